@@ -1,0 +1,41 @@
+"""Array types and the few helpers that every module shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+EPSILON = float(np.finfo(float).eps)
+LOG_2PI = float(np.log(2 * np.pi))
+BLOCK_CELLS = 2**20
+"""Numbers in the largest temporary array of a computation that runs block by block."""
+
+
+def blocks(count: int, cells_each: int) -> Iterator[slice]:
+    """Cut ``count`` items into runs that need about ``BLOCK_CELLS`` numbers each."""
+    step = max(1, BLOCK_CELLS // max(1, cells_each))
+    for start in range(0, count, step):
+        yield slice(start, min(start + step, count))
+
+
+def sum_of_squares(values: Array) -> Array:
+    """Sum the squares along the last axis, without a temporary copy."""
+    return np.asarray(np.einsum("...i,...i->...", values, values))
+
+
+def log_sum_exp(values: Array) -> Array:
+    """log Σ exp along the last axis. SciPy's costs ten times as much on the small arrays of a grid."""
+    peak = np.nan_to_num(values.max(axis=-1, keepdims=True), neginf=0.0)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(values - peak).sum(axis=-1)) + peak[..., 0])
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """Turn any of scikit-learn's or NumPy's kinds of seed into a generator."""
+    if isinstance(seed, np.random.RandomState):
+        seed = int(seed.randint(2**31))
+    return np.random.default_rng(seed)

@@ -1,0 +1,1 @@
+"""One-dimensional distributions: fast batches underneath, one SciPy-like class on top."""

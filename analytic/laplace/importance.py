@@ -1,0 +1,100 @@
+"""Importance sampling from EP, which removes its bias and measures the error that remains.
+
+Weights are drawn one after another. Each comes from EP's Gaussian given those before it, with its own
+site swapped back for the true Laplace factor. The proposal thus has the target's kinks and tails, and
+for one weight or orthogonal columns it is the target. Independently scrambled Sobol sequences, with a
+fixed seed, make the result repeatable and their scatter a measure of its error.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from ..arrays import Array, blocks
+from ..distributions.tilted import Tilted
+from ..problem import Draws, Problem
+from .propagation import Nodes, Propagation, cavity, log_site_ratio
+
+REPLICATES = 16
+_RUN = 4
+"""A packet is this many consecutive points of every replicate, all at one node of the grid."""
+_PACKET = REPLICATES * _RUN
+_MOST_COLUMNS = 512
+_LEAST_EFFICIENCY = 0.1
+_SEED = 20080601
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedSample:
+    draws: Draws
+    mass: Array
+    replicate: Array
+    log_correction: Array
+    """For each node, the log of the true likelihood over EP's."""
+
+
+def _uniforms(packets: int, dimensions: int) -> Array:
+    count = packets * _RUN
+    sequences = [
+        qmc.Sobol(dimensions, rng=rng).random_base2((count - 1).bit_length())[:count].reshape(packets, _RUN, -1)
+        for rng in np.random.default_rng(_SEED).spawn(REPLICATES)
+    ]
+    return np.concatenate(sequences, axis=1) + 2.0**-31  # Sobol points have 30 bits, and may be 0.
+
+
+def _sequential(propagation: Propagation, nodes: Nodes, node: Array, uniforms: Array) -> tuple[Array, Array]:
+    """x of shape (packets, points, weights), and the log of target over proposal."""
+    used, node = np.unique(node, return_inverse=True)
+    q = propagation.approximate(nodes.take(used))
+    upper, sites = np.linalg.qr(q.root, "r"), nodes.take(used[node])
+    x, errors = np.empty(uniforms.shape), np.empty(uniforms.shape)
+    log_weight = np.zeros(uniforms.shape[:2]) + q.log_peak[node, None]
+    for j in range(uniforms.shape[2]):
+        overall, sd = q.mean[node, j, None], upper[node, j, j, None]
+        precision, shift = sites.precision[:, j, None], sites.shift[:, j, None]
+        moved = np.matvec(errors[:, :, :j], upper[node, :j, j])
+        tilted = Tilted(*cavity(overall + moved, sd**-2.0 - precision, precision, shift))
+        log_weight += log_site_ratio(tilted, overall + moved, sd**2) - moved * (shift - precision * (overall + moved / 2))
+        x[:, :, j] = tilted.ppf(uniforms[:, :, j])
+        errors[:, :, j] = (x[:, :, j] - overall - moved) / sd
+    return x, log_weight
+
+
+def _efficiency(log_weight: Array) -> float:
+    weight = np.exp(log_weight - log_weight.max())
+    return float(weight.mean() ** 2 / (weight**2).mean())
+
+
+def importance_sample(problem: Problem, nodes: Nodes, log_likelihood: Array, mass: Array) -> WeightedSample | None:
+    """Sample every node, in proportion to its mass. ``None`` if the weights degenerate."""
+    width = len(problem.reduction.basis)
+    if width > _MOST_COLUMNS:
+        return None
+    propagation = Propagation(problem.reduction, wide=False)
+    if width > 16:
+        pilot = np.random.default_rng(_SEED).uniform(size=(1, 1024, width))
+        if not _efficiency(_sequential(propagation, nodes, mass.argmax()[None], pilot)[1]) > _LEAST_EFFICIENCY:
+            return None
+
+    packets = np.ceil(mass * 512).astype(int)
+    node = np.repeat(np.arange(len(mass)), packets)
+    uniforms = _uniforms(len(node), problem.size)
+    parts = [
+        _sequential(propagation, nodes, node[part], uniforms[part, :, :width])
+        for part in blocks(len(node), width * max(width, _PACKET))
+    ]
+    x, log_weight = (np.concatenate(values) for values in zip(*parts, strict=True))
+    weight = np.exp(log_weight - log_likelihood[node, None])
+    correction = np.bincount(node, weight.mean(axis=1)) / packets
+    weight = (weight * (mass / packets)[node, None]).ravel()
+    if not weight.sum() ** 2 / (weight @ weight) > _LEAST_EFFICIENCY * 512 * _PACKET:
+        return None
+
+    scale, noise = (np.repeat(np.exp(logs[node]), _PACKET) for logs in (nodes.log_scale, nodes.log_noise))
+    flat = ndtri(uniforms[:, :, width:]).reshape(len(weight), -1)
+    theta = problem.expand(scale[:, None] * x.reshape(-1, width), noise[:, None] * flat)
+    draws = Draws(theta, noise, scale / problem.prior.absolute_scale(noise, 1.0))
+    replicate = np.tile(np.repeat(np.arange(REPLICATES), _RUN), len(node))
+    return WeightedSample(draws, weight / weight.sum(), replicate, np.log(correction))
