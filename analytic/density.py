@@ -4,7 +4,6 @@ Nothing here uses the reduction, so these functions can check whatever does.
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from .arrays import LOG_2PI, Array, sum_of_squares
 from .problem import Draws, Problem
@@ -51,8 +50,5 @@ def gradient(problem: Problem, draws: Draws) -> Array:
     result = (vector - draws.theta @ matrix.T) @ matrix / draws.noise_sd[:, None] ** 2
     scale = prior.absolute_scale(draws.noise_sd, draws.prior_scale)[:, None]
     pull = prior.family.score(problem.units(draws.theta) / scale) / scale
-    if prior.unit.ndim == 1:
-        result[:, problem.penalised] += pull / prior.unit
-    else:
-        result[:, problem.penalised] += solve_triangular(prior.unit, pull.T, lower=True, trans="T").T
+    result[:, problem.penalised] += prior.per_weight(pull)
     return np.asarray(result)

@@ -15,7 +15,7 @@ from .summary import triangular_factor
 from .tails import finite_moments
 
 _GROUPS = 24
-_NEAR = 0.02
+_NEAR = 0.1
 """Where the line's variance is below this share of the noise's, its shape does not show in the predictive."""
 
 

@@ -128,7 +128,7 @@ class Posterior(ABC):
         size = self.problem.size
         return Linear(self, (size,), lambda part: self.problem.contrasts(np.eye(part.stop - part.start, size, part.start)))
 
-    def predictive(self, X: Array, noise: bool = True) -> Distribution:
+    def predictive(self, X: Array, noise: bool = True) -> "Linear":
         return Linear(self, (len(X),), lambda part: self.problem.rows(X[part]), noise)
 
     @cached_property

@@ -89,6 +89,12 @@ class ResolvedPrior:
         """Restate linear functions of w[penalised] as functions of u."""
         return np.asarray(rows * self.unit if self.unit.ndim == 1 else rows @ self.unit)
 
+    def per_weight(self, rows: Array) -> Array:
+        """The inverse of ``per_unit``."""
+        if self.unit.ndim == 1:
+            return np.asarray(rows / self.unit)
+        return np.asarray(solve_triangular(self.unit, rows.T, lower=True, trans="T").T)
+
     def __str__(self) -> str:
         lines = {"weights": "flat" if self.flat else self._weights_in_words()}
         if not self.flat and not self.penalised.all():

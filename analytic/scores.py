@@ -42,6 +42,7 @@ def identities(problem: Problem, draws: Draws) -> list[Identity]:
         z, score = (np.hstack([v, v[:, whitening.flat :] @ problem.reduction.basis]) for v in (z, score))
         names += direction_names(problem)
         response = np.concatenate([response, (score.var(axis=0) * z.std(axis=0))[len(order) :]])
+    response = -response
     spread = -(z - z.mean(axis=0)) * score - 1
     result = [
         Identity("location", names, score, response),
@@ -52,7 +53,7 @@ def identities(problem: Problem, draws: Draws) -> list[Identity]:
         logs = np.log(draws.scales[name])
         slope = _scale_score(problem, draws, name, z[:, : len(order)])
         result += [
-            Identity("location", [name], slope[:, None], np.array([slope.var() * logs.std()])),
+            Identity("location", [name], slope[:, None], np.array([-slope.var() * logs.std()])),
             Identity("spread", [name], (-(logs - logs.mean()) * slope - 1)[:, None], np.zeros(1)),
         ]
     return result

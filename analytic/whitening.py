@@ -26,9 +26,12 @@ class Whitening:
         seen = (values @ reduction.basis * self.sd**power) @ reduction.basis.T
         return np.asarray(seen + self.scale**power * reduction.unseen(values))
 
+    def units(self, z: Array) -> Array:
+        """u, from the part of z that belongs to the penalised weights."""
+        return np.asarray(self.mean @ self.problem.reduction.basis.T + self._stretch(z, 1))
+
     def theta(self, z: Array) -> Array:
-        u = self.mean @ self.problem.reduction.basis.T + self._stretch(z[:, self.flat :], 1)
-        return self.problem.expand(u, self.noise * z[:, : self.flat])
+        return self.problem.expand(self.units(z[:, self.flat :]), self.noise * z[:, : self.flat])
 
     def z(self, theta: Array) -> Array:
         u = self.problem.units(theta) - self.mean @ self.problem.reduction.basis.T

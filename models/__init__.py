@@ -1,0 +1,34 @@
+"""The sampled twin, its check, and storage. Each name is imported when first used, since PyMC loads slowly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .checks.calibration import calibrate
+    from .checks.external import check_draws
+    from .estimator import MCMCRegressor
+    from .gibbs.step import GibbsStep
+    from .storage import load, save
+    from .tabular.estimator import TableRegressor
+
+__all__ = ["GibbsStep", "MCMCRegressor", "TableRegressor", "calibrate", "check_draws", "load", "save"]
+
+_HOMES = {
+    "GibbsStep": ".gibbs.step",
+    "MCMCRegressor": ".estimator",
+    "TableRegressor": ".tabular.estimator",
+    "calibrate": ".checks.calibration",
+    "check_draws": ".checks.external",
+    "load": ".storage",
+    "save": ".storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -44,7 +44,7 @@ def invert(batch: Batch, q: Array, centre: Array, width: Array, start: Array) ->
             inside = (low <= v + step) & (v + step <= high)
             fallback = np.where(np.isinf(low), high - 2, np.where(np.isinf(high), low + 2, (low + high) / 2))
             v = np.where(done, v, np.where(inside, v + step, fallback))
-            done |= (inside & (np.abs(score - target) < 1e-6)) | (high - low < 1e-13)
+            done |= (inside & (np.abs(score - target) < 1e-5)) | (high - low < 1e-13)
             if done.all():
                 break
     return np.asarray(centre + width * np.sinh(v))

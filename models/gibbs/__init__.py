@@ -1,0 +1,1 @@
+"""A Gibbs sampler for the summarised model: a compiled kernel, its chains, and a PyMC step method."""

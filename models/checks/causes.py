@@ -1,0 +1,87 @@
+"""From the comparisons that failed to what is off, by how much, and the likely cause."""
+
+import pandas as pd
+
+from ...analytic.problem import Problem
+from ...analytic.resolved import NOISE_SD, PRIOR_SCALE
+from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE
+
+
+def explain(failed: pd.DataFrame, problem: Problem) -> list[str]:
+    """The worst comparison of each part, most basic part first, and then one likely cause."""
+    failed = failed.assign(excess=failed["score"] / failed["limit"], size=failed["error"].abs())
+    failed = failed.sort_values(["joint", "excess", "size"], ascending=[True, False, False])
+    lines = []
+    for part in (DIAGNOSTICS, DENSITY, MAP, POSTERIOR, IDENTITIES, PREDICTIVE):
+        rows = failed[failed["part"] == part]
+        if part == IDENTITIES and POSTERIOR in set(failed["part"]):
+            continue
+        if len(rows):
+            lines.append(_finding(_most_telling(rows)))
+    return [*lines, f"Likely cause: {_cause(failed, problem)}."]
+
+
+def _most_telling(rows: pd.DataFrame) -> pd.Series:
+    """A shift also shows in the spread and the tails, so it comes first, unless the spread is further off."""
+    named = rows[rows["joint"] == rows["joint"].iloc[0]]
+    sized = named[named["statistic"].isin(["mean", "location", "spread"]) & named["error"].notna()]
+    shifts = sized[sized["statistic"] != "spread"]
+    if len(shifts) and shifts["size"].max() >= sized["size"].max() / 2:
+        return shifts.iloc[0]
+    return (sized if len(sized) else named).iloc[0]
+
+
+def _finding(row: pd.Series) -> str:
+    name, error, statistic = repr(row["quantity"]), row["error"], row["statistic"]
+    if row["part"] == DIAGNOSTICS:
+        return f"The chains disagree about {name}: R-hat is {error:.2f}."
+    if row["part"] == DENSITY and row["quantity"] == "summary":
+        return "The data's summary does not reproduce the residuals of the rows."
+    if row["part"] == DENSITY:
+        return f"The log density of {row['quantity']} strays from the textbook model's by {error:.2g} between draws."
+    if row["part"] == MAP:
+        return f"The MAP is {error:.2g} posterior sd from the peak of the textbook model's density."
+    evidence = f"({row['score']:.1f} standard errors; the limit is {row['limit']:.1f})"
+    unit = "predictive sd" if row["part"] == PREDICTIVE else "posterior sd"
+    if pd.isna(error):
+        return f"The {statistic} of {name} breaks its score identity {evidence}."
+    if statistic in ("mean", "location"):
+        at_least = "at least " * (abs(error) > 3.5 and statistic == "mean")
+        return f"The mean of {name} is {at_least}{abs(error):.2f} {unit} too {'high' if error > 0 else 'low'} {evidence}."
+    if statistic == "spread":
+        return f"The spread of {name} is {abs(error):.2f} {unit} too {'wide' if error > 0 else 'narrow'} {evidence}."
+    return f"The {statistic} of {name} holds {0.05 + error:.1%} of the draws in place of 5% {evidence}."
+
+
+def _cause(failed: pd.DataFrame, problem: Problem) -> str:
+    parts, quantities = set(failed["part"]), set(failed["quantity"])
+    if DIAGNOSTICS in parts:
+        return "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
+    if "summary" in set(failed.loc[failed["part"] == DENSITY, "quantity"]):
+        return "a row is missing from the summary, or these are not the rows and weights that were fitted"
+    if parts <= {DENSITY, MAP}:
+        return "the sampled model is not the stated one: a prior, the likelihood or a Jacobian differs"
+    if parts == {PREDICTIVE}:
+        noise = failed[failed["quantity"].str.startswith("noise at") & (failed["statistic"] == "spread")]
+        if len(noise) and noise["error"].max() < -0.9:
+            return "the predictive draws lack their noise, so they describe the line and not a new observation"
+        return "the predictive draws use the wrong noise sd (a variance for an sd?), or other rows than X"
+
+    rows = failed[failed["part"] == (POSTERIOR if POSTERIOR in parts else IDENTITIES)]
+    marginal = rows[~rows["joint"]]
+    if not len(marginal):
+        return "the marginals are right but the correlations are not. Were parameters drawn or shuffled separately?"
+    moved = set(marginal.loc[marginal["statistic"].isin(["mean", "location"]), "quantity"])
+    pooled = rows.loc[rows["quantity"].isin(["all weights", "all coefficients"]), "error"]
+    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(set(marginal["quantity"])):
+        if pooled.iloc[0] < 0:
+            return "all weights are too certain: the likelihood counted twice, or too small a noise sd or prior scale"
+        return "all weights are too uncertain: rows left out, or a variance passed as an sd"
+    if moved and moved <= {NOISE_SD, PRIOR_SCALE}:
+        return "a scale's density is wrong: another prior on it, a missing Jacobian, or a variance passed as an sd"
+    if len(moved) == 1 and len(quantities) > 0:
+        return "one parameter is displaced: its prior mean or units differ, or its draws were changed or mislabelled"
+    return (
+        "the draws come from another model. Compare the priors (family, mean, sd or variance, and whether they "
+        "lie on standardised or rotated weights), and the data"
+    )

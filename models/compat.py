@@ -1,0 +1,26 @@
+"""Every difference between the two supported stacks: PyMC 5 with ArviZ 0.23, and PyMC 6 with ArviZ 1."""
+
+from importlib.metadata import version
+from typing import Any
+
+import xarray as xr
+
+PYMC_5 = version("pymc").startswith("5.")
+
+LOW_RANK: dict[str, Any] = {"low_rank_modified_mass_matrix": True} if PYMC_5 else {"adaptation": "low_rank"}
+"""nutpie's option for low-rank adaptation."""
+
+TREE_DEPTH_FLAGS = ("reached_max_treedepth", "maxdepth_reached")
+
+
+def to_tree(result: Any) -> xr.DataTree:
+    """A sampler's output, which is an InferenceData on PyMC 5, as a DataTree."""
+    from arviz_base import convert_to_datatree
+
+    tree: xr.DataTree = result if isinstance(result, xr.DataTree) else convert_to_datatree(result)
+    return tree
+
+
+def ecdf_envelope(prob: float) -> dict[str, Any]:
+    """The arguments that make ``arviz_plots.plot_ecdf_pit`` draw a simultaneous band."""
+    return {"ci_prob": prob} if PYMC_5 else {"method": "envelope", "envelope_prob": prob}

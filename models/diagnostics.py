@@ -1,0 +1,92 @@
+"""ArviZ's convergence diagnostics, and what they mean in plain words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+from ..analytic.arrays import Array
+from ..analytic.problem import Problem
+from .compat import TREE_DEPTH_FLAGS
+from .trace import Chains
+
+MOST_RHAT, LEAST_ESS, LEAST_BFMI = 1.01, 400.0, 0.3
+MOST_SATURATED = 0.05
+"""The share of NUTS trajectories that may be cut short by the tree depth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    table: pd.DataFrame
+    """A row per parameter, with ``r_hat``, ``ess_bulk`` and ``ess_tail``."""
+    divergences: int | None
+    saturated: float | None
+    bfmi: float | None
+    """The lowest of any chain. These three are ``None`` where the sampler does not record them."""
+
+    @classmethod
+    def of(cls, problem: Problem, chains: Chains) -> "Diagnostics":
+        draws, learned, stats = chains.draws, problem.prior.hyperpriors, chains.stats
+        series = chains.split(np.column_stack([problem.coefficients(draws.theta), *map(draws.scales.get, learned)]))
+        with np.errstate(all="ignore"):
+            table = {
+                "r_hat": np.nan_to_num(array_stats.rhat(_several_chains(series)), nan=np.inf, posinf=np.inf),
+                "ess_bulk": array_stats.ess(series, method="bulk"),
+                "ess_tail": array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+            }
+        return cls(
+            pd.DataFrame(table, index=[*problem.prior.names, *learned]).fillna(0.0),
+            int(stats["diverging"].sum()) if "diverging" in stats else None,
+            next((float(stats[flag].mean()) for flag in TREE_DEPTH_FLAGS if flag in stats), None),
+            float(np.min(array_stats.bfmi(stats["energy"]))) if "energy" in stats else None,
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        rhat, ess = self.table["r_hat"], self.table[["ess_bulk", "ess_tail"]].min(axis=1)
+        messages = []
+        if self.divergences:
+            messages.append(
+                f"{self.divergences:,} draws ended in a divergence, so the sampler may have missed part of the "
+                "posterior. Use the Gibbs sampler, which cannot diverge, or give the scales tighter priors."
+            )
+        if rhat.max() > MOST_RHAT:
+            messages.append(
+                f"The chains do not agree about {rhat.idxmax()!r} (R-hat {rhat.max():.3f}, above {MOST_RHAT}), "
+                "so they may not have converged. Raise tune and draws."
+            )
+        if ess.min() < LEAST_ESS:
+            messages.append(
+                f"The draws of {ess.idxmin()!r} are worth only {ess.min():.0f} independent ones (ESS below "
+                f"{LEAST_ESS:.0f}), so its interval is imprecise. Raise draws."
+            )
+        if (self.saturated or 0.0) > MOST_SATURATED:
+            messages.append(
+                f"{self.saturated:.0%} of trajectories were cut short at the greatest tree depth, so the "
+                "sampler explores slowly. Use the Gibbs sampler, or standardise the columns."
+            )
+        if self.bfmi is not None and self.bfmi < LEAST_BFMI:
+            messages.append(
+                f"The sampler moves slowly between energy levels (BFMI {self.bfmi:.2f}, below {LEAST_BFMI}), "
+                "so it may miss the tails. Use the Gibbs sampler."
+            )
+        return messages
+
+    def __str__(self) -> str:
+        parts = [
+            f"largest R-hat {self.table['r_hat'].max():.3f}",
+            f"smallest bulk ESS {self.table['ess_bulk'].min():,.0f}",
+            f"smallest tail ESS {self.table['ess_tail'].min():,.0f}",
+        ]
+        if self.divergences is not None:
+            parts.append(f"{self.divergences:,} divergences")
+        if self.bfmi is not None:
+            parts.append(f"BFMI {self.bfmi:.2f}")
+        return ", ".join(parts)
+
+
+def _several_chains(series: Array) -> Array:
+    """R-hat needs two chains, so a single one is cut in half."""
+    quantities, chains, draws = series.shape
+    return series if chains > 1 else series[..., draws % 2 :].reshape(quantities, 2, -1)
