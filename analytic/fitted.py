@@ -10,7 +10,7 @@ from . import solve
 from .arrays import Array
 from .distributions.frozen import interval_levels
 from .posterior import Posterior, Solution
-from .problem import Problem
+from .problem import Draws, Problem
 from .resolved import ResolvedPrior, Specification
 from .summary import Summary
 
@@ -19,6 +19,7 @@ class Fitted(ABC):
     def __init__(self, data: Summary, specification: Specification, features: list[str]) -> None:
         self.data, self.specification = data, specification
         self.stated: ResolvedPrior = specification.resolve(data, features)
+        self._tables: dict[float, pd.DataFrame] = {}
 
     @cached_property
     def prepared(self) -> tuple[Problem, list[str]]:
@@ -40,6 +41,10 @@ class Fitted(ABC):
     @abstractmethod
     def posterior(self) -> Posterior: ...
 
+    def draws(self, count: int) -> Draws:
+        """About so many draws of the posterior, the same each time."""
+        return self.posterior.sample(count, np.random.default_rng(0))
+
     @cached_property
     def median_scales(self) -> dict[str, float]:
         return {name: float(self.posterior.marginal(name).median()) for name in self.problem.prior.scales}
@@ -50,8 +55,13 @@ class Fitted(ABC):
         return self.problem.coefficients(solve.mode(self.problem, **self.median_scales))
 
     def table(self, prob: float) -> pd.DataFrame:
-        prior, posterior = self.problem.prior, self.posterior
         lower, upper = interval_levels(prob)
+        if prob not in self._tables:
+            self._tables[prob] = self._table(lower, upper)
+        return self._tables[prob].copy()
+
+    def _table(self, lower: float, upper: float) -> pd.DataFrame:
+        prior, posterior = self.problem.prior, self.posterior
         learned = [name for name in prior.scales if name in (*prior.hyperpriors, *prior.estimated)]
         parts = []
         for marginal in (posterior.marginals(), *map(posterior.marginal, learned)):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .arrays import Array
+from .arrays import EPSILON, Array
 from .reduction import Reduction, reduce
 from .resolved import NOISE_SD, PRIOR_SCALE, ResolvedPrior
 from .summary import Summary
@@ -92,6 +92,12 @@ class Problem:
     def contrasts(self, factors: Array) -> Array:
         """The linear functions of θ that give factors·coefficients."""
         return self.rows(self.weights(factors), factors[:, 0])
+
+    def resolution(self, theta: Array) -> Array:
+        """How far rounding the fitted values can move the vector of all residuals, in the units of y."""
+        size, coefficients = self.data.spread(centred=False), np.abs(self.coefficients(theta))
+        terms = size[-1] + self.weights(coefficients) @ size[:-1] + self.prior.intercept * coefficients[..., 0]
+        return np.asarray(EPSILON * np.sqrt(self.data.count) * terms)
 
     def units(self, theta: Array) -> Array:
         """u: the penalised weights, less the prior's mean, in the prior's units."""

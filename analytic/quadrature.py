@@ -98,18 +98,20 @@ def scan(function: LogFunction, box: Sequence[tuple[float, float]], spacing: flo
 
 
 def climb(function: LogFunction, point: Array, step: Array | float = 0.5) -> Mode:
-    """Walk uphill, shrinking the steps until they resolve the peak."""
+    """Walk uphill, in steps that grow while they gain and then shrink until they resolve the peak."""
     size = len(point)
     stencil = np.array(list(product((0, -1, 1), repeat=size)))
     below = 3 ** np.arange(size)[::-1]
-    step = np.broadcast_to(step, size)
+    step, last = np.broadcast_to(step, size), np.zeros(size)
     for _ in range(400):
         values = evaluate(function, point + stencil * step)
         drop = values[0] - (values[below] + values[2 * below]) / 2 if np.isfinite(values[0]) else np.ones(size)
         if values.max() > values[0] + 0.01:
-            point = point + stencil[values.argmax()] * step
+            move = stencil[values.argmax()]
+            point, step = point + move * step, np.where(move * last > 0, np.minimum(2 * step, 1.0), step)
+            last = move
         elif (drop > 1).any():
-            step = np.where(drop > 1, step / 2, step)
+            step, last = np.where(drop > 1, step / 2, step), np.zeros(size)
         else:
             break
     width = step / np.sqrt(2 * np.maximum(drop, step**2 / 2))

@@ -29,11 +29,16 @@ def direction_names(problem: Problem) -> list[str]:
     return [f"direction {k + 1}" for k in range(problem.reduction.rank)]
 
 
-def identities(problem: Problem, draws: Draws) -> list[Identity]:
-    """The units of error are a shift of one posterior sd for "location", and a doubling of the sd for "spread"."""
+def identities(problem: Problem, draws: Draws, least_noise: float) -> list[Identity]:
+    """The units of error are a shift of one posterior sd for "location", and a doubling of the sd for "spread".
+
+    The coefficients' identities hold at any scales, so draws with a noise sd below ``least_noise``, whose
+    gradients are mostly rounding, can count as zeros.
+    """
+    clear = (draws.noise_sd >= least_noise)[:, None]
     whitening = Whitening(problem, draws.noise_sd, draws.prior_scale)
-    gradient = density.gradient(problem, draws)
-    z, score = whitening.z(draws.theta), whitening.gradient(gradient)
+    gradient = density.gradient(problem, draws) * clear
+    z, score = whitening.z(draws.theta) * clear, whitening.gradient(gradient)
     order = np.concatenate([np.flatnonzero(~problem.penalised), np.flatnonzero(problem.penalised)])
     names = [problem.prior.names[j] for j in order]
     # Shifting θ_j by δ moves the mean of any score by −δ E[score × ∂log p/∂θ_j].
@@ -43,13 +48,13 @@ def identities(problem: Problem, draws: Draws) -> list[Identity]:
         names += direction_names(problem)
         response = np.concatenate([response, (score.var(axis=0) * z.std(axis=0))[len(order) :]])
     response = -response
-    spread = -(z - z.mean(axis=0)) * score - 1
+    spread = -(z - z.mean(axis=0)) * score - clear
     result = [
         Identity("location", names, score, response),
         Identity("spread", names, spread, np.zeros(len(names))),
         Identity("spread", ["all coefficients"], spread[:, : len(order)].mean(axis=1, keepdims=True), np.ones(1)),
     ]
-    for name in problem.prior.hyperpriors:
+    for name in problem.prior.hyperpriors if clear.all() else ():
         logs = np.log(draws.scales[name])
         slope = _scale_score(problem, draws, name, z[:, : len(order)])
         result += [

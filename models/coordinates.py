@@ -7,6 +7,8 @@ import numpy as np
 
 from ..analytic import gaussian
 from ..analytic.arrays import Array
+from ..analytic.laplace.approximate import may_have_two_modes, scale_modes
+from ..analytic.laplace.propagation import Propagation
 from ..analytic.problem import Draws, Problem
 from ..analytic.quadrature import Mode
 from ..analytic.scale_space import ScaleSpace
@@ -26,12 +28,15 @@ class Coordinates:
 
     @cached_property
     def _modes(self) -> list[Mode]:
-        modes = self._space.modes(partial(gaussian.log_likelihood, self.problem))
+        if may_have_two_modes(self.problem):  # The Gaussian twin may then favour the wrong one.
+            modes = scale_modes(self.problem, Propagation(self.problem.reduction))
+        else:
+            modes = self._space.modes(partial(gaussian.log_likelihood, self.problem))
         return sorted(modes, key=lambda mode: -mode.log_mass) or [Mode(np.zeros(0), np.zeros(0), 0.0)]
 
     @cached_property
     def standardisation(self) -> dict[str, tuple[float, float]]:
-        """The centre and width of each learned scale's log, at the Gaussian twin's main mode."""
+        """The centre and width of each learned scale's log, at the twin's main mode."""
         point, width, _ = self._modes[0]
         logs = self._space.logs(np.vstack([point, point + np.diag(width)]))
         moved = {name: SIZES[name](logs) for name in self._space.names}

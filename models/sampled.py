@@ -10,6 +10,7 @@ from ..analytic.errors import warn
 from ..analytic.fitted import Fitted
 from ..analytic.inputs import Rows
 from ..analytic.particles import ParticlePosterior
+from ..analytic.problem import Draws
 from ..analytic.resolved import Specification
 from ..analytic.summary import Summary
 from . import trace
@@ -73,6 +74,9 @@ class Sampled(Fitted):
     def chains(self) -> trace.Chains:
         """Read from the tree each time, so that a check sees what ArviZ sees."""
         return trace.from_tree(self.problem, self.tree)
+
+    def draws(self, count: int) -> Draws:
+        return self.posterior.draws
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

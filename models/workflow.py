@@ -1,6 +1,7 @@
 """The groups that ArviZ's workflow needs. They hold draws × rows numbers, so they are made on request."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -13,7 +14,9 @@ from ..analytic.inputs import Rows
 from ..analytic.problem import Draws, Problem
 from ..analytic.resolved import INTERCEPT
 from . import trace
-from .sampled import Sampled
+
+if TYPE_CHECKING:
+    from .sampled import Sampled
 
 GROUPS = ("posterior_predictive", "log_likelihood", "log_prior", "prior", "prior_predictive")
 _PER_ROW = {"posterior_predictive", "log_likelihood", "prior_predictive"}
@@ -44,7 +47,7 @@ def log_priors(problem: Problem, draws: Draws) -> dict[str, Array]:
     return {name: values[name] for name in trace.variable_names(problem)}
 
 
-def extended(fitted: Sampled, rows: Rows, groups: Sequence[str]) -> xr.DataTree:
+def extended(fitted: "Sampled", rows: Rows, groups: Sequence[str]) -> xr.DataTree:
     groups = [groups] if isinstance(groups, str) else list(groups)
     if unknown := set(groups) - set(GROUPS):
         raise ValueError(f"There is no group {listed(sorted(unknown))}. Choose among {listed(GROUPS)}.")

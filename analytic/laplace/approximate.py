@@ -15,8 +15,9 @@ from ..distributions.mixture import Mixture
 from ..distributions.scales import ScaleBatch
 from ..distributions.tilted import Tilted, TiltedMixture
 from ..posterior import Accuracy, Solution
+from ..priors import Laplace
 from ..problem import Draws, Problem
-from ..quadrature import THOROUGH, THRIFTY, Effort, Grid, LogFunction, climb, evaluate
+from ..quadrature import THOROUGH, THRIFTY, Effort, Grid, LogFunction, Mode, climb, evaluate
 from ..reduction import Reduction
 from ..resolved import NOISE_SD
 from ..scale_space import ScaleSpace, log_landmarks
@@ -32,16 +33,25 @@ def orthogonal(reduction: Reduction) -> bool:
     return bool((np.abs(np.triu(gram, 1)) <= 1e-12 * np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))).all())
 
 
-def scale_grid(problem: Problem, propagation: Propagation, effort: Effort) -> Grid:
+def may_have_two_modes(problem: Problem) -> bool:
+    """Park and Casella's case: either the weights explain the data, or the noise does."""
+    prior = problem.prior
+    return prior.family is Laplace and NOISE_SD in prior.hyperpriors and not prior.relative
+
+
+def scale_modes(problem: Problem, propagation: Propagation) -> list[Mode]:
     """EP is too dear for a search of the whole space, so it climbs from the modes of the Gaussian twin."""
     space = ScaleSpace(problem)
     function = space.log_posterior(propagation.log_likelihood)
     found = space.modes(partial(gaussian.log_likelihood, problem))
     starts = [(mode.point, 1.5 * mode.width) for mode in found if mode.log_mass > max(m.log_mass for m in found) - 50]
-    if NOISE_SD in space.names and not problem.prior.relative:
-        # Park and Casella's two modes: the weights explain the data, or the noise does.
+    if may_have_two_modes(problem):
         starts += [(np.array([mark, *found[0].point[1:]]), starts[0][1]) for mark in log_landmarks(problem)[0][:2]]
-    return space.grid(propagation.log_likelihood, [climb(function, *start) for start in starts], effort)
+    return [climb(function, *start) for start in starts]
+
+
+def scale_grid(problem: Problem, propagation: Propagation, effort: Effort) -> Grid:
+    return ScaleSpace(problem).grid(propagation.log_likelihood, scale_modes(problem, propagation), effort)
 
 
 def evidence_function(problem: Problem) -> Callable[[Problem], float]:
@@ -84,7 +94,7 @@ class PropagatedPosterior(Solution):
         parts = [(q.mean, q.cavity_precision) for _, q in self._approximations()]
         mean, precision = (np.concatenate(values) for values in zip(*parts, strict=True))
         cavities = cavity(mean, precision, self.nodes.precision, self.nodes.shift)
-        return self.scale[:, None] * Tilted(*cavities).moments[0], *cavities
+        return self.scale[:, None] * (Tilted(*cavities).moments[0] if self.exact else mean), *cavities
 
     @cached_property
     def centre(self) -> Array:
@@ -161,6 +171,8 @@ def _interpolated(grid: Grid, twin: LogFunction) -> LogFunction:
     """The log posterior between the nodes: the Gaussian twin's, plus a spline of the smooth difference."""
     spacing = sum(axis.log_spacing(i) for axis, i in zip(grid.axes, grid.index.T, strict=True))
     values = grid.log_mass - spacing
+    if np.ptp(values - twin(grid.points)) > np.ptp(values):  # Where prior and data conflict, the twin is no guide.
+        twin = partial(np.sum, axis=1)
     difference, low, high = values - twin(grid.points), grid.index.min(axis=0) - 1, grid.index.max(axis=0) + 1
     ticks = [np.arange(a, b + 1.0) for a, b in zip(low, high, strict=True)]
     lattice = np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1)

@@ -21,7 +21,8 @@ REPLICATES = 16
 _RUN = 4
 """A packet is this many consecutive points of every replicate, all at one node of the grid."""
 _PACKET = REPLICATES * _RUN
-_MOST_COLUMNS = 512
+_MOST_COLUMNS = 256
+"""Each node costs a dense factorisation, which beyond this width takes ten times as long as EP itself."""
 _LEAST_EFFICIENCY = 0.1
 _SEED = 20080601
 

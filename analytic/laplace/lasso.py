@@ -25,35 +25,44 @@ def lasso(reduction: Reduction, noise_sd: float, scale: float) -> Array:
         path = np.geomspace(largest, max(penalty, 1e-6 * largest), 10) / len(target)
         u = lasso_path(design, target, alphas=path, max_iter=200, tol=1e-8)[1][:, -1].copy()
     norms, signs = np.sqrt(sum_of_squares(design.T)), np.sign(u)
-    rounding = 16 * EPSILON * np.linalg.norm(target) * norms
     for _ in range(100 + 20 * len(u)):
-        if not _settle(design, target, penalty, u, signs, norms):
+        settled = _settle(design, target, penalty, u, signs, norms)
+        if settled is None:
             continue
-        pull = design.T @ (target - design @ u)
-        excess = np.where(signs == 0, np.abs(pull) - penalty * (1 + 1e-10) - rounding, 0.0)
+        unexplained, held_back = settled
+        rounding = 16 * EPSILON * (np.linalg.norm(target) + norms @ np.abs(u))
+        if np.linalg.norm(unexplained) <= rounding:  # An exact fit: a tiny penalty must not drown in rounding.
+            unexplained, rounding = np.zeros_like(target), 0.0
+        pull = design.T @ (unexplained + held_back)
+        excess = np.where(signs == 0, np.abs(pull) - penalty * (1 + 1e-10) - rounding * norms, 0.0)
         if excess.max() <= 0:
             break
         signs[excess.argmax()] = np.sign(pull[excess.argmax()])
     return np.asarray(u)
 
 
-def _settle(design: Array, target: Array, penalty: float, u: Array, signs: Array, norms: Array) -> bool:
-    """Move u toward the minimum with these signs. If a weight reaches zero first, drop it and return False."""
+def _settle(
+    design: Array, target: Array, penalty: float, u: Array, signs: Array, norms: Array
+) -> tuple[Array, Array] | None:
+    """Move u toward the minimum with these signs. If a weight reaches zero first, drop it and return None.
+
+    Otherwise return the residual in two parts: what these columns cannot fit, and what the penalty holds back.
+    """
     active = np.flatnonzero(signs)
     if not len(active):
-        return True
+        return target, np.zeros_like(target)
     left, singular, right = np.linalg.svd(design[:, active] / norms[active], full_matrices=len(active) > len(target))
-    slope = signs[active] / norms[active]
+    slope, held_back = signs[active] / norms[active], np.zeros(left.shape[1])
     if len(singular) < len(active) or singular[-1] < 1e-14 * singular[0]:
         # The fit is the same all along a null direction, so follow it downhill for the penalty.
         move, reach = -np.copysign(1.0, right[-1] @ slope) * right[-1] / norms[active], np.inf
     else:
-        best = right.T @ ((left.T @ target - penalty * (right @ slope) / singular) / singular)
-        move, reach = best / norms[active] - u[active], 1.0
+        held_back = penalty * (right @ slope) / singular
+        move, reach = right.T @ ((left.T @ target - held_back) / singular) / norms[active] - u[active], 1.0
     shrinking = signs[active] * move < 0
     room = np.where(shrinking, -u[active] / np.where(shrinking, move, 1.0), np.inf)
     u[active] += min(room.min(), reach) * move
     if room.min() > reach:
-        return True
+        return target - left @ (left.T @ target), left @ held_back
     u[active[room.argmin()]] = signs[active[room.argmin()]] = 0.0
-    return False
+    return None

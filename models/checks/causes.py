@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ...analytic.laplace.approximate import may_have_two_modes
 from ...analytic.problem import Problem
 from ...analytic.resolved import NOISE_SD, PRIOR_SCALE
 from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE
@@ -46,7 +47,7 @@ def _finding(row: pd.Series) -> str:
     if pd.isna(error):
         return f"The {statistic} of {name} breaks its score identity {evidence}."
     if statistic in ("mean", "location"):
-        at_least = "at least " * (abs(error) > 3.5 and statistic == "mean")
+        at_least = "at least " if abs(error) > 3.5 and statistic == "mean" else ""
         return f"The mean of {name} is {at_least}{abs(error):.2f} {unit} too {'high' if error > 0 else 'low'} {evidence}."
     if statistic == "spread":
         return f"The spread of {name} is {abs(error):.2f} {unit} too {'wide' if error > 0 else 'narrow'} {evidence}."
@@ -54,7 +55,7 @@ def _finding(row: pd.Series) -> str:
 
 
 def _cause(failed: pd.DataFrame, problem: Problem) -> str:
-    parts, quantities = set(failed["part"]), set(failed["quantity"])
+    parts = set(failed["part"])
     if DIAGNOSTICS in parts:
         return "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
     if "summary" in set(failed.loc[failed["part"] == DENSITY, "quantity"]):
@@ -70,7 +71,9 @@ def _cause(failed: pd.DataFrame, problem: Problem) -> str:
     rows = failed[failed["part"] == (POSTERIOR if POSTERIOR in parts else IDENTITIES)]
     marginal = rows[~rows["joint"]]
     if not len(marginal):
-        return "the marginals are right but the correlations are not. Were parameters drawn or shuffled separately?"
+        return "the marginals are right but the correlations are not. Parameters may have been drawn or shuffled separately"
+    if may_have_two_modes(problem) and NOISE_SD in set(marginal["quantity"]):
+        return "a missed mode, as an absolute Laplace scale with learned noise can have two; or else another prior"
     moved = set(marginal.loc[marginal["statistic"].isin(["mean", "location"]), "quantity"])
     pooled = rows.loc[rows["quantity"].isin(["all weights", "all coefficients"]), "error"]
     if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(set(marginal["quantity"])):
@@ -79,7 +82,7 @@ def _cause(failed: pd.DataFrame, problem: Problem) -> str:
         return "all weights are too uncertain: rows left out, or a variance passed as an sd"
     if moved and moved <= {NOISE_SD, PRIOR_SCALE}:
         return "a scale's density is wrong: another prior on it, a missing Jacobian, or a variance passed as an sd"
-    if len(moved) == 1 and len(quantities) > 0:
+    if len(moved) == 1:
         return "one parameter is displaced: its prior mean or units differ, or its draws were changed or mislabelled"
     return (
         "the draws come from another model. Compare the priors (family, mean, sd or variance, and whether they "

@@ -34,22 +34,17 @@ def _evaluator(model: Any, output: Any) -> Callable[[dict[str, Array]], Array]:
     return evaluate
 
 
-def _rounding(problem: Problem, draws: Draws) -> float:
-    """How far rounding the fitted values can move the rows' residuals, as a length in noise sds."""
-    size, coefficients = problem.data.spread(centred=False), np.abs(problem.coefficients(draws.theta))
-    terms = size[-1] + problem.weights(coefficients) @ size[:-1] + problem.prior.intercept * coefficients[:, 0]
-    return float(16 * EPSILON * np.sqrt(problem.data.count) * (terms / draws.noise_sd).max())
-
-
 def compare(fitted: Sampled, chains: Chains, rows: Rows | None) -> list[pd.DataFrame]:
     problem, whitened = fitted.problem, fitted.settings.sampler != "textbook"
     model = textbook.build(problem.prior, *(rows or problem.data.equivalent_rows()))
     logp = model.logp(jacobian=False)
-    index = np.linspace(0, len(chains.draws.theta) - 1, _POINTS).astype(int)
+    rounding = 16 * problem.resolution(chains.draws.theta) / chains.draws.noise_sd
+    clear = np.flatnonzero(rounding <= max(1e-6, np.quantile(rounding, 0.1)))
+    index = clear[np.linspace(0, len(clear) - 1, _POINTS).astype(int)]
     draws = chains.draws.take(index)
     expected = _evaluator(model, logp)(textbook.points(problem, draws))
-    rounding = _rounding(problem, draws)
-    limit = 1e-6 + 64 * EPSILON * np.abs(expected).max() + rounding * (4 + np.sqrt(problem.size) + np.sqrt(problem.data.count))
+    size = np.abs(expected).max()
+    limit = 1e-6 + 64 * EPSILON * size + rounding[index].max() * np.sqrt(problem.size + size / problem.data.count)
     expected += log_jacobian(problem, draws, whitened=whitened)
 
     audit = max(problem.data.audit, problem.data.mismatch(*rows) if rows else 0.0)
@@ -60,12 +55,11 @@ def compare(fitted: Sampled, chains: Chains, rows: Rows | None) -> list[pd.DataF
     if whitened:
         own = _evaluator(fitted.model, fitted.model.logp())(fitted.coordinates.points(draws))
         tables.append(exact_row(DENSITY, "model_", "log density", np.ptp(own - expected), limit))
-    violation = _subgradient_violation(fitted, model, logp)
-    return [*tables, exact_row(MAP, "mode", "subgradient", violation, 1e-5 + rounding * np.sqrt(problem.size))]
+    return [*tables, exact_row(MAP, "mode", "subgradient", *_subgradient_violation(fitted, model, logp))]
 
 
-def _subgradient_violation(fitted: Sampled, model: Any, logp: Any) -> float:
-    """How many posterior sds the MAP is from the textbook density's peak.
+def _subgradient_violation(fitted: Sampled, model: Any, logp: Any) -> tuple[float, float]:
+    """How many posterior sds the MAP is from the textbook density's peak, and how many rounding can explain.
 
     At a Laplace prior's kink, the slopes just above and just below must enclose zero.
     """
@@ -80,8 +74,13 @@ def _subgradient_violation(fitted: Sampled, model: Any, logp: Any) -> float:
     order = [name for name in ("intercept", "unpenalized", "penalized", "weights") if name in variables]
     slopes = [pytensor.tensor.atleast_1d(slope) for slope in pytensor.grad(logp, [variables[name] for name in order])]
     slope = _evaluator(model, pytensor.tensor.concatenate(slopes))(points)
-    above, below = slope[:, textbook.places(problem.penalised)]
-    excess = np.clip(0.0, np.minimum(above, below), np.maximum(above, below))[None]
+    slope = slope[:, textbook.places(problem.penalised)]
     if prior.intercept:  # θ holds the fitted value at the columns' means in the intercept's place.
-        excess[:, 1:] -= excess[0, 0] * problem.data.mean[:-1]
-    return float(np.abs(Whitening(problem, *(values[:1] for values in scales.values())).gradient(excess)).max())
+        slope[:, 1:] -= slope[:, :1] * problem.data.mean[:-1]
+    excess = np.clip(0.0, slope.min(axis=0), slope.max(axis=0))[None]
+    whitening = Whitening(problem, *(values[:1] for values in scales.values()))
+    rounding = 16 * problem.resolution(theta[0]) / scales["noise_sd"][0] * np.sqrt(problem.size)
+    if len(on_kink) and problem.reduction.rank:  # Clipping turns rounding in a narrow direction into a wide one.
+        widest = whitening.sd.max() if problem.reduction.full_rank else whitening.scale[0, 0]
+        rounding *= max(1.0, widest / whitening.sd.min())
+    return float(np.abs(whitening.gradient(excess)).max()), float(1e-5 + rounding)

@@ -13,6 +13,7 @@ from ..trace import Chains
 from .report import IDENTITIES, POSTERIOR, PREDICTIVE
 from .statistics import compare, normal_scores, zero_mean
 
+_MARGIN = 100.0
 _PROBES = 4
 _MOST_PREDICTED = 32
 
@@ -23,6 +24,11 @@ class Predicted(NamedTuple):
     names: list[str]
     X: Array
     values: Array
+
+
+def least_noise(reference: Solution) -> float:
+    """The noise sd below which a draw's residuals are mostly rounding."""
+    return _MARGIN * float(reference.problem.resolution(reference.centre))
 
 
 def probe_rows(problem: Problem, X: Array | None, rng: np.random.Generator) -> tuple[list[str], Array]:
@@ -54,17 +60,17 @@ def posterior(reference: Solution, chains: Chains) -> list[pd.DataFrame]:
     if problem.data.width > 1:
         pooled = (problem.weights(z[0]) ** 2).mean(axis=1, keepdims=True) - 1
         tables.append(zero_mean(POSTERIOR, ["all weights"], "spread", pooled, np.array([2.0]), chains, precision))
-    if problem.size > 1:
+    if problem.size > 1 and (draws.noise_sd < least_noise(reference)).mean() < 0.01:
         names, rows = _directions(problem)
         along = normal_scores(draws.theta @ rows.T, Linear(reference, (len(rows),), rows.__getitem__))
         tables.append(compare(POSTERIOR, names, along, chains, precision).assign(joint=True))
     return tables
 
 
-def identities(problem: Problem, chains: Chains) -> list[pd.DataFrame]:
+def identities(reference: Solution, chains: Chains) -> list[pd.DataFrame]:
     return [
         zero_mean(IDENTITIES, names, statistic, series, response, chains)
-        for statistic, names, series, response in scores.identities(problem, chains.draws)
+        for statistic, names, series, response in scores.identities(reference.problem, chains.draws, least_noise(reference))
     ]
 
 
@@ -74,7 +80,9 @@ def predictive(reference: Solution, chains: Chains, predicted: Predicted) -> lis
     names, X, values = [predicted.names[i] for i in kept], predicted.X[kept], predicted.values[:, kept]
     draws = chains.draws
     noise = (values - draws.theta @ reference.problem.rows(X).T) / draws.noise_sd[:, None]
-    tables = [compare(PREDICTIVE, [f"noise at {name}" for name in names], noise, chains, np.inf)]
+    tables = []
+    if (draws.noise_sd < least_noise(reference)).mean() < 0.01:
+        tables.append(compare(PREDICTIVE, [f"noise at {name}" for name in names], noise, chains, np.inf))
     if not reference.accuracy.approximate:
         z = normal_scores(values, reference.predictive(X))
         tables.append(compare(PREDICTIVE, names, z, chains, reference.effective_draws))

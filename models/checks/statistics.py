@@ -55,7 +55,8 @@ def compare(part: str, names: Sequence[str], scores: Array, chains: Chains, refe
     for statistic, sign in (("lower tail", -1), ("upper tail", 1)):
         beyond = (sign * scores > -special.ndtri(_TAIL)).astype(float)
         share, ess = beyond.mean(axis=0), size(beyond)
-        t = 2 * np.sqrt(ess) * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(_TAIL)))
+        deviance = special.kl_div(share, _TAIL) + special.kl_div(1 - share, 1 - _TAIL)
+        t = np.sqrt(2 * ess * np.abs(deviance))  # The binomial's likelihood-ratio root.
         tables.append(_rows(part, names, statistic, share - _TAIL, np.sqrt(_TAIL * (1 - _TAIL) / ess), t, ess))
     return pd.concat(tables)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ...analytic.laplace.approximate import may_have_two_modes
 from ...analytic.posterior import Solution
 from ...analytic.resolved import NOISE_SD
 from ..diagnostics import Diagnostics
@@ -25,11 +26,14 @@ def judge(
     """Run the statistical parts, and weigh them together with the ``exact`` ones."""
     problem, approximate = reference.problem, reference.accuracy.approximate
     diagnostics = Diagnostics.of(problem, chains)
+    blurred = reference.marginal(NOISE_SD).ppf(0.9) < draws.least_noise(reference)
     with np.errstate(all="ignore"):
-        tables = draws.identities(problem, chains)
-        tables = tables if approximate else draws.posterior(reference, chains) + tables
+        tables = [] if approximate else draws.posterior(reference, chains)
+        tables += draws.identities(reference, chains)
         tables += draws.predictive(reference, chains, predicted) if predicted else []
     limit = float(-ndtri(LEVEL / (2 * sum(map(len, tables)))))
+    if blurred:  # The reference itself is lost in rounding, so only a gross error counts.
+        tables = [t.assign(score=t["score"].where(t["error"].abs() > 3, 0.0)) for t in tables if t["part"].iloc[0] == POSTERIOR]
 
     rhat, length = diagnostics.table["r_hat"], len(chains.draws.theta) / max(chains.count, 2)
     disagreement = exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), max(1.1, 1 + 25 / length))
@@ -58,15 +62,15 @@ def judge(
         reasons = diagnostics.warnings
         if not shift <= REQUIRED_SHIFT:
             reasons.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
-        if approximate and NOISE_SD in problem.prior.hyperpriors and not problem.prior.relative:
+        if approximate and may_have_two_modes(problem):
             reasons.append(
                 "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
                 "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
             )
-        if any(t["limit"].iloc[0] > _LOOSEST for t in exact if t["quantity"].iloc[0] != "summary"):
+        if blurred or any(t["limit"].iloc[0] > _LOOSEST for t in exact if t["quantity"].iloc[0] != "summary"):
             reasons.append(
-                "The noise is so small beside the data that rounding hides the density. Subtract large offsets "
-                "from the columns and from y, or pass a known noise sd."
+                "The noise is so small beside the data that rounding hides the density. If the columns fit y "
+                "exactly, pass a known noise sd; otherwise subtract large offsets from the columns and from y."
             )
         verdict = INCONCLUSIVE if reasons else PASS
     return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, str(reference.accuracy), skipped, diagnostics)

@@ -1,0 +1,11 @@
+"""Plots. Each returns its Matplotlib figure, and leaves none open in pyplot."""
+
+from .check import plot_check
+from .parameters import plot_forest, plot_marginals, plot_prior_posterior
+from .predictive import plot_predictive
+from .sampler import plot_energy, plot_ppc, plot_rank, plot_trace
+
+__all__ = [
+    "plot_check", "plot_energy", "plot_forest", "plot_marginals", "plot_ppc", "plot_predictive",
+    "plot_prior_posterior", "plot_rank", "plot_trace",
+]

@@ -1,0 +1,133 @@
+"""Plots of the parameters' posterior."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...analytic.arrays import Array
+from ...analytic.errors import listed
+from ...analytic.fitted import Fitted
+from ...analytic.problem import Draws
+from ..tabular.estimator import unwrapped
+from ..workflow import prior_draws
+from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
+
+_MOST_PANELS = 12
+_ROWS_PER_COLUMN = 50
+_DRAWS = 4000
+
+
+def chosen(fitted: Fitted, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
+    """The named parameters; or else the learned scales and the coefficients with the largest effects."""
+    prior = fitted.problem.prior
+    available = [*prior.names, *prior.hyperpriors]
+    if names is not None:
+        names = [names] if isinstance(names, str) else list(names)
+        if not names or set(names) - set(available):
+            raise ValueError(f"names cannot be {names!r}. Choose among {listed(available)}.")
+        return names
+    effect = np.abs(fitted.problem.weights(fitted.posterior.centre)) * fitted.data.spread(centred=True)[:-1]
+    kept = np.argsort(-np.concatenate([[-1.0] * prior.intercept, effect]), kind="stable")[: most - len(prior.hyperpriors)]
+    return [*(prior.names[j] for j in sorted(kept)), *prior.hyperpriors]
+
+
+def series(fitted: Fitted, draws: Draws) -> dict[str, Array]:
+    return dict(zip(fitted.problem.prior.names, fitted.problem.coefficients(draws.theta).T, strict=True)) | draws.scales
+
+
+def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
+    """Scaled by all the values, so that those outside the limits are not made up for."""
+    counts, edges = np.histogram(values, np.linspace(*limits, 41))
+    ax.stairs(counts / len(values) / np.diff(edges), edges, **style)
+
+
+def _finish(figure: Any, axes: list[Axes], names: list[str], fitted: Fitted, asked: bool) -> Figure:
+    for ax, name in zip(axes, names, strict=True):
+        ax.set(xlabel=plain(name), ylabel="density", yticks=[])
+        ax.locator_params(axis="x", nbins=4)
+    if not asked and (left := fitted.problem.size + len(fitted.problem.prior.hyperpriors) - len(names)) > 1:
+        figure.suptitle(f"The largest effects ({left:,} coefficients are not shown)")
+    legend_below(figure, axes)
+    root: Figure = figure.get_figure(root=True)
+    return root
+
+
+@styled()
+def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: Any = None) -> Figure:
+    """The draws' histograms over the analytic densities, with the MAP marked. An analytic fit has no histograms.
+
+    Without ``names``, up to twelve parameters are shown. ``figure`` is a figure or subfigure to draw on.
+    """
+    estimator = unwrapped(model)
+    fitted = estimator._fitted
+    shown, modes = chosen(fitted, names), dict(zip(fitted.problem.prior.names, fitted.mode, strict=True))
+    draws = series(fitted, fitted.chains.draws) if hasattr(type(fitted), "chains") else {}
+    figure, axes = panels(len(shown), figure)
+    for ax, name in zip(axes, shown, strict=True):
+        marginal = fitted.solution.marginal(name)
+        limits = marginal.ppf([0.001, 0.999 if name in modes else 0.995])
+        if draws:
+            limits = np.array([min(limits[0], np.quantile(draws[name], 0.01)), max(limits[1], np.quantile(draws[name], 0.99))])
+            _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
+        x = np.linspace(*limits, 201)
+        approximate = " (approximate)" * fitted.solution.accuracy.approximate
+        ax.plot(x, marginal.pdf(x), color=VERMILION, label=f"analytic density{approximate}")
+        if name in modes:
+            ax.axvline(modes[name], color=BLACK, linestyle="--", linewidth=1, label="MAP")
+    return _finish(figure, axes, shown, fitted, names is not None)
+
+
+@styled()
+def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figure:
+    """Each parameter's posterior against its prior, where that is proper.
+
+    A prior that is relative to an improperly distributed noise sd is drawn at the noise's posterior.
+    """
+    fitted = unwrapped(model)._fitted
+    problem, shown, draws = fitted.problem, chosen(fitted, names), fitted.draws(_DRAWS)
+    posterior, rng = series(fitted, draws), np.random.default_rng(0)
+    prior = series(fitted, prior_draws(problem, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
+    proper = {*np.array(problem.prior.names)[problem.penalised], *(n for n, p in problem.prior.hyperpriors.items() if p.proper)}
+    figure, axes = panels(len(shown))
+    for ax, name in zip(axes, shown, strict=True):
+        low, high = limits = np.quantile(posterior[name], [0.002, 0.995])
+        if name in proper:  # Show the prior's bulk too, unless that would squeeze the posterior to a line.
+            bulk = np.clip(np.quantile(prior[name], [0.2, 0.8]), low - 3 * (high - low), high + 3 * (high - low))
+            _histogram(ax, prior[name], np.array([min(low, bulk[0]), max(high, bulk[1])]), color=BLACK, zorder=3, label="prior")
+        else:
+            ax.set_title("improper prior", color=GREY, fontsize=8)
+        _histogram(ax, posterior[name], limits, fill=True, color=SKY, label="posterior")
+    return _finish(figure, axes, shown, fitted, names is not None)
+
+
+@styled()
+def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: int = 200) -> Figure:
+    """The weights' medians and intervals, for the ``most`` largest, per sd of their column or in their own units."""
+    fitted = unwrapped(model)._fitted
+    width, first = fitted.data.width, int(fitted.problem.prior.intercept)
+    table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
+    if per_sd:
+        table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)
+    table = table.loc[table["median"].abs().nlargest(most).index].sort_values("median", ascending=False)
+    columns = math.ceil(len(table) / _ROWS_PER_COLUMN)
+    length = math.ceil(len(table) / columns)
+    figure = Figure(figsize=(max(6.5, 2.9 * columns), 1.3 + (0.26 if length < 20 else 0.17) * length))
+    axes = list(figure.subplots(1, columns, sharex=True, squeeze=False)[0])
+    for k, ax in enumerate(axes):
+        part = table.iloc[k * length : (k + 1) * length]
+        place, clear = np.arange(len(part)), ((part["lower"] > 0) | (part["upper"] < 0)).to_numpy()
+        for rows, colour, face, label in ((clear, BLUE, BLUE, "excludes 0"), (~clear, GREY, "white", "includes 0")):
+            if rows.any():
+                ax.hlines(place[rows], part["lower"][rows], part["upper"][rows], color=colour)
+                ax.plot(part["median"][rows], place[rows], "o", ms=4, color=colour, mfc=face, label=f"{100 * prob:g}% interval {label}")
+        ax.axvline(0, color=BLACK, linewidth=0.6)
+        ax.set_yticks(place, [plain(name) for name in part.index], fontsize=9 if length < 20 else 8)
+        ax.set(ylim=(length - 0.4, -0.6), xlabel="effect of one sd of the predictor" if per_sd else "weight")
+    if len(table) < width:
+        figure.suptitle(f"The {len(table)} largest of {width:,} weights")
+    legend_below(figure, axes)
+    return figure

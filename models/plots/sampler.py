@@ -1,0 +1,112 @@
+"""ArviZ's plots of the chains, cut down to what stays legible and returned as figures."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ...analytic.inputs import check_rows
+from .. import compat, trace
+from ..tabular.estimator import TableRegressor, unwrapped
+from .parameters import chosen, series
+from .style import BLACK, BLUE, plain, styled
+
+_MOST_PANELS = 9
+_REPLICATES = 40
+_MOST_ROWS = 5000
+
+
+def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[str, str], **options: Any) -> Figure:
+    import arviz_plots
+    from matplotlib import pyplot
+
+    columns = min(count, 3)
+    size = (3.4 * columns, 2.0 * math.ceil(count / columns) + 0.5) if count > 1 else (6.5, 3.4)
+    options |= {"col_wrap": columns} if count > 1 else {}
+    collection = getattr(arviz_plots, name)(
+        xr.DataTree.from_dict(groups), backend="matplotlib", figure_kwargs={"figsize": size}, **options
+    )
+    figure: Figure = collection.viz["figure"].item()
+    pyplot.close(figure)
+    for ax in figure.axes:
+        ax.set(**labels)
+    return figure
+
+
+def _sampled(model: Any) -> Any:
+    fitted = unwrapped(model)._fitted
+    if not hasattr(type(fitted), "chains"):
+        raise ValueError("This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor.")
+    return fitted
+
+
+def _by_chain(name: str, model: Any, names: Sequence[str] | None, labels: dict[str, str]) -> Figure:
+    fitted = _sampled(model)
+    chains, shown = fitted.chains, chosen(fitted, names, _MOST_PANELS)
+    values = series(fitted, chains.draws)
+    posterior = trace.dataset({f"p{k}": values[parameter] for k, parameter in enumerate(shown)}, chains.count)
+    stats = trace.dataset({"diverging": chains.stats["diverging"].ravel()}, chains.count)
+    figure = _arviz(name, {"posterior": posterior, "sample_stats": stats}, len(shown), labels)
+    for ax, parameter in zip(figure.axes, shown, strict=False):
+        ax.set_title(plain(parameter))
+    handles = [Line2D([], [], color=f"C{k}", label=f"chain {k}") for k in range(min(chains.count, 8))]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    return figure
+
+
+@styled()
+def plot_trace(model: Any, names: Sequence[str] | None = None) -> Figure:
+    """Each chain's path, for the named parameters or else up to nine."""
+    return _by_chain("plot_trace", model, names, {"xlabel": "draw", "ylabel": "value"})
+
+
+@styled()
+def plot_rank(model: Any, names: Sequence[str] | None = None) -> Figure:
+    """Each chain's ranks among all draws. Chains that agree stay near zero."""
+    return _by_chain("plot_rank", model, names, {"xlabel": "fractional rank", "ylabel": "ECDF − uniform"})
+
+
+@styled()
+def plot_energy(model: Any) -> Figure:
+    """NUTS's energy and its changes. The two densities should be about as wide."""
+    fitted = _sampled(model)
+    if "energy" not in fitted.chains.stats:
+        raise ValueError("Only NUTS has an energy, and these draws come from Gibbs. Fit with sampler='nuts'.")
+    figure = _arviz("plot_energy", {"sample_stats": fitted.tree["sample_stats"].to_dataset()}, 1, {})
+    figure.axes[-1].set(xlabel="energy, less its mean", ylabel="density")
+    return figure
+
+
+@styled()
+def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
+    """The distribution of y against those of data sets simulated from the posterior, on up to 5,000 of the rows."""
+    estimator, rng = unwrapped(model), np.random.default_rng(0)
+    given = model._training(X, y, None)[:2] if isinstance(model, TableRegressor) else (X, y)
+    rows = check_rows(estimator, *given, None, reset=False)
+    kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
+    replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)
+    groups = {
+        "posterior_predictive": trace.dataset({"y": replicates}, 1, row=kept),
+        "observed_data": xr.Dataset({"y": ("row", rows.y[kept])}, {"row": kept}),
+    }
+    labels = {"xlabel": "y", "ylabel": "share of rows at or below", "title": ""}
+    figure = _arviz("plot_ppc_dist", groups, 1, labels, kind="ecdf", num_samples=_REPLICATES)
+    handles = [Line2D([], [], color=BLACK, label="observed"), Line2D([], [], color=BLUE, alpha=0.5, label="simulated")]
+    figure.legend(handles=handles, loc="outside lower center", ncols=2)
+    return figure
+
+
+@styled()
+def plot_calibration(ranks: pd.DataFrame) -> Figure:
+    group = trace.dataset({f"p{k}": column for k, column in enumerate(ranks.to_numpy().T)}, 1)
+    labels = {"xlabel": "rank of the truth", "ylabel": "ECDF − uniform"}
+    figure = _arviz("plot_ecdf_pit", {"prior_sbc": group}, ranks.shape[1], labels, **compat.ecdf_envelope(0.99))
+    for ax, name in zip(figure.axes, ranks.columns, strict=False):
+        ax.set_title(plain(name))
+    figure.suptitle("Simulation-based calibration, with 99% bands")
+    return figure
