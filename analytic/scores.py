@@ -54,7 +54,7 @@ def identities(problem: Problem, draws: Draws, least_noise: float) -> list[Ident
         Identity("spread", names, spread, np.zeros(len(names))),
         Identity("spread", ["all coefficients"], spread[:, : len(order)].mean(axis=1, keepdims=True), np.ones(1)),
     ]
-    for name in problem.prior.hyperpriors if clear.all() else ():
+    for name in problem.prior.hyperpriors if draws.noise_sd.min() > 1000 * least_noise else ():  # These take differences.
         logs = np.log(draws.scales[name])
         slope = _scale_score(problem, draws, name, z[:, : len(order)])
         result += [

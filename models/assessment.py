@@ -76,8 +76,9 @@ def sensitivity(fitted: Fitted) -> pd.DataFrame:
     table, standard, powers = {}, ((coefficients - coefficients.mean(axis=0)) / spread).T[:, None], (1 / 1.01, 1.01)
     for name, component in (("prior", stated), ("likelihood", density.log_likelihood(problem, draws))):
         weights = [np.exp((power - 1) * (component - component.max()))[None] for power in powers]
+        weights = [np.broadcast_to(w / w.sum(), standard.shape) for w in weights]
         with np.errstate(invalid="ignore"):
-            table[name] = np.nan_to_num(array_stats.power_scale_sense(standard, *(w / w.sum() for w in weights), *powers))
+            table[name] = np.nan_to_num(array_stats.power_scale_sense(standard, *weights, *powers))
     noise, scale = fitted.median_scales.values()
     for name, factor in (("halved", 0.5), ("doubled", 2.0)):
         table[name] = (problem.coefficients(mode(problem, noise, factor * scale)) - fitted.mode) / spread

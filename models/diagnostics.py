@@ -54,7 +54,7 @@ class Diagnostics:
         if rhat.max() > MOST_RHAT:
             messages.append(
                 f"The chains do not agree about {rhat.idxmax()!r} (R-hat {rhat.max():.3f}, above {MOST_RHAT}), "
-                "so they may not have converged. Raise tune and draws."
+                "so they may not have converged. Raise tune and draws, or try another sampler."
             )
         if ess.min() < LEAST_ESS:
             messages.append(

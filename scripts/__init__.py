@@ -1,0 +1,1 @@
+"""The command line: tables in, reports out. Nothing here is a Python interface."""

@@ -33,7 +33,8 @@ class CorrectedPosterior(Solution):
         self.approximate, self.replicate, self.exact = approximate, sample.replicate, approximate.exact
         self.particles = ParticlePosterior(self.problem, sample.draws, sample.mass)
         self.grid = approximate.grid if self.exact else approximate.grid.reweighted(sample.log_correction)
-        self.log_evidence, self.effective_draws = self.grid.log_total, self.particles.effective_draws
+        self.log_evidence = self.grid.log_total
+        self.effective_draws = 1 / (1 / self.particles.effective_draws + self.grid.error**2)
         self.source: Posterior = approximate if self.exact else self.particles
 
     @property
@@ -87,7 +88,7 @@ class CorrectedPosterior(Solution):
         width[: len(rows)] = np.where(finite[: len(rows)], width[: len(rows)], np.ptp(np.mean(quantiles, axis=0), axis=0) / 3.92)
 
         def bound(estimates: Array | list[float], unit: Array | float) -> Array:
-            return np.asarray(_STANDARD_ERRORS * np.std(estimates, axis=0, ddof=1) / math.sqrt(REPLICATES) / unit)
+            return np.asarray(_STANDARD_ERRORS * np.std(estimates, axis=0, ddof=1) / math.sqrt(REPLICATES) / np.maximum(unit, 1e-300))
 
         grid_error, where = self.grid.error, self.approximate.grid_in_words
         error = float(bound(np.stack([means, sds], axis=1), width)[:, finite].max(initial=0.0))
@@ -95,6 +96,6 @@ class CorrectedPosterior(Solution):
         if self.exact:
             method = f"closed form (two truncated normals per weight){where}"
             return Accuracy(method, 10 * grid_error, quantile_error, grid_error)
-        method = f"expectation propagation{where}, corrected by {self.effective_draws:,.0f} effective importance draws"
+        method = f"expectation propagation{where}, corrected by {self.particles.effective_draws:,.0f} effective importance draws"
         evidence_error = float(bound(totals, 1 / REPLICATES)) + grid_error
         return Accuracy(method, error + 10 * grid_error, quantile_error, evidence_error)

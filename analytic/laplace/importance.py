@@ -90,7 +90,7 @@ def importance_sample(problem: Problem, nodes: Nodes, log_likelihood: Array, mas
     weight = np.exp(log_weight - log_likelihood[node, None])
     correction = np.bincount(node, weight.mean(axis=1)) / packets
     weight = (weight * (mass / packets)[node, None]).ravel()
-    if not weight.sum() ** 2 / (weight @ weight) > _LEAST_EFFICIENCY * 512 * _PACKET:
+    if not weight.sum() ** 2 > _LEAST_EFFICIENCY * 512 * _PACKET * (weight @ weight):
         return None
 
     scale, noise = (np.repeat(np.exp(logs[node]), _PACKET) for logs in (nodes.log_scale, nodes.log_noise))

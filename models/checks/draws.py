@@ -60,8 +60,8 @@ def posterior(reference: Solution, chains: Chains) -> list[pd.DataFrame]:
     if problem.data.width > 1:
         pooled = (problem.weights(z[0]) ** 2).mean(axis=1, keepdims=True) - 1
         tables.append(zero_mean(POSTERIOR, ["all weights"], "spread", pooled, np.array([2.0]), chains, precision))
-    if problem.size > 1 and (draws.noise_sd < least_noise(reference)).mean() < 0.01:
-        names, rows = _directions(problem)
+    names, rows = _directions(problem)
+    if problem.size > 1 and names and (draws.noise_sd < least_noise(reference)).mean() < 0.01:
         along = normal_scores(draws.theta @ rows.T, Linear(reference, (len(rows),), rows.__getitem__))
         tables.append(compare(POSTERIOR, names, along, chains, precision).assign(joint=True))
     return tables

@@ -16,8 +16,6 @@ LEVEL = 0.002
 """The chance that right draws fail any of the statistical comparisons."""
 POWER, REQUIRED_SHIFT = 0.95, 0.25
 _COLUMNS = ["part", "quantity", "statistic", "error", "standard_error", "score", "limit", "passed"]
-_LOOSEST = 0.1
-"""An exact comparison whose allowance for rounding exceeds this proves nothing."""
 
 
 def judge(
@@ -67,7 +65,7 @@ def judge(
                 "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
                 "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
             )
-        if blurred or any(t["limit"].iloc[0] > _LOOSEST for t in exact if t["quantity"].iloc[0] != "summary"):
+        if blurred or np.isinf(table["limit"]).any():
             reasons.append(
                 "The noise is so small beside the data that rounding hides the density. If the columns fit y "
                 "exactly, pass a known noise sd; otherwise subtract large offsets from the columns and from y."

@@ -156,9 +156,10 @@ def _move_scales(
     squares, volume = _collapse(target, gram, state[RATIO], factors[current])
     floor = 2 * prior.inverse * math.exp(2 * prior.shift)
     tied = target.learn_noise and not (target.learn_scale or target.relative)  # Then t = ρσ is fixed.
-    for _ in range((1 if target.laplace else 6) if target.learn_scale or tied else 0):
-        # Steps near the tuned size mix best; a rare long one crosses plateaus and finds other modes.
-        size = math.exp(state[STEP]) * (0.5 + rng.random()) if rng.random() < 0.9 else 3 * rng.standard_exponential()
+    for _ in range((1 if target.laplace else 10) if target.learn_scale or tied else 0):
+        # Steps near the tuned size mix best; a long one crosses plateaus and finds other modes.
+        usual = rng.random() < (0.85 if target.laplace else 0.6)
+        size = math.exp(state[STEP]) * (0.5 + rng.random()) if usual else math.exp(3.3 * rng.random())
         step = size if rng.random() < 0.5 else -size
         new_squares, new_volume = _collapse(target, gram, state[RATIO] + step, factors[1 - current])
         shift = -step if tied else 0.0
@@ -171,7 +172,7 @@ def _move_scales(
             state[NOISE] += shift
             state[RATIO] += step
             current, squares, volume = 1 - current, new_squares, new_volume
-        if tuning:
+        if tuning and usual:
             state[TUNED] += 1
             state[STEP] += (accepted - 0.35) / math.sqrt(state[TUNED])
     if target.learn_noise and not tied:

@@ -133,15 +133,13 @@ class Encoding:
         return [name for block in self.blocks for name in self.names(block)]
 
     @cached_property
+    def expressions(self) -> list[Expression]:
+        return list(dict.fromkeys(factor.expression for block in self.blocks for factor in block))
+
+    @cached_property
     def columns(self) -> list[str]:
         """The table's columns that the predictors are made from."""
-        return list(dict.fromkeys(name for block in self.blocks for factor in block for name in factor.expression.columns))
-
-    @property
-    def categories(self) -> list[str]:
-        """The table's columns that are read as labels."""
-        expressions = (factor.expression for block in self.blocks for factor in block)
-        return list(dict.fromkeys(e.columns[0] for e in expressions if e.label in self.levels))
+        return list(dict.fromkeys(name for expression in self.expressions for name in expression.columns))
 
     def _values(self, factor: Factor, frame: pd.DataFrame) -> Array:
         if factor.expression.label not in self.levels:

@@ -28,11 +28,11 @@ class Formula(NamedTuple):
     intercept: bool
 
     @classmethod
-    def parse(cls, text: str, columns: Sequence[str]) -> "Formula":
-        """``columns`` are what may be named, and what ``.`` stands for."""
+    def parse(cls, text: str, columns: Sequence[str], dot: Sequence[str] | None = None) -> "Formula":
+        """``columns`` are what may be named and, unless ``dot`` is given, what ``.`` stands for."""
         import formulaic
 
-        context = {"__formulaic_variables_available__": list(columns)}
+        context = {"__formulaic_variables_available__": list(columns if dot is None else dot)}
         try:
             tree = formulaic.parser.DefaultFormulaParser().get_ast(text, context=context)
             parsed = None if _most_terms(tree, len(columns)) > MOST_TERMS else formulaic.Formula.from_spec(text, context=context)

@@ -1,0 +1,1 @@
+"""report.html: the findings in plain words, then the evidence for them."""

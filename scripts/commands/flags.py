@@ -1,0 +1,70 @@
+"""From flags to estimators, saved models and output folders."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import analytic, models
+from ...models.tabular.encoding import Encoding
+from ...models.tabular.estimator import TableRegressor
+from ...models.tabular.expression import Expression
+from ...models.tabular.formula import Factor
+
+_SCALE_PRIORS = {
+    name.lower(): getattr(analytic, name)
+    for name in ("LogNormal", "HalfNormal", "HalfCauchy", "HalfStudentT", "Exponential", "InverseGamma", "Jeffreys", "Flat")
+}
+
+
+def _value(text: str | None, flag: str) -> Any:
+    """A number, 'evidence', a scale prior such as 'HalfNormal(2)', or 'name=value,…'."""
+    if text is None or text == "evidence":
+        return text
+    try:
+        if (call := re.fullmatch(r"(\w+)(?:\((.*)\))?", text.strip())) and call[1].lower() in _SCALE_PRIORS:
+            return _SCALE_PRIORS[call[1].lower()](*(float(part) for part in (call[2] or "").split(",") if part))
+        if "=" in text and (pairs := re.findall(r"\s*(.+?)\s*=([^,=]+)(?:,|$)", text)):
+            return {name: float(number) for name, number in pairs}
+        return float(text)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{flag} cannot be {text!r}. Pass a number, 'name=value,…', 'evidence', or a prior with positive "
+            "numbers such as 'HalfNormal(2)' or 'LogNormal(1, 0.5)'."
+        ) from None
+
+
+def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
+    mean, scale = _value(flags["prior_mean"], "--prior-mean"), _value(flags["prior_scale"], "--prior-scale")
+    if prior == "flat" and (mean or scale is not None) and flags["prior"] == "flat":
+        raise ValueError("A flat prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace.")
+    family = {"gaussian": analytic.Gaussian, "laplace": analytic.Laplace}.get(prior)
+    options = {
+        "prior": family(mean, scale, relative_to_noise=flags["relative"]) if family else "flat",
+        "noise": _value(flags["noise"], "--noise"),
+        "fit_intercept": flags["intercept"],
+        "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
+        "unpenalized": flags["unpenalized"],
+    }
+    if method == "analytic":
+        return analytic.AnalyticRegressor(**options)
+    sampling = {name: flags[name] for name in ("sampler", "draws", "tune", "chains") if name in flags}
+    return models.MCMCRegressor(**options, **sampling, random_state=flags["seed"])
+
+
+def saved_model(path: Path) -> TableRegressor:
+    """A model that was saved without an encoding takes the columns that it has names for."""
+    model = models.load(path / "model.nc" if path.is_dir() else path)
+    if isinstance(model, TableRegressor):
+        return model
+    table, names = TableRegressor(model), model._features()
+    model.feature_names_in_ = np.array(names, dtype=object)
+    table.estimator_, table._encoding = model, Encoding([(Factor(Expression.column(n)),) for n in names], {}, None, None)
+    return table
+
+
+def require_folder(path: Path | None) -> None:
+    """Refuse before the work is done, not after."""
+    if path and not next(parent for parent in (path, *path.absolute().parents) if parent.exists()).is_dir():
+        raise ValueError(f"--out {path} is a file, or lies under one. Pass a folder.")

@@ -1,0 +1,109 @@
+"""Assembling the report."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.inputs import check_rows
+from ...models import assessment, plots
+from ...models.plots.style import styled
+from .. import pages
+from ..result import Result
+from ..tables.survey import Survey
+from ..text import coefficient_table, counted, percent, rounded
+from . import figures, findings, misfit
+
+MOST_ROWS = 5000
+_SENSITIVE = 0.05
+_PACKAGES = ("bayestwin", "pymc", "arviz", "nutpie", "numba", "numpy", "scipy", "scikit-learn", "pandas")
+
+
+@styled()
+def render(result: Result, found: Survey, updated: bool) -> str:
+    model, fitted = result.model, result.model.estimator_._fitted
+    sample = found.sample
+    if len(sample) > MOST_ROWS:
+        sample = sample.iloc[np.sort(np.random.default_rng(0).choice(len(sample), MOST_ROWS, replace=False))]
+    rows_used = []
+    if updated or len(sample) < found.rows:
+        which = f"a random sample of {len(sample):,} of the" if len(sample) < found.rows else "only the"
+        rows_used.append(
+            f"The coefficients rest on all rows. Residuals, the predictive check and leave-one-out use {which} "
+            f"{counted(found.rows, 'new row' if updated else 'row')}."
+        )
+    drawn = {"forest": plots.plot_forest(model, result.prob)}
+    values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
+    if fitted.problem.prior.noise != 0.0:
+        X, y, counts = model._training(sample, None, None)
+        loo = assessment.leave_one_out(fitted, check_rows(model.estimator_, X, y, counts, reset=False))
+        predicted = fitted.problem.rows(X.to_numpy()) @ fitted.posterior.centre
+        residuals = misfit.Residuals(X.set_axis(sample.index), y, predicted, loo)
+        if np.std(y - predicted) > 1e-9 * np.std(y) or fitted.problem.reduction.residual or fitted.problem.reduction.rank >= len(y) - 1:
+            values["signs"] = misfit.signs(residuals, result.prob)
+        values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
+        drawn |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
+        drawn |= {"ppc": plots.plot_ppc(model, sample), "marginals": plots.plot_marginals(model)}
+    if check := result.check:
+        drawn |= {"trace": plots.plot_trace(model), "check": plots.plot_check(check)}
+        table = check.diagnostics.table
+        columns = {"R-hat": ("r_hat", "{:.3f}"), "bulk ESS": ("ess_bulk", "{:,.0f}"), "tail ESS": ("ess_tail", "{:,.0f}")}
+        values["diagnostics"] = pd.DataFrame({title: table[name].map(form.format) for title, (name, form) in columns.items()})
+    return pages.render(
+        "report.html",
+        result=result,
+        predictors=findings.predictors(result),
+        computation=findings.computation(result),
+        rows_used=rows_used,
+        coefficients=coefficient_table(result.summary, result.prob),
+        accuracy=fitted.solution.accuracy,
+        figures={name: pages.data_uri(pages.image(figure, "svg"), "svg") for name, figure in drawn.items()},
+        provenance=_provenance(result, found, updated),
+        **values,
+    )
+
+
+def _leave_one_out(residuals: misfit.Residuals, prob: float) -> dict[str, str]:
+    loo, error = residuals.loo, residuals.loo.standard_error()
+    lines = {
+        "Log predictive density (elpd)": f"{rounded(loo.elpd, error)} ± {rounded(error, error)} over {counted(len(loo.pit), 'row')}",
+        f"Rows inside their {percent(prob)} interval": f"{residuals.coverage(prob):.1%}",
+        "Method": "exact, from the analytic twin" if loo.method == "exact" else "Pareto-smoothed importance sampling",
+    }
+    if loo.unreliable:
+        lines["Caution"] = f"The estimate is unreliable, and probably too good, for {counted(loo.unreliable, 'row')} (Pareto k above 0.7)."
+    if np.isinf(loo.elpd):
+        lines["Caution"] = "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
+    return lines
+
+
+def _sensitivity(result: Result) -> dict[str, Any]:
+    if result.model.prior_.flat:
+        return {"sensitivity": None, "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary."}
+    table = assessment.sensitivity(result.model.estimator_._fitted)
+    shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
+    text = (
+        f"Halving or doubling the prior's scale moves the MAP by at most {shift.max():.2f} posterior sd, for {shift.idxmax()}. "
+        f"By power-scaling, {counted(leaning, 'coefficient')} of {len(table):,} respond{'s' * (leaning == 1)} noticeably "
+        f"(above {_SENSITIVE}) to the stated prior, which for a learned scale is the prior on that scale. The most sensitive:"
+    )
+    table = table.loc[shift.nlargest(10).index].map(lambda value: f"{round(value, 2) + 0.0:.2f}")
+    names = ["power-scaling: prior", "power-scaling: likelihood", "scale halved (sds)", "scale doubled (sds)"]
+    return {"sensitivity": table.set_axis(names, axis=1), "sensitivity_text": text}
+
+
+def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
+    model, encoding = result.model, result.model._encoding
+    lines = {"Data": "an earlier model, updated with " * updated + ", ".join(source.path.name for source in found.table.sources)}
+    lines["Formula"] = model.formula or f"{result.target} on each column" + f", to degree {model.degree}" * (model.degree > 1)
+    if encoding.levels:
+        lines["First level of each category"] = "; ".join(f"{name}: {levels[0]}" for name, levels in encoding.levels.items())
+    if encoding.weight:
+        lines["Weights"] = encoding.weight
+    if result.check:
+        settings = model.estimator_._fitted.settings
+        lines["Sampler"] = f"{settings.sampler}, {counted(settings.chains, 'chain')} of {settings.draws:,} draws after {settings.tune:,} of warm-up"
+    lines["Seed"] = str(settings.seed) if result.check else "none: the analytic answer is the same each time"
+    return lines | {"Versions": ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)])}

@@ -1,0 +1,70 @@
+"""Everything that the terminal, the JSON and the report say about one fit."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
+
+from ..analytic import AnalyticRegressor
+from ..models import progress
+from ..models.tabular.estimator import TableRegressor
+from .text import counted, percent
+
+if TYPE_CHECKING:
+    from ..models.checks.report import CheckReport
+
+STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
+
+
+class HeldOut(NamedTuple):
+    rows: int
+    log_density: float
+    coverage: float
+    rmse: float
+
+    def in_words(self, prob: float) -> str:
+        return (
+            f"On {counted(self.rows, 'held-out row')}, the mean log predictive density is {self.log_density:.3f}, the root "
+            f"mean squared error is {self.rmse:.3g}, and the {percent(prob)} intervals cover {self.coverage:.1%}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    model: TableRegressor
+    prob: float
+    summary: pd.DataFrame
+    check: "CheckReport | None"
+    notes: list[str]
+    held_out: HeldOut | None
+
+    @classmethod
+    def of(
+        cls, model: TableRegressor, rows: pd.DataFrame | None, prob: float, notes: list[str], held_out: HeldOut | None = None
+    ) -> "Result":
+        """``rows`` is all the training data, if that is at hand."""
+        summary, check = model.summary(prob), None
+        if not isinstance(model.estimator_, AnalyticRegressor):
+            with progress.bar("Checking", None, progress.wanted("auto")):
+                check = model.check(rows)
+        return cls(model, prob, summary, check, notes + model.notes_, held_out)
+
+    @property
+    def target(self) -> str:
+        target = self.model._encoding.target
+        return target.label if target else "y"
+
+    @property
+    def rows(self) -> float:
+        """The sum of the weights."""
+        count: float = self.model.n_samples_seen_
+        return int(count) if count.is_integer() else count
+
+    @property
+    def title(self) -> str:
+        weighted = " (the sum of the weights)" * bool(self.model._encoding.weight)
+        return f"{counted(self.rows, 'row')}{weighted} and {counted(len(self.model._encoding.features), 'predictor')}"
+
+    @property
+    def status(self) -> int:
+        return STATUS[self.check.verdict] if self.check else 0

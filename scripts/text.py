@@ -1,0 +1,54 @@
+"""Numbers with the digits that their uncertainty warrants, and users' text kept as text."""
+
+import math
+
+import pandas as pd
+
+
+def rounded(value: float, sd: float) -> str:
+    """To the second significant digit of ``sd``."""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else f"{value}"
+    if not 0 < sd < math.inf:
+        return f"{value:.12g}" if sd == 0 else f"{value:.3g}"
+    place = math.floor(math.log10(sd)) - 1
+    value = round(value, -place) + 0.0
+    if -7 <= place <= 6:
+        return f"{value:,.{max(0, -place)}f}"
+    return f"{value:.{min(15, max(0, math.floor(math.log10(abs(value))) - place))}e}" if value else "0"
+
+
+def probability(value: float) -> str:
+    return ">99.9%" if value > 0.999 else "<0.1%" if value < 0.001 else f"{value:.{0 if 0.1 < value < 0.9 else 1}%}"
+
+
+def percent(prob: float) -> str:
+    return f"{100 * prob:g}%"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+
+
+def coefficient_table(summary: pd.DataFrame, prob: float) -> pd.DataFrame:
+    """An estimator's summary, as text."""
+    rows = {}
+    for name, row in summary.iterrows():
+        sd = min(row["sd"], (row["upper"] - row["lower"]) / 2) if row["sd"] >= 0 else (row["upper"] - row["lower"]) / 2
+        effect = "" if pd.isna(row["effect_per_sd"]) else rounded(row["effect_per_sd"], sd * abs(row["effect_per_sd"] / (row["mean"] or 1.0)))
+        values = [rounded(row[column], sd) for column in ("mean", "sd", "lower", "median", "upper")]
+        rows[name] = [*values, "" if name in ("noise_sd", "prior_scale") else probability(row["prob_positive"]), effect]
+    columns = ["mean", "sd", f"{50 * (1 - prob):.6g}%", "median", f"{50 * (1 + prob):.6g}%", "P(> 0)", "effect per sd"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+
+def printable(text: object) -> str:
+    """Control characters, which could steer a terminal, spelled out. Line breaks stay."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def spreadsheet_safe(cells: pd.Series) -> pd.Series:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula. Numbers stay as they are."""
+    text = cells.astype("str")
+    risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & pd.to_numeric(text, errors="coerce").isna()
+    return text.mask(risky, "'" + text)
