@@ -1,10 +1,13 @@
 """Array types and the few helpers that every module shares."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
 Seed = int | np.random.Generator | np.random.RandomState | None
@@ -32,6 +35,17 @@ def log_sum_exp(values: Array) -> Array:
     peak = np.nan_to_num(values.max(axis=-1, keepdims=True), neginf=0.0)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(np.exp(values - peak).sum(axis=-1)) + peak[..., 0])
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For runs of small matrix products, where waking BLAS's threads costs more than they save."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, blocks
+from ..arrays import Array, blocks, one_thread
 from ..distributions.empirical import Empirical, Recalibrated
 from ..distributions.frozen import Pieces
 from ..distributions.scales import ScaleBatch
@@ -20,8 +20,9 @@ _LEVELS = np.array([[0.025], [0.5], [0.975]])
 
 
 def solve(problem: Problem) -> Solution:
-    approximate = PropagatedPosterior(problem)
-    sample = importance_sample(problem, approximate.nodes, approximate.log_likelihood, approximate.mass)
+    with one_thread():
+        approximate = PropagatedPosterior(problem)
+        sample = importance_sample(problem, approximate.nodes, approximate.log_likelihood, approximate.mass)
     return CorrectedPosterior(approximate, sample) if sample else approximate
 
 

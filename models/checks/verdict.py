@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ...analytic.arrays import one_thread
 from ...analytic.laplace.approximate import may_have_two_modes
 from ...analytic.posterior import Solution
 from ...analytic.resolved import NOISE_SD
@@ -25,7 +26,7 @@ def judge(
     problem, approximate = reference.problem, reference.accuracy.approximate
     diagnostics = Diagnostics.of(problem, chains)
     blurred = reference.marginal(NOISE_SD).ppf(0.9) < draws.least_noise(reference)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_thread():
         tables = [] if approximate else draws.posterior(reference, chains)
         tables += draws.identities(reference, chains)
         tables += draws.predictive(reference, chains, predicted) if predicted else []

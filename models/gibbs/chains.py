@@ -4,12 +4,10 @@ import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from ...analytic.arrays import Array, sum_of_squares
+from ...analytic.arrays import Array, one_thread, sum_of_squares
 from ...analytic.priors import Laplace
 from ...analytic.problem import Draws, Problem
 from ...analytic.resolved import NOISE_SD, PRIOR_SCALE
@@ -79,11 +77,6 @@ class Chain:
         return Draws(theta, noise, scale / prior.absolute_scale(noise, 1.0)), lp
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]:
     """The chains, and the seconds that they took, compiling aside. The result does not depend on ``cores``."""
     problem, stop = coordinates.problem, threading.Event()
@@ -93,7 +86,7 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
         with bar("Compiling", None, settings.progress):
             first.advance(0, False, rng)
             kernel.log_hyperpriors(first.target, np.zeros(0), np.zeros(0))
-    pools, began = _thread_pools(), time.perf_counter()
+    began = time.perf_counter()
     stride = int(_WORK_PER_CALL / (1e4 + 4 * len(first.u) * problem.reduction.rank**2)) + 1
 
     def started(rng: np.random.Generator) -> Chain:
@@ -114,7 +107,7 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
     total = settings.chains * (settings.tune + settings.draws)
     with (
         bar("Sampling", total, settings.progress) as advance,
-        pools.limit(limits=1, user_api="blas"),
+        one_thread(),
         ThreadPoolExecutor(settings.cores) as pool,
     ):
         try:

@@ -23,7 +23,7 @@ def run() -> Lesson:
     figure = Figure(figsize=(9, 3.2))
     titles = ("Discriminative: P(y | x), each row sums to 1", "Generative: P(x, y), all cells sum to 1")
     for ax, table, title in zip(figure.subplots(1, 2), (conditional, joint), titles, strict=True):
-        ax.imshow(table, cmap="Blues", vmin=0, vmax=1)
+        ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for (i, j), share in np.ndenumerate(table):
             text = f"{share:.2f}" + "\nprediction" * int(most_probable(table)[i] == j)
             ax.text(j, i, text, ha="center", va="center", color="white" if share > 0.55 else "black")

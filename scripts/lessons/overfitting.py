@@ -1,7 +1,8 @@
 """Overfitting.
 
 Disease progression is fitted to powers of body mass index (BMI), up to the tenth. Least squares follows the
-noise and swings wildly at the edges, so it predicts held-out rows badly. Bayesian ridge and lasso have the same
+noise and swerves at the edges, so it predicts held-out rows badly; its weights are so uncertain that even
+Monte Carlo error shows in the sampled score. Bayesian ridge and lasso have the same
 ten columns but stay nearly straight, and predict about as well as a straight line.
 
 The powers are left unstandardised, so the tiny high powers would need huge weights, which the prior doubts.
@@ -9,8 +10,10 @@ Under such a prior, the evidence and leave-one-out barely change with the degree
 Without a prior, leave-one-out falls.
 """
 
+import arviz_stats
 import numpy as np
 from matplotlib.figure import Figure
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import cross_val_score
 
@@ -43,14 +46,18 @@ def run() -> Lesson:
 
         fits = [AnalyticRegressor(prior, standardize=False).fit(X[:, :d], y) for d in degrees]
         evidence.plot(degrees, [fit.log_evidence_ for fit in fits], ".-", color=colour)
-        if prior != "laplace":
-            loo.plot(degrees, [fit.loo(X[:, :d], y).sum() for d, fit in zip(degrees, fits, strict=True)], ".-", color=colour)
+        if prior == "laplace":  # It has no closed form for leave-one-out, so ArviZ estimates that from draws.
+            trees = (clone(sampled).fit(X[:, :d], y).to_arviz(X[:, :d], y, groups=["log_likelihood"]) for d in degrees)
+            scores = [arviz_stats.loo(tree).elpd for tree in trees]
+        else:
+            scores = [fit.loo(X[:, :d], y).sum() for d, fit in zip(degrees, fits, strict=True)]
+        loo.plot(degrees, scores, ".-", color=colour)
 
     curves.set(xlabel="BMI (centred and scaled)", ylabel="progression", title="The fitted curves")
     bars.set_xticks(range(3), list(MODELS))
     bars.set(xlabel="model", ylabel="mean squared error", title="Ten-fold cross-validation", ymargin=0.15)
     evidence.set(xlabel="degree", ylabel="log evidence", title="Evidence (least squares has none)", xticks=degrees)
     evidence.set_ylim(np.mean(evidence.get_ylim()) + np.array([-0.5, 0.5]) * np.ptp(loo.get_ylim()))
-    loo.set(xlabel="degree", ylabel="log predictive density", title="Exact leave-one-out (none for the lasso)", xticks=degrees)
+    loo.set(xlabel="degree", ylabel="log predictive density", title="Leave-one-out", xticks=degrees)
     legend_below(figure, [curves])
     return Lesson("y = intercept + w₁x + w₂x² + … + w₁₀x¹⁰ + noise", numbers, figure, checks)

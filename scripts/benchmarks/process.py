@@ -1,0 +1,34 @@
+"""Timing a command in a process of its own."""
+
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+_PEAK = """
+import atexit, re, sys
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr))
+"""
+COMMAND = "from bayestwin.scripts.cli import main; main()"
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    """Peak resident memory, where Linux reports it."""
+    output: str
+
+
+def python(code: str, *arguments: object) -> Run:
+    linux, began = sys.platform == "linux", time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", _PEAK * linux + code, *map(str, arguments)], capture_output=True, text=True)
+    seconds = time.perf_counter() - began
+    if done.returncode:
+        raise RuntimeError(f"A benchmark's process ended with status {done.returncode}:\n{done.stdout}\n{done.stderr}")
+    return Run(seconds, int(done.stderr.split()[-1]) / 1024 if linux else np.nan, done.stdout)
+
+
+def median_seconds(code: str, *arguments: object, runs: int = 3) -> float:
+    return float(np.median([python(code, *arguments).seconds for _ in range(runs)]))

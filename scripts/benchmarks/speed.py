@@ -1,0 +1,173 @@
+"""Speed against textbook PyMC under nutpie, Bambi and scikit-learn."""
+
+import json
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import nutpie
+from sklearn.linear_model import BayesianRidge
+
+from ...analytic import AnalyticRegressor
+from ...analytic.problem import Problem
+from ...models import MCMCRegressor, compat, nuts, textbook, trace
+from ...models.diagnostics import Diagnostics
+from . import process
+from .problems import PROBLEMS, Data, correlated, diabetes
+from .tables import Measured, figure, machine, reached
+
+PRIORS, RUNS = ("gaussian", "laplace"), range(3)
+_SLOW = ("20,000 × 50", "100 × 500")
+_LAPLACE_TARGETS = {"products, 442 × 64": 5, "100 × 500": 30}
+
+
+class Rate(NamedTuple):
+    """Medians of the runs."""
+
+    per_second: float
+    ess: float
+    r_hat: float
+    divergences: float
+
+    @classmethod
+    def of(cls, runs: list[tuple[Diagnostics, float]]) -> "Rate":
+        rows = [(d.table["ess_bulk"].min() / s, d.table["ess_bulk"].min(), d.table["r_hat"].max(), d.divergences) for d, s in runs]
+        return cls(*np.median(rows, axis=0))
+
+    def __str__(self) -> str:
+        return f"{figure(self.per_second)} ({self.r_hat:.3f}, {self.divergences:.0f})"
+
+
+def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
+    """A run that does not pass the check counts as no draws per second."""
+    runs, passed = [], 0
+    for seed in RUNS:
+        model = MCMCRegressor(prior, sampler=sampler, random_state=seed, progress=False).fit(*data)
+        good = model.check(*data).verdict == "pass"
+        runs.append((model.diagnostics_, model.idata_["posterior"].attrs["sampling_time"] if good else np.inf))
+        passed += good
+    return Rate.of(runs), passed
+
+
+def _peers(problem: Problem, data: Data, slow: bool) -> list[Rate]:
+    rates, tune, draws = [], *((200, 300) if slow else (400, 1000))
+    with nuts.quietly():
+        compiled = nutpie.compile_pymc_model(textbook.build(problem.prior, *data))
+        for adaptation in ({}, compat.LOW_RANK):
+            runs = []
+            for seed in RUNS:
+                began = time.perf_counter()
+                result = nutpie.sample(compiled, draws=draws, tune=tune, chains=4, seed=seed + 1, progress_bar=False, save_warmup=False, **adaptation)
+                seconds = time.perf_counter() - began
+                runs.append((Diagnostics.of(problem, trace.from_tree(problem, compat.to_tree(result))), seconds))
+            rates.append(Rate.of(runs))
+    return rates
+
+
+def sampling() -> Measured:
+    rows, ratios = [], []
+    for name, make in PROBLEMS.items():
+        for prior in PRIORS:
+            data = make()
+            (gibbs, passed), (summarised, _) = _ours(prior, data, "auto"), _ours(prior, data, "nuts")
+            diagonal, low_rank = _peers(AnalyticRegressor(prior).partial_fit(*data)._fitted.problem, data, name in _SLOW)
+            ratios.append(gibbs.per_second / max(diagonal.per_second, low_rank.per_second))
+            target = _LAPLACE_TARGETS.get(name, 2) if prior == "laplace" else 2
+            converged = gibbs.r_hat < 1.01 and gibbs.ess > 400 and not gibbs.divergences
+            rows.append(
+                {"Problem": name, "Prior": prior, "Textbook, diagonal": str(diagonal), "Textbook, low rank": str(low_rank)}
+                | {'`"nuts"`': str(summarised), '`"auto"`': str(gibbs), "Its ESS": f"{gibbs.ess:,.0f}", "Checks passed": f"{passed} of 3"}
+                | {"Ratio": figure(ratios[-1]), "Target": str(target), "Met": reached(ratios[-1] >= target and converged)}
+            )
+            print(*rows[-1].values(), sep=" | ", flush=True)
+    mean = float(np.exp(np.log(ratios).mean()))
+    return Measured(rows, f"Geometric mean of the ten ratios: {figure(mean)}. Target 20, met: {reached(mean >= 20)}.\n{machine('pymc', 'nutpie')}")
+
+
+_DATA = "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
+_CHECKED = """from bayestwin.models import MCMCRegressor
+assert MCMCRegressor(sys.argv[2], random_state=0).fit(X, y).check(X, y).verdict == "pass"
+"""
+_BAMBI = """import bambi, pandas
+table, draws = pandas.DataFrame(X).add_prefix("x"), int(sys.argv[2])
+model = bambi.Model("y ~ " + " + ".join(table.columns), table.assign(y=y))
+model.fit(draws=draws, chains=4, progressbar=False, random_seed=0, **({} if draws == 1000 else {"tune": draws}))
+"""
+
+
+def whole_process() -> Measured:
+    rows = []
+    for name, target in (("diabetes, 442 × 10", 1), ("products, 442 × 64", 5), ("20,000 × 50", 20)):
+        process.python(_DATA + _BAMBI, name, 5)  # A first run fills the caches on disk.
+        theirs = process.median_seconds(_DATA + _BAMBI, name, 1000)
+        for prior in PRIORS:
+            process.python(_DATA + _CHECKED, name, prior)
+            ours = process.median_seconds(_DATA + _CHECKED, name, prior)
+            rows.append(
+                {"Problem": name, "Our prior": prior, "Bambi (s)": figure(theirs), "bayestwin, checked (s)": figure(ours)}
+                | {"Ratio": figure(theirs / ours), "Target": str(target), "Met": reached(theirs / ours >= target)}
+            )
+            print(*rows[-1].values(), sep=" | ", flush=True)
+    return Measured(rows, machine("bambi", "pymc"))
+
+
+_REFIT = """import time
+from bayestwin.models import MCMCRegressor
+times = []
+for fold in range(4):
+    began, kept = time.perf_counter(), [i % 10 != fold for i in range(len(y))]
+    MCMCRegressor(sys.argv[2], sampler=sys.argv[3], random_state=0).fit(X[kept], y[kept])
+    times.append(time.perf_counter() - began)
+print([times[0], sorted(times[1:])[1]])
+"""
+
+
+def refit() -> Measured:
+    rows = []
+    for sampler, prior in (("auto", "gaussian"), ("auto", "laplace"), ("nuts", "laplace")):
+        runs = [json.loads(process.python(_DATA + _REFIT, "diabetes, 442 × 10", prior, sampler).output) for _ in RUNS]
+        first, later = np.median(runs, axis=0)
+        rows.append(
+            {"Sampler": f'`"{sampler}"`', "Prior": prior, "First fit (s)": figure(first), "Another fold (s)": figure(later)}
+            | {"Share": figure(later / first), "Target": "0.1", "Met": reached(later / first <= 0.1)}
+        )
+    return Measured(rows)
+
+
+def _seconds(call: Callable[[], Any], number: int = 1) -> float:
+    call()
+    return float(np.median(timeit.repeat(call, number=number, repeat=3))) / number
+
+
+def _row(measure: str, ours: float, against: str, theirs: float, most: float | None) -> dict[str, str]:
+    row = {"Measure": measure, "Ours (s)": figure(ours), "Against": against, "Theirs (s)": figure(theirs), "Ours ÷ theirs": figure(ours / theirs)}
+    return row | ({"At most": f"{most:,g}", "Met": reached(ours / theirs <= most)} if most else {"At most": "", "Met": ""})
+
+
+def single_fits() -> Measured:
+    X, y = diabetes()
+    ridge = _seconds(lambda: BayesianRidge().fit(X, y), 50)
+    rows = [
+        _row("Analytic Gaussian fit of diabetes", _seconds(lambda: AnalyticRegressor().fit(X, y), 50), "`BayesianRidge`", ridge, 10),
+        _row("Analytic Laplace fit of diabetes", _seconds(lambda: AnalyticRegressor("laplace").fit(X, y), 5), "`BayesianRidge`", ridge, 1000),
+    ]
+    X, y = correlated(1_000_000, 50)
+    ours, name = _seconds(lambda: AnalyticRegressor().fit(X, y)), "Analytic Gaussian fit of 1,000,000 × 50"
+    rows.append(_row(name, ours, "`BayesianRidge`", _seconds(lambda: BayesianRidge().fit(X, y)), 0.2))
+    rows.append(_row(name, ours, "`X.T @ X`", _seconds(lambda: X.T @ X), None))
+
+    def sampling_time(prior: str, sampler: str, count: int) -> float:
+        fits = (MCMCRegressor(prior, sampler=sampler, random_state=k, progress=False).fit(X[:count], y[:count]) for k in range(5))
+        return float(np.median([model.idata_["posterior"].attrs["sampling_time"] for model in fits]))
+
+    for prior, sampler in (("gaussian", "auto"), ("laplace", "auto"), ("laplace", "nuts")):
+        many, few = (sampling_time(prior, sampler, count) for count in (1_000_000, 1000))
+        rows.append(_row(f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`', many, "the same at 1,000 rows", few, 1.5))
+    ours, theirs = process.median_seconds(process.COMMAND, "--help"), process.median_seconds("import sklearn.base")
+    rows.append(_row("`bayestwin --help`", ours, "`import sklearn.base`", theirs, 0.25))
+    return Measured(rows, machine("scikit-learn", "numpy"))
+
+
+TABLES = {"single-fits": single_fits, "refit": refit, "sampling": sampling, "whole-process": whole_process}
