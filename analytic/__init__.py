@@ -1,6 +1,12 @@
 """Bayesian linear regression without a sampler. This package never imports PyMC, ArviZ or Matplotlib."""
 
-from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
+from .discrete import (
+    conditional_from_joint,
+    conditional_table,
+    joint_from_conditional,
+    joint_table,
+    most_probable,
+)
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .estimator import AnalyticRegressor
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha
@@ -9,9 +15,30 @@ from .scale_priors import Exponential, HalfCauchy, HalfNormal, HalfStudentT, Inv
 from .scoring import coverage_score, log_density_score, rank_by_evidence
 
 __all__ = [
-    "AnalyticRegressor", "BayestwinWarning", "Exponential", "Flat", "Gaussian", "HalfCauchy", "HalfNormal",
-    "HalfStudentT", "ImproperPosteriorError", "InverseGamma", "Jeffreys", "Laplace", "LogNormal",
-    "coefficient_path", "conditional_from_joint", "conditional_table", "coverage_score", "gaussian_scale",
-    "joint_from_conditional", "joint_table", "laplace_scale", "lasso_alpha", "log_density_score",
-    "most_probable", "rank_by_evidence", "ridge_alpha",
+    "AnalyticRegressor",
+    "BayestwinWarning",
+    "Exponential",
+    "Flat",
+    "Gaussian",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
+    "ImproperPosteriorError",
+    "InverseGamma",
+    "Jeffreys",
+    "Laplace",
+    "LogNormal",
+    "coefficient_path",
+    "conditional_from_joint",
+    "conditional_table",
+    "coverage_score",
+    "gaussian_scale",
+    "joint_from_conditional",
+    "joint_table",
+    "laplace_scale",
+    "lasso_alpha",
+    "log_density_score",
+    "most_probable",
+    "rank_by_evidence",
+    "ridge_alpha",
 ]

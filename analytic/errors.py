@@ -1,7 +1,10 @@
 """The errors and warnings that are particular to bayestwin."""
 
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable
+from itertools import takewhile
 
 
 class ImproperPosteriorError(ValueError):
@@ -13,7 +16,10 @@ class BayestwinWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, BayestwinWarning, stacklevel=3)
+    """Point the warning at the first line outside bayestwin."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = takewhile(lambda name: name.startswith(("bayestwin.", "functools", "contextlib")), modules)
+    warnings.warn(message, BayestwinWarning, stacklevel=1 + len(list(inside)))
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

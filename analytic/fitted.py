@@ -69,7 +69,9 @@ class Fitted(ABC):
             parts.append(np.column_stack([marginal.mean(), marginal.std(), *quantiles, marginal.sf(0.0)]))
         columns = ["mean", "sd", "lower", "median", "upper", "prob_positive"]
         table = pd.DataFrame(np.vstack(parts), index=[*prior.names, *learned], columns=columns)
-        spread = np.pad(self.data.spread(centred=True)[:-1], (int(prior.intercept), len(learned)), constant_values=np.nan)
+        spread = np.pad(
+            self.data.spread(centred=True)[:-1], (int(prior.intercept), len(learned)), constant_values=np.nan
+        )
         return table.assign(effect_per_sd=table["mean"] * spread)
 
 

@@ -34,7 +34,9 @@ def laplace_scale(alpha: float, noise_sd: float, n_samples: float) -> float:
     return lasso_alpha(positive_number(alpha, "alpha"), noise_sd, n_samples)
 
 
-def coefficient_path(X: Any, y: Any, scales: Any, *, prior: Any = "gaussian", sample_weight: Any = None, **options: Any) -> pd.DataFrame:
+def coefficient_path(
+    X: Any, y: Any, scales: Any, *, prior: Any = "gaussian", sample_weight: Any = None, **options: Any
+) -> pd.DataFrame:
     """The MAP weights, one row for each of the prior's fixed ``scales`` and one column per feature.
 
     ``prior`` gives the family and the mean; ``options`` go to ``AnalyticRegressor``. Pass ``noise=`` a

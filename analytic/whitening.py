@@ -46,4 +46,6 @@ class Whitening:
     def log_jacobian(self) -> Array:
         """log |det L|, up to a constant."""
         unseen = len(self.problem.reduction.basis) - self.problem.reduction.rank
-        return np.asarray(np.log(self.sd).sum(axis=1) + (self.flat * np.log(self.noise) + unseen * np.log(self.scale))[:, 0])
+        return np.asarray(
+            np.log(self.sd).sum(axis=1) + (self.flat * np.log(self.noise) + unseen * np.log(self.scale))[:, 0]
+        )

@@ -19,8 +19,3 @@ def to_tree(result: Any) -> xr.DataTree:
 
     tree: xr.DataTree = result if isinstance(result, xr.DataTree) else convert_to_datatree(result)
     return tree
-
-
-def ecdf_envelope(prob: float) -> dict[str, Any]:
-    """The arguments that make ``arviz_plots.plot_ecdf_pit`` draw a simultaneous band."""
-    return {"ci_prob": prob} if PYMC_5 else {"method": "envelope", "envelope_prob": prob}

@@ -46,6 +46,13 @@ class Coordinates:
         """Scales for a chain to start from, twice as dispersed as the twin's posterior."""
         mode = max(self._modes, key=lambda mode: mode.log_mass + rng.gumbel())
         point = mode.point + 2 * mode.width * rng.standard_normal(len(mode.point))
+        return self._logs(point)
+
+    @property
+    def centre(self) -> LogScales:
+        return self._logs(self._modes[0].point)
+
+    def _logs(self, point: Array) -> LogScales:
         return LogScales(*(float(values[0]) for values in self._space.logs(point[None])))
 
     def points(self, draws: Draws) -> dict[str, Array]:
@@ -65,5 +72,7 @@ class Coordinates:
 
 def log_jacobian(problem: Problem, draws: Draws, *, whitened: bool) -> Array:
     """What a sampler's change of variables adds to the log density, up to a constant."""
-    total = sum((np.log(draws.scales[name]) for name in problem.prior.hyperpriors), np.zeros(len(draws.theta)))
+    total = sum(
+        (np.log(draws.scales[name]) for name in problem.prior.hyperpriors), np.zeros(len(draws.theta))
+    )
     return total + Whitening(problem, draws.noise_sd, draws.prior_scale).log_jacobian if whitened else total

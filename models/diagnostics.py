@@ -28,7 +28,9 @@ class Diagnostics:
     @classmethod
     def of(cls, problem: Problem, chains: Chains) -> "Diagnostics":
         draws, learned, stats = chains.draws, problem.prior.hyperpriors, chains.stats
-        series = chains.split(np.column_stack([problem.coefficients(draws.theta), *map(draws.scales.get, learned)]))
+        series = chains.split(
+            np.column_stack([problem.coefficients(draws.theta), *map(draws.scales.get, learned)])
+        )
         with np.errstate(all="ignore"):
             table = {
                 "r_hat": np.nan_to_num(array_stats.rhat(_several_chains(series)), nan=np.inf, posinf=np.inf),

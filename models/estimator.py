@@ -101,7 +101,9 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         from .checks.own import check
 
         if X is None and (y is not None or sample_weight is not None):
-            raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
+            raise ValueError(
+                "check was given y or sample_weight without X. Pass the training X and y, or nothing."
+            )
         return check(self._fitted, None if X is None else check_rows(self, X, y, sample_weight, reset=False))
 
     def to_arviz(

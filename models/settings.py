@@ -32,7 +32,9 @@ class Settings:
     @classmethod
     def of(cls, estimator: Any) -> "Settings":
         if estimator.sampler not in ("auto", *TUNE):
-            raise ValueError(f"sampler cannot be {estimator.sampler!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'.")
+            raise ValueError(
+                f"sampler cannot be {estimator.sampler!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'."
+            )
         # Gibbs measures faster than NUTS on every benchmark problem, under both priors.
         sampler = "gibbs" if estimator.sampler == "auto" else estimator.sampler
         chains, seed = whole_number(estimator.chains, "chains", 1), estimator.random_state
@@ -42,7 +44,9 @@ class Settings:
         return cls(
             sampler=sampler,
             draws=whole_number(estimator.draws, "draws", FEWEST_DRAWS),
-            tune=TUNE[sampler] if estimator.tune is None else whole_number(estimator.tune, "tune", int(sampler != "gibbs")),
+            tune=TUNE[sampler]
+            if estimator.tune is None
+            else whole_number(estimator.tune, "tune", int(sampler != "gibbs")),
             chains=chains,
             cores=min(cores, chains),
             seed=seed if isinstance(seed, int) else int(generator(seed).integers(2**31)),

@@ -42,9 +42,19 @@ def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike
         "table": None,
     }
     if isinstance(model, TableRegressor):
-        template = None if model.estimator is None else model.estimator.get_params() | {"random_state": parameters.get("random_state")}
-        description["table"] = {"formula": model.formula, "degree": model.degree, "encoding": model._encoding.to_json()}
-        description["table"]["parameters"] = template and arguments.encode({name: template[name] for name in parameters})
+        template = (
+            None
+            if model.estimator is None
+            else model.estimator.get_params() | {"random_state": parameters.get("random_state")}
+        )
+        description["table"] = {
+            "formula": model.formula,
+            "degree": model.degree,
+            "encoding": model._encoding.to_json(),
+        }
+        description["table"]["parameters"] = template and arguments.encode(
+            {name: template[name] for name in parameters}
+        )
 
     data = fitted.data
     numbers = {"origin": ("column", data.origin), "factor": (("row", "one_and_column"), data.factor)}
@@ -70,7 +80,9 @@ def _draws(estimator: BayesianRegressor[Any]) -> dict[str, xr.Dataset]:
         return {name: node.to_dataset() for name, node in groups if name in ("posterior", "sample_stats")}
     count = 4 * max(1, min(1000, _ANALYTIC_CELLS // (4 * problem.size)))
     draws = fitted.draws(count)
-    return {"posterior": trace.parameters(problem, draws, 4).assign_attrs(sampler="independent analytic draws")}
+    return {
+        "posterior": trace.parameters(problem, draws, 4).assign_attrs(sampler="independent analytic draws")
+    }
 
 
 def _digest(tree: xr.DataTree) -> str:
@@ -85,7 +97,9 @@ def _digest(tree: xr.DataTree) -> str:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that ``save`` or ``bayestwin fit --out`` wrote. No code in the file is run."""
     if not Path(path).is_file():
-        raise FileNotFoundError(f"There is no model file at {path}. Pass the model.nc that save or --out wrote.")
+        raise FileNotFoundError(
+            f"There is no model file at {path}. Pass the model.nc that save or --out wrote."
+        )
     damaged = f"{path} is damaged or cut short, or is not a bayestwin model. Copy it again, or fit again."
     content = io.BytesIO(Path(path).read_bytes())
     try:
@@ -95,7 +109,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     except Exception as error:  # HDF5 reports damage through many kinds of exception.
         raise ValueError(damaged) from error
     if stated is None:
-        raise ValueError(f"{path} is a netCDF file but not a bayestwin model. Pass one that save or --out wrote.")
+        raise ValueError(
+            f"{path} is a netCDF file but not a bayestwin model. Pass one that save or --out wrote."
+        )
     if tree is None:
         raise ValueError(
             f"{path} has format version {stated}, from a newer bayestwin; this one reads version {FORMAT}. Upgrade bayestwin."
@@ -113,15 +129,21 @@ def _rebuild(description: dict[str, Any], tree: xr.DataTree) -> Any:
     if description["estimator"] != "analytic":
         from .estimator import MCMCRegressor as kind
     estimator, stored = kind(**arguments.decode(description["parameters"])), tree[_SUMMARY]
-    data = Summary(stored["origin"].values, stored["factor"].values, float(stored["count"]), float(stored["audit"]))
+    data = Summary(
+        stored["origin"].values, stored["factor"].values, float(stored["count"]), float(stored["audit"])
+    )
     estimator.n_features_in_ = data.width
     if description["features"] is not None:
         estimator.feature_names_in_ = np.array(description["features"], dtype=object)
     estimator._state = state = estimator._new_state(data, None)
     if description["settings"]:
-        state.settings = replace(Settings(**description["settings"]), cores=state.settings.cores, progress=state.settings.progress)
+        state.settings = replace(
+            Settings(**description["settings"]), cores=state.settings.cores, progress=state.settings.progress
+        )
         if "posterior" in tree.children:
-            state.tree = xr.DataTree.from_dict({name: tree[name].to_dataset() for name in ("posterior", "sample_stats")})
+            state.tree = xr.DataTree.from_dict(
+                {name: tree[name].to_dataset() for name in ("posterior", "sample_stats")}
+            )
     if not (table := description["table"]):
         return estimator
     template = table["parameters"] and kind(**arguments.decode(table["parameters"]))

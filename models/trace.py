@@ -68,7 +68,11 @@ def from_arrays(problem: Problem, values: Mapping[str, Array], stats: dict[str, 
 def sample_stats(tree: xr.DataTree) -> dict[str, Array]:
     """The recorded statistics that have one value per draw."""
     variables = tree["sample_stats"].data_vars.items() if "sample_stats" in tree.children else ()
-    return {str(name): v.transpose(*SAMPLE_DIMS).values for name, v in variables if set(v.dims) == set(SAMPLE_DIMS)}
+    return {
+        str(name): v.transpose(*SAMPLE_DIMS).values
+        for name, v in variables
+        if set(v.dims) == set(SAMPLE_DIMS)
+    }
 
 
 def from_tree(problem: Problem, tree: xr.DataTree) -> Chains:

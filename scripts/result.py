@@ -40,7 +40,12 @@ class Result:
 
     @classmethod
     def of(
-        cls, model: TableRegressor, rows: pd.DataFrame | None, prob: float, notes: list[str], held_out: HeldOut | None = None
+        cls,
+        model: TableRegressor,
+        rows: pd.DataFrame | None,
+        prob: float,
+        notes: list[str],
+        held_out: HeldOut | None = None,
     ) -> "Result":
         """``rows`` is all the training data, if that is at hand."""
         summary, check = model.summary(prob), None

@@ -67,36 +67,63 @@ class CorrectedPosterior(Solution):
                 chosen = rows[part][columns]
                 exact = self.exact and self.approximate.single_weights(chosen).all()
                 known = exact or not chosen.any(axis=1).all()
-                yield part.start + columns, base if known else Recalibrated(base, self.particles.empirical(chosen))
+                yield (
+                    part.start + columns,
+                    base if known else Recalibrated(base, self.particles.empirical(chosen)),
+                )
+
+    @cached_property
+    def _coefficients(self) -> Empirical:
+        return self.particles.empirical(self.problem.contrasts(np.eye(self.problem.size)))
+
+    @property
+    def effective_tail_draws(self) -> float:
+        """The proposal's tails are the lighter where columns are collinear, so the heavy points lie there."""
+        values, squares = self._coefficients.values, self.particles.mass**2
+        lower, upper = self._coefficients.ppf(np.tile([[0.05], [0.95]], len(values)))[..., None]
+        variance = max(((values < lower) @ squares).max(), ((values > upper) @ squares).max()) / 0.05
+        return float(min(self.effective_draws, 1 / (variance + self.grid.error**2)))
+
+    def _margin(self, values: Array) -> Array:
+        """Five standard errors of each row's weighted mean, from the scatter of the replicates."""
+        mass = self.particles.mass
+        shares = (values - (values @ mass)[:, None]) @ (
+            mass[:, None] * (self.replicate[:, None] == range(REPLICATES))
+        )
+        unseen = 1 / len(mass)  # A region that no point reached shows no scatter.
+        return np.asarray(_STANDARD_ERRORS * (shares.std(axis=1, ddof=1) * math.sqrt(REPLICATES) + unseen))
 
     @cached_property
     def accuracy(self) -> Accuracy:
-        """Five standard errors, from the scatter of the replicates, for the worst parameter."""
-        draws, mass = self.particles.draws, self.particles.mass
-        rows = self.problem.contrasts(np.eye(self.problem.size))
-        values = np.vstack([rows @ (draws.theta - self.centre).T, *(draws.scales[n] for n in self.approximate.space.names)])
-        orders = [*self.order(rows, False), *(self.approximate.space.moments[n] for n in self.approximate.space.names)]
-        totals, means, sds, quantiles = [], [], [], []
-        for replicate in range(REPLICATES):
-            own, weights = values[:, self.replicate == replicate], mass[self.replicate == replicate]
-            totals.append(weights.sum())
-            weights = weights / weights.sum()
-            means.append(own @ weights)
-            sds.append(np.sqrt((own - means[-1][:, None]) ** 2 @ weights))
-            quantiles.append(Empirical(own[: len(rows)], weights).ppf(np.tile(_LEVELS, len(rows))))
-        finite = np.array(orders) == 2
-        width = np.mean(sds, axis=0)
-        width[: len(rows)] = np.where(finite[: len(rows)], width[: len(rows)], np.ptp(np.mean(quantiles, axis=0), axis=0) / 3.92)
+        """For the worst parameter."""
+        draws, mass, space = self.particles.draws, self.particles.mass, self.approximate.space
+        coefficients, size = self._coefficients, self.problem.size
+        values = np.vstack([coefficients.values, *(draws.scales[name] for name in space.names)])
+        orders = [
+            *self.order(self.problem.contrasts(np.eye(size)), False),
+            *map(space.moments.get, space.names),
+        ]
+        finite, values = np.array(orders) == 2, values - (values @ mass)[:, None]
+        sds = np.maximum(np.sqrt(values**2 @ mass), 1e-300)
+        standard = values[finite] / sds[finite, None]
+        error = float(np.maximum(self._margin(standard), self._margin(standard**2 / 2)).max(initial=0.0))
 
-        def bound(estimates: Array | list[float], unit: Array | float) -> Array:
-            return np.asarray(_STANDARD_ERRORS * np.std(estimates, axis=0, ddof=1) / math.sqrt(REPLICATES) / np.maximum(unit, 1e-300))
-
+        levels = np.tile(_LEVELS, size)
+        quantiles = coefficients.ppf(levels)
+        margins = np.array(
+            [self._margin((coefficients.values <= q[:, None]).astype(float)) for q in quantiles]
+        )
+        reach = np.max(
+            [np.abs(coefficients.ppf(levels + side * margins) - quantiles) for side in (-1, 1)], axis=(0, 1)
+        )
+        width = np.where(finite[:size], sds[:size], np.maximum(np.ptp(quantiles, axis=0) / 3.92, 1e-300))
         grid_error, where = self.grid.error, self.approximate.grid_in_words
-        error = float(bound(np.stack([means, sds], axis=1), width)[:, finite].max(initial=0.0))
-        quantile_error = float(bound(np.array(quantiles), width[: len(rows)]).max()) + 10 * grid_error
+        quantile_error = float((reach / width).max()) + 10 * grid_error
         if self.exact:
             method = f"closed form (two truncated normals per weight){where}"
             return Accuracy(method, 10 * grid_error, quantile_error, grid_error)
+
+        totals = np.bincount(self.replicate, mass)
+        evidence_error = _STANDARD_ERRORS * (totals.std(ddof=1) * math.sqrt(REPLICATES) + 1 / len(mass))
         method = f"expectation propagation{where}, corrected by {self.particles.effective_draws:,.0f} effective importance draws"
-        evidence_error = float(bound(totals, 1 / REPLICATES)) + grid_error
-        return Accuracy(method, error + 10 * grid_error, quantile_error, evidence_error)
+        return Accuracy(method, error + 10 * grid_error, quantile_error, float(evidence_error) + grid_error)

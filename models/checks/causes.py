@@ -65,7 +65,9 @@ def _cause(failed: pd.DataFrame, problem: Problem) -> str:
     if parts == {PREDICTIVE}:
         noise = failed[failed["quantity"].str.startswith("noise at") & (failed["statistic"] == "spread")]
         if len(noise) and noise["error"].max() < -0.9:
-            return "the predictive draws lack their noise, so they describe the line and not a new observation"
+            return (
+                "the predictive draws lack their noise, so they describe the line and not a new observation"
+            )
         return "the predictive draws use the wrong noise sd (a variance for an sd?), or other rows than X"
 
     rows = failed[failed["part"] == (POSTERIOR if POSTERIOR in parts else IDENTITIES)]
@@ -76,7 +78,9 @@ def _cause(failed: pd.DataFrame, problem: Problem) -> str:
         return "a missed mode, as an absolute Laplace scale with learned noise can have two; or else another prior"
     moved = set(marginal.loc[marginal["statistic"].isin(["mean", "location"]), "quantity"])
     pooled = rows.loc[rows["quantity"].isin(["all weights", "all coefficients"]), "error"]
-    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(set(marginal["quantity"])):
+    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(
+        set(marginal["quantity"])
+    ):
         if pooled.iloc[0] < 0:
             return "all weights are too certain: the likelihood counted twice, or too small a noise sd or prior scale"
         return "all weights are too uncertain: rows left out, or a variance passed as an sd"

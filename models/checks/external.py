@@ -42,14 +42,19 @@ def check_draws(
         raise ValueError(f"reference must be a fitted AnalyticRegressor, not a {type(reference).__name__}.")
     problem, groups = reference._fitted.problem, _groups(draws)
     if problem.prior.noise == 0.0:
-        raise ValueError("The reference fits y exactly, so its posterior is a single point. Pass a known noise sd.")
+        raise ValueError(
+            "The reference fits y exactly, so its posterior is a single point. Pass a known noise sd."
+        )
     mapping = dict(var_names or {})
     if unknown := set(mapping) - {trace.WEIGHTS, "intercept", *problem.prior.scales}:
         raise ValueError(
             f"var_names has the keys {listed(sorted(unknown))}. It maps {listed(trace.variable_names(problem))} "
             "to your own names, as in {'weights': 'beta'}."
         )
-    values = {name: _parameter(problem, name, mapping.get(name, name), groups["posterior"]) for name in trace.variable_names(problem)}
+    values = {
+        name: _parameter(problem, name, mapping.get(name, name), groups["posterior"])
+        for name in trace.variable_names(problem)
+    }
     shape = values[trace.WEIGHTS].shape[:2]
     if uneven := [name for name, array in values.items() if array.shape[:2] != shape]:
         raise ValueError(f"{listed(uneven)} must have the weights' {shape[0]} chains of {shape[1]} draws.")
@@ -58,14 +63,22 @@ def check_draws(
     skipped = ["the density and the MAP, which need the model behind the draws."]
     predicted = None
     if (predictive is None) != (X is None):
-        raise ValueError("Pass predictive and X together: the draws of new observations, and the rows they are for.")
+        raise ValueError(
+            "Pass predictive and X together: the draws of new observations, and the rows they are for."
+        )
     if predictive is None:
         skipped.append("the predictive, as no predictive draws were given.")
     else:
         rows = reference._new_rows(X)
-        array = _array(predictive, groups["posterior_predictive"]) if isinstance(predictive, str) else _checked("predictive", predictive)
+        array = (
+            _array(predictive, groups["posterior_predictive"])
+            if isinstance(predictive, str)
+            else _checked("predictive", predictive)
+        )
         if array.shape != (*shape, len(rows)):
-            raise ValueError(f"predictive has shape {array.shape}. It must be (chain, draw, row): {(*shape, len(rows))}.")
+            raise ValueError(
+                f"predictive has shape {array.shape}. It must be (chain, draw, row): {(*shape, len(rows))}."
+            )
         predicted = Predicted([f"row {i}" for i in range(len(rows))], rows, array.reshape(-1, len(rows)))
     audit = exact_row(DENSITY, "summary", "residuals of the rows", problem.data.audit, 1.0)
     return judge(reference._fitted.solution, chains, predicted, [audit], skipped)
@@ -75,10 +88,15 @@ def _groups(draws: Any) -> dict[str, Any]:
     if hasattr(draws, "groups") and not isinstance(draws, xr.DataTree):
         draws = compat.to_tree(draws)
     if isinstance(draws, xr.DataTree) and "posterior" in draws.children:
-        groups = {name: draws[name].data_vars if name in draws.children else {} for name in ("posterior", "posterior_predictive")}
+        groups = {
+            name: draws[name].data_vars if name in draws.children else {}
+            for name in ("posterior", "posterior_predictive")
+        }
         return groups | {"sample_stats": trace.sample_stats(draws)}
     if not isinstance(draws, Mapping):
-        raise ValueError(f"draws cannot be a {type(draws).__name__}. Pass a DataTree, or a dict of (chain, draw, …) arrays.")
+        raise ValueError(
+            f"draws cannot be a {type(draws).__name__}. Pass a DataTree, or a dict of (chain, draw, …) arrays."
+        )
     return {"posterior": draws, "posterior_predictive": draws, "sample_stats": {}}
 
 
@@ -90,7 +108,11 @@ def _array(name: str, variables: Mapping[str, Any], features: tuple[str, ...] = 
         )
     variable = variables[name]
     if isinstance(variable, xr.DataArray) and variable.ndim == 3:
-        (label,) = (set(variable.dims) - set(trace.SAMPLE_DIMS)) if set(trace.SAMPLE_DIMS) < set(variable.dims) else variable.dims[-1:]
+        (label,) = (
+            (set(variable.dims) - set(trace.SAMPLE_DIMS))
+            if set(trace.SAMPLE_DIMS) < set(variable.dims)
+            else variable.dims[-1:]
+        )
         labels = [str(value) for value in variable[label].values]
         if sorted(labels) == sorted(features):
             variable = variable.isel({label: [labels.index(feature) for feature in features]})
@@ -108,12 +130,19 @@ def _checked(name: str, variable: Any) -> Array:
         )
     if not np.isfinite(array).all():
         chain, draw, *_ = np.argwhere(~np.isfinite(array))[0]
-        raise ValueError(f"{name!r} is not finite (NaN or infinity) at chain {chain}, draw {draw}. Repair the sampler's run.")
+        raise ValueError(
+            f"{name!r} is not finite (NaN or infinity) at chain {chain}, draw {draw}. Repair the sampler's run."
+        )
     return array
 
 
-def _parameter(problem: Problem, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]) -> Array:
-    parts = [_array(part, variables, problem.prior.features) for part in ([theirs] if isinstance(theirs, str) else theirs)]
+def _parameter(
+    problem: Problem, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]
+) -> Array:
+    parts = [
+        _array(part, variables, problem.prior.features)
+        for part in ([theirs] if isinstance(theirs, str) else theirs)
+    ]
     width = problem.data.width if name == trace.WEIGHTS else 1
     if len({part.shape[:2] for part in parts}) != 1 or sum(part[0, 0].size for part in parts) != width:
         wanted = f"(chain, draw, {width}), a value per column" if name == trace.WEIGHTS else "(chain, draw)"
@@ -121,5 +150,7 @@ def _parameter(problem: Problem, name: str, theirs: str | Sequence[str], variabl
         raise ValueError(f"{name} ({theirs!r}) has shape {shapes}. The reference needs {wanted}.")
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)
     if name in problem.prior.scales and (array <= 0).any():
-        raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
+        raise ValueError(
+            f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log."
+        )
     return array

@@ -9,6 +9,7 @@ from scipy import special
 
 from ...analytic.arrays import Array
 from ...analytic.distributions.frozen import Distribution
+from ...analytic.posterior import Solution
 from ..trace import Chains
 
 _TAIL = 0.05
@@ -19,7 +20,9 @@ _KNOTS = special.ndtr(np.linspace(-4.0, 4.0, 65))
 
 def effective_size(chains: Chains, series: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.asarray(np.nan_to_num(array_stats.ess(chains.split(series), method="mean"), nan=len(series)))
+        return np.asarray(
+            np.nan_to_num(array_stats.ess(chains.split(series), method="mean"), nan=len(series))
+        )
 
 
 def normal_scores(values: Array, reference: Distribution) -> Array:
@@ -30,24 +33,38 @@ def normal_scores(values: Array, reference: Distribution) -> Array:
     return np.asarray(np.clip(np.column_stack(columns), -_FARTHEST, _FARTHEST))
 
 
-def _rows(part: str, names: Sequence[str], statistic: str, error: Array, se: Array, t: Array, ess: Array) -> pd.DataFrame:
+def _rows(
+    part: str, names: Sequence[str], statistic: str, error: Array, se: Array, t: Array, ess: Array
+) -> pd.DataFrame:
     """An ESS is itself an estimate, about as good as a variance from ESS/5 values, so t is taken as Student's."""
     tail = special.stdtr(np.maximum(ess / 5, 2.0), -np.abs(t))
     z = np.sign(t) * np.minimum(-special.ndtri(np.maximum(tail, 1e-300)), np.abs(t))
-    columns = {"part": part, "quantity": list(names), "statistic": statistic, "error": error, "standard_error": se}
+    columns = {
+        "part": part,
+        "quantity": list(names),
+        "statistic": statistic,
+        "error": error,
+        "standard_error": se,
+    }
     return pd.DataFrame(columns | {"score": np.abs(z)})
 
 
-def compare(part: str, names: Sequence[str], scores: Array, chains: Chains, reference_draws: float) -> pd.DataFrame:
+def compare(
+    part: str, names: Sequence[str], scores: Array, chains: Chains, reference: Solution | None
+) -> pd.DataFrame:
     """Test that each column is standard normal: its mean, its spread and both tails.
 
     The errors are a shift in sds, the sd's ratio less 1, and a tail's share less 5%.
     """
 
-    def size(series: Array) -> Array:
+    bulk, tails = (
+        (reference.effective_draws, reference.effective_tail_draws) if reference else (np.inf, np.inf)
+    )
+
+    def size(series: Array, reference_draws: float = tails) -> Array:
         return np.asarray(1 / (1 / effective_size(chains, series) + 1 / reference_draws))
 
-    mean, ess = scores.mean(axis=0), size(scores)
+    mean, ess = scores.mean(axis=0), size(scores, bulk)
     tables = [_rows(part, names, "mean", mean, ess**-0.5, mean * np.sqrt(ess), ess)]
     square, ess = (scores**2).mean(axis=0), size(scores**2)
     t = (np.cbrt(square) - 1 + 2 / (9 * ess)) * np.sqrt(4.5 * ess)  # Wilson and Hilferty's cube root.
@@ -57,12 +74,20 @@ def compare(part: str, names: Sequence[str], scores: Array, chains: Chains, refe
         share, ess = beyond.mean(axis=0), size(beyond)
         deviance = special.kl_div(share, _TAIL) + special.kl_div(1 - share, 1 - _TAIL)
         t = np.sqrt(2 * ess * np.abs(deviance))  # The binomial's likelihood-ratio root.
-        tables.append(_rows(part, names, statistic, share - _TAIL, np.sqrt(_TAIL * (1 - _TAIL) / ess), t, ess))
+        tables.append(
+            _rows(part, names, statistic, share - _TAIL, np.sqrt(_TAIL * (1 - _TAIL) / ess), t, ess)
+        )
     return pd.concat(tables)
 
 
 def zero_mean(
-    part: str, names: Sequence[str], statistic: str, series: Array, response: Array, chains: Chains, reference_draws: float = np.inf
+    part: str,
+    names: Sequence[str],
+    statistic: str,
+    series: Array,
+    response: Array,
+    chains: Chains,
+    reference_draws: float = np.inf,
 ) -> pd.DataFrame:
     """Test that each column has mean 0. ``response`` is how far an error of one unit moves it; 0 if unknown."""
     mean, ess = series.mean(axis=0), 1 / (1 / effective_size(chains, series) + 1 / reference_draws)

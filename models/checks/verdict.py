@@ -20,7 +20,11 @@ _COLUMNS = ["part", "quantity", "statistic", "error", "standard_error", "score",
 
 
 def judge(
-    reference: Solution, chains: Chains, predicted: draws.Predicted | None, exact: list[pd.DataFrame], skipped: list[str]
+    reference: Solution,
+    chains: Chains,
+    predicted: draws.Predicted | None,
+    exact: list[pd.DataFrame],
+    skipped: list[str],
 ) -> CheckReport:
     """Run the statistical parts, and weigh them together with the ``exact`` ones."""
     problem, approximate = reference.problem, reference.accuracy.approximate
@@ -32,7 +36,11 @@ def judge(
         tables += draws.predictive(reference, chains, predicted) if predicted else []
     limit = float(-ndtri(LEVEL / (2 * sum(map(len, tables)))))
     if blurred:  # The reference itself is lost in rounding, so only a gross error counts.
-        tables = [t.assign(score=t["score"].where(t["error"].abs() > 3, 0.0)) for t in tables if t["part"].iloc[0] == POSTERIOR]
+        tables = [
+            t.assign(score=t["score"].where(t["error"].abs() > 3, 0.0))
+            for t in tables
+            if t["part"].iloc[0] == POSTERIOR
+        ]
 
     rhat, length = diagnostics.table["r_hat"], len(chains.draws.theta) / max(chains.count, 2)
     disagreement = exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), max(1.1, 1 + 25 / length))
@@ -53,14 +61,19 @@ def judge(
             " The analytic reference is only approximate here, so the score identities carry the verdict. "
             "They are weak on a single weight's spread, and cannot see a mode that no chain visited."
         )
-        skipped = [*skipped, "the comparisons with the analytic posterior and predictive, which have no error bound."]
+        skipped = [
+            *skipped,
+            "the comparisons with the analytic posterior and predictive, which have no error bound.",
+        ]
 
     if not table["passed"].all():
         verdict, reasons = FAIL, causes.explain(table[~table["passed"]], problem)
     else:
         reasons = diagnostics.warnings
         if not shift <= REQUIRED_SHIFT:
-            reasons.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
+            reasons.append(
+                f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws."
+            )
         if approximate and may_have_two_modes(problem):
             reasons.append(
                 "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
@@ -72,4 +85,6 @@ def judge(
                 "exactly, pass a known noise sd; otherwise subtract large offsets from the columns and from y."
             )
         verdict = INCONCLUSIVE if reasons else PASS
-    return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, str(reference.accuracy), skipped, diagnostics)
+    return CheckReport(
+        verdict, table[_COLUMNS], reasons, shift, sensitivity, str(reference.accuracy), skipped, diagnostics
+    )

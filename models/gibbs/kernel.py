@@ -6,7 +6,8 @@ flat coefficients integrated out, the data say b = Vᵀu + noise along the singu
     b | λ ~ Normal(0, σ²K),   K = diag(1/singular²) + ρ²·VᵀΛV,   ρ = t/σ.
 
 K has a row per direction that the data have seen, so wide data cost little. One sweep draws λ given u;
-ρ and σ with u integrated out, which is what makes wide data converge; u; and t again, given u alone.
+ρ and σ with u integrated out, which is what makes wide data converge; and u. Then, with λ integrated
+out, it slides u along the ridges that collinear columns leave, and draws t again.
 """
 
 import math
@@ -41,6 +42,8 @@ class Target(NamedTuple):
     """b, the least-squares estimate along each direction."""
     error_variance: Array
     """1/singular²."""
+    ridges: Array
+    """Rows: directions in which the data hardly constrain u, such as the difference of two duplicated columns."""
     residual: float
     dof: float
     laplace: bool
@@ -59,7 +62,9 @@ NOISE, RATIO, STEP, TUNED = range(4)
 def _log_prior(prior: Hyperprior, log_value: float) -> float:
     x = log_value - prior.shift
     s = math.exp(x)
-    value = (prior.power - prior.normal * x) * x - (prior.linear + prior.square * s) * s - prior.inverse / (s * s)
+    value = (
+        (prior.power - prior.normal * x) * x - (prior.linear + prior.square * s) * s - prior.inverse / (s * s)
+    )
     return value - prior.student * math.log1p(s * s) if prior.student else value
 
 
@@ -165,7 +170,9 @@ def _move_scales(
         shift = -step if tied else 0.0
         if target.learn_noise and not tied and squares + floor > 0:  # σ follows the RSS along the ridge.
             shift = math.log((new_squares + floor) / (squares + floor)) / 2
-        gain = _conditional(target, NOISE, state[NOISE] + shift, state[RATIO] + step, new_squares) - new_volume
+        gain = (
+            _conditional(target, NOISE, state[NOISE] + shift, state[RATIO] + step, new_squares) - new_volume
+        )
         gain -= _conditional(target, NOISE, state[NOISE], state[RATIO], squares) - volume
         accepted = gain > -rng.standard_exponential()
         if accepted:
@@ -189,7 +196,9 @@ def _local_variance(distance: float, rng: np.random.Generator) -> float:
 
 
 @compiled
-def _draw_weights(target: Target, lower: Array, local: Array, state: Array, u: Array, rng: np.random.Generator) -> None:
+def _draw_weights(
+    target: Target, lower: Array, local: Array, state: Array, u: Array, rng: np.random.Generator
+) -> None:
     """Move a draw of the prior and of the noise to the posterior (Bhattacharya et al., 2016)."""
     noise, ratio, basis = math.exp(state[NOISE]), math.exp(state[RATIO]), target.basis
     width, rank = basis.shape
@@ -198,7 +207,9 @@ def _draw_weights(target: Target, lower: Array, local: Array, state: Array, u: A
     goal = np.empty(rank)
     for i in range(rank):
         goal[i] = target.estimate[i] - noise * math.sqrt(target.error_variance[i]) * rng.standard_normal()
-    for _ in range(2):  # The second pass removes the rounding of the first, which shows under a very wide prior.
+    for _ in range(
+        2
+    ):  # The second pass removes the rounding of the first, which shows under a very wide prior.
         gap = goal.copy()
         for j in range(width):
             for i in range(rank):
@@ -211,6 +222,35 @@ def _draw_weights(target: Target, lower: Array, local: Array, state: Array, u: A
             u[j] += ratio * ratio * local[j] * total
         for i in range(rank):
             goal[i] -= target.error_variance[i] * pull[i]
+
+
+@compiled
+def _slide(target: Target, state: Array, u: Array, rng: np.random.Generator) -> None:
+    """Slice-sample along each ridge. Large weights on collinear columns can trade freely, but given λ only creep."""
+    precision, scale = (
+        math.exp(-2 * state[NOISE]) / target.error_variance,
+        math.exp(state[NOISE] + state[RATIO]),
+    )
+    misfit = u @ target.basis - target.estimate
+    for ridge in target.ridges:
+        seen, slope, curvature = ridge @ target.basis, 0.0, 0.0
+        for i in range(len(seen)):
+            slope += precision[i] * seen[i] * misfit[i]
+            curvature += precision[i] * seen[i] * seen[i] / 2
+        width, allowance = scale * math.exp(1 + 8 * rng.random()), rng.standard_exponential()
+        low = -width * rng.random()
+        high = low + width
+        for _ in range(100):
+            step, penalty = low + (high - low) * rng.random(), 0.0
+            for j in range(len(u)):
+                penalty += abs(u[j] + step * ridge[j]) - abs(u[j])
+            if penalty / scale + step * (slope + step * curvature) <= allowance:
+                for j in range(len(u)):
+                    u[j] += step * ridge[j]
+                for i in range(len(seen)):
+                    misfit[i] += step * seen[i]
+                break
+            low, high = (step, high) if step < 0 else (low, step)
 
 
 @compiled
@@ -236,6 +276,8 @@ def advance(
             current = _move_scales(target, gram, factors, state, tuning, rng)
             if target.laplace:
                 _draw_weights(target, factors[current], local, state, u, rng)
+                if len(target.ridges):
+                    _slide(target, state, u, rng)
                 if target.learn_scale:
                     total = 0.0
                     for value in u:

@@ -20,7 +20,11 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
     stats_dtypes_shapes = {"lp": (np.float64, []), "diverging": (bool, [])}  # noqa: RUF012
 
     def __new__(cls, *args: Any, **options: Any) -> Any:
-        return super().__new__(cls, model=options["estimator"].model_) if "estimator" in options else object.__new__(cls)
+        return (
+            super().__new__(cls, model=options["estimator"].model_)
+            if "estimator" in options
+            else object.__new__(cls)
+        )
 
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]:
         return (), {}
@@ -28,12 +32,14 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
     def __init__(self, *, estimator: MCMCRegressor, random_state: Seed = None) -> None:
         fitted = estimator._fitted
         if fitted.settings.sampler == "textbook":
-            raise ValueError("GibbsStep samples the summarised model. Fit with a sampler other than 'textbook'.")
+            raise ValueError(
+                "GibbsStep samples the summarised model. Fit with a sampler other than 'textbook'."
+            )
         self.vars, self.rng, self.tune = estimator.model_.value_vars, generator(random_state), True
-        self._coordinates, self._chain = fitted.coordinates, Chain(fitted.problem)
+        self._coordinates, self._chain = fitted.coordinates, Chain(fitted.coordinates)
 
     def reset_tuning(self) -> None:
-        self._chain, self.tune = Chain(self._coordinates.problem), True
+        self._chain, self.tune = Chain(self._coordinates), True
 
     def step(self, point: dict[str, Array]) -> tuple[dict[str, Array], list[dict[str, Any]]]:
         self._chain.move_to(self._coordinates.draws({name: np.asarray(v)[None] for name, v in point.items()}))

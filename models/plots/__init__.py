@@ -6,6 +6,13 @@ from .predictive import plot_predictive
 from .sampler import plot_energy, plot_ppc, plot_rank, plot_trace
 
 __all__ = [
-    "plot_check", "plot_energy", "plot_forest", "plot_marginals", "plot_ppc", "plot_predictive",
-    "plot_prior_posterior", "plot_rank", "plot_trace",
+    "plot_check",
+    "plot_energy",
+    "plot_forest",
+    "plot_marginals",
+    "plot_ppc",
+    "plot_predictive",
+    "plot_prior_posterior",
+    "plot_rank",
+    "plot_trace",
 ]

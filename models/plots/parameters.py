@@ -31,12 +31,17 @@ def chosen(fitted: Fitted, names: Sequence[str] | None, most: int = _MOST_PANELS
             raise ValueError(f"names cannot be {names!r}. Choose among {listed(available)}.")
         return names
     effect = np.abs(fitted.problem.weights(fitted.posterior.centre)) * fitted.data.spread(centred=True)[:-1]
-    kept = np.argsort(-np.concatenate([[-1.0] * prior.intercept, effect]), kind="stable")[: most - len(prior.hyperpriors)]
+    kept = np.argsort(-np.concatenate([[-1.0] * prior.intercept, effect]), kind="stable")[
+        : most - len(prior.hyperpriors)
+    ]
     return [*(prior.names[j] for j in sorted(kept)), *prior.hyperpriors]
 
 
 def series(fitted: Fitted, draws: Draws) -> dict[str, Array]:
-    return dict(zip(fitted.problem.prior.names, fitted.problem.coefficients(draws.theta).T, strict=True)) | draws.scales
+    return (
+        dict(zip(fitted.problem.prior.names, fitted.problem.coefficients(draws.theta).T, strict=True))
+        | draws.scales
+    )
 
 
 def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
@@ -71,7 +76,12 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
         marginal = fitted.solution.marginal(name)
         limits = marginal.ppf([0.001, 0.999 if name in modes else 0.995])
         if draws:
-            limits = np.array([min(limits[0], np.quantile(draws[name], 0.01)), max(limits[1], np.quantile(draws[name], 0.99))])
+            limits = np.array(
+                [
+                    min(limits[0], np.quantile(draws[name], 0.01)),
+                    max(limits[1], np.quantile(draws[name], 0.99)),
+                ]
+            )
             _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
         x = np.linspace(*limits, 201)
         approximate = " (approximate)" * fitted.solution.accuracy.approximate
@@ -91,13 +101,25 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     problem, shown, draws = fitted.problem, chosen(fitted, names), fitted.draws(_DRAWS)
     posterior, rng = series(fitted, draws), np.random.default_rng(0)
     prior = series(fitted, prior_draws(problem, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
-    proper = {*np.array(problem.prior.names)[problem.penalised], *(n for n, p in problem.prior.hyperpriors.items() if p.proper)}
+    proper = {
+        *np.array(problem.prior.names)[problem.penalised],
+        *(n for n, p in problem.prior.hyperpriors.items() if p.proper),
+    }
     figure, axes = panels(len(shown))
     for ax, name in zip(axes, shown, strict=True):
         low, high = limits = np.quantile(posterior[name], [0.002, 0.995])
         if name in proper:  # Show the prior's bulk too, unless that would squeeze the posterior to a line.
-            bulk = np.clip(np.quantile(prior[name], [0.2, 0.8]), low - 3 * (high - low), high + 3 * (high - low))
-            _histogram(ax, prior[name], np.array([min(low, bulk[0]), max(high, bulk[1])]), color=BLACK, zorder=3, label="prior")
+            bulk = np.clip(
+                np.quantile(prior[name], [0.2, 0.8]), low - 3 * (high - low), high + 3 * (high - low)
+            )
+            _histogram(
+                ax,
+                prior[name],
+                np.array([min(low, bulk[0]), max(high, bulk[1])]),
+                color=BLACK,
+                zorder=3,
+                label="prior",
+            )
         else:
             ax.set_title("improper prior", color=GREY, fontsize=8)
         _histogram(ax, posterior[name], limits, fill=True, color=SKY, label="posterior")
@@ -120,10 +142,21 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     for k, ax in enumerate(axes):
         part = table.iloc[k * length : (k + 1) * length]
         place, clear = np.arange(len(part)), ((part["lower"] > 0) | (part["upper"] < 0)).to_numpy()
-        for rows, colour, face, label in ((clear, BLUE, BLUE, "excludes 0"), (~clear, GREY, "white", "includes 0")):
+        for rows, colour, face, label in (
+            (clear, BLUE, BLUE, "excludes 0"),
+            (~clear, GREY, "white", "includes 0"),
+        ):
             if rows.any():
                 ax.hlines(place[rows], part["lower"][rows], part["upper"][rows], color=colour)
-                ax.plot(part["median"][rows], place[rows], "o", ms=4, color=colour, mfc=face, label=f"{100 * prob:g}% interval {label}")
+                ax.plot(
+                    part["median"][rows],
+                    place[rows],
+                    "o",
+                    ms=4,
+                    color=colour,
+                    mfc=face,
+                    label=f"{100 * prob:g}% interval {label}",
+                )
         ax.axvline(0, color=BLACK, linewidth=0.6)
         ax.set_yticks(place, [plain(name) for name in part.index], fontsize=9 if length < 20 else 8)
         ax.set(ylim=(length - 0.4, -0.6), xlabel="effect of one sd of the predictor" if per_sd else "weight")

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...analytic.inputs import check_rows
-from .. import compat, trace
+from .. import trace
 from ..tabular.estimator import TableRegressor, unwrapped
 from .parameters import chosen, series
 from .style import BLACK, BLUE, plain, styled
@@ -21,7 +22,9 @@ _REPLICATES = 40
 _MOST_ROWS = 5000
 
 
-def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[str, str], **options: Any) -> Figure:
+def _arviz(
+    name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[str, str], **options: Any
+) -> Figure:
     import arviz_plots
     from matplotlib import pyplot
 
@@ -41,7 +44,9 @@ def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[st
 def _sampled(model: Any) -> Any:
     fitted = unwrapped(model)._fitted
     if not hasattr(type(fitted), "chains"):
-        raise ValueError("This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor.")
+        raise ValueError(
+            "This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor."
+        )
     return fitted
 
 
@@ -54,7 +59,7 @@ def _by_chain(name: str, model: Any, names: Sequence[str] | None, labels: dict[s
     figure = _arviz(name, {"posterior": posterior, "sample_stats": stats}, len(shown), labels)
     for ax, parameter in zip(figure.axes, shown, strict=False):
         ax.set_title(plain(parameter))
-    handles = [Line2D([], [], color=f"C{k}", label=f"chain {k}") for k in range(min(chains.count, 8))]
+    handles = [Line2D([], [], color=to_hex(f"C{k}"), label=f"chain {k}") for k in range(min(chains.count, 8))]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 
@@ -96,7 +101,10 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     }
     labels = {"xlabel": "y", "ylabel": "share of rows at or below", "title": ""}
     figure = _arviz("plot_ppc_dist", groups, 1, labels, kind="ecdf", num_samples=_REPLICATES)
-    handles = [Line2D([], [], color=BLACK, label="observed"), Line2D([], [], color=BLUE, alpha=0.5, label="simulated")]
+    handles = [
+        Line2D([], [], color=BLACK, label="observed"),
+        Line2D([], [], color=BLUE, alpha=0.5, label="simulated"),
+    ]
     figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure
 
@@ -105,8 +113,14 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
 def plot_calibration(ranks: pd.DataFrame) -> Figure:
     group = trace.dataset({f"p{k}": column for k, column in enumerate(ranks.to_numpy().T)}, 1)
     labels = {"xlabel": "rank of the truth", "ylabel": "ECDF − uniform"}
-    figure = _arviz("plot_ecdf_pit", {"prior_sbc": group}, ranks.shape[1], labels, **compat.ecdf_envelope(0.99))
+    figure = _arviz("plot_ecdf_pit", {"prior_sbc": group}, ranks.shape[1], labels)
     for ax, name in zip(figure.axes, ranks.columns, strict=False):
         ax.set_title(plain(name))
-    figure.suptitle("Simulation-based calibration, with 99% bands")
+        reach = max(
+            1.3 * np.abs(np.sort(ranks[name]) - np.linspace(0, 1, len(ranks))).max(), ax.get_ylim()[1]
+        )
+        ax.set_ylim(-reach, reach)
+        for text in list(ax.texts):  # ArviZ's own p-values come from another test than the verdict's.
+            text.remove()
+    figure.suptitle("Simulation-based calibration")
     return figure

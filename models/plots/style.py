@@ -30,7 +30,9 @@ def _settings() -> dict[Any, Any]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.formatter.limits": (-4, 5),
-        "axes.prop_cycle": mpl.rcsetup.cycler(color=[BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, BLACK, GREY]),
+        "axes.prop_cycle": mpl.rcsetup.cycler(
+            color=[BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, BLACK, GREY]
+        ),
         "legend.frameon": False,
         "figure.constrained_layout.use": True,
         "figure.dpi": 110,
@@ -62,5 +64,7 @@ def panels(count: int, figure: Any = None) -> tuple[Any, list[Axes]]:
 
 def legend_below(figure: Any, axes: Iterable[Axes], columns: int = 4) -> None:
     """One legend for all panels, outside them, where it cannot cover data."""
-    entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)

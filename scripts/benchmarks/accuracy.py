@@ -23,28 +23,56 @@ def nist(reference: Path) -> Measured:
     for name in ground_truth.NIST:
         digits = ground_truth.nist_digits(reference, name)
         row = {"Set": name, "bayestwin": f"{digits['ours']:.1f}", "Householder QR": f"{digits['qr']:.1f}"}
-        rows.append(row | {"Target met": reached(digits["ours"] >= min(digits["qr"] - 1, 7 if name == "Filip" else 15))})
+        rows.append(
+            row
+            | {"Target met": reached(digits["ours"] >= min(digits["qr"] - 1, 7 if name == "Filip" else 15))}
+        )
     return Measured(rows, machine("numpy", "scipy", "scikit-learn"))
 
 
 def posteriordb(reference: Path) -> Measured:
     rows = []
     for name in ground_truth.POSTERIORDB:
-        worst = {side: ground_truth.posteriordb_errors(reference, name, sampled).max(axis=0) for side, sampled in _SIDES.items()}
-        row = {f"{side}: {what}": f"{value:.1f}" for side, values in worst.items() for what, value in zip(("mean", "sd"), values, strict=True)}
+        worst = {
+            side: ground_truth.posteriordb_errors(reference, name, sampled).max(axis=0)
+            for side, sampled in _SIDES.items()
+        }
+        row = {
+            f"{side}: {what}": f"{value:.1f}"
+            for side, values in worst.items()
+            for what, value in zip(("mean", "sd"), values, strict=True)
+        }
         rows.append({"Posterior": name, **row, "Within 4": reached(bool(np.max(list(worst.values())) < 4))})
     return Measured(rows)
 
 
 def park_casella(reference: Path) -> Measured:
-    quantiles = {side: ", ".join(f"{q:.3f}" for q in ground_truth.lambda_quantiles(sampled)) for side, sampled in _SIDES.items()}
-    gaps = {side: np.abs(ground_truth.figure_2_gaps(reference, sampled)[0]) for side, sampled in _SIDES.items()}
+    quantiles = {
+        side: ", ".join(f"{q:.3f}" for q in ground_truth.lambda_quantiles(sampled))
+        for side, sampled in _SIDES.items()
+    }
+    gaps = {
+        side: np.abs(ground_truth.figure_2_gaps(reference, sampled)[0]) for side, sampled in _SIDES.items()
+    }
     return Measured(
         [
-            {"Quantity": "λ by evidence", "Published": "0.237", "analytic": f"{ground_truth.lambda_by_evidence():.4f}", "sampled": ""},
+            {
+                "Quantity": "λ by evidence",
+                "Published": "0.237",
+                "analytic": f"{ground_truth.lambda_by_evidence():.4f}",
+                "sampled": "",
+            },
             {"Quantity": "λ's 2.5%, 50% and 97.5% points", "Published": "0.139, 0.279, 0.486", **quantiles},
-            {"Quantity": "Figure 2: largest gap in a median", "Published": "", **{s: f"{g[:, 1].max():.1f}" for s, g in gaps.items()}},
-            {"Quantity": "Figure 2: largest gap in a 95% limit", "Published": "", **{s: f"{g[:, ::2].max():.1f}" for s, g in gaps.items()}},
+            {
+                "Quantity": "Figure 2: largest gap in a median",
+                "Published": "",
+                **{s: f"{g[:, 1].max():.1f}" for s, g in gaps.items()},
+            },
+            {
+                "Quantity": "Figure 2: largest gap in a 95% limit",
+                "Published": "",
+                **{s: f"{g[:, ::2].max():.1f}" for s, g in gaps.items()},
+            },
         ]
     )
 
@@ -66,8 +94,18 @@ def coverage() -> Measured:
     for count, width in ((8, 3), (30, 90), (500, 10)):
         for signal in (1, 10):
             ours, theirs = simulated_coverage(count, width, signal, 2000, seed=20261225)
-            row = {"Size": f"{count} × {width}", "Signal ÷ noise": str(signal), "bayestwin": f"{ours.mean():.1%} ± {stats.sem(ours):.1%}"}
-            rows.append(row | {"`BayesianRidge`": f"{theirs.mean():.1%}", "93% to 97%": reached(bool(0.93 <= ours.mean() <= 0.97))})
+            row = {
+                "Size": f"{count} × {width}",
+                "Signal ÷ noise": str(signal),
+                "bayestwin": f"{ours.mean():.1%} ± {stats.sem(ours):.1%}",
+            }
+            rows.append(
+                row
+                | {
+                    "`BayesianRidge`": f"{theirs.mean():.1%}",
+                    "93% to 97%": reached(bool(0.93 <= ours.mean() <= 0.97)),
+                }
+            )
     return Measured(rows)
 
 
@@ -75,11 +113,20 @@ def real_tables(reference: Path) -> dict[str, Data]:
     folder = reference / "tables"
     tables = {
         "winequality-red": (pd.read_csv(folder / "winequality-red.csv", sep=";"), "quality"),
-        "Hitters": (pd.get_dummies(pd.read_csv(folder / "Hitters.csv", index_col=0).dropna(), drop_first=True), "Salary"),
-        "prostate": (pd.read_csv(folder / "prostate.data", sep="\t", index_col=0).drop(columns="train"), "lpsa"),
+        "Hitters": (
+            pd.get_dummies(pd.read_csv(folder / "Hitters.csv", index_col=0).dropna(), drop_first=True),
+            "Salary",
+        ),
+        "prostate": (
+            pd.read_csv(folder / "prostate.data", sep="\t", index_col=0).drop(columns="train"),
+            "lpsa",
+        ),
         "eyedata": (pd.read_csv(folder / "eyedata.csv"), "y"),
     }
-    arrays = {name: (t.drop(columns=y).to_numpy(dtype=float), t[y].to_numpy(dtype=float)) for name, (t, y) in tables.items()}
+    arrays = {
+        name: (t.drop(columns=y).to_numpy(dtype=float), t[y].to_numpy(dtype=float))
+        for name, (t, y) in tables.items()
+    }
     return arrays | {"diabetes": diabetes()}
 
 
@@ -90,13 +137,29 @@ def held_out(reference: Path) -> Measured:
         for train, test in ShuffleSplit(20, test_size=1 / 3, random_state=0).split(X):
             for prior in ("gaussian", "laplace"):
                 model = AnalyticRegressor(prior).fit(X[train], y[train])
-                scores.setdefault(prior.title(), []).append((log_density_score(model, X[test], y[test]), coverage_score(model, X[test], y[test])))
-            for label, peer in (("`BayesianRidge`", BayesianRidge()), ("the same, standardised", make_pipeline(StandardScaler(), BayesianRidge()))):
+                scores.setdefault(prior.title(), []).append(
+                    (log_density_score(model, X[test], y[test]), coverage_score(model, X[test], y[test]))
+                )
+            for label, peer in (
+                ("`BayesianRidge`", BayesianRidge()),
+                ("the same, standardised", make_pipeline(StandardScaler(), BayesianRidge())),
+            ):
                 normal = stats.norm(*peer.fit(X[train], y[train]).predict(X[test], return_std=True))
-                scores.setdefault(label, []).append((normal.logpdf(y[test]).mean(), np.mean(np.abs(normal.cdf(y[test]) - 0.5) <= 0.475)))
-        rows.append({"Table": name} | {label: "{:.3f}, {:.1%}".format(*np.mean(values, axis=0)) for label, values in scores.items()})
+                scores.setdefault(label, []).append(
+                    (normal.logpdf(y[test]).mean(), np.mean(np.abs(normal.cdf(y[test]) - 0.5) <= 0.475))
+                )
+        rows.append(
+            {"Table": name}
+            | {label: "{:.3f}, {:.1%}".format(*np.mean(values, axis=0)) for label, values in scores.items()}
+        )
     return Measured(rows)
 
 
-TABLES = {"nist": nist, "posteriordb": posteriordb, "park-casella": park_casella, "coverage": coverage, "held-out": held_out}
+TABLES = {
+    "nist": nist,
+    "posteriordb": posteriordb,
+    "park-casella": park_casella,
+    "coverage": coverage,
+    "held-out": held_out,
+}
 NEED_REFERENCE = ("nist", "posteriordb", "park-casella", "held-out")

@@ -33,7 +33,12 @@ def _each(task: Callable[..., Any], cases: Iterable[tuple[Any, ...]]) -> list[An
 def _right_run(family: Family, learned: bool, width: int, sampler: str, seed: int) -> str:
     X, y = correlated(442, width, seed)
     prior, noise = (family(), None) if learned else (family(scale=0.3), 1.0)
-    return MCMCRegressor(prior, noise=noise, sampler=sampler, cores=1, random_state=seed, progress=False).fit(X, y).check(X, y).verdict
+    return (
+        MCMCRegressor(prior, noise=noise, sampler=sampler, cores=1, random_state=seed, progress=False)
+        .fit(X, y)
+        .check(X, y)
+        .verdict
+    )
 
 
 def false_alarms() -> Measured:
@@ -41,8 +46,12 @@ def false_alarms() -> Measured:
     for k, (family, learned, width) in enumerate(product(FAMILIES, (False, True), WIDTHS)):
         row = {"Prior": family.__name__, "Scales": "learned" if learned else "fixed", "Columns": str(width)}
         for sampler, seeds in (("gibbs", range(63)), ("nuts", range(100, 115))):
-            counts = Counter(_each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds)))
-            row[f"{sampler}: pass / inconclusive / fail"] = f"{counts['pass']} / {counts['inconclusive']} / {counts['fail']}"
+            counts = Counter(
+                _each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds))
+            )
+            row[f"{sampler}: pass / inconclusive / fail"] = (
+                f"{counts['pass']} / {counts['inconclusive']} / {counts['fail']}"
+            )
             totals += counts
         rows.append(row)
     failed, unsure = (totals[verdict] / totals.total() for verdict in ("fail", "inconclusive"))
@@ -64,8 +73,14 @@ def power() -> Measured:
         for family, width in product(FAMILIES, WIDTHS):
             applies = family is Laplace or "Laplace" not in name
             caught = _each(_caught, ((name, family, width, seed) for seed in seeds if applies))
-            row[f"{family.__name__}, {width}"], outcomes = f"{sum(caught)} of {len(caught)}" * applies, outcomes + caught
-        rows.append(row | {"Caught": f"{np.mean(outcomes):.1%}", "At least 95%": reached(bool(np.mean(outcomes) >= 0.95))})
+            row[f"{family.__name__}, {width}"], outcomes = (
+                f"{sum(caught)} of {len(caught)}" * applies,
+                outcomes + caught,
+            )
+        rows.append(
+            row
+            | {"Caught": f"{np.mean(outcomes):.1%}", "At least 95%": reached(bool(np.mean(outcomes) >= 0.95))}
+        )
     return Measured(rows)
 
 
@@ -78,27 +93,49 @@ def _wide_run(seed: int) -> list[Any]:
     model = MCMCRegressor("laplace", cores=1, random_state=seed, progress=False).fit(*correlated(40, 300))
     draws = {name: values.values for name, values in model.idata_["posterior"].data_vars.items()}
     right, rng = check_draws(draws, _wide_reference()), np.random.default_rng(seed)
-    changes = [faults.shifted(draws["weights"].copy(), rng, right.detectable_shift), faults.stretched(draws["weights"], 1.1)]
+    changes = [
+        faults.shifted(draws["weights"].copy(), rng, right.detectable_shift),
+        faults.stretched(draws["weights"], 1.1),
+    ]
     wrong = [check_draws(draws | {"weights": weights}, _wide_reference()) for weights in changes]
     return [right.detectable_shift, right.verdict == "pass", *(report.verdict == "fail" for report in wrong)]
 
 
 def identities() -> Measured:
     shift, *outcomes = np.array(_each(_wide_run, ((seed,) for seed in range(30)))).T
-    names = ["right draws pass", f"one weight shifted by the run's stated sensitivity (median {np.median(shift):.2f} sd) fails", "all weights 10% too wide fail"]
-    return Measured([{"Outcome": name, "Runs": f"{met.sum():.0f} of {len(met)}"} for name, met in zip(names, outcomes, strict=True)])
+    names = [
+        "right draws pass",
+        f"one weight shifted by the run's stated sensitivity (median {np.median(shift):.2f} sd) fails",
+        "all weights 10% too wide fail",
+    ]
+    return Measured(
+        [
+            {"Outcome": name, "Runs": f"{met.sum():.0f} of {len(met)}"}
+            for name, met in zip(names, outcomes, strict=True)
+        ]
+    )
 
 
 def _calibration(name: str, kind: type[MCMCRegressor], family: Family, sampler: str) -> dict[str, str]:
-    result = calibrate(faults.calibrated(kind, family, sampler=sampler, cores=1), correlated(20, 5)[0], random_state=0, progress=False)
+    result = calibrate(
+        faults.calibrated(kind, family, sampler=sampler, cores=1),
+        correlated(20, 5)[0],
+        random_state=0,
+        progress=False,
+    )
     least = result.table[["bias", "spread"]].min(axis=1)
     row = {"Model": name, "Prior": family.__name__, "Sampler": sampler, "Verdict": result.verdict}
     return row | {"Least uniform": str(least.idxmin()), "Its p-value": f"{least.min():.1g}"}
 
 
 def calibration() -> Measured:
-    right = [("right", MCMCRegressor, family, sampler) for family, sampler in product(FAMILIES, ("gibbs", "nuts"))]
-    wrong = [("likelihood counted twice", faults.CountsTwice, Laplace, "gibbs"), ("ignores its data", faults.IgnoresItsData, Gaussian, "gibbs")]
+    right = [
+        ("right", MCMCRegressor, family, sampler) for family, sampler in product(FAMILIES, ("gibbs", "nuts"))
+    ]
+    wrong = [
+        ("likelihood counted twice", faults.CountsTwice, Laplace, "gibbs"),
+        ("ignores its data", faults.IgnoresItsData, Gaussian, "gibbs"),
+    ]
     return Measured(_each(_calibration, right + wrong))
 
 

@@ -10,7 +10,17 @@ from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.linalg import solve_triangular
 
-from ...analytic import AnalyticRegressor, Flat, Gaussian, HalfCauchy, HalfNormal, HalfStudentT, InverseGamma, Jeffreys, Laplace
+from ...analytic import (
+    AnalyticRegressor,
+    Flat,
+    Gaussian,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    InverseGamma,
+    Jeffreys,
+    Laplace,
+)
 from ...analytic.arrays import Array
 from ...models import MCMCRegressor
 from .problems import diabetes
@@ -23,7 +33,11 @@ POSTERIORDB: dict[str, dict[str, Any]] = {
     "arK-arK": _WIDE_PRIOR | {"noise": HalfCauchy(2.5)},
     "diamonds-diamonds": {"prior": Gaussian(scale=1.0), "noise": HalfStudentT(3, 10)},
     **{f"kidiq-kidscore_{name}": {"prior": "flat", "noise": HalfCauchy(2.5)} for name in _KIDS},
-    "kilpisjarvi_mod-kilpisjarvi": {"prior": Gaussian([9.31290322580645, 0], [100, 1 / 30]), "noise": Flat(), "fit_intercept": False},
+    "kilpisjarvi_mod-kilpisjarvi": {
+        "prior": Gaussian([9.31290322580645, 0], [100, 1 / 30]),
+        "noise": Flat(),
+        "fit_intercept": False,
+    },
     "sblrc-blr": _WIDE_PRIOR | {"noise": HalfNormal(10)},
     "sblri-blr": _WIDE_PRIOR | {"noise": HalfNormal(10)},
 }
@@ -41,29 +55,41 @@ def _digits(found: Array, certified: Any) -> float:
 def nist_digits(reference: Path, name: str) -> dict[str, float]:
     """Correct digits of the worst coefficient, ours and plain Householder QR's, and of our standard errors."""
     certified = _json(reference / "nist" / "certified.json")[name]
-    table = pd.read_csv(reference / "nist" / f"{name}.csv", float_precision="round_trip")
+    table = pd.read_csv(reference / "nist" / f"{name}.csv", dtype=str).map(float)
     y, X = table.pop("y").to_numpy(dtype=float), table.to_numpy(dtype=float)
     X = X ** np.arange(1, certified["degree"] + 1) if X.shape[1] == 1 else X
     model = AnalyticRegressor("flat", fit_intercept=certified["intercept"]).fit(X, y)
     Q, R = np.linalg.qr(np.column_stack([np.ones(len(y)), X]) if certified["intercept"] else X)
     lower, upper = model.posterior_.marginals().interval()
     scale = (upper - lower) / np.ptp(stats.t.interval(0.95, len(y) - len(R)))  # The classical standard error.
-    digits = {"ours": _digits(model.posterior_.mean, certified["coef"]), "qr": _digits(solve_triangular(R, Q.T @ y), certified["coef"])}
+    digits = {
+        "ours": _digits(model.posterior_.mean, certified["coef"]),
+        "qr": _digits(solve_triangular(R, Q.T @ y), certified["coef"]),
+    }
     return digits | {"errors": _digits(scale, certified["coef_sd"])}
 
 
 def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
     """Each mean's and sd's distance from Stan's, in combined Monte Carlo errors: shape (parameters, 2)."""
-    stan, X = _json(reference / "posteriordb" / "reference.json")[name]["parameters"], pd.read_csv(reference / "posteriordb" / f"{name}.csv")
+    stan, X = (
+        _json(reference / "posteriordb" / "reference.json")[name]["parameters"],
+        pd.read_csv(reference / "posteriordb" / f"{name}.csv"),
+    )
     y, options = X.pop("y"), POSTERIORDB[name]
-    if "intercept" in stan and not options.get("fit_intercept", True):  # A proper prior on it makes it a column.
+    if "intercept" in stan and not options.get(
+        "fit_intercept", True
+    ):  # A proper prior on it makes it a column.
         X.insert(0, "intercept", 1.0)
-    model = (MCMCRegressor(**options, random_state=0, progress=False) if sampled else AnalyticRegressor(**options)).fit(X, y)
+    model = (
+        MCMCRegressor(**options, random_state=0, progress=False) if sampled else AnalyticRegressor(**options)
+    ).fit(X, y)
     ours = model.summary().rename({"weights[intercept]": "intercept", "noise_sd": "sigma"})[["mean", "sd"]]
     theirs, variance = pd.DataFrame(stan).T.loc[ours.index], np.zeros(ours.shape)
     if isinstance(model, MCMCRegressor):
         chains = model._fitted.chains
-        series = np.column_stack([model._fitted.problem.coefficients(chains.draws.theta), chains.draws.noise_sd])
+        series = np.column_stack(
+            [model._fitted.problem.coefficients(chains.draws.theta), chains.draws.noise_sd]
+        )
         standard = chains.split((series - series.mean(axis=0)) / series.std(axis=0))
         errors = [array_stats.mcse(standard, method="mean"), array_stats.mcse(standard**2, method="mean") / 2]
         variance = (np.column_stack(errors) * ours[["sd"]].to_numpy()) ** 2
@@ -73,8 +99,16 @@ def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
 
 def bayesian_lasso(scale: Any, sampled: bool) -> Any:
     """Park and Casella's model of the diabetes data, in which our scale is 1/λ."""
-    options = {"prior": Laplace(scale=scale, relative_to_noise=True), "noise": Jeffreys(), "standardize": False}
-    model = MCMCRegressor(**options, draws=5000, random_state=0, progress=False) if sampled else AnalyticRegressor(**options)
+    options = {
+        "prior": Laplace(scale=scale, relative_to_noise=True),
+        "noise": Jeffreys(),
+        "standardize": False,
+    }
+    model = (
+        MCMCRegressor(**options, draws=5000, random_state=0, progress=False)
+        if sampled
+        else AnalyticRegressor(**options)
+    )
     return model.fit(*diabetes())
 
 
@@ -84,7 +118,12 @@ def lambda_by_evidence() -> float:
 
 def lambda_quantiles(sampled: bool) -> Array:
     """λ's 2.5%, 50% and 97.5% points under their Gamma(1, 1.78) prior on λ²."""
-    return np.asarray(1 / bayesian_lasso(InverseGamma(1, 1.78), sampled).posterior_.marginal("prior_scale").ppf([0.975, 0.5, 0.025]))
+    return np.asarray(
+        1
+        / bayesian_lasso(InverseGamma(1, 1.78), sampled)
+        .posterior_.marginal("prior_scale")
+        .ppf([0.975, 0.5, 0.025])
+    )
 
 
 def figure_2_gaps(reference: Path, sampled: bool) -> tuple[Array, Array]:

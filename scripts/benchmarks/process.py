@@ -23,10 +23,14 @@ class Run(NamedTuple):
 
 def python(code: str, *arguments: object) -> Run:
     linux, began = sys.platform == "linux", time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", _PEAK * linux + code, *map(str, arguments)], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", _PEAK * linux + code, *map(str, arguments)], capture_output=True, text=True
+    )
     seconds = time.perf_counter() - began
     if done.returncode:
-        raise RuntimeError(f"A benchmark's process ended with status {done.returncode}:\n{done.stdout}\n{done.stderr}")
+        raise RuntimeError(
+            f"A benchmark's process ended with status {done.returncode}:\n{done.stdout}\n{done.stderr}"
+        )
     return Run(seconds, int(done.stderr.split()[-1]) / 1024 if linux else np.nan, done.stdout)
 
 

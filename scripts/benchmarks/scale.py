@@ -25,7 +25,9 @@ def _write(path: Path, rows: int) -> None:
     schema = pa.schema([(name, pa.float64()) for name in names])
     with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(path, schema) as writer:
         for seed in range(rows // _PART):
-            writer.write_table(pa.table(list(np.column_stack(correlated(_PART, 20, seed)).round(4).T), names=names))
+            writer.write_table(
+                pa.table(list(np.column_stack(correlated(_PART, 20, seed)).round(4).T), names=names)
+            )
 
 
 def streaming() -> Measured:
@@ -36,13 +38,25 @@ def streaming() -> Measured:
             with tempfile.TemporaryDirectory() as name:
                 folder, data = Path(name), Path(name, "data").with_suffix(suffix)
                 _write(data, count)
-                runs["fit"].append(process.python(process.COMMAND, "fit", data, "--target", "y", "--seed", 0, "--out", folder))
-                runs["predict"].append(process.python(process.COMMAND, "predict", folder, data, "--out", folder / "out.csv"))
+                runs["fit"].append(
+                    process.python(
+                        process.COMMAND, "fit", data, "--target", "y", "--seed", 0, "--out", folder
+                    )
+                )
+                runs["predict"].append(
+                    process.python(process.COMMAND, "predict", folder, data, "--out", folder / "out.csv")
+                )
         for command, (small, large) in runs.items():
             ratio = large.megabytes / small.megabytes
             rows.append(
-                {"Command": f"`{command}`, {suffix[1:]}", "1,000,000 rows": f"{figure(small.seconds)} s, {small.megabytes:.0f} MB"}
-                | {"10,000,000 rows": f"{figure(large.seconds)} s, {large.megabytes:.0f} MB", "Time ratio": figure(large.seconds / small.seconds)}
+                {
+                    "Command": f"`{command}`, {suffix[1:]}",
+                    "1,000,000 rows": f"{figure(small.seconds)} s, {small.megabytes:.0f} MB",
+                }
+                | {
+                    "10,000,000 rows": f"{figure(large.seconds)} s, {large.megabytes:.0f} MB",
+                    "Time ratio": figure(large.seconds / small.seconds),
+                }
                 | {"Memory ratio": f"{ratio:.2f}", "At most 1.5": reached(ratio <= 1.5)}
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
@@ -58,18 +72,44 @@ def _traced(task: str, call: Callable[[], Any], bound: str, numbers: float) -> d
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     row = {"Task": task, "Seconds": figure(seconds), "Extra memory (MB)": figure(peak / 1e6)}
-    return row | {"Must stay under": f"{bound}: {8 * numbers / 1e6:,.0f} MB", "Met": reached(peak < 8 * numbers)}
+    return row | {
+        "Must stay under": f"{bound}: {8 * numbers / 1e6:,.0f} MB",
+        "Met": reached(peak < 8 * numbers),
+    }
 
 
 def memory() -> Measured:
     (X, y), wide = correlated(1_000_000, 50), correlated(100, 5000)
-    analytic, sampled = AnalyticRegressor().fit(X[:1000], y[:1000]), MCMCRegressor("laplace", random_state=0).fit(X[:1000], y[:1000])
+    analytic, sampled = (
+        AnalyticRegressor().fit(X[:1000], y[:1000]),
+        MCMCRegressor("laplace", random_state=0).fit(X[:1000], y[:1000]),
+    )
     return Measured(
         [
-            _traced("Analytic Gaussian fit of 1,000,000 × 50", lambda: AnalyticRegressor().fit(X, y), "a quarter of the data", X.size / 4),
-            _traced("The same of 100 × 5,000, with `summary()`", lambda: AnalyticRegressor().fit(*wide).summary(), "one d × d matrix", 5000**2),
-            _traced("Analytic intervals for 1,000,000 rows", lambda: analytic.predict_interval(X), "the data", X.size),
-            _traced("Sampled Laplace intervals for 1,000,000 rows", lambda: sampled.predict_interval(X), "the data", X.size),
+            _traced(
+                "Analytic Gaussian fit of 1,000,000 × 50",
+                lambda: AnalyticRegressor().fit(X, y),
+                "a quarter of the data",
+                X.size / 4,
+            ),
+            _traced(
+                "The same of 100 × 5,000, with `summary()`",
+                lambda: AnalyticRegressor().fit(*wide).summary(),
+                "one d × d matrix",
+                5000**2,
+            ),
+            _traced(
+                "Analytic intervals for 1,000,000 rows",
+                lambda: analytic.predict_interval(X),
+                "the data",
+                X.size,
+            ),
+            _traced(
+                "Sampled Laplace intervals for 1,000,000 rows",
+                lambda: sampled.predict_interval(X),
+                "the data",
+                X.size,
+            ),
         ]
     )
 

@@ -33,7 +33,10 @@ class Rate(NamedTuple):
 
     @classmethod
     def of(cls, runs: list[tuple[Diagnostics, float]]) -> "Rate":
-        rows = [(d.table["ess_bulk"].min() / s, d.table["ess_bulk"].min(), d.table["r_hat"].max(), d.divergences) for d, s in runs]
+        rows = [
+            (d.table["ess_bulk"].min() / s, d.table["ess_bulk"].min(), d.table["r_hat"].max(), d.divergences)
+            for d, s in runs
+        ]
         return cls(*np.median(rows, axis=0))
 
     def __str__(self) -> str:
@@ -46,7 +49,9 @@ def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
     for seed in RUNS:
         model = MCMCRegressor(prior, sampler=sampler, random_state=seed, progress=False).fit(*data)
         good = model.check(*data).verdict == "pass"
-        runs.append((model.diagnostics_, model.idata_["posterior"].attrs["sampling_time"] if good else np.inf))
+        runs.append(
+            (model.diagnostics_, model.idata_["posterior"].attrs["sampling_time"] if good else np.inf)
+        )
         passed += good
     return Rate.of(runs), passed
 
@@ -59,9 +64,20 @@ def _peers(problem: Problem, data: Data, slow: bool) -> list[Rate]:
             runs = []
             for seed in RUNS:
                 began = time.perf_counter()
-                result = nutpie.sample(compiled, draws=draws, tune=tune, chains=4, seed=seed + 1, progress_bar=False, save_warmup=False, **adaptation)
+                result = nutpie.sample(
+                    compiled,
+                    draws=draws,
+                    tune=tune,
+                    chains=4,
+                    seed=seed + 1,
+                    progress_bar=False,
+                    save_warmup=False,
+                    **adaptation,
+                )
                 seconds = time.perf_counter() - began
-                runs.append((Diagnostics.of(problem, trace.from_tree(problem, compat.to_tree(result))), seconds))
+                runs.append(
+                    (Diagnostics.of(problem, trace.from_tree(problem, compat.to_tree(result))), seconds)
+                )
             rates.append(Rate.of(runs))
     return rates
 
@@ -72,21 +88,42 @@ def sampling() -> Measured:
         for prior in PRIORS:
             data = make()
             (gibbs, passed), (summarised, _) = _ours(prior, data, "auto"), _ours(prior, data, "nuts")
-            diagonal, low_rank = _peers(AnalyticRegressor(prior).partial_fit(*data)._fitted.problem, data, name in _SLOW)
+            diagonal, low_rank = _peers(
+                AnalyticRegressor(prior).partial_fit(*data)._fitted.problem, data, name in _SLOW
+            )
             ratios.append(gibbs.per_second / max(diagonal.per_second, low_rank.per_second))
             target = _LAPLACE_TARGETS.get(name, 2) if prior == "laplace" else 2
             converged = gibbs.r_hat < 1.01 and gibbs.ess > 400 and not gibbs.divergences
             rows.append(
-                {"Problem": name, "Prior": prior, "Textbook, diagonal": str(diagonal), "Textbook, low rank": str(low_rank)}
-                | {'`"nuts"`': str(summarised), '`"auto"`': str(gibbs), "Its ESS": f"{gibbs.ess:,.0f}", "Checks passed": f"{passed} of 3"}
-                | {"Ratio": figure(ratios[-1]), "Target": str(target), "Met": reached(ratios[-1] >= target and converged)}
+                {
+                    "Problem": name,
+                    "Prior": prior,
+                    "Textbook, diagonal": str(diagonal),
+                    "Textbook, low rank": str(low_rank),
+                }
+                | {
+                    '`"nuts"`': str(summarised),
+                    '`"auto"`': str(gibbs),
+                    "Its ESS": f"{gibbs.ess:,.0f}",
+                    "Checks passed": f"{passed} of 3",
+                }
+                | {
+                    "Ratio": figure(ratios[-1]),
+                    "Target": str(target),
+                    "Met": reached(ratios[-1] >= target and converged),
+                }
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
     mean = float(np.exp(np.log(ratios).mean()))
-    return Measured(rows, f"Geometric mean of the ten ratios: {figure(mean)}. Target 20, met: {reached(mean >= 20)}.\n{machine('pymc', 'nutpie')}")
+    return Measured(
+        rows,
+        f"Geometric mean of the ten ratios: {figure(mean)}. Target 20, met: {reached(mean >= 20)}.\n{machine('pymc', 'nutpie')}",
+    )
 
 
-_DATA = "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
+_DATA = (
+    "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
+)
 _CHECKED = """from bayestwin.models import MCMCRegressor
 assert MCMCRegressor(sys.argv[2], random_state=0).fit(X, y).check(X, y).verdict == "pass"
 """
@@ -106,8 +143,17 @@ def whole_process() -> Measured:
             process.python(_DATA + _CHECKED, name, prior)
             ours = process.median_seconds(_DATA + _CHECKED, name, prior)
             rows.append(
-                {"Problem": name, "Our prior": prior, "Bambi (s)": figure(theirs), "bayestwin, checked (s)": figure(ours)}
-                | {"Ratio": figure(theirs / ours), "Target": str(target), "Met": reached(theirs / ours >= target)}
+                {
+                    "Problem": name,
+                    "Our prior": prior,
+                    "Bambi (s)": figure(theirs),
+                    "bayestwin, checked (s)": figure(ours),
+                }
+                | {
+                    "Ratio": figure(theirs / ours),
+                    "Target": str(target),
+                    "Met": reached(theirs / ours >= target),
+                }
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
     return Measured(rows, machine("bambi", "pymc"))
@@ -127,10 +173,18 @@ print([times[0], sorted(times[1:])[1]])
 def refit() -> Measured:
     rows = []
     for sampler, prior in (("auto", "gaussian"), ("auto", "laplace"), ("nuts", "laplace")):
-        runs = [json.loads(process.python(_DATA + _REFIT, "diabetes, 442 × 10", prior, sampler).output) for _ in RUNS]
+        runs = [
+            json.loads(process.python(_DATA + _REFIT, "diabetes, 442 × 10", prior, sampler).output)
+            for _ in RUNS
+        ]
         first, later = np.median(runs, axis=0)
         rows.append(
-            {"Sampler": f'`"{sampler}"`', "Prior": prior, "First fit (s)": figure(first), "Another fold (s)": figure(later)}
+            {
+                "Sampler": f'`"{sampler}"`',
+                "Prior": prior,
+                "First fit (s)": figure(first),
+                "Another fold (s)": figure(later),
+            }
             | {"Share": figure(later / first), "Target": "0.1", "Met": reached(later / first <= 0.1)}
         )
     return Measured(rows)
@@ -142,16 +196,38 @@ def _seconds(call: Callable[[], Any], number: int = 1) -> float:
 
 
 def _row(measure: str, ours: float, against: str, theirs: float, most: float | None) -> dict[str, str]:
-    row = {"Measure": measure, "Ours (s)": figure(ours), "Against": against, "Theirs (s)": figure(theirs), "Ours ÷ theirs": figure(ours / theirs)}
-    return row | ({"At most": f"{most:,g}", "Met": reached(ours / theirs <= most)} if most else {"At most": "", "Met": ""})
+    row = {
+        "Measure": measure,
+        "Ours (s)": figure(ours),
+        "Against": against,
+        "Theirs (s)": figure(theirs),
+        "Ours ÷ theirs": figure(ours / theirs),
+    }
+    return row | (
+        {"At most": f"{most:,g}", "Met": reached(ours / theirs <= most)}
+        if most
+        else {"At most": "", "Met": ""}
+    )
 
 
 def single_fits() -> Measured:
     X, y = diabetes()
     ridge = _seconds(lambda: BayesianRidge().fit(X, y), 50)
     rows = [
-        _row("Analytic Gaussian fit of diabetes", _seconds(lambda: AnalyticRegressor().fit(X, y), 50), "`BayesianRidge`", ridge, 10),
-        _row("Analytic Laplace fit of diabetes", _seconds(lambda: AnalyticRegressor("laplace").fit(X, y), 5), "`BayesianRidge`", ridge, 1000),
+        _row(
+            "Analytic Gaussian fit of diabetes",
+            _seconds(lambda: AnalyticRegressor().fit(X, y), 50),
+            "`BayesianRidge`",
+            ridge,
+            10,
+        ),
+        _row(
+            "Analytic Laplace fit of diabetes",
+            _seconds(lambda: AnalyticRegressor("laplace").fit(X, y), 5),
+            "`BayesianRidge`",
+            ridge,
+            1000,
+        ),
     ]
     X, y = correlated(1_000_000, 50)
     ours, name = _seconds(lambda: AnalyticRegressor().fit(X, y)), "Analytic Gaussian fit of 1,000,000 × 50"
@@ -159,13 +235,27 @@ def single_fits() -> Measured:
     rows.append(_row(name, ours, "`X.T @ X`", _seconds(lambda: X.T @ X), None))
 
     def sampling_time(prior: str, sampler: str, count: int) -> float:
-        fits = (MCMCRegressor(prior, sampler=sampler, random_state=k, progress=False).fit(X[:count], y[:count]) for k in range(5))
+        fits = (
+            MCMCRegressor(prior, sampler=sampler, random_state=k, progress=False).fit(X[:count], y[:count])
+            for k in range(5)
+        )
         return float(np.median([model.idata_["posterior"].attrs["sampling_time"] for model in fits]))
 
     for prior, sampler in (("gaussian", "auto"), ("laplace", "auto"), ("laplace", "nuts")):
         many, few = (sampling_time(prior, sampler, count) for count in (1_000_000, 1000))
-        rows.append(_row(f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`', many, "the same at 1,000 rows", few, 1.5))
-    ours, theirs = process.median_seconds(process.COMMAND, "--help"), process.median_seconds("import sklearn.base")
+        rows.append(
+            _row(
+                f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`',
+                many,
+                "the same at 1,000 rows",
+                few,
+                1.5,
+            )
+        )
+    ours, theirs = (
+        process.median_seconds(process.COMMAND, "--help"),
+        process.median_seconds("import sklearn.base"),
+    )
     rows.append(_row("`bayestwin --help`", ours, "`import sklearn.base`", theirs, 0.25))
     return Measured(rows, machine("scikit-learn", "numpy"))
 

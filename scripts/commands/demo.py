@@ -24,7 +24,10 @@ def demo(out: Path) -> int:
         terminal.show(result)
         terminal.say("")
         plot_marginals(model, list(result.summary.index[1:]), figure=half)
-        half.suptitle(f"Diabetes data, {prior.title()} prior. Check: {result.check.verdict if result.check else ''}", weight="bold")
+        half.suptitle(
+            f"Diabetes data, {prior.title()} prior. Check: {result.check.verdict if result.check else ''}",
+            weight="bold",
+        )
         statuses.append(result.status)
     out.mkdir(parents=True, exist_ok=True)
     files.write(out / "demo.png", pages.image(figure, "png"))

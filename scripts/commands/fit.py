@@ -54,7 +54,11 @@ def update(flags: dict[str, Any]) -> int:
         model._encoding = replace(model._encoding, target=Expression.column(flags["target"]))
     target = model._encoding.target
     if target is None or flags["target"] not in (None, *target.columns):
-        raise ValueError(f"This model predicts {target.label!r}. Remove --target." if target else "This model does not name its target. Pass --target COLUMN.")
+        raise ValueError(
+            f"This model predicts {target.label!r}. Remove --target."
+            if target
+            else "This model does not name its target. Pass --target COLUMN."
+        )
     if flags["seed"] is not None and "random_state" in model.estimator_.get_params():
         model.estimator_.set_params(random_state=flags["seed"])
     found = _later(model, Table(flags["data"], Dialect.of(flags)))
@@ -83,15 +87,28 @@ def _held_out(model: TableRegressor, flags: dict[str, Any]) -> tuple[HeldOut, li
             X, y, counts = model._training(chunk, None, None)
         predictive = model.estimator_.predictive(X)
         level = predictive.cdf(y)
-        scores = [np.ones(len(y)), predictive.logpdf(y), (lower <= level) & (level <= upper), (y - predictive.mean()) ** 2]
+        scores = [
+            np.ones(len(y)),
+            predictive.logpdf(y),
+            (lower <= level) & (level <= upper),
+            (y - predictive.mean()) ** 2,
+        ]
         sums += np.array(scores) @ (np.ones(len(y)) if counts is None else counts)
     held_out = HeldOut(found.rows, sums[1] / sums[0], sums[2] / sums[0], np.sqrt(sums[3] / sums[0]))
     return held_out, [f"In the test file: {note}" for note in found.notes]
 
 
-def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool) -> int:
+def _conclude(
+    model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool
+) -> int:
     held_out, test_notes = _held_out(model, flags) if flags["test"] else (None, [])
-    result = Result.of(model, found.sample if found.whole and not updated else None, flags["prob"], notes + test_notes, held_out)
+    result = Result.of(
+        model,
+        found.sample if found.whole and not updated else None,
+        flags["prob"],
+        notes + test_notes,
+        held_out,
+    )
     try:
         if out := flags["out"]:
             from ..report import page

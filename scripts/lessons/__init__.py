@@ -9,7 +9,17 @@ from ...analytic.arrays import Array
 from ...models.checks.report import CheckReport
 
 NAMES = (
-    *("discriminative", "least-squares", "lasso", "ridge", "prior", "conjugacy", "sequential", "predictive", "learning"),
+    *(
+        "discriminative",
+        "least-squares",
+        "lasso",
+        "ridge",
+        "prior",
+        "conjugacy",
+        "sequential",
+        "predictive",
+        "learning",
+    ),
     *("overfitting", "uncertainty"),
 )
 
@@ -23,7 +33,10 @@ class Lesson:
 
     @property
     def shown(self) -> dict[str, str]:
-        return {name: f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}" for name, value in self.numbers.items()}
+        return {
+            name: f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}"
+            for name, value in self.numbers.items()
+        }
 
 
 def noisy_line(rows: int, seed: int) -> tuple[Array, Array]:

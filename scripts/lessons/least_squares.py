@@ -30,7 +30,9 @@ def run() -> Lesson:
     ax.plot(ends, model.map_intercept_ + model.map_coef_ * ends, color=VERMILION, label="least squares = MAP")
     for x in (-1.5, -0.5, 0.5, 1.5):
         centre = model.map_intercept_ + model.map_coef_[0] * x
-        ax.fill_betweenx(centre + z, x, x + stats.norm.pdf(z), color=BLUE, alpha=0.3, label="density of y at that x")
+        ax.fill_betweenx(
+            centre + z, x, x + stats.norm.pdf(z), color=BLUE, alpha=0.3, label="density of y at that x"
+        )
     ax.set(xlabel="x", ylabel="y")
     legend_below(top, [ax])
     plot_marginals(model, figure=bottom)
@@ -40,4 +42,6 @@ def run() -> Lesson:
         "Slope by maximising the likelihood": likeliest[0],
         "Slope of the MAP under a flat prior": model.map_coef_[0],
     }
-    return Lesson("log p(y | w) = −RSS(w) / 2σ² − n log(σ√(2π))", numbers, figure, {"flat prior": model.check(X, y)})
+    return Lesson(
+        "log p(y | w) = −RSS(w) / 2σ² − n log(σ√(2π))", numbers, figure, {"flat prior": model.check(X, y)}
+    )

@@ -28,7 +28,9 @@ def run() -> Lesson:
     for ax, family, norm in zip(top.subplots(1, 2, sharey=True), (Gaussian, Laplace), (2, 1), strict=True):
         path = coefficient_path(X, y, scales, prior=family(mean=100.0), noise=54.0)
         distance = np.linalg.norm(path - 100, ord=norm, axis=1)
-        numbers |= {f"{family.__name__}: L{norm} distance at scale {scales[k]:,.0f}": distance[k] for k in (80, 40, 0)}
+        numbers |= {
+            f"{family.__name__}: L{norm} distance at scale {scales[k]:,.0f}": distance[k] for k in (80, 40, 0)
+        }
         ax.semilogx(path, color=BLUE, linewidth=1)[0].set_label("a weight of the diabetes data")
         ax.axhline(100, color=BLACK, linestyle=":", label="the prior's mean")
         ax.set(title=f"{family.__name__} prior", xlabel="the prior's scale", ylabel="MAP weight")

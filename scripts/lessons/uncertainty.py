@@ -27,8 +27,15 @@ def run() -> Lesson:
         half.axes[0].set_title("Far from the data" if rows is grid else "Near the data")
 
     numbers = {"Slope": model.twin_.coef_[0], "Intercept": model.twin_.intercept_}
-    numbers["The band is narrowest at x ="] = grid[np.ptp(model.twin_.predict_interval(grid), axis=1).argmin(), 0]
+    numbers["The band is narrowest at x ="] = grid[
+        np.ptp(model.twin_.predict_interval(grid), axis=1).argmin(), 0
+    ]
     for x in (-50, 1, 50):
         numbers[f"Predictive sd at x = {x}, analytic"] = model.twin_.predictive([[x]]).std()[0]
         numbers[f"Predictive sd at x = {x}, sampled"] = model.predictive([[x]]).std()[0]
-    return Lesson("variance at x = σ² + σ² / n + (x − x̄)² · Var(slope)", numbers, figure, {"default prior": model.check(X, y)})
+    return Lesson(
+        "variance at x = σ² + σ² / n + (x − x̄)² · Var(slope)",
+        numbers,
+        figure,
+        {"default prior": model.check(X, y)},
+    )

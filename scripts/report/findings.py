@@ -28,22 +28,40 @@ def predictors(result: Result) -> Predictors:
     first, spread = int(fitted.problem.prior.intercept), fitted.data.spread(centred=True)[:-1]
     mean = fitted.data.mean[:-1]
     table = result.summary.iloc[first : first + len(spread)].set_axis(encoding.features)
-    table = table.assign(spread=spread, size=table["median"].abs().to_numpy() * spread, binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0))
+    table = table.assign(
+        spread=spread,
+        size=table["median"].abs().to_numpy() * spread,
+        binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0),
+    )
     clear = table[(table["lower"] > 0) | (table["upper"] < 0)]
     lead = f"{len(clear):,} of {counted(len(table), 'predictor')} {'has' if len(clear) == 1 else 'have'} a {level} interval that excludes zero."
     if len(clear):
-        lead += f" The {_MOST_EFFECTS} strongest:" if len(clear) > _MOST_EFFECTS else " From the strongest:" * (len(clear) > 1)
+        lead += (
+            f" The {_MOST_EFFECTS} strongest:"
+            if len(clear) > _MOST_EFFECTS
+            else " From the strongest:" * (len(clear) > 1)
+        )
     else:
         lead += " That does not make them useless: correlated predictors can matter together. The largest estimates:"
-    baselines = {f"{label}[T.{name}]": (label, name, names[0]) for label, names in encoding.levels.items() for name in names}
+    baselines = {
+        f"{label}[T.{name}]": (label, name, names[0])
+        for label, names in encoding.levels.items()
+        for name in names
+    }
 
     effects = []
-    for name, row in (clear.nlargest(_MOST_EFFECTS, "size") if len(clear) else table.nlargest(3, "size")).iterrows():
+    for name, row in (
+        clear.nlargest(_MOST_EFFECTS, "size") if len(clear) else table.nlargest(3, "size")
+    ).iterrows():
         step, sign = 1.0 if row["binary"] else row["spread"], 1 if row["median"] > 0 else -1
         low, middle, high = np.sort(sign * step * row[["lower", "median", "upper"]].to_numpy(dtype=float))
         change = f"One sd more {name} ({step:.3g})"
         if row["binary"]:
-            change = "{} of {}, against {},".format(*baselines[name]) if name in baselines else f"{name} of 1, against 0,"
+            change = (
+                "{} of {}, against {},".format(*baselines[name])
+                if name in baselines
+                else f"{name} of 1, against 0,"
+            )
         low_text, middle_text, high_text = (rounded(value, (high - low) / 4) for value in (low, middle, high))
         sure = probability(row["prob_positive"] if sign > 0 else 1 - row["prob_positive"])
         effects.append(
@@ -61,10 +79,21 @@ def computation(result: Result) -> Computation:
     if not (check := result.check):
         accuracy = result.model.accuracy_
         if accuracy.approximate:
-            return Computation("inconclusive", "No.", f"It comes from {accuracy}. Fit with --method mcmc for a verified answer.", [])
+            return Computation(
+                "inconclusive",
+                "No.",
+                f"It comes from {accuracy}. Fit with --method mcmc for a verified answer.",
+                [],
+            )
         return Computation("pass", "It needed no sampling.", f"The answer comes from {accuracy}.", [])
     if check.verdict == "pass":
-        against = "exact identities of the posterior" if "posterior" not in check.parts else "a second, analytic solution of the same model"
-        return Computation("pass", "Yes, the check passed.", f"The MCMC draws agree with {against}. {check.sensitivity}", [])
+        against = (
+            "exact identities of the posterior"
+            if "posterior" not in check.parts
+            else "a second, analytic solution of the same model"
+        )
+        return Computation(
+            "pass", "Yes, the check passed.", f"The MCMC draws agree with {against}. {check.sensitivity}", []
+        )
     answer = "No, the check failed:" if check.verdict == "fail" else "Not fully, the check was inconclusive:"
     return Computation(check.verdict, answer, check.headline, check.reasons)

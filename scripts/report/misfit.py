@@ -28,16 +28,27 @@ class Residuals(NamedTuple):
         return np.asarray(special.ndtri(np.clip(np.nan_to_num(self.loo.pit, nan=0.5), 1e-15, 1 - 1e-15)))
 
     def coverage(self, prob: float) -> float:
-        return float(np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts))
+        return float(
+            np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts)
+        )
 
 
 def signs(residuals: Residuals, prob: float) -> list[str]:
     if len(residuals.y) < _FEWEST_ROWS:
         return [f"With {counted(len(residuals.y), 'row')} at hand, a bad fit cannot be told from a good one."]
-    axes = pd.DataFrame(np.column_stack([residuals.predicted, residuals.X]), columns=["the predicted value", *residuals.X.columns])
+    axes = pd.DataFrame(
+        np.column_stack([residuals.predicted, residuals.X]),
+        columns=["the predicted value", *residuals.X.columns],
+    )
     axes = axes.loc[:, axes.std() > 0]
     axes = (axes - axes.mean()) / axes.std()
-    found = [_curved(residuals, axes), _uneven(residuals, axes), _outliers(residuals), _coverage(residuals, prob), _discrete(residuals)]
+    found = [
+        _curved(residuals, axes),
+        _uneven(residuals, axes),
+        _outliers(residuals),
+        _coverage(residuals, prob),
+        _discrete(residuals),
+    ]
     return [sign for sign in found if sign]
 
 
@@ -62,7 +73,9 @@ def _curved(residuals: Residuals, axes: pd.DataFrame) -> str | None:
 
 def _uneven(residuals: Residuals, axes: pd.DataFrame) -> str | None:
     """The rank correlation between a residual's size and each column."""
-    correlation = axes.rank().apply(lambda column: np.corrcoef(column, stats.rankdata(np.abs(residuals.scores)))[0, 1])
+    correlation = axes.rank().apply(
+        lambda column: np.corrcoef(column, stats.rankdata(np.abs(residuals.scores)))[0, 1]
+    )
     correlation = correlation.to_numpy(dtype=float).ravel()
     if (j := _strongest(correlation * np.sqrt(len(axes) - 1), correlation, 0.1)) is None:
         return None
@@ -88,7 +101,9 @@ def _coverage(residuals: Residuals, prob: float) -> str | None:
     count = len(residuals.y)
     for level in (prob, 0.5):
         covered = residuals.coverage(level)
-        if stats.binomtest(round(covered * count), count, level).pvalue < _LEVEL / 2 and abs(covered - level) > 0.2 * min(level, 1 - level):
+        if stats.binomtest(round(covered * count), count, level).pvalue < _LEVEL / 2 and abs(
+            covered - level
+        ) > 0.2 * min(level, 1 - level):
             return (
                 f"Leave-one-out coverage is poor: {100 * level:g}% intervals cover {covered:.0%} of the rows, so they are too "
                 f"{'wide' if covered > level else 'narrow'}. The noise is probably not Gaussian."

@@ -35,22 +35,38 @@ def render(result: Result, found: Survey, updated: bool) -> str:
             f"{counted(found.rows, 'new row' if updated else 'row')}."
         )
     drawn = {"forest": plots.plot_forest(model, result.prob)}
-    values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
+    values: dict[str, Any] = {
+        "loo": None,
+        "signs": ["The columns fit the target exactly. Is it computed from them?"],
+    }
     if fitted.problem.prior.noise != 0.0:
         X, y, counts = model._training(sample, None, None)
         loo = assessment.leave_one_out(fitted, check_rows(model.estimator_, X, y, counts, reset=False))
         predicted = fitted.problem.rows(X.to_numpy()) @ fitted.posterior.centre
         residuals = misfit.Residuals(X.set_axis(sample.index), y, predicted, loo)
-        if np.std(y - predicted) > 1e-9 * np.std(y) or fitted.problem.reduction.residual or fitted.problem.reduction.rank >= len(y) - 1:
+        if (
+            np.std(y - predicted) > 1e-9 * np.std(y)
+            or fitted.problem.reduction.residual
+            or fitted.problem.reduction.rank >= len(y) - 1
+        ):
             values["signs"] = misfit.signs(residuals, result.prob)
         values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
-        drawn |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
+        drawn |= {
+            "residuals": figures.residuals(residuals, result.target),
+            "coverage": figures.coverage(residuals),
+        }
         drawn |= {"ppc": plots.plot_ppc(model, sample), "marginals": plots.plot_marginals(model)}
     if check := result.check:
         drawn |= {"trace": plots.plot_trace(model), "check": plots.plot_check(check)}
         table = check.diagnostics.table
-        columns = {"R-hat": ("r_hat", "{:.3f}"), "bulk ESS": ("ess_bulk", "{:,.0f}"), "tail ESS": ("ess_tail", "{:,.0f}")}
-        values["diagnostics"] = pd.DataFrame({title: table[name].map(form.format) for title, (name, form) in columns.items()})
+        columns = {
+            "R-hat": ("r_hat", "{:.3f}"),
+            "bulk ESS": ("ess_bulk", "{:,.0f}"),
+            "tail ESS": ("ess_tail", "{:,.0f}"),
+        }
+        values["diagnostics"] = pd.DataFrame(
+            {title: table[name].map(form.format) for title, (name, form) in columns.items()}
+        )
     return pages.render(
         "report.html",
         result=result,
@@ -70,18 +86,27 @@ def _leave_one_out(residuals: misfit.Residuals, prob: float) -> dict[str, str]:
     lines = {
         "Log predictive density (elpd)": f"{rounded(loo.elpd, error)} ± {rounded(error, error)} over {counted(len(loo.pit), 'row')}",
         f"Rows inside their {percent(prob)} interval": f"{residuals.coverage(prob):.1%}",
-        "Method": "exact, from the analytic twin" if loo.method == "exact" else "Pareto-smoothed importance sampling",
+        "Method": "exact, from the analytic twin"
+        if loo.method == "exact"
+        else "Pareto-smoothed importance sampling",
     }
     if loo.unreliable:
-        lines["Caution"] = f"The estimate is unreliable, and probably too good, for {counted(loo.unreliable, 'row')} (Pareto k above 0.7)."
+        lines["Caution"] = (
+            f"The estimate is unreliable, and probably too good, for {counted(loo.unreliable, 'row')} (Pareto k above 0.7)."
+        )
     if np.isinf(loo.elpd):
-        lines["Caution"] = "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
+        lines["Caution"] = (
+            "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
+        )
     return lines
 
 
 def _sensitivity(result: Result) -> dict[str, Any]:
     if result.model.prior_.flat:
-        return {"sensitivity": None, "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary."}
+        return {
+            "sensitivity": None,
+            "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary.",
+        }
     table = assessment.sensitivity(result.model.estimator_._fitted)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
     text = (
@@ -96,14 +121,27 @@ def _sensitivity(result: Result) -> dict[str, Any]:
 
 def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
     model, encoding = result.model, result.model._encoding
-    lines = {"Data": "an earlier model, updated with " * updated + ", ".join(source.path.name for source in found.table.sources)}
-    lines["Formula"] = model.formula or f"{result.target} on each column" + f", to degree {model.degree}" * (model.degree > 1)
+    lines = {
+        "Data": "an earlier model, updated with " * updated
+        + ", ".join(source.path.name for source in found.table.sources)
+    }
+    lines["Formula"] = model.formula or f"{result.target} on each column" + f", to degree {model.degree}" * (
+        model.degree > 1
+    )
     if encoding.levels:
-        lines["First level of each category"] = "; ".join(f"{name}: {levels[0]}" for name, levels in encoding.levels.items())
+        lines["First level of each category"] = "; ".join(
+            f"{name}: {levels[0]}" for name, levels in encoding.levels.items()
+        )
     if encoding.weight:
         lines["Weights"] = encoding.weight
     if result.check:
         settings = model.estimator_._fitted.settings
-        lines["Sampler"] = f"{settings.sampler}, {counted(settings.chains, 'chain')} of {settings.draws:,} draws after {settings.tune:,} of warm-up"
+        lines["Sampler"] = (
+            f"{settings.sampler}, {counted(settings.chains, 'chain')} of {settings.draws:,} draws after {settings.tune:,} of warm-up"
+        )
     lines["Seed"] = str(settings.seed) if result.check else "none: the analytic answer is the same each time"
-    return lines | {"Versions": ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)])}
+    return lines | {
+        "Versions": ", ".join(
+            [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)]
+        )
+    }

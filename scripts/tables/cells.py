@@ -46,7 +46,9 @@ def parsed(column: pd.Series, dialect: Dialect) -> tuple[pd.Series, pd.Series]:
     cleaned = text.str.lower().replace(_TRUTH).str.replace("−", "-")
     if dialect.thousands:
         mark = r"\s" if dialect.thousands.isspace() else re.escape(dialect.thousands)
-        grouped = written & cleaned.str.fullmatch(rf"[-+]?\d{{1,3}}(?:{mark}\d{{3}})+(?:{re.escape(dialect.decimal)}\d*)?")
+        grouped = written & cleaned.str.fullmatch(
+            rf"[-+]?\d{{1,3}}(?:{mark}\d{{3}})+(?:{re.escape(dialect.decimal)}\d*)?"
+        )
         cleaned = cleaned.mask(grouped, cleaned.str.replace(mark, "", regex=True))
     if dialect.decimal != ".":  # A point is then not part of any number.
         cleaned = cleaned.mask(written, cleaned.str.replace(".", "?").str.replace(dialect.decimal, "."))
@@ -59,7 +61,9 @@ def as_numbers(column: pd.Series, dialect: Dialect) -> pd.Series:
     if len(stray):
         cell = stray.iloc[0]
         where = f"{cell[:60]!r} at {column.index.name} {stray.index[0]}"
-        raise ValueError(f"the column {column.name!r} should hold numbers, but has {where}. {_remedy(cell, column, dialect)}")
+        raise ValueError(
+            f"the column {column.name!r} should hold numbers, but has {where}. {_remedy(cell, column, dialect)}"
+        )
     return values
 
 
@@ -89,7 +93,9 @@ def kind_of(column: pd.Series, dialect: Dialect) -> str:
         counts = values.is_unique and (values % 1 == 0).all() and len(values) > 2
         return NAMES if counts and str(column.name).lower() in _INDEX_NAMES else NUMBER
     distinct = stray.value_counts()
-    like = pd.Series([bool(_DRESSED.fullmatch(cell) or _DATE.fullmatch(cell)) for cell in distinct.index], distinct.index)
+    like = pd.Series(
+        [bool(_DRESSED.fullmatch(cell) or _DATE.fullmatch(cell)) for cell in distinct.index], distinct.index
+    )
     units = [match[1] for cell in distinct.index if (match := _WITH_UNIT.fullmatch(cell))]
     by_cell = (values.count() + distinct[like].sum()) / (values.count() + len(stray))
     by_value = (values.nunique() + like.sum()) / (values.nunique() + len(distinct))

@@ -19,7 +19,9 @@ class Header(NamedTuple):
 
 
 def records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
-    return csv.reader((line.strip() for line in lines) if sep == SPACE else lines, delimiter=sep, skipinitialspace=True)
+    return csv.reader(
+        (line.strip() for line in lines) if sep == SPACE else lines, delimiter=sep, skipinitialspace=True
+    )
 
 
 def _usual_length(rows: list[list[str]]) -> tuple[int, float]:
@@ -54,12 +56,18 @@ def find_header(rows: list[list[str]], skipped: int, sep: str | None = None) -> 
         raise ValueError("there are no rows. The table needs a header, and data below it")
     (position, header), body = filled[0], [row for _, row in filled[1:]]
     if len(header) > MOST_COLUMNS:
-        raise ValueError(f"there are {len(header):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed")
+        raise ValueError(
+            f"there are {len(header):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed"
+        )
     names, length = [" ".join(name.split()) for name in header], _usual_length(body)[0]
     fullest = sorted(map(_filled, body))[len(body) * 3 // 4] if body else 0
     if _filled(header) < fullest - 1 or _filled(header) == 1 < fullest:
         later = next((k for k, row in filled[1:] if _filled(row) >= max(2, fullest - 1)), position)
-        if any(map(_is_number, rows[later])) and not all(map(_is_number, rows[later][1:])) and later != filled[1][0]:
+        if (
+            any(map(_is_number, rows[later]))
+            and not all(map(_is_number, rows[later][1:]))
+            and later != filled[1][0]
+        ):
             later = filled[1][0]
         if _filled(header) == 1 or not all(_is_number(cell) or not cell for cell in rows[later][1:]):
             raise ValueError(

@@ -42,13 +42,19 @@ class Dialect:
         for name in ("sep", "decimal", "thousands"):
             given[name] = {"tab": "\t", r"\t": "\t", "space": SPACE}.get(given[name], given[name])
             if given[name] is not None and (len(given[name]) != 1 or given[name] in '"\r\n0123456789'):
-                raise ValueError(f"--{name} cannot be {given[name]!r}. Pass a single character, such as ',' or ';'.")
+                raise ValueError(
+                    f"--{name} cannot be {given[name]!r}. Pass a single character, such as ',' or ';'."
+                )
         if given["decimal"] == given["thousands"]:
-            raise ValueError("--decimal and --thousands are the same mark. For 1.234,5 pass --decimal , --thousands .")
+            raise ValueError(
+                "--decimal and --thousands are the same mark. For 1.234,5 pass --decimal , --thousands ."
+            )
         try:
             "".encode(given["encoding"]).decode(codecs.lookup(given["encoding"]).name)
         except LookupError:
-            raise ValueError(f"--encoding {given['encoding']!r} is unknown. Try utf-8, cp1252, utf-16 or gbk.") from None
+            raise ValueError(
+                f"--encoding {given['encoding']!r} is unknown. Try utf-8, cp1252, utf-16 or gbk."
+            ) from None
         return cls(**given)
 
 
@@ -102,7 +108,9 @@ class Delimited(Source):
         with self._open() as file:
             lines = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), 60))
         if any("\0" in line for line in lines):
-            raise ValueError("it holds NUL bytes, so it is not plain text. If it is UTF-16, pass --encoding utf-16-le")
+            raise ValueError(
+                "it holds NUL bytes, so it is not plain text. If it is UTF-16, pass --encoding utf-16-le"
+            )
         self.sep = dialect.sep or find_separator(lines)
         self.names, self.position = find_header(list(records(lines, self.sep)), dialect.skip_rows, self.sep)
         self._verified = False
@@ -128,7 +136,9 @@ class Delimited(Source):
                 index_col=False,
                 dtype=dict.fromkeys(text, "str"),
                 keep_default_na=False,
-                na_values={j: ["", *(() if j in text else MISSING + dialect.missing)] for j in range(width + 1)},
+                na_values={
+                    j: ["", *(() if j in text else MISSING + dialect.missing)] for j in range(width + 1)
+                },
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
@@ -148,7 +158,9 @@ class Delimited(Source):
                 return next(reader, None)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             self._verify_lengths()
-            raise ValueError(f"its rows cannot be split ({str(error).strip()}). Look for an unclosed quote or spare separators") from None
+            raise ValueError(
+                f"its rows cannot be split ({str(error).strip()}). Look for an unclosed quote or spare separators"
+            ) from None
 
     def _verify_lengths(self) -> None:
         """pandas pads a short row, which would move its cells under the wrong names."""
@@ -156,7 +168,9 @@ class Delimited(Source):
             return
         with self._open() as file:
             numbered = enumerate(records(file, self.sep), self.dialect.skip_rows + 1)
-            rows = ((line, row) for line, row in numbered if line > self.position + 1 and "".join(row).strip())
+            rows = (
+                (line, row) for line, row in numbered if line > self.position + 1 and "".join(row).strip()
+            )
             width = len(self.names)
             named = max(j for j, name in enumerate(self.names) if name) + 1
             for line, row in rows:
@@ -177,17 +191,29 @@ class Workbook(Source):
         try:
             book = pd.ExcelFile(path, engine="openpyxl")
         except (zipfile.BadZipFile, KeyError, SyntaxError):
-            raise ValueError("it is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV") from None
+            raise ValueError(
+                "it is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV"
+            ) from None
         with book:
-            sheets = {str(k + 1): name for k, name in enumerate(book.sheet_names)} | {name: name for name in book.sheet_names}
+            sheets = {str(k + 1): name for k, name in enumerate(book.sheet_names)} | {
+                name: name for name in book.sheet_names
+            }
             if (sheet := sheets.get(dialect.sheet or book.sheet_names[0])) is None:
-                raise ValueError(f"there is no sheet {dialect.sheet!r}. Pass one of {listed(book.sheet_names)} to --sheet")
+                raise ValueError(
+                    f"there is no sheet {dialect.sheet!r}. Pass one of {listed(book.sheet_names)} to --sheet"
+                )
             if dialect.sheet is None and len(book.sheet_names) > 1:
-                self.notes.append(f"Read the first of the sheets {listed(book.sheet_names)}. --sheet chooses another.")
+                self.notes.append(
+                    f"Read the first of the sheets {listed(book.sheet_names)}. --sheet chooses another."
+                )
             options = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
-            top = book.parse(sheet, nrows=dialect.skip_rows + 60, **options).iloc[dialect.skip_rows :]
-            self.names, position = find_header(top.fillna("").astype(str).to_numpy().tolist(), dialect.skip_rows)
-            cells = book.parse(sheet, **options)
+            top = pd.read_excel(book, sheet, nrows=dialect.skip_rows + 60, **options).iloc[
+                dialect.skip_rows :
+            ]
+            self.names, position = find_header(
+                top.fillna("").astype(str).to_numpy().tolist(), dialect.skip_rows
+            )
+            cells = pd.read_excel(book, sheet, **options)
         self.names += [""] * (cells.shape[1] - len(self.names))
         self.cells = cells.set_axis(cells.index + 1).iloc[position + 1 :]
 
@@ -200,9 +226,13 @@ class Parquet(Source):
     def __init__(self, path: Path, dialect: Dialect) -> None:
         super().__init__(path, dialect)
         with self._open() as file:
-            self.names = ["" if name.startswith("__index_level_") else name for name in file.schema_arrow.names]
+            self.names = [
+                "" if name.startswith("__index_level_") else name for name in file.schema_arrow.names
+            ]
         if len(self.names) > MOST_COLUMNS:
-            raise ValueError(f"there are {len(self.names):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed")
+            raise ValueError(
+                f"there are {len(self.names):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed"
+            )
         if not self.names:
             raise ValueError("there are no columns. Save the table again")
 
@@ -222,10 +252,14 @@ class Parquet(Source):
 
 def open_source(path: Path, dialect: Dialect) -> Source:
     if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}. Pass the path of a CSV, TSV, Parquet or xlsx file.")
+        raise FileNotFoundError(
+            f"There is no file {path}. Pass the path of a CSV, TSV, Parquet or xlsx file."
+        )
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".bz2", ".xz", ".json", ".nc"):
-        raise ValueError(f"{path} is a {suffix} file, which cannot be read. Save it as CSV, TSV, Parquet or xlsx.")
+        raise ValueError(
+            f"{path} is a {suffix} file, which cannot be read. Save it as CSV, TSV, Parquet or xlsx."
+        )
     with naming(path):
         kinds = {".xlsx": Workbook, ".xlsm": Workbook, ".parquet": Parquet, ".pq": Parquet}
         source: Source = kinds.get(suffix, Delimited)(path, dialect)

@@ -57,7 +57,11 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     sample, tickets = pd.DataFrame(), np.zeros(0)
     for path, chunk in table.chunks(schema, "Reading"):
         missing = chunk.isna()
-        gaps, seen, incomplete = gaps + missing.sum(), seen + len(chunk), incomplete + int(missing.any(axis=1).sum())
+        gaps, seen, incomplete = (
+            gaps + missing.sum(),
+            seen + len(chunk),
+            incomplete + int(missing.any(axis=1).sum()),
+        )
         with naming(path):
             chunk = _complete(chunk, weight)
             for name, known in levels.items():
@@ -65,17 +69,28 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
                 require_few_categories(name, len(known))
         drawn = rng.random(len(chunk))  # The rows with the lowest tickets are kept.
         kept = drawn < (tickets.max() if len(tickets) == most else 1.0)
-        sample, tickets = pd.concat([sample, chunk[kept]]) if len(sample) else chunk[kept], np.append(tickets, drawn[kept])
+        sample, tickets = (
+            pd.concat([sample, chunk[kept]]) if len(sample) else chunk[kept],
+            np.append(tickets, drawn[kept]),
+        )
         lowest = np.sort(np.argsort(tickets)[:most])
         sample, tickets, rows = sample.iloc[lowest], tickets[lowest], rows + len(chunk)
 
     where = ", ".join(f"{name!r} ({count:,})" for name, count in gaps[gaps > 0].nlargest(12).items())
     if not rows:
-        cause = f"every row lacks a value, in {where}. Leave such columns out with --drop" if incomplete else "pass a table with data"
+        cause = (
+            f"every row lacks a value, in {where}. Leave such columns out with --drop"
+            if incomplete
+            else "pass a table with data"
+        )
         raise ValueError(f"There are no rows to use: {cause}.")
-    notes = [f"Dropped {counted(incomplete, 'row')} of {seen:,} for missing values in {where}."] * bool(incomplete)
+    notes = [f"Dropped {counted(incomplete, 'row')} of {seen:,} for missing values in {where}."] * bool(
+        incomplete
+    )
     for name, words in table.read_as_missing.items():
-        notes += [f"Read {listed(words)} in {name!r} as missing. If it is a category, pass --categorical."] * bool(words)
+        notes += [
+            f"Read {listed(words)} in {name!r} as missing. If it is a category, pass --categorical."
+        ] * bool(words)
     for name, known in levels.items():
         _require_distinct_spellings(name, known, literal=bool(schema.categories[name]))
     sample = sample.astype({name: pd.CategoricalDtype(_ordered(known)) for name, known in levels.items()})
@@ -91,7 +106,9 @@ def _ordered(levels: set[str]) -> list[str]:
 
 def _require_distinct_spellings(name: str, levels: set[str], literal: bool) -> None:
     spellings = pd.Series(sorted(levels), dtype="str")
-    twins = spellings[spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ").duplicated(keep=False)]
+    twins = spellings[
+        spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ").duplicated(keep=False)
+    ]
     if len(twins) and not literal:
         raise ValueError(
             f"The column {name!r} has categories that differ only in case or spacing: {listed(twins)}. "

@@ -1,0 +1,38 @@
+# Every target makes its environment first. For another stack: make test PYTHON=python3.12 VENV=.venv-3.12
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BENCHMARKS := $(BIN)/python -m bayestwin.scripts.benchmarks
+
+.PHONY: demo test lint bench bench-accuracy bench-check
+
+demo: $(VENV)/.dev
+	$(BIN)/bayestwin demo --out out/demo
+
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+# mypy finds the three folders under their installed names through links.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing/bayestwin
+	for name in analytic models scripts; do ln -sfn ../../../$$name build/typing/bayestwin/$$name; done
+	MYPYPATH=build/typing $(BIN)/mypy --strict -p bayestwin
+
+bench: $(VENV)/.bench
+	$(BENCHMARKS) speed scale
+
+bench-accuracy: $(VENV)/.dev
+	$(BENCHMARKS) accuracy
+
+bench-check: $(VENV)/.dev
+	$(BENCHMARKS) check
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bayestwin needs Python 3.11 or later. Pass PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+from support import ROOT
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(os.environ.get("BAYESTWIN_REFERENCE", ROOT.parent / "shared" / "reference"))
+    if not folder.is_dir():
+        pytest.skip(f"there is no outside ground truth at {folder}; docs/accuracy.md says what belongs there")
+    return folder

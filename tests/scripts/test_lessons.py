@@ -1,0 +1,127 @@
+"""Each lesson's claim, in numbers."""
+
+import re
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from bayestwin import analytic
+from bayestwin.analytic import AnalyticRegressor, Gaussian, Laplace
+from bayestwin.models.plots.style import styled
+from bayestwin.scripts.lessons import NAMES
+from support import ROOT, regression, run
+
+
+@cache
+@styled()
+def lesson(name):
+    return import_module(f"bayestwin.scripts.lessons.{name.replace('-', '_')}").run()
+
+
+def numbers(name, text=""):
+    return [value for key, value in lesson(name).numbers.items() if text in key]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_draws_are_verified_and_axes_are_labelled(name):
+    checks = lesson(name).checks
+    assert {report.verdict for report in checks.values()} == (set() if name == "discriminative" else {"pass"})
+    assert all(ax.get_xlabel() and not ax.get_legend() for ax in lesson(name).figure.axes)
+    assert f"figures/{name}.png" in (ROOT / "docs/theory.md").read_text(encoding="utf-8")
+
+
+def test_1_both_tables_predict_alike():
+    assert_allclose(numbers("discriminative"), [1, 1 / 3, 2 / 3, 2 / 5, 1 / 5, 2 / 5, 0, 2, 0], atol=1e-15)
+
+
+def test_2_maximum_likelihood_is_least_squares():
+    least_squares, likeliest, mode = numbers("least-squares")
+    assert_allclose([likeliest, mode], least_squares, rtol=1e-6)
+    (X, y), weights = regression(), np.array([[1.0, 2, 3, 4], [0, 0, -9, 0]])
+    model = AnalyticRegressor(Laplace(1.0, 5.0), noise=300.0).fit(X, y)
+    likelihood = stats.norm(7 + weights @ X.T, 300).logpdf(y).sum(axis=1)
+    assert_allclose(model.log_likelihood(weights, 7), likelihood)
+    assert_allclose(
+        model.log_posterior(weights, 7), likelihood + stats.laplace(1, 5).logpdf(weights).sum(axis=1)
+    )
+
+
+def test_3_the_laplace_mode_is_the_lasso_and_its_mean_has_no_zeros():
+    alpha, gap, zeros, zero_means = numbers("lasso")
+    assert_allclose([alpha, analytic.laplace_scale(alpha, 54, 442)], [54**2 / (442 * 40), 40])
+    assert gap < 1e-8
+    assert (zeros, zero_means) == (4, 0)
+
+
+def test_4_the_gaussian_mode_is_ridge():
+    alpha, gap, zeros = numbers("ridge")
+    assert_allclose([alpha, analytic.gaussian_scale(alpha, 54)], [0.54**2, 100])
+    assert gap < 1e-8
+    assert zeros == 0
+
+
+@pytest.mark.parametrize(("family", "norm"), [(Gaussian, 2), (Laplace, 1)])
+def test_5_the_map_nears_the_priors_mean_as_the_scale_falls(family, norm):
+    path = analytic.coefficient_path(
+        *regression(), np.geomspace(1e3, 1e-3, 60), prior=family(mean=7.0), noise=300.0
+    )
+    distance = np.linalg.norm(path - 7, ord=norm, axis=1)
+    assert (np.diff(distance) <= 0).all()
+    assert distance[-1] < 1e-3 < 10 < distance[0]
+    few, many = numbers("prior", "bad prior")
+    assert few < 0
+    assert abs(many - 2) < 0.04
+
+
+def test_6_the_posterior_is_the_conjugate_formula():
+    assert max(numbers("conjugacy", "gap")) < 1e-12
+
+
+def test_7_updating_ends_at_one_fit():
+    assert max(numbers("sequential")[1:]) < 1e-12
+
+
+def test_8_variances_add_and_rows_only_lower_them():
+    bunched, bunched_formula, spread, spread_formula, many = numbers("predictive")
+    assert_allclose([bunched, spread, many], [bunched_formula, spread_formula, 2], rtol=1e-3)
+    assert bunched > 3 * spread
+    (X, y), model = regression(), AnalyticRegressor(Gaussian(scale=20.0), noise=300.0)
+    sds = [model.partial_fit(X[[i]], y[[i]]).predict(3 * X[:5], return_std=True)[1] for i in range(40)]
+    assert (np.diff(sds, axis=0) <= 0).all()
+    assert np.min(sds) > 300
+
+
+def test_9_the_evidence_does_what_cross_validation_does():
+    by_evidence, by_validation, least_error, learned_error, least_squares_error = numbers("learning")
+    assert 1 / 1.5 < by_evidence / by_validation < 1.5
+    assert learned_error < 1.01 * least_error < 0.95 * least_squares_error
+
+
+def test_least_squares_overfits_and_the_bayesian_fits_do_not():
+    assert_allclose(numbers("overfitting", "least squares, analytic"), 6294.29, rtol=1e-3)
+    assert max(numbers("overfitting", "Bayesian")) < 4000
+
+
+def test_the_band_is_narrowest_at_the_data_and_the_twins_agree_far_away():
+    assert 0 < numbers("uncertainty", "narrowest")[0] < 2
+    analytic_sds, sampled_sds = numbers("uncertainty", "analytic"), numbers("uncertainty", "sampled")
+    ess = lesson("uncertainty").checks["default prior"].diagnostics.table["ess_bulk"].min()
+    assert_allclose(sampled_sds, analytic_sds, rtol=4.5 / np.sqrt(2 * ess))
+    assert min(analytic_sds[::2]) > 8 * analytic_sds[1]
+
+
+def test_the_command_runs_lessons_by_name(tmp_path):
+    run("lessons", "ridge", "1", "--out", tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "discriminative.png",
+        "index.html",
+        "ridge.png",
+    ]
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert [source[:15] for source in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 2
+    assert "Gaussian prior: pass" in page
+    assert "'overfitting'" in run("lessons", "elastic-net", "--out", tmp_path, status=2).stderr

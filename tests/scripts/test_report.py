@@ -1,0 +1,143 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayestwin.analytic import AnalyticRegressor
+from bayestwin.analytic.inputs import Rows
+from bayestwin.models import assessment, load
+from bayestwin.scripts.report import misfit
+from support import regression, run
+
+NAMES = [
+    "<script>document.title='ran'</script>",
+    "[bold]$a$ \\frac{\x1b[31m",
+    "intercept",
+    "noise_sd",
+    "温度",
+]
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder, (X, y) = tmp_path_factory.mktemp("report"), regression(80, 5)
+    table = pd.DataFrame(X, columns=NAMES).assign(kind=np.resize(["<b>a</b>", "=b"], 80), **{"$<i>y</i>$": y})
+    table.to_csv(folder / "odd.csv", index=False)
+    return folder, run(
+        "fit",
+        folder / "odd.csv",
+        "--target",
+        "$<i>y</i>$",
+        "--prior",
+        "laplace",
+        "--seed",
+        7,
+        "--out",
+        folder,
+    )
+
+
+def test_names_stay_text_on_the_terminal_and_in_the_file(fitted):
+    folder, result = fitted
+    assert "[bold]$a$ \\frac{\\x1b[31m" in result.stdout
+    assert "\x1b" not in result.stdout
+    assert {"intercept", "weights[intercept]", "weights[noise_sd]", "温度"} < set(
+        load(folder / "model.nc").summary().index
+    )
+
+
+def test_the_page_is_self_contained_and_in_order(fitted):
+    page = (fitted[0] / "report.html").read_text(encoding="utf-8")
+    sections = [
+        "findings",
+        "coefficients",
+        "residuals",
+        "predictive",
+        "loo",
+        "sensitivity",
+        "diagnostics",
+        "twin",
+        "model",
+    ]
+    assert re.findall('<h2 id="(.*?)"', page) == sections
+    assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
+    assert not re.search("<script|<i>", page)
+    assert NAMES[0] in html.unescape(page)
+    assert "Seed</th><td>7<" in page
+
+
+def test_in_a_browser_every_figure_loads_and_nothing_overflows(fitted, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        pytest.skip("Chromium is not installed")
+    page = (fitted[0] / "report.html").read_text(encoding="utf-8")
+    probe = """<script>onload = () => { const root = document.documentElement;
+        document.body.dataset.seen = [[...document.images].filter(image => image.naturalWidth > 300).length,
+            root.scrollWidth <= root.clientWidth, document.title == "ran"].join() }</script>"""
+    (tmp_path / "probed.html").write_text(re.sub("<meta http-equiv.*?>", probe, page), encoding="utf-8")
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+    ]
+    flags += [
+        "--disable-component-update",
+        "--disable-sync",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        "--window-size=600,900",
+    ]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    shown = subprocess.run(
+        [browser, *flags, "--dump-dom", (tmp_path / "probed.html").as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert 'data-seen="7,true,false"' in shown.stdout
+
+
+def signs(change, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((400, 3))
+    y = 1e3 * (X @ [2, 1, 0] + change(X, rng.standard_normal(400), rng))
+    model = AnalyticRegressor().fit(X, y)
+    loo = assessment.leave_one_out(model._fitted, Rows(X, y, None))
+    return " ".join(
+        misfit.signs(misfit.Residuals(pd.DataFrame(X, columns=list("abc")), y, model.predict(X), loo), 0.95)
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "sign"),
+    [
+        (lambda X, noise, rng: noise + 0.5 * X[:, 2] ** 2, "curved along c"),
+        (lambda X, noise, rng: noise * np.exp(X[:, 2] / 2), "uneven: they grow with c"),
+        (
+            lambda X, noise, rng: noise + 9 * (np.arange(400) == 17),
+            "1 row far from what the other rows predict, led by row 17",
+        ),
+        (lambda X, noise, rng: rng.standard_t(2, 400), "coverage is poor"),
+    ],
+)
+def test_each_kind_of_bad_fit_is_named(change, sign):
+    assert sign in signs(change)
+
+
+def test_a_right_model_is_rarely_accused():
+    """Four kinds of sign at 0.005 each make 2 of 100, and 8 is over four sds beyond that."""
+    assert sum(bool(signs(lambda X, noise, rng: noise, seed)) for seed in range(100)) < 8
+
+
+@pytest.mark.parametrize("flags", [["--prior", "flat", "--method", "analytic"], ["--method", "analytic"]])
+def test_an_exact_fit_still_gets_a_report(tmp_path, flags):
+    X = regression(20, 2)[0]
+    pd.DataFrame(X, columns=["a", "b"]).assign(y=X.sum(axis=1)).to_csv(tmp_path / "exact.csv", index=False)
+    run("fit", tmp_path / "exact.csv", "--target", "y", *flags, "--out", tmp_path)
+    assert "fit the target exactly" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -1,0 +1,102 @@
+"""Data, and slow obvious answers that share no code with the library."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+from scipy import linalg, special, stats
+
+from bayestwin import analytic
+from bayestwin.scripts.cli import main
+
+ROOT = Path(__file__).parent.parent
+
+
+def regression(rows=40, width=4, seed=0, *, units=300.0, correlation=0.5):
+    """Correlated columns of unequal sizes and origins. The noise sd is ``units``."""
+    rng = np.random.default_rng(seed)
+    Z = np.sqrt(1 - correlation) * rng.standard_normal((rows, width)) + np.sqrt(
+        correlation
+    ) * rng.standard_normal((rows, 1))
+    y = units * (
+        2 + Z @ (rng.standard_normal(width) * (np.arange(width) % 3 != 2)) + rng.standard_normal(rows)
+    )
+    return (Z + rng.standard_normal(width)) * rng.uniform(5, 20, width), y
+
+
+def homes(rows=60, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"area": rng.uniform(40, 160, rows).round(1), "age": rng.integers(1, 60, rows)})
+    table["town"] = np.resize(["Ash", "Birch", "Cedar"], rows)
+    log_price = 4 + 0.01 * table["area"] - 0.005 * table["age"] + 0.3 * (table["town"] == "Birch")
+    return table.assign(price=np.exp(log_price + rng.normal(0, 0.08, rows)).round(2))
+
+
+def dense_posterior(X, y, mean, cov, noise, intercept=True):
+    """The conjugate mean and covariance, by inverting the precision. The intercept is first and flat."""
+    design = np.column_stack([np.ones(len(y)), X]) if intercept else X
+    precision = np.pad(np.linalg.inv(cov), (int(intercept), 0))
+    posterior = np.linalg.inv(precision + design.T @ design / noise**2)
+    pull = precision @ np.pad(np.broadcast_to(mean, len(cov)), (int(intercept), 0))
+    return posterior @ (pull + design.T @ y / noise**2), posterior
+
+
+def dense_log_evidence(X, y, mean, cov, noise, intercept=True):
+    """Helmert's contrasts remove a flat intercept, and leave a factor of 1/√n."""
+    H = linalg.helmert(len(y)) if intercept else np.eye(len(y))
+    marginal = stats.multivariate_normal(
+        H @ X @ np.broadcast_to(mean, len(cov)), H @ X @ cov @ X.T @ H.T + noise**2 * np.eye(len(H))
+    )
+    return marginal.logpdf(H @ y) - intercept * np.log(len(y)) / 2
+
+
+def scale_log_density(prior, s):
+    match prior:
+        case analytic.LogNormal():
+            return stats.lognorm(prior.log_sd, scale=prior.median).logpdf(s)
+        case analytic.HalfNormal():
+            return stats.halfnorm(scale=prior.scale).logpdf(s)
+        case analytic.HalfCauchy():
+            return stats.halfcauchy(scale=prior.scale).logpdf(s)
+        case analytic.HalfStudentT():
+            return stats.t(prior.df, scale=prior.scale).logpdf(s) + np.log(2)
+        case analytic.Exponential():
+            return stats.expon(scale=prior.scale).logpdf(s)
+        case analytic.InverseGamma():
+            return stats.invgamma(prior.shape, scale=prior.scale).logpdf(s**2) + np.log(2 * s)
+        case analytic.Jeffreys():
+            return -np.log(s)
+    return np.zeros_like(s)
+
+
+def scale_priors(size):
+    return [
+        analytic.LogNormal(size, 0.8),
+        analytic.HalfNormal(size),
+        analytic.HalfCauchy(size),
+        analytic.HalfStudentT(4, size),
+        analytic.Exponential(size),
+        analytic.InverseGamma(3, 2 * size**2),
+        analytic.Flat(),
+    ]
+
+
+def normalised(log_mass):
+    return np.exp(log_mass - special.logsumexp(log_mass))
+
+
+def run(*arguments, status=0):
+    """The command, in this process. Any exception that would be a traceback fails the test."""
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def fitted_json(*arguments):
+    return json.loads(run("fit", *arguments, "--method", "analytic", "--json").stdout)
+
+
+def summary_of(content):
+    return pd.DataFrame(content["summary"]).T.astype(float)

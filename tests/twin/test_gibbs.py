@@ -1,0 +1,196 @@
+"""The default sampler against the analytic twin."""
+
+import tracemalloc
+from itertools import product
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from numpy.testing import assert_allclose
+
+from bayestwin.analytic import (
+    AnalyticRegressor,
+    BayestwinWarning,
+    Gaussian,
+    HalfNormal,
+    Jeffreys,
+    Laplace,
+    LogNormal,
+)
+from bayestwin.models import MCMCRegressor
+from bayestwin.scripts.benchmarks.problems import bmi_powers
+from support import dense_posterior, regression, scale_priors
+
+
+def assert_verified(model, *rows):
+    """Some seventy checks run here at a level of 0.002 each, so a comparison gets another 15% before it counts."""
+    report = model.fit(*rows).check(*rows)
+    table = report.table
+    assert (
+        table["score"]
+        <= table["limit"]
+        * np.where(table["standard_error"].isna() & table["part"].ne("score identities"), 1, 1.15)
+    ).all(), report
+    assert report.verdict != "inconclusive", report
+    assert {"density", "predictive", "MAP", "diagnostics"} <= set(table["part"])
+
+
+CASES = list(
+    product(
+        [Gaussian, Laplace], ["fixed", "learned"], [True, False], ["ordinary", "ill-conditioned"], [1e-6, 1e6]
+    )
+)
+
+
+@pytest.mark.parametrize(("family", "scales", "intercept", "kind", "units"), CASES)
+def test_draws_match_the_twin(family, scales, intercept, kind, units):
+    seed = CASES.index((family, scales, intercept, kind, units))
+    X, y = regression(60, 5, seed, units=units, correlation=0.3 if kind == "ordinary" else 1 - 1e-10)
+    if kind != "ordinary":
+        X *= [1e-4, 1, 1, 1e3, 1]
+    prior, noise = (
+        (family(units / 100, units / X.std(axis=0)), units) if scales == "fixed" else (family(), None)
+    )
+    assert_verified(MCMCRegressor(prior, noise=noise, fit_intercept=intercept, random_state=seed), X, y)
+
+
+@pytest.mark.parametrize("family", [Gaussian, Laplace])
+@pytest.mark.parametrize("k", range(7))
+def test_every_scale_prior(family, k):
+    relative = k % 2 == 0
+    prior = family(scale=scale_priors(1.0 if relative else 300.0)[k], relative_to_noise=relative)
+    assert_verified(
+        MCMCRegressor(prior, noise=scale_priors(300.0)[k - 1], random_state=k), *regression(15, 6)
+    )
+
+
+OTHERS = {
+    "flat": ({"prior": "flat"}, (20, 4)),
+    "flat, known noise": ({"prior": "flat", "noise": 300.0, "fit_intercept": False}, (20, 4)),
+    "full covariance": (
+        {"prior": Gaussian([1, 2, 3], cov=[[90, 50, 0], [50, 90, 20], [0, 20, 30]])},
+        (20, 3),
+    ),
+    "unpenalized": ({"prior": "laplace", "unpenalized": [1]}, (30, 4)),
+    "evidence": ({"prior": Laplace(scale="evidence")}, (30, 4)),
+    "noise by evidence": ({"noise": "evidence"}, (30, 4)),
+    "absolute Laplace scale": ({"prior": Laplace(scale=10.0), "noise": Jeffreys()}, (30, 4)),
+    "relative fixed scale": ({"prior": Laplace(scale=0.03, relative_to_noise=True)}, (30, 4)),
+    "wide Gaussian": ({}, (15, 60)),
+    "wide Laplace": ({"prior": "laplace"}, (12, 25)),
+    "moments missing": ({}, (3, 2)),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_models(name):
+    options, shape = OTHERS[name]
+    assert_verified(MCMCRegressor(**options, random_state=0), *regression(*shape))
+
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
+def test_weights_timestamps_and_batches(prior):
+    X, y = regression(60, 3)
+    X[:, 0], counts = 1.7e9 + X[:, 0], np.resize([0, 1, 2.5], 60)
+    assert_verified(MCMCRegressor(prior, random_state=0), X, y, counts)
+    model = MCMCRegressor(prior, random_state=0)
+    for rows in np.split(np.arange(60), 3):
+        model.partial_fit(X[rows], y[rows], counts[rows])
+    assert model.check(X, y, counts).verdict == "pass"
+    assert_allclose(model.twin_.coef_, AnalyticRegressor(prior).fit(X, y, counts).coef_, rtol=1e-7)
+
+
+def test_draws_match_dense_algebra_without_the_check():
+    X, y = regression(30, 3)
+    mean, cov = dense_posterior(X, y, 2.0, 100 * np.eye(3), 300.0)
+    posterior = MCMCRegressor(Gaussian(2.0, 10.0), noise=300.0, random_state=0).fit(X, y).idata_["posterior"]
+    z = (
+        np.concatenate([posterior["intercept"].values[..., None], posterior["weights"]], axis=2) - mean
+    ) / np.sqrt(cov.diagonal())
+    for series in (z, z**2 - 1):
+        assert (
+            np.abs(series.mean(axis=(0, 1))) < 4.5 * array_stats.mcse(series, chain_axis=0, draw_axis=1)
+        ).all()
+
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
+@pytest.mark.parametrize("standardize", [True, False])
+def test_bmi_to_degree_ten_converges(prior, standardize):
+    table = (
+        MCMCRegressor(prior, standardize=standardize, random_state=0).fit(*bmi_powers()).diagnostics_.table
+    )
+    assert table["r_hat"].max() < 1.01
+    assert table["ess_bulk"].min() > 1000
+
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
+def test_intervals_agree_near_and_far_without_holding_draws_by_rows(prior):
+    X, y = regression(300, 3)
+    model = MCMCRegressor(prior, random_state=0).fit(X, y)
+    new, ess = np.vstack([X[:3], 40 * X[:3]]), model.diagnostics_.table["ess_tail"].min()
+    for noise in (True, False):
+        levels = model.twin_.posterior_.predictive(new, noise).cdf(model.predict_interval(new, noise=noise).T)
+        assert np.abs(levels - [[0.025], [0.975]]).max() < 4.5 * np.sqrt(0.025 * 0.975 / ess)
+    many = np.tile(X, (200, 1))
+    tracemalloc.start()
+    model.predict_interval(many)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 4000 * len(many) / 10
+
+
+def test_a_seed_fixes_the_draws_on_any_number_of_cores():
+    X, y = regression()
+    first, second, other = (
+        MCMCRegressor("laplace", cores=cores, random_state=seed).fit(X, y)
+        for cores, seed in ((1, 5), (2, 5), (2, 6))
+    )
+    assert np.array_equal(first.coef_, second.coef_)
+    assert not np.array_equal(first.coef_, other.coef_)
+
+
+def test_the_sampler_refuses_the_zero_noise_limit():
+    X = regression()[0]
+    with pytest.warns(BayestwinWarning), pytest.raises(ValueError, match="cannot be sampled"):
+        MCMCRegressor("flat").fit(X, X.sum(axis=1))
+
+
+def test_an_exact_fit_is_inconclusive_and_not_a_failure():
+    X = regression()[0]
+    report = MCMCRegressor("laplace", random_state=0).fit(X, X.sum(axis=1)).check()
+    assert report.verdict == "inconclusive"
+    assert "rounding" in report.reasons[-1]
+
+
+def test_chains_start_in_the_laplace_mode_where_the_gaussian_twin_favours_another():
+    X, y = np.eye(40)[:, :1], np.array([60.0, *np.resize([0.1, -0.1], 39)])
+    model = MCMCRegressor(Laplace(scale=1.0), noise=Jeffreys(), fit_intercept=False, random_state=0)
+    assert_verified(model, X, y)
+    assert (
+        model.coef_[0]
+        > 59
+        > 5
+        > AnalyticRegressor(Gaussian(scale=1.5), fit_intercept=False).fit(X, y).coef_[0]
+    )
+
+
+def test_gibbs_is_a_step_method_for_pm_sample():
+    import pymc as pm
+
+    from bayestwin.models import GibbsStep, check_draws
+
+    model = MCMCRegressor(Laplace(scale=LogNormal(1, 1)), noise=HalfNormal(500), random_state=0).fit(
+        *regression()
+    )
+    options = {
+        "draws": 700,
+        "tune": 100,
+        "chains": 2,
+        "random_seed": 0,
+        "progressbar": False,
+        "compute_convergence_checks": False,
+    }
+    result = pm.sample(
+        model=model.model_, step=GibbsStep(estimator=model), cores=2, mp_ctx="spawn", **options
+    )
+    assert check_draws(result, model.twin_).verdict == "pass"
