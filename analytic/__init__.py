@@ -1,12 +1,6 @@
 """Bayesian linear regression without a sampler. This package never imports PyMC, ArviZ or Matplotlib."""
 
-from .discrete import (
-    conditional_from_joint,
-    conditional_table,
-    joint_from_conditional,
-    joint_table,
-    most_probable,
-)
+from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .estimator import AnalyticRegressor
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha

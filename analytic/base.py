@@ -69,9 +69,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
     @property
     def _fitted(self) -> FittedT:
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first."
-            )
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         return self._state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -97,9 +95,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
             batch = partitions.summarise_rows(*rows)
         data = partitions.merge(earlier, batch)
         if data is None:
-            raise ValueError(
-                "There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one."
-            )
+            raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
         self._state = self._new_state(data, None if earlier else rows)
 
     def _features(self) -> list[str]:
@@ -119,10 +115,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         if not partitions.is_partitioned(X):
             return check_columns(self, X, reset=False)
         return np.vstack(
-            [
-                check_columns(self, part, reset=False, allow_empty=True)
-                for part in partitions.computed_parts(X)
-            ]
+            [check_columns(self, part, reset=False, allow_empty=True) for part in partitions.computed_parts(X)]
         )
 
     @property
@@ -191,9 +184,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         levels = interval_levels(prob)[:, None]
         return np.asarray(self.posterior_.predictive(self._new_rows(X), noise).ppf(levels).T)
 
-    def log_likelihood(
-        self, coef: ArrayLike, intercept: ArrayLike = 0.0, *, noise_sd: float | None = None
-    ) -> Any:
+    def log_likelihood(self, coef: ArrayLike, intercept: ArrayLike = 0.0, *, noise_sd: float | None = None) -> Any:
         """log p(y | w) = −n log(σ√2π) − RSS / 2σ² on the fitted data, for ``coef`` of shape (..., d).
 
         σ defaults to that of ``map_scales_``.
@@ -204,23 +195,15 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
     def log_posterior(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Any:
         """log p(y | w) + log p(w) at ``map_scales_``: the log posterior up to a constant, greatest at the MAP."""
         problem, (draws, shape) = self._fitted.problem, self._points(coef, intercept, None)
-        values = density.log_likelihood(problem, draws) + density.log_weight_priors(problem, draws).sum(
-            axis=1
-        )
+        values = density.log_likelihood(problem, draws) + density.log_weight_priors(problem, draws).sum(axis=1)
         return values.reshape(shape)[()]
 
-    def _points(
-        self, coef: ArrayLike, intercept: ArrayLike, noise_sd: float | None
-    ) -> tuple[Draws, tuple[int, ...]]:
+    def _points(self, coef: ArrayLike, intercept: ArrayLike, noise_sd: float | None) -> tuple[Draws, tuple[int, ...]]:
         problem, coef = self._fitted.problem, np.atleast_1d(np.asarray(coef, dtype=float))
         if coef.shape[-1] != problem.data.width:
-            raise ValueError(
-                f"coef has shape {coef.shape}. Its last axis must hold the {problem.data.width} weights."
-            )
+            raise ValueError(f"coef has shape {coef.shape}. Its last axis must hold the {problem.data.width} weights.")
         if not problem.prior.intercept and np.any(intercept):
-            raise ValueError(
-                "This model has no intercept. Leave intercept at 0, or fit with fit_intercept=True."
-            )
+            raise ValueError("This model has no intercept. Leave intercept at 0, or fit with fit_intercept=True.")
         shape = np.broadcast_shapes(coef.shape[:-1], np.shape(intercept))
         points = np.empty((*shape, problem.data.width + 1))
         points[..., 0], points[..., 1:] = intercept, coef

@@ -36,9 +36,7 @@ def log_weight_priors(problem: Problem, draws: Draws) -> Array:
 def log_hyperpriors(problem: Problem, draws: Draws) -> dict[str, Array]:
     """The log density of each scale that has a prior, on the sd itself."""
     logs = {name: np.log(draws.scales[name]) for name in problem.prior.hyperpriors}
-    return {
-        name: prior.log_density(logs[name]) - logs[name] for name, prior in problem.prior.hyperpriors.items()
-    }
+    return {name: prior.log_density(logs[name]) - logs[name] for name, prior in problem.prior.hyperpriors.items()}
 
 
 def log_joint(problem: Problem, draws: Draws) -> Array:

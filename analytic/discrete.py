@@ -8,9 +8,7 @@ import pandas as pd
 
 def _counts(x: Any, y: Any) -> pd.DataFrame:
     if np.ndim(x) != 1 or np.shape(x) != np.shape(y) or not len(x):
-        raise ValueError(
-            f"x and y must be flat and of one length, but have shapes {np.shape(x)} and {np.shape(y)}."
-        )
+        raise ValueError(f"x and y must be flat and of one length, but have shapes {np.shape(x)} and {np.shape(y)}.")
     pairs = pd.DataFrame({"x": list(x), "y": list(y)})
     if pairs.isna().any(axis=None):
         raise ValueError("x or y has a missing value. Drop those pairs first.")
@@ -31,9 +29,7 @@ def conditional_from_joint(joint: pd.DataFrame) -> pd.DataFrame:
     """Bayes' theorem: P(y | x) = P(x, y) / Σ_y P(x, y). Pass ``joint.T`` for P(x | y)."""
     totals = joint.sum(axis=1, skipna=False)
     if (joint < 0).any(axis=None) or not (totals > 0).all():
-        raise ValueError(
-            "joint needs non-negative cells and a positive total in each row. Drop any x never seen."
-        )
+        raise ValueError("joint needs non-negative cells and a positive total in each row. Drop any x never seen.")
     return joint.div(totals, axis=0)
 
 

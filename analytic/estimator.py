@@ -59,13 +59,9 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
                 "use arviz_stats.loo on MCMCRegressor.to_arviz(X, y)."
             )
         if self.prior_.noise == 0.0:
-            raise ValueError(
-                "The columns fit y exactly, so there is no predictive density. Pass a known noise sd."
-            )
+            raise ValueError("The columns fit y exactly, so there is no predictive density. Pass a known noise sd.")
         X, y, counts = self._training_rows(X, y, sample_weight)
         counts = np.ones(len(y)) if counts is None else counts
         if ((counts > 0) & (counts < 1)).any():
-            raise ValueError(
-                "loo removes one count of a row, so each sample_weight must be 0, or at least 1."
-            )
+            raise ValueError("loo removes one count of a row, so each sample_weight must be 0, or at least 1.")
         return leave_one_out(solution, X, y, counts)

@@ -56,10 +56,7 @@ def maximise(problem: Problem, log_evidence: Callable[[Problem], float]) -> tupl
     noise, scale = log_landmarks(problem)
     if problem.prior.relative and not shear:
         scale = [min(scale) - max(noise), max(scale) - min(noise)]
-    box = [
-        (min(marks) - _MARGIN, max(marks) + _MARGIN)
-        for marks in ({NOISE_SD: noise}.get(n, scale) for n in names)
-    ]
+    box = [(min(marks) - _MARGIN, max(marks) + _MARGIN) for marks in ({NOISE_SD: noise}.get(n, scale) for n in names)]
     exact = problem.prior.family is Gaussian
 
     def polish(start: Array) -> tuple[float, Array]:
@@ -67,11 +64,7 @@ def maximise(problem: Problem, log_evidence: Callable[[Problem], float]) -> tupl
         simplex = np.vstack([start, start + np.diag(inward)])
         options = {"initial_simplex": simplex, "xatol": 1e-8 if exact else 1e-4, "fatol": np.inf}
         found = minimize(
-            lambda x: -evaluate(objective, x[None])[0],
-            start,
-            method="Nelder-Mead",
-            bounds=box,
-            options=options,
+            lambda x: -evaluate(objective, x[None])[0], start, method="Nelder-Mead", bounds=box, options=options
         )
         return -found.fun, found.x
 
@@ -88,9 +81,7 @@ def maximise(problem: Problem, log_evidence: Callable[[Problem], float]) -> tupl
     for axis, name in enumerate(names):
         for side in (0, 1):
             edge = np.where(np.arange(len(names)) == axis, box[axis][side], best)
-            if (side == 0 or best[axis] > max(box[axis]) - 1) and evaluate(objective, edge[None])[
-                0
-            ] >= value - 1e-7:
+            if (side == 0 or best[axis] > max(box[axis]) - 1) and evaluate(objective, edge[None])[0] >= value - 1e-7:
                 best = edge
                 notes.append(
                     f"The evidence is greatest on a boundary, {_BOUNDARIES[name, side]}. Intervals from this "

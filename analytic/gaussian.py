@@ -70,9 +70,7 @@ class Components:
             return log_likelihood(self.problem, log_scale, log_noise)
         log_ratio = log_scale + math.log(self.problem.prior.family.standard_sd)
         squares, volume = _squares_and_volume(self.problem.reduction, log_ratio)
-        constant = (
-            self.problem.reduction.log_constant + self.conjugate.log_constant + math.lgamma(self.df / 2)
-        )
+        constant = self.problem.reduction.log_constant + self.conjugate.log_constant + math.lgamma(self.df / 2)
         squares += self.conjugate.pseudo_data[1]
         return np.asarray(constant - math.log(2) - volume - self.df / 2 * np.log(squares / 2))
 
@@ -110,14 +108,10 @@ class GaussianPosterior(Solution):
     def accuracy(self) -> Accuracy:
         axes, error = len(self.grid.axes), self.grid.error
         if not axes:
-            return Accuracy(
-                f"closed form ({'Gaussian' if math.isinf(self.df) else 'Student-t'})", 0.0, 0.0, 0.0
-            )
+            return Accuracy(f"closed form ({'Gaussian' if math.isinf(self.df) else 'Student-t'})", 0.0, 0.0, 0.0)
         over = " and ".join(self.components.space.names)
         # A scale's own sd is a small difference of its moments, hence the factor; its quantiles rest on splines.
-        return Accuracy(
-            f"quadrature over {over} ({len(self.mass)} nodes)", 10 * error, 1e-5 + 10 * error, error
-        )
+        return Accuracy(f"quadrature over {over} ({len(self.mass)} nodes)", 10 * error, 1e-5 + 10 * error, error)
 
     @cached_property
     def centre(self) -> Array:
@@ -146,9 +140,7 @@ class GaussianPosterior(Solution):
 
     @cached_property
     def _between(self) -> Array:
-        return np.asarray(
-            np.linalg.qr(np.sqrt(self.mass)[:, None] * (self.means - self.mass @ self.means), "r")
-        )
+        return np.asarray(np.linalg.qr(np.sqrt(self.mass)[:, None] * (self.means - self.mass @ self.means), "r"))
 
     def covariance(self, rows: Array) -> Array:
         return np.asarray(sum(root @ root.T for root in self._roots(rows)))
@@ -177,9 +169,7 @@ class GaussianPosterior(Solution):
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         reduction = self.problem.reduction
         node = rng.choice(len(self.mass), count, p=self.mass)
-        noise = self.noise[node] * (
-            1.0 if math.isinf(self.df) else np.sqrt(self.df / rng.chisquare(self.df, count))
-        )
+        noise = self.noise[node] * (1.0 if math.isinf(self.df) else np.sqrt(self.df / rng.chisquare(self.df, count)))
         z = noise[:, None] * rng.standard_normal((count, self.problem.size))
         free, flat = z[:, self.problem.penalised], z[:, ~self.problem.penalised]
         seen = self.means[node] + np.sqrt(self.variances[node]) * (free @ reduction.basis)
@@ -194,6 +184,4 @@ class GaussianPosterior(Solution):
             space, likelihood = ScaleSpace(self.problem), partial(log_likelihood, self.problem)
             grid = space.grid(likelihood, space.modes(likelihood), THOROUGH)
             return space.marginal(name, space.log_posterior(likelihood), grid)
-        return components.space.marginal(
-            name, components.space.log_posterior(components.log_likelihood), self.grid
-        )
+        return components.space.marginal(name, components.space.log_posterior(components.log_likelihood), self.grid)

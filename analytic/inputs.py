@@ -21,18 +21,14 @@ class Rows(NamedTuple):
 
 def feature_names(estimator: Any) -> list[str]:
     named = getattr(estimator, "feature_names_in_", None)
-    return (
-        [f"x{j}" for j in range(estimator.n_features_in_)] if named is None else [str(name) for name in named]
-    )
+    return [f"x{j}" for j in range(estimator.n_features_in_)] if named is None else [str(name) for name in named]
 
 
 def check_columns(estimator: Any, X: Any, *, reset: bool, allow_empty: bool = False) -> Array:
     """X as a finite float matrix. ``reset`` records its columns on the estimator; otherwise they must match."""
     if isinstance(X, pd.DataFrame):
         if X.columns.has_duplicates:
-            raise ValueError(
-                f"X repeats the column names {listed(X.columns[X.columns.duplicated()])}. Rename them."
-            )
+            raise ValueError(f"X repeats the column names {listed(X.columns[X.columns.duplicated()])}. Rename them.")
         kinds = X.infer_objects().dtypes.items()
         if text := [name for name, dtype in kinds if not pd.api.types.is_numeric_dtype(dtype) and len(X)]:
             raise ValueError(
@@ -47,9 +43,7 @@ def check_columns(estimator: Any, X: Any, *, reset: bool, allow_empty: bool = Fa
     return np.asarray(values)
 
 
-def check_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool, allow_empty: bool = False
-) -> Rows:
+def check_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool, allow_empty: bool = False) -> Rows:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     X = check_columns(estimator, X, reset=reset, allow_empty=allow_empty)
@@ -57,9 +51,7 @@ def check_rows(
     if sample_weight is None:
         return Rows(X, y, None)
     counts = per_row(
-        np.full(len(X), sample_weight) if np.isscalar(sample_weight) else sample_weight,
-        "sample_weight",
-        len(X),
+        np.full(len(X), sample_weight) if np.isscalar(sample_weight) else sample_weight, "sample_weight", len(X)
     )
     if (counts < 0).any():
         raise ValueError(
@@ -70,20 +62,14 @@ def check_rows(
 
 def per_row(values: Any, name: str, rows: int) -> Array:
     try:
-        array = check_array(
-            values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, ensure_min_samples=0
-        )
+        array = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, ensure_min_samples=0)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold one real number per row of X. {error}") from None
     if array.ndim > 1 and array.shape[1] > 1:
-        raise ValueError(
-            f"{name} should be a 1d array, but its shape is {array.shape}. Pass a single column."
-        )
+        raise ValueError(f"{name} should be a 1d array, but its shape is {array.shape}. Pass a single column.")
     array = column_or_1d(array, warn=name == "y")
     if len(array) != rows:
-        raise ValueError(
-            f"X has {rows} rows but {name} has {len(array)}. Pass one value of {name} for each row of X."
-        )
+        raise ValueError(f"X has {rows} rows but {name} has {len(array)}. Pass one value of {name} for each row of X.")
     _require_finite(array[:, None], name, None)
     return np.asarray(array)
 

@@ -30,9 +30,7 @@ class _Rows:
         self.left = penalised @ reduction.basis / reduction.singular
         self.slack = 1 - sum_of_squares(flat) - sum_of_squares(self.left)
         self.slack[self.slack < 1e-10] = 0.0
-        self.error = (
-            (y - constant - self.left @ reduction.signal) * (self.slack > 0) * (reduction.residual > 0)
-        )
+        self.error = (y - constant - self.left @ reduction.signal) * (self.slack > 0) * (reduction.residual > 0)
 
     def predictive(self, points: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
         """Standardised errors and their log densities: shape (rows, points)."""
@@ -55,9 +53,7 @@ class _Rows:
 
         def likelihood(log_scale: Array, log_noise: Array) -> Array:
             points = space.points(log_scale, log_noise)
-            return np.asarray(
-                components.log_likelihood(log_scale, log_noise) - self.predictive(points, own)[1][0]
-            )
+            return np.asarray(components.log_likelihood(log_scale, log_noise) - self.predictive(points, own)[1][0])
 
         grid = components.grid(likelihood)
         return grid.log_total, float(
@@ -70,10 +66,7 @@ def leave_one_out(posterior: GaussianPosterior, X: Array, y: Array, counts: Arra
     grid, result = posterior.grid, LeaveOneOut(np.full(len(y), -np.inf), np.full(len(y), np.nan))
     if (absent := counts == 0).any():
         predictive = posterior.predictive(X[absent])
-        result.log_density[absent], result.pit[absent] = (
-            predictive.logpdf(y[absent]),
-            predictive.cdf(y[absent]),
-        )
+        result.log_density[absent], result.pit[absent] = (predictive.logpdf(y[absent]), predictive.cdf(y[absent]))
     present = np.flatnonzero(~absent) if posterior.df > 1 else np.zeros(0, dtype=int)
     fringe, alternating = grid.log_mass < grid.log_mass.max() - 25, 1.0 - 2.0 * (grid.index % 2)
     for part in blocks(len(present), max(len(grid.log_mass), posterior.problem.size)):
@@ -89,7 +82,7 @@ def leave_one_out(posterior: GaussianPosterior, X: Array, y: Array, counts: Arra
         result.pit[index[defined]] = np.vecdot(mass, standard_cdf(z, posterior.df - 1))[defined]
         strained = (mass[:, fringe].sum(axis=1) > 1e-6) | (np.abs(mass @ alternating).sum(axis=1) > 1e-3)
         strained |= np.abs(mass - grid.mass).sum(axis=1) > 1
-        for row in np.flatnonzero(strained & defined):
+        for row in np.flatnonzero(strained & defined).tolist():
             log_total, result.pit[index[row]] = rows.alone(row)
             result.log_density[index[row]] = grid.log_total - log_total
     return result

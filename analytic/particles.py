@@ -84,9 +84,7 @@ class ParticlePosterior(Posterior):
 
     def _grouped(self, rows: Array) -> Mixture:
         loc = np.column_stack([rows @ mean for _, _, mean, _ in self._groups])
-        variance = np.column_stack(
-            [noise + sum_of_squares(rows @ root.T) for _, noise, _, root in self._groups]
-        )
+        variance = np.column_stack([noise + sum_of_squares(rows @ root.T) for _, noise, _, root in self._groups])
         return Mixture(np.array([mass for mass, *_ in self._groups]), loc, np.sqrt(variance))
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:

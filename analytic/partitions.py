@@ -44,22 +44,14 @@ def _summarise_part(X: Any, y: Any, counts: Any) -> Summary | None:
 def _aligned(values: Any, name: str, X: Any, count: int) -> list[Any]:
     import dask.array
 
-    if (
-        hasattr(X, "chunks")
-        and not np.isnan(X.shape[0])
-        and (hasattr(values, "chunks") or not is_partitioned(values))
-    ):
+    if hasattr(X, "chunks") and not np.isnan(X.shape[0]) and (hasattr(values, "chunks") or not is_partitioned(values)):
         values = dask.array.asarray(values)
         if values.shape[0] != X.shape[0]:
-            raise ValueError(
-                f"X has {X.shape[0]} rows but {name} has {values.shape[0]}. Pass one value for each row."
-            )
+            raise ValueError(f"X has {X.shape[0]} rows but {name} has {values.shape[0]}. Pass one value for each row.")
         values = values.rechunk({0: X.chunks[0]})
     parts = _delayed_parts(values) if is_partitioned(values) else []
     if len(parts) != count:
-        raise ValueError(
-            f"{name} must be partitioned like X, in {count} parts. Take both from one Dask collection."
-        )
+        raise ValueError(f"{name} must be partitioned like X, in {count} parts. Take both from one Dask collection.")
     return parts
 
 
@@ -68,11 +60,7 @@ def summarise_partitions(X: Any, y: Any, sample_weight: Any) -> Summary | None:
 
     parts = _delayed_parts(X)
     targets = _aligned(y, "y", X, len(parts))
-    counts = (
-        [None] * len(parts)
-        if sample_weight is None
-        else _aligned(sample_weight, "sample_weight", X, len(parts))
-    )
+    counts = [None] * len(parts) if sample_weight is None else _aligned(sample_weight, "sample_weight", X, len(parts))
     level = [dask.delayed(_summarise_part)(*part) for part in zip(parts, targets, counts, strict=True)]
     while len(level) > 1:
         level = [dask.delayed(merge)(*level[i : i + 2]) for i in range(0, len(level), 2)]

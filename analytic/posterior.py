@@ -89,9 +89,7 @@ class Posterior(ABC):
     @cached_property
     def mean(self) -> Array:
         mean = self.problem.coefficients(self.centre)
-        return (
-            mean if min(self.moments.values()) else np.where(np.isnan(self.marginals().mean()), np.nan, mean)
-        )
+        return mean if min(self.moments.values()) else np.where(np.isnan(self.marginals().mean()), np.nan, mean)
 
     @cached_property
     def cov(self) -> Array:
@@ -114,9 +112,7 @@ class Posterior(ABC):
     def contrast(self, factors: Mapping[str, float]) -> Distribution:
         """The distribution of Σ factor × coefficient, such as ``{"a": 1, "b": -1}`` for a − b."""
         if unknown := [name for name in factors if name not in self.names]:
-            raise ValueError(
-                f"No coefficient is called {listed(unknown)}. Use names among {listed(self.names)}."
-            )
+            raise ValueError(f"No coefficient is called {listed(unknown)}. Use names among {listed(self.names)}.")
         vector = np.array([[factors.get(name, 0.0) for name in self.names]], dtype=float)
         if not np.isfinite(vector).all():
             raise ValueError(f"The contrast {dict(factors)} has a NaN or an infinity. Give finite factors.")
@@ -124,18 +120,14 @@ class Posterior(ABC):
 
     def rvs(self, size: int | None = None, random_state: Seed = None) -> Array:
         """Joint draws of shape (size, len(names))."""
-        draws = self.problem.coefficients(
-            self.sample(1 if size is None else size, generator(random_state)).theta
-        )
+        draws = self.problem.coefficients(self.sample(1 if size is None else size, generator(random_state)).theta)
         return draws[0] if size is None else draws
 
     def marginals(self) -> Distribution:
         """All the coefficients' marginals, side by side."""
         size = self.problem.size
         return Linear(
-            self,
-            (size,),
-            lambda part: self.problem.contrasts(np.eye(part.stop - part.start, size, part.start)),
+            self, (size,), lambda part: self.problem.contrasts(np.eye(part.stop - part.start, size, part.start))
         )
 
     def predictive(self, X: Array, noise: bool = True) -> "Linear":
@@ -162,9 +154,7 @@ class Posterior(ABC):
             SEEN: size > 0,
             UNSEEN: sum_of_squares(self.problem.reduction.unseen(penalised)) > 1e-20 * size,
         }
-        return np.asarray(
-            np.min([np.where(involved[kind], n, 2) for kind, n in self.moments.items()], axis=0)
-        )
+        return np.asarray(np.min([np.where(involved[kind], n, 2) for kind, n in self.moments.items()], axis=0))
 
 
 class Solution(Posterior):
@@ -186,11 +176,7 @@ class Linear(Distribution):
     """Linear functions of θ. Their rows are made a block at a time, so memory does not grow with their number."""
 
     def __init__(
-        self,
-        posterior: Posterior,
-        shape: tuple[int, ...],
-        rows: Callable[[slice], Array],
-        noise: bool = False,
+        self, posterior: Posterior, shape: tuple[int, ...], rows: Callable[[slice], Array], noise: bool = False
     ) -> None:
         self._posterior, self.shape, self._rows, self._noise = posterior, shape, rows, noise
 
@@ -205,10 +191,7 @@ class Linear(Distribution):
 
     def _moment(self, order: int, compute: Callable[[Array], Array], otherwise: float) -> Any:
         exists = self._posterior.order
-        parts = [
-            np.where(exists(rows, self._noise) >= order, compute(rows), otherwise)
-            for _, rows in self._blocks()
-        ]
+        parts = [np.where(exists(rows, self._noise) >= order, compute(rows), otherwise) for _, rows in self._blocks()]
         return np.concatenate(parts).reshape(self.shape)[()]
 
     def mean(self) -> Any:

@@ -63,15 +63,11 @@ class WeightPrior(ABC):
                 "improper. Use LogNormal, HalfNormal or HalfCauchy, or leave scale at None."
             )
         if isinstance(self.scale, str) and self.scale != EVIDENCE:
-            raise ValueError(
-                f"The prior's scale cannot be {self.scale!r}. The only word it takes is 'evidence'."
-            )
+            raise ValueError(f"The prior's scale cannot be {self.scale!r}. The only word it takes is 'evidence'.")
         if not (self.scale is None or isinstance(self.scale, ScalePrior | str)):
             object.__setattr__(self, "scale", _per_column(self.scale, "scale", positive=True))
         if self.relative_to_noise not in (None, True, False):
-            raise ValueError(
-                f"relative_to_noise must be True, False or None, not {self.relative_to_noise!r}."
-            )
+            raise ValueError(f"relative_to_noise must be True, False or None, not {self.relative_to_noise!r}.")
 
     @staticmethod
     @abstractmethod
@@ -109,17 +105,13 @@ class Gaussian(WeightPrior):
             raise ValueError("Gaussian takes scale or cov, not both. Multiply cov by the square of scale.")
         cov = np.asarray(self.cov, dtype=float)
         if cov.ndim != 2 or cov.shape[0] != cov.shape[1] or not np.isfinite(cov).all():
-            raise ValueError(
-                f"cov must be a finite square matrix, a row per column of X; its shape is {cov.shape}."
-            )
+            raise ValueError(f"cov must be a finite square matrix, a row per column of X; its shape is {cov.shape}.")
         if (np.abs(cov - cov.T) > 1e-8 * np.sqrt(np.abs(np.outer(cov.diagonal(), cov.diagonal())))).any():
             raise ValueError("cov is not symmetric. Pass the covariance matrix itself, not a factor of it.")
         try:
             np.linalg.cholesky(cov)
         except np.linalg.LinAlgError:
-            raise ValueError(
-                "cov is not positive definite. Give every direction a positive variance."
-            ) from None
+            raise ValueError("cov is not positive definite. Give every direction a positive variance.") from None
         object.__setattr__(self, "cov", tuple(map(tuple, cov.tolist())))
 
     @staticmethod

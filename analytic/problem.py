@@ -96,9 +96,7 @@ class Problem:
     def resolution(self, theta: Array) -> Array:
         """How far rounding the fitted values can move the vector of all residuals, in the units of y."""
         size, coefficients = self.data.spread(centred=False), np.abs(self.coefficients(theta))
-        terms = (
-            size[-1] + self.weights(coefficients) @ size[:-1] + self.prior.intercept * coefficients[..., 0]
-        )
+        terms = size[-1] + self.weights(coefficients) @ size[:-1] + self.prior.intercept * coefficients[..., 0]
         return np.asarray(EPSILON * np.sqrt(self.data.count) * terms)
 
     def units(self, theta: Array) -> Array:

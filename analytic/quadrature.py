@@ -105,9 +105,7 @@ def climb(function: LogFunction, point: Array, step: Array | float = 0.5) -> Mod
     step, last = np.broadcast_to(step, size), np.zeros(size)
     for _ in range(400):
         values = evaluate(function, point + stencil * step)
-        drop = (
-            values[0] - (values[below] + values[2 * below]) / 2 if np.isfinite(values[0]) else np.ones(size)
-        )
+        drop = values[0] - (values[below] + values[2 * below]) / 2 if np.isfinite(values[0]) else np.ones(size)
         if values.max() > values[0] + 0.01:
             move = stencil[values.argmax()]
             point, step = point + move * step, np.where(move * last > 0, np.minimum(2 * step, 1.0), step)
@@ -131,9 +129,7 @@ def _axes(modes: Sequence[Mode]) -> list[Axis]:
     ]
 
 
-def integrate(
-    function: LogFunction, modes: Sequence[Mode], effort: Effort, moments: LogFunction | None = None
-) -> Grid:
+def integrate(function: LogFunction, modes: Sequence[Mode], effort: Effort, moments: LogFunction | None = None) -> Grid:
     """Integrate exp(function), spreading out from its modes.
 
     ``moments`` gives, in columns, the logs of further factors whose integrals the grid must also get right.
@@ -147,18 +143,14 @@ def integrate(
     values = np.full([2 * axis.half + 1 for axis in axes], np.nan)
     wanted = np.zeros(values.shape, dtype=bool)
     for mode in modes:
-        wanted[
-            tuple(np.rint(axis.index(x)).astype(int) for axis, x in zip(axes, mode.point, strict=True))
-        ] = True
+        wanted[tuple(np.rint(axis.index(x)).astype(int) for axis, x in zip(axes, mode.point, strict=True))] = True
     while True:
         fresh = np.argwhere(ndimage.maximum_filter(wanted, 2 * effort.stride + 1) & np.isnan(values))
         if len(fresh):
             values[tuple(fresh.T)] = evaluate(function, _positions(axes, fresh))
         index = np.argwhere(values > -np.inf)
         points = _positions(axes, index)
-        log_mass = values[tuple(index.T)] + sum(
-            axis.log_spacing(i) for axis, i in zip(axes, index.T, strict=True)
-        )
+        log_mass = values[tuple(index.T)] + sum(axis.log_spacing(i) for axis, i in zip(axes, index.T, strict=True))
         integrands = np.vstack([log_mass, *(log_mass + moments(points).T if moments else ())])
         integrands -= integrands.max(axis=1, keepdims=True)
         matters = integrands.max(axis=0) > -effort.depth

@@ -160,9 +160,7 @@ class Specification:
         scale = stated.scale
         if cov is not None:
             if len(cov) != len(features):
-                raise ValueError(
-                    f"cov has {len(cov)} rows but X has {len(features)} columns. Give one for each."
-                )
+                raise ValueError(f"cov has {len(cov)} rows but X has {len(features)} columns. Give one for each.")
             scale, unit = 1.0, unit[:, None] * np.linalg.cholesky(np.array(cov)[np.ix_(penalised, penalised)])
         elif scale is None:  # At the median, the columns together explain as much as the noise does.
             reach = float(np.linalg.norm(spread * unit)) or 1.0
@@ -171,20 +169,14 @@ class Specification:
             scale, unit = 1.0, unit * _by_column(scale, "scale", features, penalised, np.nan)
         mean = _by_column(stated.mean, "mean", features, penalised, 0.0)
         noise = self._noise(FlooredJeffreys(1e-12 * y_spread))
-        return ResolvedPrior(
-            stated, features, intercept, penalised, mean, unit, scale, noise, relative, standardised
-        )
+        return ResolvedPrior(stated, features, intercept, penalised, mean, unit, scale, noise, relative, standardised)
 
     def _noise(self, default: ScalePrior) -> Scale:
         if self.noise is None:
             return default
         if isinstance(self.noise, str) and self.noise != EVIDENCE:
-            raise ValueError(
-                f"noise cannot be {self.noise!r}. Pass a known sd, a scale prior, 'evidence' or None."
-            )
-        return (
-            self.noise if isinstance(self.noise, ScalePrior | str) else positive_number(self.noise, "noise")
-        )
+            raise ValueError(f"noise cannot be {self.noise!r}. Pass a known sd, a scale prior, 'evidence' or None.")
+        return self.noise if isinstance(self.noise, ScalePrior | str) else positive_number(self.noise, "noise")
 
 
 def _chosen_columns(chosen: Any, features: tuple[str, ...]) -> Array:
@@ -192,9 +184,7 @@ def _chosen_columns(chosen: Any, features: tuple[str, ...]) -> Array:
     for item in [chosen] if isinstance(chosen, str | Integral) else () if chosen is None else chosen:
         if isinstance(item, str) and item in features:
             mask[features.index(item)] = True
-        elif (
-            isinstance(item, Integral) and not isinstance(item, bool) and -len(mask) <= int(item) < len(mask)
-        ):
+        elif isinstance(item, Integral) and not isinstance(item, bool) and -len(mask) <= int(item) < len(mask):
             mask[int(item)] = True
         else:
             raise ValueError(
@@ -207,9 +197,7 @@ def _chosen_columns(chosen: Any, features: tuple[str, ...]) -> Array:
 def _by_column(value: PerColumn, name: str, features: tuple[str, ...], used: Array, default: float) -> Array:
     if isinstance(value, dict):
         if unknown := sorted(set(value) - set(features)):
-            raise ValueError(
-                f"The prior's {name} names {listed(unknown)}. Use names among {listed(features)}."
-            )
+            raise ValueError(f"The prior's {name} names {listed(unknown)}. Use names among {listed(features)}.")
         value = tuple(value.get(feature, default) for feature in features)
     if isinstance(value, tuple) and len(value) != len(features):
         raise ValueError(
@@ -218,7 +206,5 @@ def _by_column(value: PerColumn, name: str, features: tuple[str, ...], used: Arr
         )
     values = np.broadcast_to(value, len(features))
     if (missing := np.isnan(values) & used).any():
-        raise ValueError(
-            f"The prior's {name} leaves out {listed(np.array(features)[missing])}. Give each a value."
-        )
+        raise ValueError(f"The prior's {name} leaves out {listed(np.array(features)[missing])}. Give each a value.")
     return np.asarray(values[used])

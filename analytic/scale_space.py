@@ -28,15 +28,9 @@ def log_landmarks(problem: Problem) -> tuple[list[float], list[float]]:
     elif NOISE_SD in prior.hyperpriors:
         noise.append(max(prior.hyperpriors[NOISE_SD].typical or 0.0, noise[1]))
     noise = [value for value in noise if value > 0] or [1.0]
-    scale = [
-        value / s
-        for value in (*noise, math.sqrt(signal))
-        for s in reduction.singular[[0, -1][: reduction.rank]]
-    ]
+    scale = [value / s for value in (*noise, math.sqrt(signal)) for s in reduction.singular[[0, -1][: reduction.rank]]]
     if PRIOR_SCALE in prior.hyperpriors:
-        scale += [
-            prior.absolute_scale(value, prior.hyperpriors[PRIOR_SCALE].typical or 0.0) for value in noise
-        ]
+        scale += [prior.absolute_scale(value, prior.hyperpriors[PRIOR_SCALE].typical or 0.0) for value in noise]
     return [math.log(value) for value in noise], [math.log(value) for value in scale if value > 0] or [0.0]
 
 
@@ -54,9 +48,7 @@ class ScaleSpace:
 
     @cached_property
     def names(self) -> list[str]:
-        return [
-            name for name in self.problem.prior.hyperpriors if not (self.without_noise and name == NOISE_SD)
-        ]
+        return [name for name in self.problem.prior.hyperpriors if not (self.without_noise and name == NOISE_SD)]
 
     @cached_property
     def sheared(self) -> bool:
@@ -130,9 +122,7 @@ class ScaleSpace:
         if len(self.names) == 2:
             function = self._across(name, function, grid)
         starts = SIZES[name](self.logs(np.array([mode.point for mode in grid.modes])))
-        modes = [
-            climb(function, x[None], mode.width.max()) for x, mode in zip(starts, grid.modes, strict=True)
-        ]
+        modes = [climb(function, x[None], mode.width.max()) for x, mode in zip(starts, grid.modes, strict=True)]
         return Tabulated.of(function, integrate(function, modes, effort), mean, variance)
 
     def _across(self, name: str, function: LogFunction, grid: Grid) -> LogFunction:

@@ -52,9 +52,7 @@ def identities(problem: Problem, draws: Draws, least_noise: float) -> list[Ident
     result = [
         Identity("location", names, score, response),
         Identity("spread", names, spread, np.zeros(len(names))),
-        Identity(
-            "spread", ["all coefficients"], spread[:, : len(order)].mean(axis=1, keepdims=True), np.ones(1)
-        ),
+        Identity("spread", ["all coefficients"], spread[:, : len(order)].mean(axis=1, keepdims=True), np.ones(1)),
     ]
     for name in (
         problem.prior.hyperpriors if draws.noise_sd.min() > 1000 * least_noise else ()
@@ -74,10 +72,7 @@ def _scale_score(problem: Problem, draws: Draws, name: str, z: Array) -> Array:
     def log_density(step: float) -> Array:
         moved = draws._replace(**{name: draws.scales[name] * np.exp(step)})
         whitening = Whitening(problem, moved.noise_sd, moved.prior_scale)
-        return (
-            density.log_joint(problem, moved._replace(theta=whitening.theta(z)))
-            + whitening.log_jacobian
-            + step
-        )
+        joint = density.log_joint(problem, moved._replace(theta=whitening.theta(z)))
+        return np.asarray(joint + whitening.log_jacobian + step)
 
     return np.asarray((log_density(1e-4) - log_density(-1e-4)) / 2e-4)

@@ -44,15 +44,11 @@ def rank_by_evidence(models: Mapping[str, AnalyticRegressor]) -> pd.DataFrame:
     are refused unless they share their y, sample weights and improper factors.
     """
     if not models or not all(isinstance(model, AnalyticRegressor) for model in models.values()):
-        raise ValueError(
-            "rank_by_evidence takes a dict of names to fitted AnalyticRegressors, with at least one."
-        )
+        raise ValueError("rank_by_evidence takes a dict of names to fitted AnalyticRegressors, with at least one.")
     first = next(iter(models))
     for name, model in models.items():
         if np.isnan(model.log_evidence_):
-            raise ValueError(
-                f"{name!r} has no evidence, as all its weights are flat. Compare by loo instead."
-            )
+            raise ValueError(f"{name!r} has no evidence, as all its weights are flat. Compare by loo instead.")
         if difference := _difference(models[first], model):
             raise ValueError(
                 f"The evidences of {first!r} and {name!r} are not comparable: they differ in {difference}. "

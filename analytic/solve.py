@@ -39,9 +39,7 @@ def prepare(data: Summary, prior: ResolvedPrior) -> tuple[Problem, list[str]]:
     exact = prior.flat and reduction.dof > 0 and not reduction.residual
     if exact and (prior.noise == EVIDENCE or noise_collapses(problem)):
         problem = problem.with_prior(noise=0.0, estimated=(NOISE_SD,))
-        warnings.append(
-            "The columns fit y exactly, so this is the zero-noise limit: every interval has zero width."
-        )
+        warnings.append("The columns fit y exactly, so this is the zero-noise limit: every interval has zero width.")
     elif EVIDENCE in prior.scales.values():
         problem, warnings = maximise(problem, SOLVERS[prior.family].evidence_function(problem))
     require_proper(problem)
@@ -49,9 +47,7 @@ def prepare(data: Summary, prior: ResolvedPrior) -> tuple[Problem, list[str]]:
     constant = (data.spread(centred=prior.intercept)[:-1] == 0) & prior.penalised
     if constant.any() and len(data.factor) > 1:
         names = listed(np.array(prior.features)[constant])
-        warnings.append(
-            f"The columns {names} are constant, so their weights keep their prior. Consider dropping them."
-        )
+        warnings.append(f"The columns {names} are constant, so their weights keep their prior. Consider dropping them.")
     if NOISE_SD in problem.prior.hyperpriors and not finite_moments(problem)[NOISE_SD]:
         warnings.append(
             "There are too few rows for posterior means to exist, so they are nan. Add rows, or read the medians."

@@ -17,7 +17,7 @@ def triangular_factor(matrix: Array) -> Array:
     if size == 0:
         return np.zeros((0, matrix.shape[1]))
     packed, _, _ = lapack.dgeqrt(min(size, 8 if size < 128 else 32), matrix, overwrite_a=True)
-    factor = np.triu(packed[:size])
+    factor: Array = np.triu(packed[:size])
     factor[factor.diagonal() < 0] *= -1
     return factor
 

@@ -11,12 +11,7 @@ _KINDS = {
     kind.__name__: kind
     for kind in (
         *(priors.Gaussian, priors.Laplace, priors.Flat, scale_priors.LogNormal, scale_priors.HalfNormal),
-        *(
-            scale_priors.HalfCauchy,
-            scale_priors.HalfStudentT,
-            scale_priors.Exponential,
-            scale_priors.InverseGamma,
-        ),
+        *(scale_priors.HalfCauchy, scale_priors.HalfStudentT, scale_priors.Exponential, scale_priors.InverseGamma),
         *(scale_priors.Jeffreys, scale_priors.FlooredJeffreys),
     )
 }
@@ -24,10 +19,7 @@ _KINDS = {
 
 def encode(value: Any) -> Any:
     if type(value) in _KINDS.values():
-        return {
-            "kind": type(value).__name__,
-            "fields": {f.name: encode(getattr(value, f.name)) for f in fields(value)},
-        }
+        return {"kind": type(value).__name__, "fields": {f.name: encode(getattr(value, f.name)) for f in fields(value)}}
     if isinstance(value, dict):
         return {"kind": "dict", "fields": {key: encode(item) for key, item in value.items()}}
     if isinstance(value, tuple):

@@ -54,9 +54,7 @@ def leave_one_out(fitted: Fitted, rows: Rows) -> LeaveOneOut:
     for part in blocks(len(y), len(draws.theta)):
         pointwise = pointwise_log_likelihood(fitted.problem, draws, X[part], y[part]).T
         with np.errstate(all="ignore"):
-            log_weights, shape[part] = array_stats.psislw(
-                np.clip(counts[part], 1e-3, 1.0)[:, None] * pointwise
-            )
+            log_weights, shape[part] = array_stats.psislw(np.clip(counts[part], 1e-3, 1.0)[:, None] * pointwise)
         log_density[part] = log_sum_exp(log_weights + pointwise)
         residuals = y[part, None] - fitted.problem.rows(X[part]) @ draws.theta.T
         pit[part] = np.vecdot(np.exp(log_weights), ndtr(residuals / draws.noise_sd))
@@ -75,11 +73,7 @@ def sensitivity(fitted: Fitted) -> pd.DataFrame:
     stated = sum(density.log_hyperpriors(problem, draws).values(), np.zeros(len(coefficients)))
     if PRIOR_SCALE not in problem.prior.hyperpriors:
         stated = stated + density.log_weight_priors(problem, draws).sum(axis=1)
-    table, standard, powers = (
-        {},
-        ((coefficients - coefficients.mean(axis=0)) / spread).T[:, None],
-        (1 / 1.01, 1.01),
-    )
+    table, standard, powers = ({}, ((coefficients - coefficients.mean(axis=0)) / spread).T[:, None], (1 / 1.01, 1.01))
     for name, component in (("prior", stated), ("likelihood", density.log_likelihood(problem, draws))):
         weights = [np.exp((power - 1) * (component - component.max()))[None] for power in powers]
         weights = [np.broadcast_to(w / w.sum(), standard.shape) for w in weights]

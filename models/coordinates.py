@@ -72,7 +72,5 @@ class Coordinates:
 
 def log_jacobian(problem: Problem, draws: Draws, *, whitened: bool) -> Array:
     """What a sampler's change of variables adds to the log density, up to a constant."""
-    total = sum(
-        (np.log(draws.scales[name]) for name in problem.prior.hyperpriors), np.zeros(len(draws.theta))
-    )
+    total = sum((np.log(draws.scales[name]) for name in problem.prior.hyperpriors), np.zeros(len(draws.theta)))
     return total + Whitening(problem, draws.noise_sd, draws.prior_scale).log_jacobian if whitened else total

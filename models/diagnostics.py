@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from ..analytic.arrays import Array
 from ..analytic.problem import Problem
@@ -29,16 +31,19 @@ class Diagnostics:
     def of(cls, problem: Problem, chains: Chains) -> "Diagnostics":
         draws, learned, stats = chains.draws, problem.prior.hyperpriors, chains.stats
         series = chains.split(
-            np.column_stack([problem.coefficients(draws.theta), *map(draws.scales.get, learned)])
+            np.column_stack([problem.coefficients(draws.theta), *(draws.scales[name] for name in learned)])
         )
+        # ArviZ's rank R-hat and bulk ESS, with the ranking done once and for all parameters together.
+        bulk, folded = _ranked(series), _ranked(np.abs(series - np.median(series, axis=(1, 2), keepdims=True)))
         with np.errstate(all="ignore"):
+            r_hat = np.maximum(*(array_stats.rhat(_several_chains(z), method="split") for z in (bulk, folded)))
             table = {
-                "r_hat": np.nan_to_num(array_stats.rhat(_several_chains(series)), nan=np.inf, posinf=np.inf),
-                "ess_bulk": array_stats.ess(series, method="bulk"),
-                "ess_tail": array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+                "r_hat": np.where(np.isnan(r_hat), np.inf, r_hat),
+                "ess_bulk": np.nan_to_num(array_stats.ess(bulk, method="mean")),
+                "ess_tail": np.nan_to_num(array_stats.ess(series, method="tail", prob=(0.05, 0.95))),
             }
         return cls(
-            pd.DataFrame(table, index=[*problem.prior.names, *learned]).fillna(0.0),
+            pd.DataFrame(table, index=[*problem.prior.names, *learned]),
             int(stats["diverging"].sum()) if "diverging" in stats else None,
             next((float(stats[flag].mean()) for flag in TREE_DEPTH_FLAGS if flag in stats), None),
             float(np.min(array_stats.bfmi(stats["energy"]))) if "energy" in stats else None,
@@ -46,7 +51,7 @@ class Diagnostics:
 
     @property
     def warnings(self) -> list[str]:
-        rhat, ess = self.table["r_hat"], self.table[["ess_bulk", "ess_tail"]].min(axis=1)
+        rhat, ess = self.table["r_hat"], np.minimum(self.table["ess_bulk"], self.table["ess_tail"])
         messages = []
         if self.divergences:
             messages.append(
@@ -86,6 +91,17 @@ class Diagnostics:
         if self.bfmi is not None:
             parts.append(f"BFMI {self.bfmi:.2f}")
         return ", ".join(parts)
+
+
+def _ranked(series: Array) -> Array:
+    """The normal score of each value's rank among its quantity's. Ties, which are rare, share their mean rank."""
+    values = series.reshape(len(series), -1)
+    order, count = np.argsort(values, axis=1), values.shape[1]
+    scores = np.empty(values.shape)
+    np.put_along_axis(scores, order, ndtri((np.arange(count) + 5 / 8) / (count + 1 / 4)), axis=1)
+    if (tied := (np.diff(np.take_along_axis(values, order, axis=1)) == 0).sum(axis=1) > 1).any():
+        scores[tied] = ndtri((rankdata(values[tied], axis=1) - 3 / 8) / (count + 1 / 4))
+    return scores.reshape(series.shape)
 
 
 def _several_chains(series: Array) -> Array:

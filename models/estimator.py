@@ -88,7 +88,8 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         """The same model of the same data, solved without a sampler."""
         fitted = self._fitted
         twin = AnalyticRegressor(**vars(fitted.specification))
-        vars(twin).update({name: value for name, value in vars(self).items() if name.endswith("_in_")})
+        for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
+            setattr(twin, name, getattr(self, name))
         twin._state = Solved(fitted.data, fitted.specification, self._features())
         twin._state.prepared, twin._state.solution = fitted.prepared, fitted.solution
         return twin
@@ -101,9 +102,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         from .checks.own import check
 
         if X is None and (y is not None or sample_weight is not None):
-            raise ValueError(
-                "check was given y or sample_weight without X. Pass the training X and y, or nothing."
-            )
+            raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
         return check(self._fitted, None if X is None else check_rows(self, X, y, sample_weight, reset=False))
 
     def to_arviz(

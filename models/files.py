@@ -14,9 +14,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file beside ``path`` that takes its place only once it is complete and on disk."""
     path = path.resolve()
     if not path.parent.is_dir():
-        raise FileNotFoundError(
-            f"The folder {path.parent} does not exist. Create it, or choose another path."
-        )
+        raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it, or choose another path.")
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         with temporary.open("xb") as file:

@@ -21,12 +21,7 @@ from .settings import Settings
 
 class Sampled(Fitted):
     def __init__(
-        self,
-        data: Summary,
-        specification: Specification,
-        features: list[str],
-        settings: Settings,
-        rows: Rows | None,
+        self, data: Summary, specification: Specification, features: list[str], settings: Settings, rows: Rows | None
     ) -> None:
         super().__init__(data, specification, features)
         self.settings = settings

@@ -32,10 +32,8 @@ class Settings:
     @classmethod
     def of(cls, estimator: Any) -> "Settings":
         if estimator.sampler not in ("auto", *TUNE):
-            raise ValueError(
-                f"sampler cannot be {estimator.sampler!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'."
-            )
-        # Gibbs measures faster than NUTS on every benchmark problem, under both priors.
+            raise ValueError(f"sampler cannot be {estimator.sampler!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'.")
+        # On the benchmarks, NUTS at best draws level with Gibbs, and only after seconds of compiling.
         sampler = "gibbs" if estimator.sampler == "auto" else estimator.sampler
         chains, seed = whole_number(estimator.chains, "chains", 1), estimator.random_state
         cores = os.cpu_count() or 1 if estimator.cores is None else whole_number(estimator.cores, "cores", 1)

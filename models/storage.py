@@ -47,11 +47,7 @@ def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike
             if model.estimator is None
             else model.estimator.get_params() | {"random_state": parameters.get("random_state")}
         )
-        description["table"] = {
-            "formula": model.formula,
-            "degree": model.degree,
-            "encoding": model._encoding.to_json(),
-        }
+        description["table"] = {"formula": model.formula, "degree": model.degree, "encoding": model._encoding.to_json()}
         description["table"]["parameters"] = template and arguments.encode(
             {name: template[name] for name in parameters}
         )
@@ -80,9 +76,7 @@ def _draws(estimator: BayesianRegressor[Any]) -> dict[str, xr.Dataset]:
         return {name: node.to_dataset() for name, node in groups if name in ("posterior", "sample_stats")}
     count = 4 * max(1, min(1000, _ANALYTIC_CELLS // (4 * problem.size)))
     draws = fitted.draws(count)
-    return {
-        "posterior": trace.parameters(problem, draws, 4).assign_attrs(sampler="independent analytic draws")
-    }
+    return {"posterior": trace.parameters(problem, draws, 4).assign_attrs(sampler="independent analytic draws")}
 
 
 def _digest(tree: xr.DataTree) -> str:
@@ -90,16 +84,14 @@ def _digest(tree: xr.DataTree) -> str:
     digest = hashlib.sha256(tree.attrs["model"].encode())
     for group in (_SUMMARY, "posterior", "sample_stats"):
         for name in sorted(map(str, tree[group].data_vars)) if group in tree.children else ():
-            digest.update(f"{group}/{name}".encode() + tree[group][name].values.astype("<f8").tobytes())
+            digest.update(f"{group}/{name}".encode() + np.asarray(tree[group][name], dtype="<f8").tobytes())
     return digest.hexdigest()
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that ``save`` or ``bayestwin fit --out`` wrote. No code in the file is run."""
     if not Path(path).is_file():
-        raise FileNotFoundError(
-            f"There is no model file at {path}. Pass the model.nc that save or --out wrote."
-        )
+        raise FileNotFoundError(f"There is no model file at {path}. Pass the model.nc that save or --out wrote.")
     damaged = f"{path} is damaged or cut short, or is not a bayestwin model. Copy it again, or fit again."
     content = io.BytesIO(Path(path).read_bytes())
     try:
@@ -109,12 +101,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     except Exception as error:  # HDF5 reports damage through many kinds of exception.
         raise ValueError(damaged) from error
     if stated is None:
-        raise ValueError(
-            f"{path} is a netCDF file but not a bayestwin model. Pass one that save or --out wrote."
-        )
+        raise ValueError(f"{path} is a netCDF file but not a bayestwin model. Pass one that save or --out wrote.")
     if tree is None:
         raise ValueError(
-            f"{path} has format version {stated}, from a newer bayestwin; this one reads version {FORMAT}. Upgrade bayestwin."
+            f"{path} has format version {stated}, from a newer bayestwin; this one "
+            f"reads version {FORMAT}. Upgrade bayestwin."
         )
     try:
         if _digest(tree) == tree.attrs["sha256"]:
@@ -128,10 +119,8 @@ def _rebuild(description: dict[str, Any], tree: xr.DataTree) -> Any:
     kind: Any = AnalyticRegressor
     if description["estimator"] != "analytic":
         from .estimator import MCMCRegressor as kind
-    estimator, stored = kind(**arguments.decode(description["parameters"])), tree[_SUMMARY]
-    data = Summary(
-        stored["origin"].values, stored["factor"].values, float(stored["count"]), float(stored["audit"])
-    )
+    estimator, stored = kind(**arguments.decode(description["parameters"])), tree[_SUMMARY].to_dataset()
+    data = Summary(stored["origin"].values, stored["factor"].values, float(stored["count"]), float(stored["audit"]))
     estimator.n_features_in_ = data.width
     if description["features"] is not None:
         estimator.feature_names_in_ = np.array(description["features"], dtype=object)

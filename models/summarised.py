@@ -32,11 +32,7 @@ def _constants(coordinates: Coordinates) -> dict[str, Any]:
     """The numbers whose shapes are set by the ``structure``."""
     problem = coordinates.problem
     prior, reduction = problem.prior, problem.reduction
-    values: dict[str, Any] = {
-        "count": problem.data.count,
-        "column_means": problem.data.mean[:-1],
-        **prior.fixed,
-    }
+    values: dict[str, Any] = {"count": problem.data.count, "column_means": problem.data.mean[:-1], **prior.fixed}
     for name, hyperprior in prior.hyperpriors.items():
         values[f"{name}_centre"], values[f"{name}_width"] = coordinates.standardisation[name]
         values |= {f"{name}_{key}": value for key, value in hyperprior.parameters.items()}

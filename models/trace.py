@@ -18,12 +18,12 @@ class Chains(NamedTuple):
     """Draws, chain after chain, and whatever the sampler recorded about them, of shape (chain, draw)."""
 
     draws: Draws
-    count: int
+    number: int
     stats: dict[str, Array]
 
     def split(self, series: Array) -> Array:
         """From (all draws, quantities) to ArviZ's (quantities, chain, draw)."""
-        return np.ascontiguousarray(series.T).reshape(series.shape[1], self.count, -1)
+        return np.ascontiguousarray(series.T).reshape(series.shape[1], self.number, -1)
 
 
 def variable_names(problem: Problem) -> list[str]:
@@ -48,9 +48,9 @@ def parameters(problem: Problem, draws: Draws, chains: int) -> xr.Dataset:
 
 
 def as_tree(problem: Problem, chains: Chains, attrs: dict[str, Any]) -> xr.DataTree:
-    groups = {"posterior": parameters(problem, chains.draws, chains.count).assign_attrs(attrs)}
+    groups = {"posterior": parameters(problem, chains.draws, chains.number).assign_attrs(attrs)}
     if chains.stats:
-        groups["sample_stats"] = dataset({name: v.ravel() for name, v in chains.stats.items()}, chains.count)
+        groups["sample_stats"] = dataset({name: v.ravel() for name, v in chains.stats.items()}, chains.number)
     return xr.DataTree.from_dict(groups)
 
 
@@ -68,11 +68,7 @@ def from_arrays(problem: Problem, values: Mapping[str, Array], stats: dict[str, 
 def sample_stats(tree: xr.DataTree) -> dict[str, Array]:
     """The recorded statistics that have one value per draw."""
     variables = tree["sample_stats"].data_vars.items() if "sample_stats" in tree.children else ()
-    return {
-        str(name): v.transpose(*SAMPLE_DIMS).values
-        for name, v in variables
-        if set(v.dims) == set(SAMPLE_DIMS)
-    }
+    return {str(name): v.transpose(*SAMPLE_DIMS).values for name, v in variables if set(v.dims) == set(SAMPLE_DIMS)}
 
 
 def from_tree(problem: Problem, tree: xr.DataTree) -> Chains:

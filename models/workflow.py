@@ -43,9 +43,7 @@ def log_priors(problem: Problem, draws: Draws) -> dict[str, Array]:
     """The log prior density of each variable. A flat one has density 1."""
     terms = np.zeros(draws.theta.shape)
     terms[:, problem.penalised] = density.log_weight_priors(problem, draws)
-    values = {trace.WEIGHTS: problem.weights(terms), INTERCEPT: terms[:, 0]} | density.log_hyperpriors(
-        problem, draws
-    )
+    values = {trace.WEIGHTS: problem.weights(terms), INTERCEPT: terms[:, 0]} | density.log_hyperpriors(problem, draws)
     return {name: values[name] for name in trace.variable_names(problem)}
 
 
@@ -75,23 +73,17 @@ def extended(fitted: "Sampled", rows: Rows, groups: Sequence[str]) -> xr.DataTre
     }
     features = np.array(problem.prior.features, dtype=object)
     makers = {
-        "posterior_predictive": lambda: trace.dataset(
-            {"y": predictive.given(draws, predictive_rng)}, chains, row=row
-        ),
+        "posterior_predictive": lambda: trace.dataset({"y": predictive.given(draws, predictive_rng)}, chains, row=row),
         "log_likelihood": lambda: trace.dataset(
-            {"y": counts[index] / copies[index] * pointwise_log_likelihood(problem, draws, X, y)},
-            chains,
-            row=row,
+            {"y": counts[index] / copies[index] * pointwise_log_likelihood(problem, draws, X, y)}, chains, row=row
         ),
         "log_prior": lambda: trace.dataset(log_priors(problem, draws), chains, feature=features),
         "prior": lambda: trace.parameters(problem, prior, 1).drop_vars(improper).assign_attrs(borrowed),
-        "prior_predictive": lambda: trace.dataset(
-            {"y": predictive.given(prior, prior_rng)}, 1, row=row
-        ).assign_attrs(borrowed),
+        "prior_predictive": lambda: trace.dataset({"y": predictive.given(prior, prior_rng)}, 1, row=row).assign_attrs(
+            borrowed
+        ),
     }
     datasets = {str(name): node.to_dataset().copy(deep=True) for name, node in fitted.tree.children.items()}
     datasets["observed_data"] = xr.Dataset({"y": ("row", y)}, {"row": row})
-    datasets["constant_data"] = xr.Dataset(
-        {"X": (("row", trace.FEATURE), X)}, {"row": row, trace.FEATURE: features}
-    )
+    datasets["constant_data"] = xr.Dataset({"X": (("row", trace.FEATURE), X)}, {"row": row, trace.FEATURE: features})
     return xr.DataTree.from_dict(datasets | {name: makers[name]() for name in groups})

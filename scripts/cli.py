@@ -25,41 +25,25 @@ def _together(*decorators: Decorator) -> Decorator:
 PATH, PRIORS = click.Path(path_type=Path), click.Choice(["gaussian", "laplace", "flat"])
 DATA = click.argument("data", nargs=-1, required=True, type=PATH)
 SEED = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the draws repeatable.")
-JSON = click.option(
-    "--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output."
-)
-PROB = click.option(
-    "--prob", type=float, default=0.95, show_default=True, help="The probability inside each interval."
-)
+JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
+PROB = click.option("--prob", type=float, default=0.95, show_default=True, help="The probability inside each interval.")
 READING = _together(
     click.option("--sep", help="The separator, if it is not found by itself. 'tab' and 'space' work too."),
     click.option("--decimal", default=".", show_default=True, help="The decimal mark."),
     click.option("--thousands", help="The mark between thousands, if numbers have one."),
-    click.option(
-        "--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or utf-16."
-    ),
+    click.option("--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or utf-16."),
     click.option("--sheet", help="The name of an xlsx file's sheet, or its number from 1."),
-    click.option(
-        "--skip-rows", type=click.IntRange(0), default=0, metavar="N", help="Lines above the header."
-    ),
-    click.option(
-        "--skip-footer", type=click.IntRange(0), default=0, metavar="N", help="Rows at the end to ignore."
-    ),
-    click.option(
-        "--missing", multiple=True, metavar="TEXT", help="Another way in which missing values are written."
-    ),
+    click.option("--skip-rows", type=click.IntRange(0), default=0, metavar="N", help="Lines above the header."),
+    click.option("--skip-footer", type=click.IntRange(0), default=0, metavar="N", help="Rows at the end to ignore."),
+    click.option("--missing", multiple=True, metavar="TEXT", help="Another way in which missing values are written."),
 )
 COLUMNS = _together(
     click.option("--target", metavar="COLUMN", help="The column to predict."),
     click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + poly(c, 2)'."),
-    click.option(
-        "--use", multiple=True, metavar="COLUMN", help="A predictor. Without it, all other columns are."
-    ),
+    click.option("--use", multiple=True, metavar="COLUMN", help="A predictor. Without it, all other columns are."),
     click.option("--drop", multiple=True, metavar="COLUMN", help="A column to leave out."),
     click.option("--weight", metavar="COLUMN", help="How many times each row counts."),
-    click.option(
-        "--categorical", multiple=True, metavar="COLUMN", help="Read its cells as categories, as written."
-    ),
+    click.option("--categorical", multiple=True, metavar="COLUMN", help="Read its cells as categories, as written."),
 )
 MODEL = _together(
     click.option("--prior-mean", default="0", metavar="M", help="A number, or 'name=value,…'.  [default: 0]"),
@@ -67,32 +51,21 @@ MODEL = _together(
         "--prior-scale", metavar="S", help="A number, 'name=value,…', 'evidence', or such as 'HalfNormal(1)'."
     ),
     click.option("--noise", metavar="S", help="A known noise sd, 'evidence', or such as 'HalfCauchy(2.5)'."),
-    click.option(
-        "--unpenalized", multiple=True, metavar="COLUMN", help="A predictor that gets a flat prior."
-    ),
+    click.option("--unpenalized", multiple=True, metavar="COLUMN", help="A predictor that gets a flat prior."),
     click.option("--intercept/--no-intercept", default=True, help="Whether there is an intercept."),
-    click.option(
-        "--standardize/--no-standardize", default=None, help="Whether the scale is per sd of each column."
-    ),
-    click.option(
-        "--relative/--absolute", default=None, help="Whether the scale is in units of the noise sd."
-    ),
+    click.option("--standardize/--no-standardize", default=None, help="Whether the scale is per sd of each column."),
+    click.option("--relative/--absolute", default=None, help="Whether the scale is in units of the noise sd."),
 )
 SAMPLING = _together(
     click.option("--method", type=click.Choice(["mcmc", "analytic"]), default="mcmc", show_default=True),
     click.option(
-        "--sampler",
-        type=click.Choice(["auto", "gibbs", "nuts", "textbook"]),
-        default="auto",
-        show_default=True,
+        "--sampler", type=click.Choice(["auto", "gibbs", "nuts", "textbook"]), default="auto", show_default=True
     ),
     click.option("--draws", type=int, default=1000, show_default=True, help="Per chain."),
     click.option("--tune", type=int, help="Warm-up steps per chain."),
     click.option("--chains", type=int, default=4, show_default=True),
 )
-RESULTS = _together(
-    PROB, click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score."), JSON
-)
+RESULTS = _together(PROB, click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score."), JSON)
 
 
 class _Commands(click.Group):
@@ -117,9 +90,7 @@ class _Commands(click.Group):
         ctx.exit(status or 0)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="bayestwin", prog_name="bayestwin")
 def main() -> None:
     """Bayesian linear regression that verifies its own draws.
@@ -132,9 +103,7 @@ def main() -> None:
 @DATA
 @COLUMNS
 @click.option("--prior", type=PRIORS, default="gaussian", show_default=True, help="The prior on the weights.")
-@click.option(
-    "--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column."
-)
+@click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html and model.nc.")
 def fit(**flags: Any) -> int:
@@ -147,9 +116,7 @@ def fit(**flags: Any) -> int:
 @main.command()
 @click.argument("model", type=PATH)
 @_together(DATA, PROB, READING)
-@click.option(
-    "--keep", multiple=True, metavar="COLUMN", help="A column to copy to the output, such as a name."
-)
+@click.option("--keep", multiple=True, metavar="COLUMN", help="A column to copy to the output, such as a name.")
 @click.option("--out", type=PATH, metavar="FILE", help="Write here in place of standard output.")
 def predict(**flags: Any) -> None:
     """Write CSV with each row's mean, sd, lower, median and upper."""
@@ -161,9 +128,7 @@ def predict(**flags: Any) -> None:
 @main.command()
 @click.argument("model", type=PATH)
 @_together(DATA, SEED, READING, RESULTS)
-@click.option(
-    "--target", metavar="COLUMN", help="Only for a model saved from Python that does not name its target."
-)
+@click.option("--target", metavar="COLUMN", help="Only for a model saved from Python that does not name its target.")
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="Receives report.html and model.nc.")
 def update(**flags: Any) -> int:
     """Add new rows to a saved model. The old rows are not needed."""
@@ -185,9 +150,7 @@ def compare(**flags: Any) -> None:
 
 
 @main.command()
-@click.option(
-    "--out", type=PATH, default="out/demo", show_default=True, metavar="DIR", help="Receives the figure."
-)
+@click.option("--out", type=PATH, default="out/demo", show_default=True, metavar="DIR", help="Receives the figure.")
 def demo(out: Path) -> int:
     """Fit and check both priors on the diabetes data, and draw the result."""
     from .commands import demo

@@ -24,7 +24,8 @@ class HeldOut(NamedTuple):
 
     def in_words(self, prob: float) -> str:
         return (
-            f"On {counted(self.rows, 'held-out row')}, the mean log predictive density is {self.log_density:.3f}, the root "
+            f"On {counted(self.rows, 'held-out row')}, the mean log predictive "
+            f"density is {self.log_density:.3f}, the root "
             f"mean squared error is {self.rmse:.3g}, and the {percent(prob)} intervals cover {self.coverage:.1%}."
         )
 

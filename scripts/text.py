@@ -19,13 +19,7 @@ def rounded(value: float, sd: float) -> str:
 
 
 def probability(value: float) -> str:
-    return (
-        ">99.9%"
-        if value > 0.999
-        else "<0.1%"
-        if value < 0.001
-        else f"{value:.{0 if 0.1 < value < 0.9 else 1}%}"
-    )
+    return ">99.9%" if value > 0.999 else "<0.1%" if value < 0.001 else f"{value:.{0 if 0.1 < value < 0.9 else 1}%}"
 
 
 def percent(prob: float) -> str:
@@ -40,39 +34,21 @@ def coefficient_table(summary: pd.DataFrame, prob: float) -> pd.DataFrame:
     """An estimator's summary, as text."""
     rows = {}
     for name, row in summary.iterrows():
-        sd = (
-            min(row["sd"], (row["upper"] - row["lower"]) / 2)
-            if row["sd"] >= 0
-            else (row["upper"] - row["lower"]) / 2
-        )
+        sd = min(row["sd"], (row["upper"] - row["lower"]) / 2) if row["sd"] >= 0 else (row["upper"] - row["lower"]) / 2
         effect = (
             ""
             if pd.isna(row["effect_per_sd"])
             else rounded(row["effect_per_sd"], sd * abs(row["effect_per_sd"] / (row["mean"] or 1.0)))
         )
         values = [rounded(row[column], sd) for column in ("mean", "sd", "lower", "median", "upper")]
-        rows[name] = [
-            *values,
-            "" if name in ("noise_sd", "prior_scale") else probability(row["prob_positive"]),
-            effect,
-        ]
-    columns = [
-        "mean",
-        "sd",
-        f"{50 * (1 - prob):.6g}%",
-        "median",
-        f"{50 * (1 + prob):.6g}%",
-        "P(> 0)",
-        "effect per sd",
-    ]
+        rows[name] = [*values, "" if name in ("noise_sd", "prior_scale") else probability(row["prob_positive"]), effect]
+    columns = ["mean", "sd", f"{50 * (1 - prob):.6g}%", "median", f"{50 * (1 + prob):.6g}%", "P(> 0)", "effect per sd"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
 def printable(text: object) -> str:
     """Control characters, which could steer a terminal, spelled out. Line breaks stay."""
-    return "".join(
-        c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in str(text)
-    )
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def spreadsheet_safe(cells: pd.Series) -> pd.Series:

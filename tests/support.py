@@ -17,12 +17,10 @@ ROOT = Path(__file__).parent.parent
 def regression(rows=40, width=4, seed=0, *, units=300.0, correlation=0.5):
     """Correlated columns of unequal sizes and origins. The noise sd is ``units``."""
     rng = np.random.default_rng(seed)
-    Z = np.sqrt(1 - correlation) * rng.standard_normal((rows, width)) + np.sqrt(
-        correlation
-    ) * rng.standard_normal((rows, 1))
-    y = units * (
-        2 + Z @ (rng.standard_normal(width) * (np.arange(width) % 3 != 2)) + rng.standard_normal(rows)
+    Z = np.sqrt(1 - correlation) * rng.standard_normal((rows, width)) + np.sqrt(correlation) * rng.standard_normal(
+        (rows, 1)
     )
+    y = units * (2 + Z @ (rng.standard_normal(width) * (np.arange(width) % 3 != 2)) + rng.standard_normal(rows))
     return (Z + rng.standard_normal(width)) * rng.uniform(5, 20, width), y
 
 

@@ -24,9 +24,7 @@ class Empirical(Batch):
         return np.column_stack([np.interp(*table, left=0.0, right=1.0) for table in tables])
 
     def ppf(self, q: Array) -> Array:
-        return np.column_stack(
-            [np.interp(*table) for table in zip(q.T, self.levels, self.sorted, strict=True)]
-        )
+        return np.column_stack([np.interp(*table) for table in zip(q.T, self.levels, self.sorted, strict=True)])
 
     def logpdf(self, x: Array) -> Array:
         lower, upper = self.ppf(np.tile([[0.25], [0.75]], len(self.values)))
@@ -55,9 +53,7 @@ class Recalibrated(Batch):
         quantiles = draws.ppf(np.tile(ndtr(self._KNOTS)[:, None], len(draws.values)))
         target = self._extended(self._KNOTS)
         rising = 1e-9 * self._KNOTS
-        self.bends = [
-            PchipInterpolator(self._extended(z + rising), target) for z in self._scores(quantiles).T
-        ]
+        self.bends = [PchipInterpolator(self._extended(z + rising), target) for z in self._scores(quantiles).T]
 
     def _extended(self, knots: Array) -> Array:
         return np.concatenate([knots[0] - self._FAR[::-1], knots, knots[-1] + self._FAR])

@@ -73,13 +73,9 @@ class Distribution(ABC):
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Any:
         """Draws of shape ``size + shape``. The rows of one draw share one set of weights."""
         leading = () if size is None else tuple(np.atleast_1d(size))
-        return self._draws(int(np.prod(leading)), generator(random_state)).reshape((*leading, *self.shape))[
-            ()
-        ]
+        return self._draws(int(np.prod(leading)), generator(random_state)).reshape((*leading, *self.shape))[()]
 
-    def _apply(
-        self, method: str, x: ArrayLike, ends: tuple[float, float], limits: tuple[float, float]
-    ) -> Any:
+    def _apply(self, method: str, x: ArrayLike, ends: tuple[float, float], limits: tuple[float, float]) -> Any:
         """Evaluate a batch method strictly between ``ends``; at them it takes its ``limits``."""
         given = np.asarray(x, dtype=float)
         single = self.shape in ((), (1,))

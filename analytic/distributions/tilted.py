@@ -26,15 +26,11 @@ class _Half:
         beyond = self.mills * np.exp(-(self.cut**2) / 2)
         near = self.cut < 0
         self.log_tail = np.where(near, np.log1p(-beyond), np.log(self.mills) - self.cut**2 / 2)
-        self.log_mass = np.where(
-            near, sd * sd / 2 - mean + self.log_tail, np.log(self.mills) - (mean / sd) ** 2 / 2
-        )
+        self.log_mass = np.where(near, sd * sd / 2 - mean + self.log_tail, np.log(self.mills) - (mean / sd) ** 2 / 2)
 
     def moments(self) -> tuple[Array, Array]:
         cut = self.cut
-        hazard = np.where(
-            cut < 0, np.exp(-(cut**2) / 2 - np.minimum(self.log_tail, 0) * (cut < 0)), 1 / self.mills
-        )
+        hazard = np.where(cut < 0, np.exp(-(cut**2) / 2 - np.minimum(self.log_tail, 0) * (cut < 0)), 1 / self.mills)
         hazard = hazard / math.sqrt(2 * math.pi)
         mean = hazard - cut
         variance = 1 - hazard * mean
@@ -62,9 +58,7 @@ class Tilted:
     def moments(self) -> tuple[Array, Array]:
         (up, up_variance), (down, down_variance) = self.up.moments(), self.down.moments()
         within = self.positive * up_variance + self.negative * down_variance
-        return self.positive * up - self.negative * down, within + self.positive * self.negative * (
-            up + down
-        ) ** 2
+        return self.positive * up - self.negative * down, within + self.positive * self.negative * (up + down) ** 2
 
     def logpdf(self, x: Array) -> Array:
         z = (x - self.centre) / self.sd
@@ -79,7 +73,7 @@ class Tilted:
 
     def cdf(self, x: Array) -> Array:
         cut, log_tail, share = self._side(x > 0)
-        beyond = share * np.exp(log_ndtr(-cut - np.abs(x) / self.sd) - log_tail)
+        beyond: Array = share * np.exp(log_ndtr(-cut - np.abs(x) / self.sd) - log_tail)
         return np.where(x > 0, 1 - beyond, beyond)
 
     def ppf(self, q: Array) -> Array:

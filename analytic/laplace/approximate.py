@@ -30,9 +30,7 @@ def orthogonal(reduction: Reduction) -> bool:
         return False
     design = reduction.basis * reduction.singular
     gram = design @ design.T
-    return bool(
-        (np.abs(np.triu(gram, 1)) <= 1e-12 * np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))).all()
-    )
+    return bool((np.abs(np.triu(gram, 1)) <= 1e-12 * np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))).all())
 
 
 def may_have_two_modes(problem: Problem) -> bool:
@@ -46,15 +44,9 @@ def scale_modes(problem: Problem, propagation: Propagation) -> list[Mode]:
     space = ScaleSpace(problem)
     function = space.log_posterior(propagation.log_likelihood)
     found = space.modes(partial(gaussian.log_likelihood, problem))
-    starts = [
-        (mode.point, 1.5 * mode.width)
-        for mode in found
-        if mode.log_mass > max(m.log_mass for m in found) - 50
-    ]
+    starts = [(mode.point, 1.5 * mode.width) for mode in found if mode.log_mass > max(m.log_mass for m in found) - 50]
     if may_have_two_modes(problem):
-        starts += [
-            (np.array([mark, *found[0].point[1:]]), starts[0][1]) for mark in log_landmarks(problem)[0][:2]
-        ]
+        starts += [(np.array([mark, *found[0].point[1:]]), starts[0][1]) for mark in log_landmarks(problem)[0][:2]]
     return [climb(function, *start) for start in starts]
 
 
@@ -79,16 +71,9 @@ class PropagatedPosterior(Solution):
         self.grid = scale_grid(problem, self.propagation, effort)
         logs = self.space.logs(self.grid.points)
         index = self.propagation.locate(logs.absolute, logs.noise)
-        self.nodes, self.log_likelihood = (
-            self.propagation.solved.take(index),
-            self.propagation.log_likelihoods[index],
-        )
+        self.nodes, self.log_likelihood = (self.propagation.solved.take(index), self.propagation.log_likelihoods[index])
         self.mass, self.log_evidence = self.grid.mass, self.grid.log_total
-        self.scale, self.noise, self.prior_scale = (
-            np.exp(logs.absolute),
-            np.exp(logs.noise),
-            np.exp(logs.scale),
-        )
+        self.scale, self.noise, self.prior_scale = (np.exp(logs.absolute), np.exp(logs.noise), np.exp(logs.scale))
 
     @property
     def accuracy(self) -> Accuracy:
@@ -96,9 +81,7 @@ class PropagatedPosterior(Solution):
 
     @property
     def grid_in_words(self) -> str:
-        return f" on a grid over {' and '.join(self.space.names)} ({len(self.mass)} nodes)" * bool(
-            self.space.names
-        )
+        return f" on a grid over {' and '.join(self.space.names)} ({len(self.mass)} nodes)" * bool(self.space.names)
 
     def _approximations(self) -> Iterator[tuple[slice, Approximation]]:
         """Made afresh each time: a factor per node is too much to keep for wide data."""
@@ -124,10 +107,7 @@ class PropagatedPosterior(Solution):
     @cached_property
     def _unit_covariance(self) -> Array:
         means, *cavities = self._marginals
-        mass, deviations = (
-            self.mass * self.scale**2,
-            np.sqrt(self.mass)[:, None] * (means - self.mass @ means),
-        )
+        mass, deviations = (self.mass * self.scale**2, np.sqrt(self.mass)[:, None] * (means - self.mass @ means))
         if self.exact:
             within = np.diag(mass @ Tilted(*cavities).moments[1])
         else:
@@ -136,9 +116,7 @@ class PropagatedPosterior(Solution):
 
     def covariance(self, rows: Array) -> Array:
         _, penalised, flat = self.problem.project(rows)
-        return np.asarray(
-            penalised @ self._unit_covariance @ penalised.T + self.noise_variance * flat @ flat.T
-        )
+        return np.asarray(penalised @ self._unit_covariance @ penalised.T + self.noise_variance * flat @ flat.T)
 
     def variance(self, rows: Array) -> Array:
         _, penalised, flat = self.problem.project(rows)
@@ -158,22 +136,14 @@ class PropagatedPosterior(Solution):
                 if single[chosen[0]]:
                     j, factor = np.abs(penalised).argmax(axis=1), penalised.sum(axis=1, keepdims=True)
                     tilted = Tilted(np.sign(factor) * centres.T[j], variances.T[j])
-                    yield (
-                        chosen[part],
-                        TiltedMixture(self.mass, constant, np.abs(factor) * self.scale, tilted),
-                    )
+                    yield (chosen[part], TiltedMixture(self.mass, constant, np.abs(factor) * self.scale, tilted))
                     continue
                 within = [
                     np.hstack([q.variances(penalised[few]) for few in blocks(len(flat), q.root[..., 0].size)])
                     for _, q in self._approximations()
                 ]
-                variance = np.vstack(within).T * self.scale**2 + np.outer(
-                    sum_of_squares(flat) + noise, self.noise**2
-                )
-                yield (
-                    chosen[part],
-                    Mixture(self.mass, constant[:, None] + penalised @ means.T, np.sqrt(variance)),
-                )
+                variance = np.vstack(within).T * self.scale**2 + np.outer(sum_of_squares(flat) + noise, self.noise**2)
+                yield (chosen[part], Mixture(self.mass, constant[:, None] + penalised @ means.T, np.sqrt(variance)))
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         """A draw of the sites' prior and of the noise, moved to the posterior by the usual linear update."""
@@ -187,15 +157,11 @@ class PropagatedPosterior(Solution):
                 continue
             z *= np.sqrt(q.free)
             errors = (
-                rng.standard_normal((len(z), reduction.rank))
-                * self.noise[g]
-                / (self.scale[g] * reduction.singular)
+                rng.standard_normal((len(z), reduction.rank)) * self.noise[g] / (self.scale[g] * reduction.singular)
             )
             x[here] = q.mean + z - ((z + errors @ reduction.basis.T) / q.free) @ root.T @ root
         flat = self.noise[node, None] * rng.standard_normal((count, len(reduction.flat_factor)))
-        return Draws(
-            self.problem.expand(self.scale[node, None] * x, flat), self.noise[node], self.prior_scale[node]
-        )
+        return Draws(self.problem.expand(self.scale[node, None] * x, flat), self.noise[node], self.prior_scale[node])
 
     def scale_batch(self, name: str, grid: Grid | None = None) -> ScaleBatch:
         grid = grid or self.grid
@@ -203,14 +169,16 @@ class PropagatedPosterior(Solution):
         return self.space.marginal(name, _interpolated(grid, twin), grid, Effort(16.0, 1e-3, 12, 400))
 
 
+def _level(points: Array) -> Array:
+    return np.zeros(len(points))
+
+
 def _interpolated(grid: Grid, twin: LogFunction) -> LogFunction:
     """The log posterior between the nodes: the Gaussian twin's, plus a spline of the smooth difference."""
     spacing = sum(axis.log_spacing(i) for axis, i in zip(grid.axes, grid.index.T, strict=True))
     values = grid.log_mass - spacing
-    if np.ptp(values - twin(grid.points)) > np.ptp(
-        values
-    ):  # Where prior and data conflict, the twin is no guide.
-        twin = partial(np.sum, axis=1)
+    if np.ptp(values - twin(grid.points)) > np.ptp(values):  # Where prior and data conflict, the twin is no guide.
+        twin = _level
     difference, low, high = values - twin(grid.points), grid.index.min(axis=0) - 1, grid.index.max(axis=0) + 1
     ticks = [np.arange(a, b + 1.0) for a, b in zip(low, high, strict=True)]
     lattice = np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1)
@@ -218,19 +186,15 @@ def _interpolated(grid: Grid, twin: LogFunction) -> LogFunction:
     table[tuple((grid.index - low).T)] = difference
     few = slice(None, None, 1 + len(values) // 600)
     empty = np.isnan(table)
-    table[empty] = RBFInterpolator(grid.index[few], difference[few], kernel="cubic", smoothing=1e-6)(
-        lattice[empty]
-    )
+    table[empty] = RBFInterpolator(grid.index[few], difference[few], kernel="cubic", smoothing=1e-6)(lattice[empty])
     spline = Surface(*ticks, table).ev if len(ticks) == 2 else make_interp_spline(*ticks, table)
-    cap = grid.log_mass.max() - THRIFTY.depth - spacing.min()
+    cap = grid.log_mass.max() - THRIFTY.depth - np.min(spacing)
 
     def function(points: Array) -> Array:
         index = np.column_stack([axis.index(x) for axis, x in zip(grid.axes, points.T, strict=True)])
         inside = np.clip(index, low, high)
         result = evaluate(twin, points) + spline(*inside.T)
         off_grid = empty[tuple(np.rint(inside - low).astype(int).T)]
-        return np.where(
-            (inside == index).all(axis=1), np.where(off_grid, np.minimum(result, cap), result), -np.inf
-        )
+        return np.where((inside == index).all(axis=1), np.where(off_grid, np.minimum(result, cap), result), -np.inf)
 
     return function

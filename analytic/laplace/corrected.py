@@ -67,10 +67,7 @@ class CorrectedPosterior(Solution):
                 chosen = rows[part][columns]
                 exact = self.exact and self.approximate.single_weights(chosen).all()
                 known = exact or not chosen.any(axis=1).all()
-                yield (
-                    part.start + columns,
-                    base if known else Recalibrated(base, self.particles.empirical(chosen)),
-                )
+                yield (part.start + columns, base if known else Recalibrated(base, self.particles.empirical(chosen)))
 
     @cached_property
     def _coefficients(self) -> Empirical:
@@ -87,9 +84,7 @@ class CorrectedPosterior(Solution):
     def _margin(self, values: Array) -> Array:
         """Five standard errors of each row's weighted mean, from the scatter of the replicates."""
         mass = self.particles.mass
-        shares = (values - (values @ mass)[:, None]) @ (
-            mass[:, None] * (self.replicate[:, None] == range(REPLICATES))
-        )
+        shares = (values - (values @ mass)[:, None]) @ (mass[:, None] * (self.replicate[:, None] == range(REPLICATES)))
         unseen = 1 / len(mass)  # A region that no point reached shows no scatter.
         return np.asarray(_STANDARD_ERRORS * (shares.std(axis=1, ddof=1) * math.sqrt(REPLICATES) + unseen))
 
@@ -99,10 +94,7 @@ class CorrectedPosterior(Solution):
         draws, mass, space = self.particles.draws, self.particles.mass, self.approximate.space
         coefficients, size = self._coefficients, self.problem.size
         values = np.vstack([coefficients.values, *(draws.scales[name] for name in space.names)])
-        orders = [
-            *self.order(self.problem.contrasts(np.eye(size)), False),
-            *map(space.moments.get, space.names),
-        ]
+        orders = [*self.order(self.problem.contrasts(np.eye(size)), False), *map(space.moments.get, space.names)]
         finite, values = np.array(orders) == 2, values - (values @ mass)[:, None]
         sds = np.maximum(np.sqrt(values**2 @ mass), 1e-300)
         standard = values[finite] / sds[finite, None]
@@ -110,12 +102,8 @@ class CorrectedPosterior(Solution):
 
         levels = np.tile(_LEVELS, size)
         quantiles = coefficients.ppf(levels)
-        margins = np.array(
-            [self._margin((coefficients.values <= q[:, None]).astype(float)) for q in quantiles]
-        )
-        reach = np.max(
-            [np.abs(coefficients.ppf(levels + side * margins) - quantiles) for side in (-1, 1)], axis=(0, 1)
-        )
+        margins = np.array([self._margin((coefficients.values <= q[:, None]).astype(float)) for q in quantiles])
+        reach = np.max([np.abs(coefficients.ppf(levels + side * margins) - quantiles) for side in (-1, 1)], axis=(0, 1))
         width = np.where(finite[:size], sds[:size], np.maximum(np.ptp(quantiles, axis=0) / 3.92, 1e-300))
         grid_error, where = self.grid.error, self.approximate.grid_in_words
         quantile_error = float((reach / width).max()) + 10 * grid_error
@@ -125,5 +113,8 @@ class CorrectedPosterior(Solution):
 
         totals = np.bincount(self.replicate, mass)
         evidence_error = _STANDARD_ERRORS * (totals.std(ddof=1) * math.sqrt(REPLICATES) + 1 / len(mass))
-        method = f"expectation propagation{where}, corrected by {self.particles.effective_draws:,.0f} effective importance draws"
+        method = (
+            f"expectation propagation{where}, corrected by "
+            f"{self.particles.effective_draws:,.0f} effective importance draws"
+        )
         return Accuracy(method, error + 10 * grid_error, quantile_error, float(evidence_error) + grid_error)

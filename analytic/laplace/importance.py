@@ -42,12 +42,10 @@ class WeightedSample:
 def _uniforms(packets: int, dimensions: int) -> Array:
     count = packets * _RUN
     sequences = [
-        qmc.Sobol(dimensions, rng=rng)
-        .random_base2((count - 1).bit_length())[:count]
-        .reshape(packets, _RUN, -1)
+        qmc.Sobol(dimensions, rng=rng).random_base2((count - 1).bit_length())[:count].reshape(packets, _RUN, -1)
         for rng in np.random.default_rng(_SEED).spawn(REPLICATES)
     ]
-    return np.concatenate(sequences, axis=1) + 2.0**-31  # Sobol points have 30 bits, and may be 0.
+    return np.asarray(np.concatenate(sequences, axis=1) + 2.0**-31)  # Sobol points have 30 bits, and may be 0.
 
 
 class _Conditionals:
@@ -94,9 +92,7 @@ def _sequential(propagation: Propagation, nodes: Nodes, node: Array, uniforms: A
             wider, rare = loose.tilted(j), u < share
             u = np.clip(np.where(rare, u / share, (u - share) / (1 - share)), 1e-12, 1 - 1e-12)
             x[:, :, j] = drawn = np.where(rare, wider.ppf(u), tilted.ppf(u))
-            log_weight -= np.logaddexp(
-                np.log1p(-share), np.log(share) + wider.logpdf(drawn) - tilted.logpdf(drawn)
-            )
+            log_weight -= np.logaddexp(np.log1p(-share), np.log(share) + wider.logpdf(drawn) - tilted.logpdf(drawn))
             loose.fix(j, drawn)
         else:
             x[:, :, j] = tilted.ppf(u)
@@ -109,9 +105,7 @@ def _efficiency(log_weight: Array) -> float:
     return float(weight.mean() ** 2 / (weight**2).mean())
 
 
-def importance_sample(
-    problem: Problem, nodes: Nodes, log_likelihood: Array, mass: Array
-) -> WeightedSample | None:
+def importance_sample(problem: Problem, nodes: Nodes, log_likelihood: Array, mass: Array) -> WeightedSample | None:
     """Sample every node, in proportion to its mass. ``None`` if the weights degenerate."""
     width = len(problem.reduction.basis)
     if width > _MOST_COLUMNS:
@@ -119,10 +113,7 @@ def importance_sample(
     propagation = Propagation(problem.reduction, wide=False)
     if width > 16:
         pilot = np.random.default_rng(_SEED).uniform(size=(1, 1024, width))
-        if (
-            not _efficiency(_sequential(propagation, nodes, mass.argmax()[None], pilot)[1])
-            > _LEAST_EFFICIENCY
-        ):
+        if not _efficiency(_sequential(propagation, nodes, mass.argmax()[None], pilot)[1]) > _LEAST_EFFICIENCY:
             return None
 
     packets = np.ceil(mass * 512).astype(int)

@@ -31,9 +31,7 @@ def lasso(reduction: Reduction, noise_sd: float, scale: float) -> Array:
             continue
         unexplained, held_back = settled
         rounding = 16 * EPSILON * (np.linalg.norm(target) + norms @ np.abs(u))
-        if (
-            np.linalg.norm(unexplained) <= rounding
-        ):  # An exact fit: a tiny penalty must not drown in rounding.
+        if np.linalg.norm(unexplained) <= rounding:  # An exact fit: a tiny penalty must not drown in rounding.
             unexplained, rounding = np.zeros_like(target), 0.0
         pull = design.T @ (unexplained + held_back)
         excess = np.where(signs == 0, np.abs(pull) - penalty * (1 + 1e-10) - rounding * norms, 0.0)
@@ -53,9 +51,7 @@ def _settle(
     active = np.flatnonzero(signs)
     if not len(active):
         return target, np.zeros_like(target)
-    left, singular, right = np.linalg.svd(
-        design[:, active] / norms[active], full_matrices=len(active) > len(target)
-    )
+    left, singular, right = np.linalg.svd(design[:, active] / norms[active], full_matrices=len(active) > len(target))
     slope, held_back = signs[active] / norms[active], np.zeros(left.shape[1])
     if len(singular) < len(active) or singular[-1] < 1e-14 * singular[0]:
         # The fit is the same all along a null direction, so follow it downhill for the penalty.

@@ -80,9 +80,7 @@ class Propagation:
         self.wide = width > max(32, 1.5 * reduction.rank) if wide is None else wide
         self.basis = reduction.basis
         if not self.wide and not reduction.full_rank:
-            self.basis = np.hstack(
-                [self.basis, null_space(self.basis.T) if reduction.rank else np.eye(width)]
-            )
+            self.basis = np.hstack([self.basis, null_space(self.basis.T) if reduction.rank else np.eye(width)])
         self.solved = Nodes(np.zeros(0), np.zeros(0), np.zeros((0, width)), np.zeros((0, width)))
         self.log_likelihoods = np.zeros(0)
 
@@ -120,9 +118,7 @@ class Propagation:
         return list(blocks(count, self.basis.size))
 
     def _nearest(self, log_scale: Array, log_noise: Array) -> tuple[Array, Array]:
-        distance = np.hypot(
-            log_scale[:, None] - self.solved.log_scale, log_noise[:, None] - self.solved.log_noise
-        )
+        distance = np.hypot(log_scale[:, None] - self.solved.log_scale, log_noise[:, None] - self.solved.log_noise)
         return np.round(distance, 7).argmin(axis=1), distance.min(axis=1) < 1e-11
 
     def locate(self, log_scale: Array, log_noise: Array) -> Array:
@@ -134,10 +130,7 @@ class Propagation:
         else:
             index, known = np.zeros(count, dtype=int), np.zeros(count, dtype=bool)
             nodes = Nodes(
-                log_scale,
-                log_noise,
-                np.full((count, len(self.basis)), 0.5),
-                np.zeros((count, len(self.basis))),
+                log_scale, log_noise, np.full((count, len(self.basis)), 0.5), np.zeros((count, len(self.basis)))
             )
         index[~known] = len(self.log_likelihoods) + np.arange(len(nodes.shift))
         values = [self._converge(nodes.take(part)) for part in self.parts(len(nodes.shift))]
@@ -162,9 +155,7 @@ class Propagation:
             values[active] = q.log_peak + log_site_ratio(tilted, q.mean, q.variance).sum(axis=1)
             precision, shift = _sites(tilted)
             change = precision - now.precision
-            gap = np.hstack(
-                [change * q.variance, (shift - now.shift - change * q.mean) * np.sqrt(q.variance)]
-            )
+            gap = np.hstack([change * q.variance, (shift - now.shift - change * q.mean) * np.sqrt(q.variance)])
             reversing = np.vecdot(gap, previous[active]) < -0.3 * sum_of_squares(previous[active])
             damping[active] = np.clip(
                 damping[active] * np.where(reversing, 0.6, 1.1), 0.02, max(0.3, min(1.0, 1.5 - sweep / 10))

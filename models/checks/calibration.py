@@ -41,9 +41,7 @@ class Calibration:
         """P-values of Kolmogorov–Smirnov tests: ``bias`` on the ranks, ``spread`` on their distance from the middle."""
         ranks = self.ranks.to_numpy()
         tests = {"bias": ranks, "spread": np.abs(2 * ranks - 1)}
-        table = pd.DataFrame(
-            {name: stats.kstest(u, "uniform").pvalue for name, u in tests.items()}, self.ranks.columns
-        )
+        table = pd.DataFrame({name: stats.kstest(u, "uniform").pvalue for name, u in tests.items()}, self.ranks.columns)
         return table.assign(passed=table.min(axis=1) >= LEVEL / table.size)
 
     @property
@@ -89,10 +87,7 @@ def calibrate(
     truths = prior_draws(problem, Draws(np.zeros((count, problem.size)), **scales), rng)
 
     ranks = []
-    with (
-        progress_bar.bar("Calibrating", count, progress_bar.wanted(progress)) as advance,
-        warnings.catch_warnings(),
-    ):
+    with progress_bar.bar("Calibrating", count, progress_bar.wanted(progress)) as advance, warnings.catch_warnings():
         warnings.simplefilter("ignore", BayestwinWarning)
         for k in range(count):
             truth = truths.take(slice(k, k + 1))
@@ -102,9 +97,9 @@ def calibrate(
                 draws = draws.take(np.unique(np.linspace(0, len(draws.theta) - 1, _RANKED).astype(int)))
             else:
                 draws = model.fit(X, y).posterior_.sample(_RANKED, rng)
-            below = (
-                _quantities(model._fitted.problem, draws, rows.X, y) < _quantities(problem, truth, rows.X, y)
-            ).sum(axis=0)
+            below = (_quantities(model._fitted.problem, draws, rows.X, y) < _quantities(problem, truth, rows.X, y)).sum(
+                axis=0
+            )
             ranks.append((below + rng.uniform(size=len(below))) / (len(draws.theta) + 1))
             advance(1)
     return Calibration(
@@ -125,14 +120,11 @@ def _require_proper(prior: ResolvedPrior) -> None:
     elif EVIDENCE in prior.scales.values():
         cause = "'evidence' sets a scale from y. Fix the scale, or give it a prior"
     elif improper := [name for name, hyperprior in prior.hyperpriors.items() if not hyperprior.proper]:
-        cause = f"the prior of {improper[0]} is improper. Pass a number, or a prior such as HalfNormal(1) or LogNormal(1, 1)"
-    elif (
-        not prior.relative
-        and "prior_scale" in prior.hyperpriors
-        and getattr(prior.stated, "scale", None) is None
-    ):
         cause = (
-            "the default prior of an absolute scale is set from y. Pass a scale prior such as LogNormal(1, 1)"
+            f"the prior of {improper[0]} is improper. Pass a number, or a prior "
+            "such as HalfNormal(1) or LogNormal(1, 1)"
         )
+    elif not prior.relative and "prior_scale" in prior.hyperpriors and getattr(prior.stated, "scale", None) is None:
+        cause = "the default prior of an absolute scale is set from y. Pass a scale prior such as LogNormal(1, 1)"
     if cause:
         raise ValueError(f"Calibration simulates from the prior, which must be proper, but {cause}.")

@@ -48,7 +48,9 @@ def _finding(row: pd.Series) -> str:
         return f"The {statistic} of {name} breaks its score identity {evidence}."
     if statistic in ("mean", "location"):
         at_least = "at least " if abs(error) > 3.5 and statistic == "mean" else ""
-        return f"The mean of {name} is {at_least}{abs(error):.2f} {unit} too {'high' if error > 0 else 'low'} {evidence}."
+        return (
+            f"The mean of {name} is {at_least}{abs(error):.2f} {unit} too {'high' if error > 0 else 'low'} {evidence}."
+        )
     if statistic == "spread":
         return f"The spread of {name} is {abs(error):.2f} {unit} too {'wide' if error > 0 else 'narrow'} {evidence}."
     return f"The {statistic} of {name} holds {0.05 + error:.1%} of the draws in place of 5% {evidence}."
@@ -65,22 +67,21 @@ def _cause(failed: pd.DataFrame, problem: Problem) -> str:
     if parts == {PREDICTIVE}:
         noise = failed[failed["quantity"].str.startswith("noise at") & (failed["statistic"] == "spread")]
         if len(noise) and noise["error"].max() < -0.9:
-            return (
-                "the predictive draws lack their noise, so they describe the line and not a new observation"
-            )
+            return "the predictive draws lack their noise, so they describe the line and not a new observation"
         return "the predictive draws use the wrong noise sd (a variance for an sd?), or other rows than X"
 
     rows = failed[failed["part"] == (POSTERIOR if POSTERIOR in parts else IDENTITIES)]
     marginal = rows[~rows["joint"]]
     if not len(marginal):
-        return "the marginals are right but the correlations are not. Parameters may have been drawn or shuffled separately"
+        return (
+            "the marginals are right but the correlations are not. Parameters "
+            "may have been drawn or shuffled separately"
+        )
     if may_have_two_modes(problem) and NOISE_SD in set(marginal["quantity"]):
         return "a missed mode, as an absolute Laplace scale with learned noise can have two; or else another prior"
     moved = set(marginal.loc[marginal["statistic"].isin(["mean", "location"]), "quantity"])
     pooled = rows.loc[rows["quantity"].isin(["all weights", "all coefficients"]), "error"]
-    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(
-        set(marginal["quantity"])
-    ):
+    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(set(marginal["quantity"])):
         if pooled.iloc[0] < 0:
             return "all weights are too certain: the likelihood counted twice, or too small a noise sd or prior scale"
         return "all weights are too uncertain: rows left out, or a variance passed as an sd"

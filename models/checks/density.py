@@ -44,9 +44,7 @@ def compare(fitted: Sampled, chains: Chains, rows: Rows | None) -> list[pd.DataF
     draws = chains.draws.take(index)
     expected = _evaluator(model, logp)(textbook.points(problem, draws))
     size = np.abs(expected).max()
-    limit = (
-        1e-6 + 64 * EPSILON * size + rounding[index].max() * np.sqrt(problem.size + size / problem.data.count)
-    )
+    limit = 1e-6 + 64 * EPSILON * size + rounding[index].max() * np.sqrt(problem.size + size / problem.data.count)
     limit = _usable(limit)
     expected += log_jacobian(problem, draws, whitened=whitened)
 
@@ -75,10 +73,7 @@ def _subgradient_violation(fitted: Sampled, model: Any, logp: Any) -> tuple[floa
 
     variables = {variable.name: variable for variable in model.value_vars}
     order = [name for name in ("intercept", "unpenalized", "penalized", "weights") if name in variables]
-    slopes = [
-        pytensor.tensor.atleast_1d(slope)
-        for slope in pytensor.grad(logp, [variables[name] for name in order])
-    ]
+    slopes = [pytensor.tensor.atleast_1d(slope) for slope in pytensor.grad(logp, [variables[name] for name in order])]
     slope = _evaluator(model, pytensor.tensor.concatenate(slopes))(points)
     slope = slope[:, textbook.places(problem.penalised)]
     if prior.intercept:  # θ holds the fitted value at the columns' means in the intercept's place.
@@ -86,13 +81,9 @@ def _subgradient_violation(fitted: Sampled, model: Any, logp: Any) -> tuple[floa
     excess = np.clip(0.0, slope.min(axis=0), slope.max(axis=0))[None]
     whitening = Whitening(problem, *(values[:1] for values in scales.values()))
     rounding = 16 * problem.resolution(theta[0]) / scales["noise_sd"][0] * np.sqrt(problem.size)
-    if (
-        len(on_kink) and problem.reduction.rank
-    ):  # Clipping turns rounding in a narrow direction into a wide one.
+    if len(on_kink) and problem.reduction.rank:  # Clipping turns rounding in a narrow direction into a wide one.
         widest = whitening.sd.max() if problem.reduction.full_rank else whitening.scale[0, 0]
-        lengths = (
-            np.sqrt(problem.data.count) * problem.data.spread(centred=prior.intercept)[:-1][prior.penalised]
-        )
+        lengths = np.sqrt(problem.data.count) * problem.data.spread(centred=prior.intercept)[:-1][prior.penalised]
         rounding *= max(1.0, widest * (lengths * prior.unit).max() / scales["noise_sd"][0])
     return float(np.abs(whitening.gradient(excess)).max()), _usable(1e-5 + rounding)
 

@@ -39,9 +39,7 @@ def probe_rows(problem: Problem, X: Array | None, rng: np.random.Generator) -> t
     if X is not None:
         near = X[np.linspace(0, len(X) - 1, _PROBES).astype(int)]
     far = data.mean[:-1] + np.sqrt(100 + data.count) * spread * rng.standard_normal((_PROBES, data.width))
-    return [f"{where} row {k + 1}" for where in ("near", "far") for k in range(_PROBES)], np.vstack(
-        [near, far]
-    )
+    return [f"{where} row {k + 1}" for where in ("near", "far") for k in range(_PROBES)], np.vstack([near, far])
 
 
 def _directions(problem: Problem) -> tuple[list[str], Array]:
@@ -57,16 +55,11 @@ def posterior(reference: Solution, chains: Chains) -> list[pd.DataFrame]:
     problem, draws, precision = reference.problem, chains.draws, reference.effective_draws
     names = [*problem.prior.names, *problem.prior.hyperpriors]
     z = [normal_scores(problem.coefficients(draws.theta), reference.marginals())]
-    z += [
-        normal_scores(draws.scales[name][:, None], reference.marginal(name))
-        for name in problem.prior.hyperpriors
-    ]
+    z += [normal_scores(draws.scales[name][:, None], reference.marginal(name)) for name in problem.prior.hyperpriors]
     tables = [compare(POSTERIOR, names, np.hstack(z), chains, reference)]
     if problem.data.width > 1:
         pooled = (problem.weights(z[0]) ** 2).mean(axis=1, keepdims=True) - 1
-        tables.append(
-            zero_mean(POSTERIOR, ["all weights"], "spread", pooled, np.array([2.0]), chains, precision)
-        )
+        tables.append(zero_mean(POSTERIOR, ["all weights"], "spread", pooled, np.array([2.0]), chains, precision))
     names, rows = _directions(problem)
     if problem.size > 1 and names and (draws.noise_sd < least_noise(reference)).mean() < 0.01:
         along = normal_scores(draws.theta @ rows.T, Linear(reference, (len(rows),), rows.__getitem__))

@@ -42,9 +42,7 @@ def check_draws(
         raise ValueError(f"reference must be a fitted AnalyticRegressor, not a {type(reference).__name__}.")
     problem, groups = reference._fitted.problem, _groups(draws)
     if problem.prior.noise == 0.0:
-        raise ValueError(
-            "The reference fits y exactly, so its posterior is a single point. Pass a known noise sd."
-        )
+        raise ValueError("The reference fits y exactly, so its posterior is a single point. Pass a known noise sd.")
     mapping = dict(var_names or {})
     if unknown := set(mapping) - {trace.WEIGHTS, "intercept", *problem.prior.scales}:
         raise ValueError(
@@ -63,9 +61,7 @@ def check_draws(
     skipped = ["the density and the MAP, which need the model behind the draws."]
     predicted = None
     if (predictive is None) != (X is None):
-        raise ValueError(
-            "Pass predictive and X together: the draws of new observations, and the rows they are for."
-        )
+        raise ValueError("Pass predictive and X together: the draws of new observations, and the rows they are for.")
     if predictive is None:
         skipped.append("the predictive, as no predictive draws were given.")
     else:
@@ -88,7 +84,7 @@ def _groups(draws: Any) -> dict[str, Any]:
     if hasattr(draws, "groups") and not isinstance(draws, xr.DataTree):
         draws = compat.to_tree(draws)
     if isinstance(draws, xr.DataTree) and "posterior" in draws.children:
-        groups = {
+        groups: dict[str, Any] = {
             name: draws[name].data_vars if name in draws.children else {}
             for name in ("posterior", "posterior_predictive")
         }
@@ -136,12 +132,9 @@ def _checked(name: str, variable: Any) -> Array:
     return array
 
 
-def _parameter(
-    problem: Problem, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]
-) -> Array:
+def _parameter(problem: Problem, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]) -> Array:
     parts = [
-        _array(part, variables, problem.prior.features)
-        for part in ([theirs] if isinstance(theirs, str) else theirs)
+        _array(part, variables, problem.prior.features) for part in ([theirs] if isinstance(theirs, str) else theirs)
     ]
     width = problem.data.width if name == trace.WEIGHTS else 1
     if len({part.shape[:2] for part in parts}) != 1 or sum(part[0, 0].size for part in parts) != width:
@@ -150,7 +143,5 @@ def _parameter(
         raise ValueError(f"{name} ({theirs!r}) has shape {shapes}. The reference needs {wanted}.")
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)
     if name in problem.prior.scales and (array <= 0).any():
-        raise ValueError(
-            f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log."
-        )
+        raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
     return array

@@ -18,6 +18,4 @@ def check(fitted: Sampled, rows: Rows | None) -> CheckReport:
         "the density and the MAP on the real rows, as X and y were not given. The textbook model was built on "
         "made-up rows with the same summary, and each batch's summary was verified against its rows when fitted."
     ]
-    return judge(
-        fitted.solution, chains, predicted, density.compare(fitted, chains, rows), [] if rows else skipped
-    )
+    return judge(fitted.solution, chains, predicted, density.compare(fitted, chains, rows), [] if rows else skipped)

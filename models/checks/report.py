@@ -17,14 +17,7 @@ PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 def exact_row(part: str, quantity: str, statistic: str, value: float, limit: float) -> pd.DataFrame:
     """A comparison that has no Monte Carlo error."""
     score = float(np.nan_to_num(value, nan=np.inf, posinf=np.inf))
-    row = {
-        "part": part,
-        "quantity": quantity,
-        "statistic": statistic,
-        "error": score,
-        "score": score,
-        "limit": limit,
-    }
+    row = {"part": part, "quantity": quantity, "statistic": statistic, "error": score, "score": score, "limit": limit}
     return pd.DataFrame([row])
 
 
@@ -69,14 +62,8 @@ class CheckReport:
 
     def __str__(self) -> str:
         lines = [f"Check: {self.verdict}: {self.headline}"]
-        lines += [
-            f"  {name:<17} {text}" for name, text in (self.parts | {"reference": self.reference}).items()
-        ]
-        notes = [
-            *self.reasons,
-            *[self.sensitivity] * (self.verdict != FAIL),
-            *(f"Not run: {s}" for s in self.skipped),
-        ]
+        lines += [f"  {name:<17} {text}" for name, text in (self.parts | {"reference": self.reference}).items()]
+        notes = [*self.reasons, *[self.sensitivity] * (self.verdict != FAIL), *(f"Not run: {s}" for s in self.skipped)]
         return "\n".join(
             lines + [textwrap.fill(note, 110, initial_indent="- ", subsequent_indent="  ") for note in notes]
         )

@@ -20,9 +20,7 @@ _KNOTS = special.ndtr(np.linspace(-4.0, 4.0, 65))
 
 def effective_size(chains: Chains, series: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.asarray(
-            np.nan_to_num(array_stats.ess(chains.split(series), method="mean"), nan=len(series))
-        )
+        return np.asarray(np.nan_to_num(array_stats.ess(chains.split(series), method="mean"), nan=len(series)))
 
 
 def normal_scores(values: Array, reference: Distribution) -> Array:
@@ -39,27 +37,17 @@ def _rows(
     """An ESS is itself an estimate, about as good as a variance from ESS/5 values, so t is taken as Student's."""
     tail = special.stdtr(np.maximum(ess / 5, 2.0), -np.abs(t))
     z = np.sign(t) * np.minimum(-special.ndtri(np.maximum(tail, 1e-300)), np.abs(t))
-    columns = {
-        "part": part,
-        "quantity": list(names),
-        "statistic": statistic,
-        "error": error,
-        "standard_error": se,
-    }
+    columns = {"part": part, "quantity": list(names), "statistic": statistic, "error": error, "standard_error": se}
     return pd.DataFrame(columns | {"score": np.abs(z)})
 
 
-def compare(
-    part: str, names: Sequence[str], scores: Array, chains: Chains, reference: Solution | None
-) -> pd.DataFrame:
+def compare(part: str, names: Sequence[str], scores: Array, chains: Chains, reference: Solution | None) -> pd.DataFrame:
     """Test that each column is standard normal: its mean, its spread and both tails.
 
     The errors are a shift in sds, the sd's ratio less 1, and a tail's share less 5%.
     """
 
-    bulk, tails = (
-        (reference.effective_draws, reference.effective_tail_draws) if reference else (np.inf, np.inf)
-    )
+    bulk, tails = (reference.effective_draws, reference.effective_tail_draws) if reference else (np.inf, np.inf)
 
     def size(series: Array, reference_draws: float = tails) -> Array:
         return np.asarray(1 / (1 / effective_size(chains, series) + 1 / reference_draws))
@@ -74,9 +62,7 @@ def compare(
         share, ess = beyond.mean(axis=0), size(beyond)
         deviance = special.kl_div(share, _TAIL) + special.kl_div(1 - share, 1 - _TAIL)
         t = np.sqrt(2 * ess * np.abs(deviance))  # The binomial's likelihood-ratio root.
-        tables.append(
-            _rows(part, names, statistic, share - _TAIL, np.sqrt(_TAIL * (1 - _TAIL) / ess), t, ess)
-        )
+        tables.append(_rows(part, names, statistic, share - _TAIL, np.sqrt(_TAIL * (1 - _TAIL) / ess), t, ess))
     return pd.concat(tables)
 
 
@@ -92,8 +78,8 @@ def zero_mean(
     """Test that each column has mean 0. ``response`` is how far an error of one unit moves it; 0 if unknown."""
     mean, ess = series.mean(axis=0), 1 / (1 / effective_size(chains, series) + 1 / reference_draws)
     centred = series - mean
-    sd = np.maximum(np.sqrt(np.vecdot(centred, centred, axis=0) / len(series)), 1e-100)
-    ratio, skew = mean / sd, np.vecdot(centred * centred, centred, axis=0) / len(series) / sd**3
+    sd = np.maximum(np.sqrt((centred**2).mean(axis=0)), 1e-100)
+    ratio, skew = mean / sd, (centred**2 * centred).mean(axis=0) / sd**3
     # Hall's (1992) monotone correction for skewness.
     t = np.sqrt(ess) * (ratio + skew * ratio**2 / 3 + skew**2 * ratio**3 / 27 + skew / (6 * ess))
     unit = np.where(response != 0, response, np.nan)

@@ -42,7 +42,7 @@ def judge(
             if t["part"].iloc[0] == POSTERIOR
         ]
 
-    rhat, length = diagnostics.table["r_hat"], len(chains.draws.theta) / max(chains.count, 2)
+    rhat, length = diagnostics.table["r_hat"], len(chains.draws.theta) / max(chains.number, 2)
     disagreement = exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), max(1.1, 1 + 25 / length))
     table = pd.concat([*exact, *(t.assign(limit=limit) for t in tables), disagreement], ignore_index=True)
     table = table.reindex(columns=[*_COLUMNS, "joint"])
@@ -52,28 +52,24 @@ def judge(
     reach = (limit + ndtri(POWER)) * carrying["standard_error"]
     shift = float(reach[carrying["statistic"].isin(["mean", "location"])].max())
     spread = float(reach[carrying["statistic"] == "spread"].max())
+    which = "all weights together" if approximate else "any one"
     sensitivity = (
         f"With {POWER:.0%} probability, this check would have caught a shift of {shift:.2f} posterior sd in any one "
-        f"parameter, or an error of {spread:.0%} in the spread of {'all weights together' if approximate else 'any one'}."
+        f"parameter, or an error of {spread:.0%} in the spread of {which}."
     )
     if approximate:
         sensitivity += (
             " The analytic reference is only approximate here, so the score identities carry the verdict. "
             "They are weak on a single weight's spread, and cannot see a mode that no chain visited."
         )
-        skipped = [
-            *skipped,
-            "the comparisons with the analytic posterior and predictive, which have no error bound.",
-        ]
+        skipped = [*skipped, "the comparisons with the analytic posterior and predictive, which have no error bound."]
 
     if not table["passed"].all():
         verdict, reasons = FAIL, causes.explain(table[~table["passed"]], problem)
     else:
         reasons = diagnostics.warnings
         if not shift <= REQUIRED_SHIFT:
-            reasons.append(
-                f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws."
-            )
+            reasons.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
         if approximate and may_have_two_modes(problem):
             reasons.append(
                 "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "

@@ -86,9 +86,7 @@ class Chain:
 
     def move_to(self, draw: Draws) -> None:
         noise = draw.noise_sd[0]
-        self.state[:2] = np.log(
-            [noise, self.problem.prior.absolute_scale(noise, draw.prior_scale[0]) / noise]
-        )
+        self.state[:2] = np.log([noise, self.problem.prior.absolute_scale(noise, draw.prior_scale[0]) / noise])
         if self.target.laplace:
             self.u[:] = self.problem.units(draw.theta[0])
 
@@ -108,9 +106,7 @@ class Chain:
         u = states[:, 2:]
         if not self.target.laplace:
             u = whitening.units(rng.standard_normal((len(states), len(reduction.basis))))
-        squares = reduction.residual + sum_of_squares(
-            u @ reduction.basis * reduction.singular - reduction.signal
-        )
+        squares = reduction.residual + sum_of_squares(u @ reduction.basis * reduction.singular - reduction.signal)
         lp = -problem.data.count * log_noise - (squares / noise**2 + sum_of_squares(flat)) / 2
         lp += prior.family.log_density(u / scale[:, None]).sum(axis=1) - u.shape[1] * (log_noise + log_ratio)
         lp += kernel.log_hyperpriors(self.target, log_noise, log_ratio) + whitening.log_jacobian
@@ -123,7 +119,7 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
     problem, stop = coordinates.problem, threading.Event()
     *generators, rng = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
     first = Chain(coordinates)
-    if not kernel.advance.signatures:
+    if not getattr(kernel.advance, "signatures", None):
         with bar("Compiling", None, settings.progress):
             first.advance(0, False, rng)
             kernel.log_hyperpriors(first.target, np.zeros(0), np.zeros(0))
@@ -133,9 +129,7 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
     def started(rng: np.random.Generator) -> Chain:
         chain, logs = first.fork(), coordinates.start(rng)
         scales = np.exp([[logs.noise], [logs.scale]])
-        chain.move_to(
-            Draws(Whitening(problem, *scales).theta(2 * rng.standard_normal((1, problem.size))), *scales)
-        )
+        chain.move_to(Draws(Whitening(problem, *scales).theta(2 * rng.standard_normal((1, problem.size))), *scales))
         return chain
 
     def run(chain: Chain, rng: np.random.Generator) -> Array:
@@ -148,11 +142,7 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
         return np.vstack(parts)[settings.tune :]
 
     total = settings.chains * (settings.tune + settings.draws)
-    with (
-        bar("Sampling", total, settings.progress) as advance,
-        one_thread(),
-        ThreadPoolExecutor(settings.cores) as pool,
-    ):
+    with bar("Sampling", total, settings.progress) as advance, one_thread(), ThreadPoolExecutor(settings.cores) as pool:
         try:
             states = np.vstack(list(pool.map(run, [started(rng) for rng in generators], generators)))
         finally:

@@ -15,9 +15,7 @@ _FORMS: dict[type[ScalePrior], Callable[..., Hyperprior]] = {
     scale_priors.HalfStudentT: lambda df, scale: Hyperprior(
         math.log(scale * math.sqrt(df)), power=1.0, student=(df + 1) / 2
     ),
-    scale_priors.InverseGamma: lambda shape, scale: Hyperprior(
-        math.log(scale) / 2, power=-2 * shape, inverse=1.0
-    ),
+    scale_priors.InverseGamma: lambda shape, scale: Hyperprior(math.log(scale) / 2, power=-2 * shape, inverse=1.0),
     scale_priors.FlooredJeffreys: lambda floor: Hyperprior(math.log(floor), inverse=0.5),
     scale_priors.Jeffreys: Hyperprior,
     priors.Flat: lambda: Hyperprior(power=1.0),

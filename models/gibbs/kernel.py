@@ -11,14 +11,20 @@ out, it slides u along the ridges that collinear columns leave, and draws t agai
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
 
 from ...analytic.arrays import Array
 
-compiled: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    jitted: Function = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    return jitted
 
 
 class Hyperprior(NamedTuple):
@@ -62,9 +68,7 @@ NOISE, RATIO, STEP, TUNED = range(4)
 def _log_prior(prior: Hyperprior, log_value: float) -> float:
     x = log_value - prior.shift
     s = math.exp(x)
-    value = (
-        (prior.power - prior.normal * x) * x - (prior.linear + prior.square * s) * s - prior.inverse / (s * s)
-    )
+    value = (prior.power - prior.normal * x) * x - (prior.linear + prior.square * s) * s - prior.inverse / (s * s)
     return value - prior.student * math.log1p(s * s) if prior.student else value
 
 
@@ -170,9 +174,7 @@ def _move_scales(
         shift = -step if tied else 0.0
         if target.learn_noise and not tied and squares + floor > 0:  # σ follows the RSS along the ridge.
             shift = math.log((new_squares + floor) / (squares + floor)) / 2
-        gain = (
-            _conditional(target, NOISE, state[NOISE] + shift, state[RATIO] + step, new_squares) - new_volume
-        )
+        gain = _conditional(target, NOISE, state[NOISE] + shift, state[RATIO] + step, new_squares) - new_volume
         gain -= _conditional(target, NOISE, state[NOISE], state[RATIO], squares) - volume
         accepted = gain > -rng.standard_exponential()
         if accepted:
@@ -196,9 +198,7 @@ def _local_variance(distance: float, rng: np.random.Generator) -> float:
 
 
 @compiled
-def _draw_weights(
-    target: Target, lower: Array, local: Array, state: Array, u: Array, rng: np.random.Generator
-) -> None:
+def _draw_weights(target: Target, lower: Array, local: Array, state: Array, u: Array, rng: np.random.Generator) -> None:
     """Move a draw of the prior and of the noise to the posterior (Bhattacharya et al., 2016)."""
     noise, ratio, basis = math.exp(state[NOISE]), math.exp(state[RATIO]), target.basis
     width, rank = basis.shape
@@ -207,9 +207,7 @@ def _draw_weights(
     goal = np.empty(rank)
     for i in range(rank):
         goal[i] = target.estimate[i] - noise * math.sqrt(target.error_variance[i]) * rng.standard_normal()
-    for _ in range(
-        2
-    ):  # The second pass removes the rounding of the first, which shows under a very wide prior.
+    for _ in range(2):  # The second pass removes the rounding of the first, which shows under a very wide prior.
         gap = goal.copy()
         for j in range(width):
             for i in range(rank):
@@ -227,12 +225,10 @@ def _draw_weights(
 @compiled
 def _slide(target: Target, state: Array, u: Array, rng: np.random.Generator) -> None:
     """Slice-sample along each ridge. Large weights on collinear columns can trade freely, but given λ only creep."""
-    precision, scale = (
-        math.exp(-2 * state[NOISE]) / target.error_variance,
-        math.exp(state[NOISE] + state[RATIO]),
-    )
+    precision, scale = (math.exp(-2 * state[NOISE]) / target.error_variance, math.exp(state[NOISE] + state[RATIO]))
     misfit = u @ target.basis - target.estimate
-    for ridge in target.ridges:
+    for k in range(len(target.ridges)):
+        ridge = target.ridges[k]
         seen, slope, curvature = ridge @ target.basis, 0.0, 0.0
         for i in range(len(seen)):
             slope += precision[i] * seen[i] * misfit[i]
@@ -282,7 +278,7 @@ def advance(
                     total = 0.0
                     for value in u:
                         total += abs(value)
-                    _slice(target, np.int64(RATIO), state, total * math.exp(-state[NOISE]), rng)
+                    _slice(target, RATIO, state, total * math.exp(-state[NOISE]), rng)
         row[0], row[1] = state[NOISE], state[RATIO]
         for j in range(width):
             row[2 + j] = u[j]

@@ -1,6 +1,6 @@
 """The Gibbs sampler as a PyMC step method."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pymc.step_methods.compound import BlockedStep
@@ -17,13 +17,11 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
     """
 
     name = "bayestwin_gibbs"
-    stats_dtypes_shapes = {"lp": (np.float64, []), "diverging": (bool, [])}  # noqa: RUF012
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"lp": (np.float64, []), "diverging": (bool, [])}
 
     def __new__(cls, *args: Any, **options: Any) -> Any:
         return (
-            super().__new__(cls, model=options["estimator"].model_)
-            if "estimator" in options
-            else object.__new__(cls)
+            super().__new__(cls, model=options["estimator"].model_) if "estimator" in options else object.__new__(cls)
         )
 
     def __getnewargs_ex__(self) -> tuple[tuple[()], dict[str, Any]]:
@@ -32,9 +30,7 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
     def __init__(self, *, estimator: MCMCRegressor, random_state: Seed = None) -> None:
         fitted = estimator._fitted
         if fitted.settings.sampler == "textbook":
-            raise ValueError(
-                "GibbsStep samples the summarised model. Fit with a sampler other than 'textbook'."
-            )
+            raise ValueError("GibbsStep samples the summarised model. Fit with a sampler other than 'textbook'.")
         self.vars, self.rng, self.tune = estimator.model_.value_vars, generator(random_state), True
         self._coordinates, self._chain = fitted.coordinates, Chain(fitted.coordinates)
 

@@ -16,9 +16,7 @@ def plot_check(report: CheckReport) -> Figure:
     rhat = table["statistic"] == "R-hat"
     table.loc[rhat, "share"] = (table["score"] - 1) / (table["limit"] - 1)
     table["share"] = table["share"].clip(0, _FARTHEST)
-    table["kind"] = (
-        table["part"] + ": " + table["statistic"].str.replace("^(lower|upper) tail", "tails", regex=True)
-    )
+    table["kind"] = table["part"] + ": " + table["statistic"].str.replace("^(lower|upper) tail", "tails", regex=True)
     kinds = list(dict.fromkeys(table["kind"]))
     table["place"] = table["kind"].map(kinds.index) + 0.5 * ((np.arange(len(table)) * 0.618) % 1 - 0.5)
 
@@ -57,8 +55,7 @@ def plot_check(report: CheckReport) -> Figure:
         title=f"Check: {report.verdict}",
     )
     ax.set_xlabel(
-        "error as a share of its limit"
-        + f" (cut off at {_FARTHEST:g})" * bool(table["share"].max() == _FARTHEST)
+        "error as a share of its limit" + f" (cut off at {_FARTHEST:g})" * bool(table["share"].max() == _FARTHEST)
     )
     legend_below(figure, [ax])
     return figure

@@ -38,15 +38,12 @@ def chosen(fitted: Fitted, names: Sequence[str] | None, most: int = _MOST_PANELS
 
 
 def series(fitted: Fitted, draws: Draws) -> dict[str, Array]:
-    return (
-        dict(zip(fitted.problem.prior.names, fitted.problem.coefficients(draws.theta).T, strict=True))
-        | draws.scales
-    )
+    return dict(zip(fitted.problem.prior.names, fitted.problem.coefficients(draws.theta).T, strict=True)) | draws.scales
 
 
 def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
     """Scaled by all the values, so that those outside the limits are not made up for."""
-    counts, edges = np.histogram(values, np.linspace(*limits, 41))
+    counts, edges = np.histogram(values, np.linspace(limits[0], limits[1], 41))
     ax.stairs(counts / len(values) / np.diff(edges), edges, **style)
 
 
@@ -77,13 +74,10 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
         limits = marginal.ppf([0.001, 0.999 if name in modes else 0.995])
         if draws:
             limits = np.array(
-                [
-                    min(limits[0], np.quantile(draws[name], 0.01)),
-                    max(limits[1], np.quantile(draws[name], 0.99)),
-                ]
+                [min(limits[0], np.quantile(draws[name], 0.01)), max(limits[1], np.quantile(draws[name], 0.99))]
             )
             _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
-        x = np.linspace(*limits, 201)
+        x = np.linspace(limits[0], limits[1], 201)
         approximate = " (approximate)" * fitted.solution.accuracy.approximate
         ax.plot(x, marginal.pdf(x), color=VERMILION, label=f"analytic density{approximate}")
         if name in modes:
@@ -109,16 +103,9 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     for ax, name in zip(axes, shown, strict=True):
         low, high = limits = np.quantile(posterior[name], [0.002, 0.995])
         if name in proper:  # Show the prior's bulk too, unless that would squeeze the posterior to a line.
-            bulk = np.clip(
-                np.quantile(prior[name], [0.2, 0.8]), low - 3 * (high - low), high + 3 * (high - low)
-            )
+            bulk = np.clip(np.quantile(prior[name], [0.2, 0.8]), low - 3 * (high - low), high + 3 * (high - low))
             _histogram(
-                ax,
-                prior[name],
-                np.array([min(low, bulk[0]), max(high, bulk[1])]),
-                color=BLACK,
-                zorder=3,
-                label="prior",
+                ax, prior[name], np.array([min(low, bulk[0]), max(high, bulk[1])]), color=BLACK, zorder=3, label="prior"
             )
         else:
             ax.set_title("improper prior", color=GREY, fontsize=8)
@@ -142,10 +129,7 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     for k, ax in enumerate(axes):
         part = table.iloc[k * length : (k + 1) * length]
         place, clear = np.arange(len(part)), ((part["lower"] > 0) | (part["upper"] < 0)).to_numpy()
-        for rows, colour, face, label in (
-            (clear, BLUE, BLUE, "excludes 0"),
-            (~clear, GREY, "white", "includes 0"),
-        ):
+        for rows, colour, face, label in ((clear, BLUE, BLUE, "excludes 0"), (~clear, GREY, "white", "includes 0")):
             if rows.any():
                 ax.hlines(place[rows], part["lower"][rows], part["upper"][rows], color=colour)
                 ax.plot(

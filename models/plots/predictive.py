@@ -14,7 +14,7 @@ from .style import BLACK, SKY, VERMILION, legend_below, panels, plain, styled
 def plot_predictive(
     model: Any, X: Any, *, x: Any = None, data: tuple[Any, Any] | None = None, figure: Any = None
 ) -> Figure:
-    """The median and the 68% and 95% bands of a new observation at the rows of X: analytic as lines, sampled as shading.
+    """A new observation's median, 68% and 95% bands at the rows of X: analytic as lines, sampled as shading.
 
     ``x`` places each row on the horizontal axis. By default that is the only column of X that varies, or else
     the row's predicted value. ``data`` is an (x, y) pair of points to show, and ``figure`` a figure to draw on.
@@ -43,11 +43,7 @@ def plot_predictive(
         sampled = fitted.posterior.predictive(rows).ppf(levels)[:, order]
         ax.fill_between(x, *sampled[3:], color=SKY, alpha=0.3, linewidth=0, label="MCMC 95%")
         ax.fill_between(x, *sampled[1:3], color=SKY, alpha=0.7, linewidth=0, label="MCMC 68%")
-    for lines, style, name in (
-        (analytic[:1], "-", "median"),
-        (analytic[1:3], "--", "68%"),
-        (analytic[3:], ":", "95%"),
-    ):
+    for lines, style, name in ((analytic[:1], "-", "median"), (analytic[1:3], "--", "68%"), (analytic[3:], ":", "95%")):
         ax.plot(x, lines.T, style, color=VERMILION, linewidth=1.3)[0].set_label(f"analytic {name}")
     if data is not None:
         ax.plot(*data, ".", color=BLACK, markersize=3, alpha=0.6, label="data", rasterized=True)

@@ -22,9 +22,7 @@ _REPLICATES = 40
 _MOST_ROWS = 5000
 
 
-def _arviz(
-    name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[str, str], **options: Any
-) -> Figure:
+def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[str, str], **options: Any) -> Figure:
     import arviz_plots
     from matplotlib import pyplot
 
@@ -44,9 +42,7 @@ def _arviz(
 def _sampled(model: Any) -> Any:
     fitted = unwrapped(model)._fitted
     if not hasattr(type(fitted), "chains"):
-        raise ValueError(
-            "This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor."
-        )
+        raise ValueError("This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor.")
     return fitted
 
 
@@ -54,12 +50,12 @@ def _by_chain(name: str, model: Any, names: Sequence[str] | None, labels: dict[s
     fitted = _sampled(model)
     chains, shown = fitted.chains, chosen(fitted, names, _MOST_PANELS)
     values = series(fitted, chains.draws)
-    posterior = trace.dataset({f"p{k}": values[parameter] for k, parameter in enumerate(shown)}, chains.count)
-    stats = trace.dataset({"diverging": chains.stats["diverging"].ravel()}, chains.count)
+    posterior = trace.dataset({f"p{k}": values[parameter] for k, parameter in enumerate(shown)}, chains.number)
+    stats = trace.dataset({"diverging": chains.stats["diverging"].ravel()}, chains.number)
     figure = _arviz(name, {"posterior": posterior, "sample_stats": stats}, len(shown), labels)
     for ax, parameter in zip(figure.axes, shown, strict=False):
         ax.set_title(plain(parameter))
-    handles = [Line2D([], [], color=to_hex(f"C{k}"), label=f"chain {k}") for k in range(min(chains.count, 8))]
+    handles = [Line2D([], [], color=to_hex(f"C{k}"), label=f"chain {k}") for k in range(min(chains.number, 8))]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 
@@ -91,8 +87,9 @@ def plot_energy(model: Any) -> Figure:
 def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     """The distribution of y against those of data sets simulated from the posterior, on up to 5,000 of the rows."""
     estimator, rng = unwrapped(model), np.random.default_rng(0)
-    given = model._training(X, y, None)[:2] if isinstance(model, TableRegressor) else (X, y)
-    rows = check_rows(estimator, *given, None, reset=False)
+    if isinstance(model, TableRegressor):
+        X, y, _ = model._training(X, y, None)
+    rows = check_rows(estimator, X, y, None, reset=False)
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)
     groups = {
@@ -101,10 +98,7 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     }
     labels = {"xlabel": "y", "ylabel": "share of rows at or below", "title": ""}
     figure = _arviz("plot_ppc_dist", groups, 1, labels, kind="ecdf", num_samples=_REPLICATES)
-    handles = [
-        Line2D([], [], color=BLACK, label="observed"),
-        Line2D([], [], color=BLUE, alpha=0.5, label="simulated"),
-    ]
+    handles = [Line2D([], [], color=BLACK, label="observed"), Line2D([], [], color=BLUE, alpha=0.5, label="simulated")]
     figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure
 
@@ -116,9 +110,7 @@ def plot_calibration(ranks: pd.DataFrame) -> Figure:
     figure = _arviz("plot_ecdf_pit", {"prior_sbc": group}, ranks.shape[1], labels)
     for ax, name in zip(figure.axes, ranks.columns, strict=False):
         ax.set_title(plain(name))
-        reach = max(
-            1.3 * np.abs(np.sort(ranks[name]) - np.linspace(0, 1, len(ranks))).max(), ax.get_ylim()[1]
-        )
+        reach = max(1.3 * np.abs(np.sort(ranks[name]) - np.linspace(0, 1, len(ranks))).max(), ax.get_ylim()[1])
         ax.set_ylim(-reach, reach)
         for text in list(ax.texts):  # ArviZ's own p-values come from another test than the verdict's.
             text.remove()

@@ -10,6 +10,7 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
@@ -30,9 +31,7 @@ def _settings() -> dict[Any, Any]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.formatter.limits": (-4, 5),
-        "axes.prop_cycle": mpl.rcsetup.cycler(
-            color=[BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, BLACK, GREY]
-        ),
+        "axes.prop_cycle": cycler(color=[BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, BLACK, GREY]),
         "legend.frameon": False,
         "figure.constrained_layout.use": True,
         "figure.dpi": 110,
@@ -62,9 +61,13 @@ def panels(count: int, figure: Any = None) -> tuple[Any, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
+def halves(figure: Figure, ratio: float | None = None) -> tuple[Any, Any]:
+    """Two subfigures: side by side, or stacked with the upper one ``ratio`` times as tall."""
+    grid = figure.add_gridspec(2, 1, height_ratios=[ratio, 1]) if ratio else figure.add_gridspec(1, 2)
+    return figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+
+
 def legend_below(figure: Any, axes: Iterable[Axes], columns: int = 4) -> None:
     """One legend for all panels, outside them, where it cannot cover data."""
-    entries = {
-        label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
+    entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)

@@ -35,9 +35,7 @@ def require_few_categories(name: str, count: int) -> None:
 
 def require_columns(frame: pd.DataFrame, needed: Iterable[str]) -> None:
     if missing := [name for name in needed if name not in frame.columns]:
-        raise ValueError(
-            f"The table has no column {listed(missing)}. Its columns are {listed(frame.columns, 30)}."
-        )
+        raise ValueError(f"The table has no column {listed(missing)}. Its columns are {listed(frame.columns, 30)}.")
 
 
 def _levels(column: pd.Series) -> list[str]:
@@ -51,19 +49,14 @@ def _levels(column: pd.Series) -> list[str]:
 
 def _positions(found: pd.Series, levels: list[str]) -> Array:
     """Of each label among the levels, or −1. A number also matches another spelling of itself, such as 1 and 1.0."""
-    positions = pd.Index(levels).get_indexer(found)
+    positions: Array = pd.Index(levels).get_indexer(found)
     numbers = pd.to_numeric(pd.Series(levels), errors="coerce").dropna().drop_duplicates(keep=False)
     by_value = pd.to_numeric(found, errors="coerce").map(dict(zip(numbers, numbers.index, strict=True)))
-    return np.where(positions < 0, by_value.fillna(-1).to_numpy(dtype=int), positions)
+    return np.where(positions < 0, np.asarray(by_value.fillna(-1), dtype=int), positions)
 
 
 def _is_text(column: pd.Series) -> bool:
-    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in (
-        "date",
-        "datetime",
-        "time",
-        "period",
-    ):
+    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in ("date", "datetime", "time", "period"):
         raise ValueError(
             f"The column {column.name!r} holds dates or times. Convert it to a number, such as days, or drop it."
         )
@@ -74,7 +67,8 @@ def _is_text(column: pd.Series) -> bool:
         numeric = pd.to_numeric(distinct, errors="coerce").notna().to_numpy()
         if numeric.mean() > 0.5:
             raise ValueError(
-                f"The column {column.name!r} is mostly numbers, but holds the text {distinct.iloc[numeric.argmin()]!r}. "
+                f"The column {column.name!r} is mostly numbers, but holds the "
+                f"text {distinct.iloc[numeric.argmin()]!r}. "
                 "Convert it with pandas.to_numeric, or mark it as categories with .astype('category')."
             )
     return True
@@ -101,15 +95,12 @@ class Encoding:
     state: State = field(default_factory=dict)
 
     @classmethod
-    def learn(
-        cls, frame: pd.DataFrame, formula: Formula, weight: str | None, degree: int | None
-    ) -> "Encoding":
+    def learn(cls, frame: pd.DataFrame, formula: Formula, weight: str | None, degree: int | None) -> "Encoding":
         """``degree`` is given for a plain list of columns, and ``None`` for a formula that was written out."""
         levels = {
             expression.label: _levels(frame[expression.columns[0]])
             for expression in formula.expressions
-            if expression.function == "C"
-            or (expression.source == "_0" and _is_text(frame[expression.columns[0]]))
+            if expression.function == "C" or (expression.source == "_0" and _is_text(frame[expression.columns[0]]))
         }
         if degree is None:
             blocks = formula.blocks(lambda expression: expression.label in levels)
@@ -137,21 +128,13 @@ class Encoding:
                 "Use fewer columns, categories or interactions, or a lower degree."
             )
         if not width:
-            raise ValueError(
-                "The model has no predictors. It needs a numeric column, or a category with two levels."
-            )
+            raise ValueError("The model has no predictors. It needs a numeric column, or a category with two levels.")
 
     def _names(self, factor: Factor) -> list[str]:
         label, width = factor.expression.label, factor.expression.width
         if label in self.levels:
-            return [
-                f"{label}[{'T.' * factor.reduced}{level}]" for level in self.levels[label][factor.reduced :]
-            ]
-        return (
-            [f"{label}[{k + 1}]" for k in range(width)]
-            if factor.expression.function in ("poly", "bs")
-            else [label]
-        )
+            return [f"{label}[{'T.' * factor.reduced}{level}]" for level in self.levels[label][factor.reduced :]]
+        return [f"{label}[{k + 1}]" for k in range(width)] if factor.expression.function in ("poly", "bs") else [label]
 
     def names(self, block: Block) -> list[str]:
         return [":".join(parts) for parts in product(*map(self._names, block))]
@@ -179,7 +162,8 @@ class Encoding:
             row = int(np.argmin(codes))
             raise ValueError(
                 f"The column {column.name!r} has the category {str(column.iloc[row])!r} at {frame.index.name or 'row'} "
-                f"{frame.index[row]}, which training never saw. Use one of {listed(levels, 12)}, or fit again on all rows."
+                f"{frame.index[row]}, which training never saw. Use one of "
+                f"{listed(levels, 12)}, or fit again on all rows."
             )
         return np.asarray(codes[:, None] == np.arange(factor.reduced, len(levels)), dtype=float)
 
@@ -189,25 +173,16 @@ class Encoding:
         for block in self.blocks if len(frame) else ():
             values = self._values(block[0], frame)
             for factor in block[1:]:
-                values = (values[:, :, None] * self._values(factor, frame)[:, None, :]).reshape(
-                    len(frame), -1
-                )
+                values = (values[:, :, None] * self._values(factor, frame)[:, None, :]).reshape(len(frame), -1)
             result[:, start : (start := start + values.shape[1])] = values
         return pd.DataFrame(result, columns=self.features, copy=False)
 
     def to_json(self) -> dict[str, Any]:
         blocks = [
-            [asdict(factor.expression) | {"reduced": factor.reduced} for factor in block]
-            for block in self.blocks
+            [asdict(factor.expression) | {"reduced": factor.reduced} for factor in block] for block in self.blocks
         ]
         target = asdict(self.target) if self.target else None
-        return {
-            "blocks": blocks,
-            "levels": self.levels,
-            "target": target,
-            "weight": self.weight,
-            "state": self.state,
-        }
+        return {"blocks": blocks, "levels": self.levels, "target": target, "weight": self.weight, "state": self.state}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Encoding":
@@ -218,17 +193,9 @@ class Encoding:
             return {int(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
         blocks = [
-            tuple(Factor(expression(item), bool(item["reduced"])) for item in block)
-            for block in stored["blocks"]
+            tuple(Factor(expression(item), bool(item["reduced"])) for item in block) for block in stored["blocks"]
         ]
         state = {
-            call: {key: restored(value) for key, value in items.items()}
-            for call, items in stored["state"].items()
+            call: {key: restored(value) for key, value in items.items()} for call, items in stored["state"].items()
         }
-        return cls(
-            blocks,
-            stored["levels"],
-            stored["target"] and expression(stored["target"]),
-            stored["weight"],
-            state,
-        )
+        return cls(blocks, stored["levels"], stored["target"] and expression(stored["target"]), stored["weight"], state)

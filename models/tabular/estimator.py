@@ -81,19 +81,12 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> None:
         X, estimator = _table(X), clone(AnalyticRegressor() if self.estimator is None else self.estimator)
         if not isinstance(estimator, BayesianRegressor):
-            raise ValueError(
-                f"estimator must be an AnalyticRegressor or an MCMCRegressor, not {estimator!r}."
-            )
+            raise ValueError(f"estimator must be an AnalyticRegressor or an MCMCRegressor, not {estimator!r}.")
         named = [name for name in (y, sample_weight) if isinstance(name, str)]
         require_columns(X, named)
-        columns, degree = (
-            [name for name in X.columns if name not in named],
-            whole_number(self.degree, "degree", 1),
-        )
+        columns, degree = ([name for name in X.columns if name not in named], whole_number(self.degree, "degree", 1))
         if degree > (MOST_DEGREE if self.formula is None else 1):
-            raise ValueError(
-                f"degree must be at most {MOST_DEGREE}, and cannot go with a formula: use poly() there."
-            )
+            raise ValueError(f"degree must be at most {MOST_DEGREE}, and cannot go with a formula: use poly() there.")
         formula = Formula(None, [(Expression.column(name),) for name in columns], True)
         if self.formula is not None:
             formula = Formula.parse(self.formula, columns)
@@ -103,9 +96,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(y, str):
             formula = formula._replace(target=Expression.column(y))
         weight = sample_weight if isinstance(sample_weight, str) else None
-        complete = X[
-            formula.columns + ([weight] if weight and weight not in formula.columns else [])
-        ].dropna()
+        complete = X[formula.columns + ([weight] if weight and weight not in formula.columns else [])].dropna()
         if not len(complete):
             raise ValueError("No row is complete. Drop the columns that are mostly missing, or fill them in.")
         self._encoding = Encoding.learn(complete, formula, weight, degree if self.formula is None else None)
@@ -124,9 +115,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         return [part for name in names for part in (encoding.names(terms[name]) if name in terms else [name])]
 
-    def _training(
-        self, X: pd.DataFrame, y: Any, sample_weight: Any
-    ) -> tuple[pd.DataFrame, Array, Array | None]:
+    def _training(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
         """The encoded X, y and sample weights of the complete rows."""
         _, X, encoding = self._inner, _table(X), self._encoding
         given = {
@@ -135,20 +124,15 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         }
         if given["y"] is None:
             raise ValueError("This model was fitted to a separate y, so it needs one here too. Pass y.")
-        sources = {
-            key: Expression.column(v) if isinstance(v, str) else v
-            for key, v in given.items()
-            if v is not None
-        }
-        needed = encoding.columns + [
-            name for v in sources.values() if isinstance(v, Expression) for name in v.columns
-        ]
+        sources = {key: Expression.column(v) if isinstance(v, str) else v for key, v in given.items() if v is not None}
+        needed = encoding.columns + [name for v in sources.values() if isinstance(v, Expression) for name in v.columns]
         require_columns(X, needed)
         gaps = X[list(dict.fromkeys(needed))].isna()
         keep = ~gaps.any(axis=1).to_numpy()
         if not keep.all():
             warn(
-                f"Dropped {(~keep).sum():,} of {len(X):,} rows for missing values in {listed(gaps.columns[gaps.any()])}."
+                f"Dropped {(~keep).sum():,} of {len(X):,} rows for missing values "
+                f"in {listed(gaps.columns[gaps.any()])}."
             )
             X = X[keep]
         values = {}
@@ -158,9 +142,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                     f"X has {len(keep)} rows but {key} has shape {np.shape(source)}. Pass one value per row."
                 )
             values[key] = (
-                source.evaluate(X, encoding.state)[:, 0]
-                if isinstance(source, Expression)
-                else np.asarray(source)[keep]
+                source.evaluate(X, encoding.state)[:, 0] if isinstance(source, Expression) else np.asarray(source)[keep]
             )
         return encoding.matrix(X), values["y"], values.get("sample_weight")
 
@@ -189,9 +171,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def check(self, X: pd.DataFrame | None = None, y: Any = None, sample_weight: Any = None) -> Any:
         """``MCMCRegressor.check``."""
-        return self._inner.check(
-            *((None, y, sample_weight) if X is None else self._training(X, y, sample_weight))
-        )
+        return self._inner.check(*((None, y, sample_weight) if X is None else self._training(X, y, sample_weight)))
 
     def to_arviz(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """``MCMCRegressor.to_arviz``."""
@@ -205,9 +185,7 @@ def _table(X: Any) -> pd.DataFrame:
         )
     X = X.set_axis(X.columns.map(str), axis=1)
     if X.columns.has_duplicates:
-        raise ValueError(
-            f"X repeats the column names {listed(X.columns[X.columns.duplicated()])}. Rename them."
-        )
+        raise ValueError(f"X repeats the column names {listed(X.columns[X.columns.duplicated()])}. Rename them.")
     return X
 
 

@@ -16,10 +16,7 @@ from ...analytic.errors import listed
 
 _ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "I": np.asarray,
-    **{
-        name: getattr(np, name)
-        for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")
-    },
+    **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")},
 }
 _LEARNED = {"center": (), "scale": (), "poly": ("degree", "raw"), "bs": ("df", "degree")}
 """formulaic's transforms that remember the training data, with the options that they may be given."""
@@ -48,9 +45,7 @@ def _tree(source: str, label: str) -> ast.expr:
             return ast.parse(source.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
-    raise ValueError(
-        f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`."
-    )
+    raise ValueError(f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`.")
 
 
 def _function(call: ast.Call) -> str:
@@ -73,9 +68,7 @@ class Expression:
         quoted = {name: f"_quoted_{k}_" for k, name in enumerate(re.findall("`([^`]*)`", text))}
         tree = _tree(re.sub("`([^`]*)`", lambda match: quoted[match[1]], text), text)
         originals, columns = {alias: name for name, alias in quoted.items()}, dict[str, int]()
-        functions = {
-            id(part) for node in ast.walk(tree) if isinstance(node, ast.Call) for part in ast.walk(node.func)
-        }
+        functions = {id(part) for node in ast.walk(tree) if isinstance(node, ast.Call) for part in ast.walk(node.func)}
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and id(node) not in functions:
                 node.id = f"_{columns.setdefault(originals.get(node.id, node.id), len(columns))}"
@@ -118,16 +111,10 @@ class Expression:
         allowed = _LEARNED.get(_function(call), ())
         given = dict(zip(allowed, call.args[1:], strict=False)) | {str(k.arg): k.value for k in call.keywords}
         if not 1 <= len(call.args) <= 1 + len(allowed) or set(given) - set(allowed):
-            raise self._refuse(
-                f"{_function(call)} takes one column" + f", then {listed(allowed)}" * bool(allowed)
-            )
-        values = {
-            name: node.value if isinstance(node, ast.Constant) else None for name, node in given.items()
-        }
+            raise self._refuse(f"{_function(call)} takes one column" + f", then {listed(allowed)}" * bool(allowed))
+        values = {name: node.value if isinstance(node, ast.Constant) else None for name, node in given.items()}
         if not all(isinstance(v, int) and (name != "raw") <= v <= MOST_DEGREE for name, v in values.items()):
-            raise self._refuse(
-                f"the options of {_function(call)} must be whole numbers from 1 to {MOST_DEGREE}"
-            )
+            raise self._refuse(f"the options of {_function(call)} must be whole numbers from 1 to {MOST_DEGREE}")
         return {name: value for name, value in values.items() if isinstance(value, int)}
 
     def _vet(self, node: ast.expr, top: bool = False) -> None:
@@ -138,10 +125,9 @@ class Expression:
                 pass
             case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
                 self._vet(operand)
-            case (
-                ast.BinOp(left=left, op=op, right=right)
-                | ast.Compare(left=left, ops=[op], comparators=[right])
-            ) if type(op) in _OPERATORS:
+            case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]) if (
+                type(op) in _OPERATORS
+            ):
                 self._vet(left)
                 self._vet(right)
             case ast.Call() if _function(node) in FUNCTIONS:
@@ -170,9 +156,7 @@ class Expression:
             cells = ", ".join(f"{name} is {frame[name].iloc[row]}" for name in self.columns)
             raise ValueError(
                 f"{self.label!r} is not a finite number at {frame.index.name or 'row'} {frame.index[row]}, "
-                f"where {cells}. Correct or drop that row"
-                + ", or use another function."
-                * (self.source != "_0")
+                f"where {cells}. Correct or drop that row" + ", or use another function." * (self.source != "_0")
             )
 
     def _value(self, node: ast.expr, columns: list[Array], state: State) -> Array:
@@ -183,10 +167,7 @@ class Expression:
                 return columns[int(name[1:])]
             case ast.UnaryOp(op=op, operand=operand):
                 return np.asarray(_OPERATORS[type(op)](self._value(operand, columns, state)))
-            case (
-                ast.BinOp(left=left, op=op, right=right)
-                | ast.Compare(left=left, ops=[op], comparators=[right])
-            ):
+            case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]):
                 sides = self._value(left, columns, state), self._value(right, columns, state)
                 return np.asarray(_OPERATORS[type(op)](*sides), dtype=float)
         assert isinstance(node, ast.Call)
@@ -206,7 +187,5 @@ class Expression:
 
 def _numbers(column: pd.Series) -> Array:
     if not pd.api.types.is_numeric_dtype(column := column.infer_objects()):
-        raise ValueError(
-            f"The column {column.name!r} must hold numbers, but its type is {column.dtype}. Convert it."
-        )
+        raise ValueError(f"The column {column.name!r} must hold numbers, but its type is {column.dtype}. Convert it.")
     return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))

@@ -40,14 +40,7 @@ class Formula(NamedTuple):
                 if _most_terms(tree, len(columns)) > MOST_TERMS
                 else formulaic.Formula.from_spec(text, context=context)
             )
-        except (
-            formulaic.errors.FormulaicError,
-            SyntaxError,
-            RecursionError,
-            KeyError,
-            IndexError,
-            TypeError,
-        ) as error:
+        except (formulaic.errors.FormulaicError, SyntaxError, RecursionError, KeyError, IndexError, TypeError) as error:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise ValueError(
                 f"The formula {text!r} cannot be read: {cause}. Write it like 'log(y) ~ a + b * c'."
@@ -57,22 +50,16 @@ class Formula(NamedTuple):
                 f"The formula expands to more than the limit of {MOST_TERMS:,} terms. Use fewer interactions."
             )
         left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
-        if not isinstance(right, formulaic.SimpleFormula) or not isinstance(
-            left, formulaic.SimpleFormula | None
-        ):
+        if not isinstance(right, formulaic.SimpleFormula) or not isinstance(left, formulaic.SimpleFormula | None):
             raise ValueError(
                 f"The formula {text!r} has several parts. Group effects ('|') are not supported; remove them."
             )
         targets = [_expression(factor) for term in left or () for factor in term.factors]
         if left is not None and (len(targets) != 1 or targets[0].width != 1 or targets[0].function == "C"):
-            raise ValueError(
-                f"The formula {text!r} needs one numeric target on the left of '~'. Wrap a sum in I()."
-            )
+            raise ValueError(f"The formula {text!r} needs one numeric target on the left of '~'. Wrap a sum in I().")
         terms = [tuple(map(_expression, term.factors)) for term in right if str(term) != "1"]
         if max(map(len, terms), default=0) > _MOST_FACTORS:
-            raise ValueError(
-                f"The formula multiplies more than the limit of {_MOST_FACTORS} factors in one term."
-            )
+            raise ValueError(f"The formula multiplies more than the limit of {_MOST_FACTORS} factors in one term.")
         formula = cls(targets[0] if targets else None, terms, any(str(term) == "1" for term in right))
         if unknown := [name for name in formula.columns if name not in columns]:
             raise ValueError(
@@ -96,28 +83,17 @@ class Formula(NamedTuple):
 
         aliases = {expression: f"f{k}" for k, expression in enumerate(self.expressions)}
         table = pd.DataFrame(
-            {
-                alias: pd.Categorical(["a", "b"]) if is_category(e) else [0.0, 1.0]
-                for e, alias in aliases.items()
-            }
+            {alias: pd.Categorical(["a", "b"]) if is_category(e) else [0.0, 1.0] for e, alias in aliases.items()}
         )
-        terms = ["1"] * self.intercept + [
-            ":".join(aliases[expression] for expression in term) for term in self.terms
-        ]
+        terms = ["1"] * self.intercept + [":".join(aliases[expression] for expression in term) for term in self.terms]
         structure = formulaic.Formula(terms).get_model_matrix(table).model_spec.structure
         by_alias = {alias: expression for expression, alias in aliases.items()}
         scoped = [part.factors for term in structure for part in term.scoped_terms if part.factors]
-        return [
-            tuple(Factor(by_alias[item.factor.expr], item.reduced) for item in factors) for factors in scoped
-        ]
+        return [tuple(Factor(by_alias[item.factor.expr], item.reduced) for item in factors) for factors in scoped]
 
 
 def _expression(factor: Any) -> Expression:
-    return (
-        Expression.column(factor.expr)
-        if factor.eval_method.value == "lookup"
-        else Expression.parse(factor.expr)
-    )
+    return Expression.column(factor.expr) if factor.eval_method.value == "lookup" else Expression.parse(factor.expr)
 
 
 def _most_terms(node: Any, columns: int) -> float:
@@ -133,9 +109,7 @@ def _most_terms(node: Any, columns: int) -> float:
             return total + columns
         case "**" | "^":
             power = str(node.args[1])
-            return total + float(
-                min(max(sizes[0], 2), MOST_TERMS) ** min(int(power) if power.isdecimal() else 20, 20)
-            )
+            return total + float(min(max(sizes[0], 2), MOST_TERMS) ** min(int(power) if power.isdecimal() else 20, 20))
         case "*":
             return total + sizes[0] * sizes[1] + sum(sizes)
         case ":":

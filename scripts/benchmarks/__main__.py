@@ -6,25 +6,15 @@ import click
 
 from .tables import publish
 
-PAGES = {
-    "speed": "performance.md",
-    "scale": "performance.md",
-    "check": "checking.md",
-    "accuracy": "accuracy.md",
-}
+PAGES = {"speed": "performance.md", "scale": "performance.md", "check": "checking.md", "accuracy": "accuracy.md"}
 
 
 @click.command()
 @click.argument("suites", nargs=-1, required=True, type=click.Choice(list(PAGES)))
 @click.option("--only", multiple=True, help="The name of one table to measure.")
+@click.option("--docs", type=click.Path(path_type=Path), default="docs", help="The folder of the pages to update.")
 @click.option(
-    "--docs", type=click.Path(path_type=Path), default="docs", help="The folder of the pages to update."
-)
-@click.option(
-    "--reference",
-    type=click.Path(path_type=Path),
-    envvar="BAYESTWIN_REFERENCE",
-    default="../shared/reference",
+    "--reference", type=click.Path(path_type=Path), envvar="BAYESTWIN_REFERENCE", default="../shared/reference"
 )
 def main(suites: tuple[str, ...], only: tuple[str, ...], docs: Path, reference: Path) -> None:
     """Measure each suite's tables, print them, and write them into their page."""

@@ -24,8 +24,7 @@ def nist(reference: Path) -> Measured:
         digits = ground_truth.nist_digits(reference, name)
         row = {"Set": name, "bayestwin": f"{digits['ours']:.1f}", "Householder QR": f"{digits['qr']:.1f}"}
         rows.append(
-            row
-            | {"Target met": reached(digits["ours"] >= min(digits["qr"] - 1, 7 if name == "Filip" else 15))}
+            row | {"Target met": reached(digits["ours"] >= min(digits["qr"] - 1, 7 if name == "Filip" else 15))}
         )
     return Measured(rows, machine("numpy", "scipy", "scikit-learn"))
 
@@ -48,12 +47,9 @@ def posteriordb(reference: Path) -> Measured:
 
 def park_casella(reference: Path) -> Measured:
     quantiles = {
-        side: ", ".join(f"{q:.3f}" for q in ground_truth.lambda_quantiles(sampled))
-        for side, sampled in _SIDES.items()
+        side: ", ".join(f"{q:.3f}" for q in ground_truth.lambda_quantiles(sampled)) for side, sampled in _SIDES.items()
     }
-    gaps = {
-        side: np.abs(ground_truth.figure_2_gaps(reference, sampled)[0]) for side, sampled in _SIDES.items()
-    }
+    gaps = {side: np.abs(ground_truth.figure_2_gaps(reference, sampled)[0]) for side, sampled in _SIDES.items()}
     return Measured(
         [
             {
@@ -101,10 +97,7 @@ def coverage() -> Measured:
             }
             rows.append(
                 row
-                | {
-                    "`BayesianRidge`": f"{theirs.mean():.1%}",
-                    "93% to 97%": reached(bool(0.93 <= ours.mean() <= 0.97)),
-                }
+                | {"`BayesianRidge`": f"{theirs.mean():.1%}", "93% to 97%": reached(bool(0.93 <= ours.mean() <= 0.97))}
             )
     return Measured(rows)
 
@@ -117,15 +110,11 @@ def real_tables(reference: Path) -> dict[str, Data]:
             pd.get_dummies(pd.read_csv(folder / "Hitters.csv", index_col=0).dropna(), drop_first=True),
             "Salary",
         ),
-        "prostate": (
-            pd.read_csv(folder / "prostate.data", sep="\t", index_col=0).drop(columns="train"),
-            "lpsa",
-        ),
+        "prostate": (pd.read_csv(folder / "prostate.data", sep="\t", index_col=0).drop(columns="train"), "lpsa"),
         "eyedata": (pd.read_csv(folder / "eyedata.csv"), "y"),
     }
     arrays = {
-        name: (t.drop(columns=y).to_numpy(dtype=float), t[y].to_numpy(dtype=float))
-        for name, (t, y) in tables.items()
+        name: (t.drop(columns=y).to_numpy(dtype=float), t[y].to_numpy(dtype=float)) for name, (t, y) in tables.items()
     }
     return arrays | {"diabetes": diabetes()}
 

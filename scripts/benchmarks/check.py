@@ -46,9 +46,7 @@ def false_alarms() -> Measured:
     for k, (family, learned, width) in enumerate(product(FAMILIES, (False, True), WIDTHS)):
         row = {"Prior": family.__name__, "Scales": "learned" if learned else "fixed", "Columns": str(width)}
         for sampler, seeds in (("gibbs", range(63)), ("nuts", range(100, 115))):
-            counts = Counter(
-                _each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds))
-            )
+            counts = Counter(_each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds)))
             row[f"{sampler}: pass / inconclusive / fail"] = (
                 f"{counts['pass']} / {counts['inconclusive']} / {counts['fail']}"
             )
@@ -69,7 +67,7 @@ def _caught(name: str, family: Family, width: int, seed: int) -> bool:
 def power() -> Measured:
     rows = []
     for name in faults.FAULTS:
-        row, seeds, outcomes = {"Fault": name}, range(60 if "shifted" in name else 20), []
+        row, seeds, outcomes = {"Fault": name}, range(60 if "shifted" in name else 20), list[bool]()
         for family, width in product(FAMILIES, WIDTHS):
             applies = family is Laplace or "Laplace" not in name
             caught = _each(_caught, ((name, family, width, seed) for seed in seeds if applies))
@@ -78,8 +76,7 @@ def power() -> Measured:
                 outcomes + caught,
             )
         rows.append(
-            row
-            | {"Caught": f"{np.mean(outcomes):.1%}", "At least 95%": reached(bool(np.mean(outcomes) >= 0.95))}
+            row | {"Caught": f"{np.mean(outcomes):.1%}", "At least 95%": reached(bool(np.mean(outcomes) >= 0.95))}
         )
     return Measured(rows)
 
@@ -109,19 +106,13 @@ def identities() -> Measured:
         "all weights 10% too wide fail",
     ]
     return Measured(
-        [
-            {"Outcome": name, "Runs": f"{met.sum():.0f} of {len(met)}"}
-            for name, met in zip(names, outcomes, strict=True)
-        ]
+        [{"Outcome": name, "Runs": f"{met.sum():.0f} of {len(met)}"} for name, met in zip(names, outcomes, strict=True)]
     )
 
 
 def _calibration(name: str, kind: type[MCMCRegressor], family: Family, sampler: str) -> dict[str, str]:
     result = calibrate(
-        faults.calibrated(kind, family, sampler=sampler, cores=1),
-        correlated(20, 5)[0],
-        random_state=0,
-        progress=False,
+        faults.calibrated(kind, family, sampler=sampler, cores=1), correlated(20, 5)[0], random_state=0, progress=False
     )
     least = result.table[["bias", "spread"]].min(axis=1)
     row = {"Model": name, "Prior": family.__name__, "Sampler": sampler, "Verdict": result.verdict}
@@ -129,9 +120,7 @@ def _calibration(name: str, kind: type[MCMCRegressor], family: Family, sampler: 
 
 
 def calibration() -> Measured:
-    right = [
-        ("right", MCMCRegressor, family, sampler) for family, sampler in product(FAMILIES, ("gibbs", "nuts"))
-    ]
+    right = [("right", MCMCRegressor, family, sampler) for family, sampler in product(FAMILIES, ("gibbs", "nuts"))]
     wrong = [
         ("likelihood counted twice", faults.CountsTwice, Laplace, "gibbs"),
         ("ignores its data", faults.IgnoresItsData, Gaussian, "gibbs"),

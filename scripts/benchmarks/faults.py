@@ -36,9 +36,7 @@ def _draws(prior: Any, data: Data, seed: int, sample_weight: Any = None, **optio
     return {str(name): np.array(values) for name, values in model.idata_["posterior"].data_vars.items()}
 
 
-def _tampered(
-    change: Callable[[Array, np.random.Generator], Array],
-) -> Callable[[Family, int, int], CheckReport]:
+def _tampered(change: Callable[[Array, np.random.Generator], Array]) -> Callable[[Family, int, int], CheckReport]:
     def fault(family: Family, width: int, seed: int) -> CheckReport:
         draws = _draws(family(), _data(width), seed)
         draws["weights"] = change(draws["weights"], np.random.default_rng(seed))
@@ -65,8 +63,7 @@ def _stuck(weights: Array, rng: np.random.Generator) -> Array:
 
 def _variance_as_sd(family: Family, width: int, seed: int) -> CheckReport:
     return check_draws(
-        _draws(family(scale=3.0**2), _data(width), seed, noise=54.0),
-        _reference(family(scale=3.0), width, 54.0),
+        _draws(family(scale=3.0**2), _data(width), seed, noise=54.0), _reference(family(scale=3.0), width, 54.0)
     )
 
 
@@ -136,9 +133,5 @@ class CountsTwice(MCMCRegressor):
 def calibrated(kind: type[MCMCRegressor], family: Family, **options: Any) -> MCMCRegressor:
     """A model with proper priors throughout."""
     return kind(
-        family(scale=LogNormal(1.0, 0.5)),
-        noise=HalfNormal(2.0),
-        fit_intercept=False,
-        standardize=False,
-        **options,
+        family(scale=LogNormal(1.0, 0.5)), noise=HalfNormal(2.0), fit_intercept=False, standardize=False, **options
     )

@@ -76,20 +76,16 @@ def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
         pd.read_csv(reference / "posteriordb" / f"{name}.csv"),
     )
     y, options = X.pop("y"), POSTERIORDB[name]
-    if "intercept" in stan and not options.get(
-        "fit_intercept", True
-    ):  # A proper prior on it makes it a column.
+    if "intercept" in stan and not options.get("fit_intercept", True):  # A proper prior on it makes it a column.
         X.insert(0, "intercept", 1.0)
-    model = (
-        MCMCRegressor(**options, random_state=0, progress=False) if sampled else AnalyticRegressor(**options)
-    ).fit(X, y)
+    model = (MCMCRegressor(**options, random_state=0, progress=False) if sampled else AnalyticRegressor(**options)).fit(
+        X, y
+    )
     ours = model.summary().rename({"weights[intercept]": "intercept", "noise_sd": "sigma"})[["mean", "sd"]]
     theirs, variance = pd.DataFrame(stan).T.loc[ours.index], np.zeros(ours.shape)
     if isinstance(model, MCMCRegressor):
         chains = model._fitted.chains
-        series = np.column_stack(
-            [model._fitted.problem.coefficients(chains.draws.theta), chains.draws.noise_sd]
-        )
+        series = np.column_stack([model._fitted.problem.coefficients(chains.draws.theta), chains.draws.noise_sd])
         standard = chains.split((series - series.mean(axis=0)) / series.std(axis=0))
         errors = [array_stats.mcse(standard, method="mean"), array_stats.mcse(standard**2, method="mean") / 2]
         variance = (np.column_stack(errors) * ours[["sd"]].to_numpy()) ** 2
@@ -99,7 +95,7 @@ def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
 
 def bayesian_lasso(scale: Any, sampled: bool) -> Any:
     """Park and Casella's model of the diabetes data, in which our scale is 1/λ."""
-    options = {
+    options: dict[str, Any] = {
         "prior": Laplace(scale=scale, relative_to_noise=True),
         "noise": Jeffreys(),
         "standardize": False,
@@ -119,10 +115,7 @@ def lambda_by_evidence() -> float:
 def lambda_quantiles(sampled: bool) -> Array:
     """λ's 2.5%, 50% and 97.5% points under their Gamma(1, 1.78) prior on λ²."""
     return np.asarray(
-        1
-        / bayesian_lasso(InverseGamma(1, 1.78), sampled)
-        .posterior_.marginal("prior_scale")
-        .ppf([0.975, 0.5, 0.025])
+        1 / bayesian_lasso(InverseGamma(1, 1.78), sampled).posterior_.marginal("prior_scale").ppf([0.975, 0.5, 0.025])
     )
 
 

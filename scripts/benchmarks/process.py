@@ -28,9 +28,7 @@ def python(code: str, *arguments: object) -> Run:
     )
     seconds = time.perf_counter() - began
     if done.returncode:
-        raise RuntimeError(
-            f"A benchmark's process ended with status {done.returncode}:\n{done.stdout}\n{done.stderr}"
-        )
+        raise RuntimeError(f"A benchmark's process ended with status {done.returncode}:\n{done.stdout}\n{done.stderr}")
     return Run(seconds, int(done.stderr.split()[-1]) / 1024 if linux else np.nan, done.stdout)
 
 

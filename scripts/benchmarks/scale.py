@@ -25,9 +25,7 @@ def _write(path: Path, rows: int) -> None:
     schema = pa.schema([(name, pa.float64()) for name in names])
     with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(path, schema) as writer:
         for seed in range(rows // _PART):
-            writer.write_table(
-                pa.table(list(np.column_stack(correlated(_PART, 20, seed)).round(4).T), names=names)
-            )
+            writer.write_table(pa.table(list(np.column_stack(correlated(_PART, 20, seed)).round(4).T), names=names))
 
 
 def streaming() -> Measured:
@@ -39,9 +37,7 @@ def streaming() -> Measured:
                 folder, data = Path(name), Path(name, "data").with_suffix(suffix)
                 _write(data, count)
                 runs["fit"].append(
-                    process.python(
-                        process.COMMAND, "fit", data, "--target", "y", "--seed", 0, "--out", folder
-                    )
+                    process.python(process.COMMAND, "fit", data, "--target", "y", "--seed", 0, "--out", folder)
                 )
                 runs["predict"].append(
                     process.python(process.COMMAND, "predict", folder, data, "--out", folder / "out.csv")
@@ -72,10 +68,7 @@ def _traced(task: str, call: Callable[[], Any], bound: str, numbers: float) -> d
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     row = {"Task": task, "Seconds": figure(seconds), "Extra memory (MB)": figure(peak / 1e6)}
-    return row | {
-        "Must stay under": f"{bound}: {8 * numbers / 1e6:,.0f} MB",
-        "Met": reached(peak < 8 * numbers),
-    }
+    return row | {"Must stay under": f"{bound}: {8 * numbers / 1e6:,.0f} MB", "Met": reached(peak < 8 * numbers)}
 
 
 def memory() -> Measured:
@@ -98,17 +91,9 @@ def memory() -> Measured:
                 "one d × d matrix",
                 5000**2,
             ),
+            _traced("Analytic intervals for 1,000,000 rows", lambda: analytic.predict_interval(X), "the data", X.size),
             _traced(
-                "Analytic intervals for 1,000,000 rows",
-                lambda: analytic.predict_interval(X),
-                "the data",
-                X.size,
-            ),
-            _traced(
-                "Sampled Laplace intervals for 1,000,000 rows",
-                lambda: sampled.predict_interval(X),
-                "the data",
-                X.size,
+                "Sampled Laplace intervals for 1,000,000 rows", lambda: sampled.predict_interval(X), "the data", X.size
             ),
         ]
     )

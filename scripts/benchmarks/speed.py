@@ -37,7 +37,7 @@ class Rate(NamedTuple):
             (d.table["ess_bulk"].min() / s, d.table["ess_bulk"].min(), d.table["r_hat"].max(), d.divergences)
             for d, s in runs
         ]
-        return cls(*np.median(rows, axis=0))
+        return cls(*np.median(np.array(rows, dtype=float), axis=0))
 
     def __str__(self) -> str:
         return f"{figure(self.per_second)} ({self.r_hat:.3f}, {self.divergences:.0f})"
@@ -49,9 +49,7 @@ def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
     for seed in RUNS:
         model = MCMCRegressor(prior, sampler=sampler, random_state=seed, progress=False).fit(*data)
         good = model.check(*data).verdict == "pass"
-        runs.append(
-            (model.diagnostics_, model.idata_["posterior"].attrs["sampling_time"] if good else np.inf)
-        )
+        runs.append((model.diagnostics_, model.idata_["posterior"].attrs["sampling_time"] if good else np.inf))
         passed += good
     return Rate.of(runs), passed
 
@@ -75,9 +73,7 @@ def _peers(problem: Problem, data: Data, slow: bool) -> list[Rate]:
                     **adaptation,
                 )
                 seconds = time.perf_counter() - began
-                runs.append(
-                    (Diagnostics.of(problem, trace.from_tree(problem, compat.to_tree(result))), seconds)
-                )
+                runs.append((Diagnostics.of(problem, trace.from_tree(problem, compat.to_tree(result))), seconds))
             rates.append(Rate.of(runs))
     return rates
 
@@ -117,13 +113,12 @@ def sampling() -> Measured:
     mean = float(np.exp(np.log(ratios).mean()))
     return Measured(
         rows,
-        f"Geometric mean of the ten ratios: {figure(mean)}. Target 20, met: {reached(mean >= 20)}.\n{machine('pymc', 'nutpie')}",
+        f"Geometric mean of the ten ratios: {figure(mean)}. Target 20, met: "
+        f"{reached(mean >= 20)}.\n{machine('pymc', 'nutpie')}",
     )
 
 
-_DATA = (
-    "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
-)
+_DATA = "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
 _CHECKED = """from bayestwin.models import MCMCRegressor
 assert MCMCRegressor(sys.argv[2], random_state=0).fit(X, y).check(X, y).verdict == "pass"
 """
@@ -149,11 +144,7 @@ def whole_process() -> Measured:
                     "Bambi (s)": figure(theirs),
                     "bayestwin, checked (s)": figure(ours),
                 }
-                | {
-                    "Ratio": figure(theirs / ours),
-                    "Target": str(target),
-                    "Met": reached(theirs / ours >= target),
-                }
+                | {"Ratio": figure(theirs / ours), "Target": str(target), "Met": reached(theirs / ours >= target)}
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
     return Measured(rows, machine("bambi", "pymc"))
@@ -173,10 +164,7 @@ print([times[0], sorted(times[1:])[1]])
 def refit() -> Measured:
     rows = []
     for sampler, prior in (("auto", "gaussian"), ("auto", "laplace"), ("nuts", "laplace")):
-        runs = [
-            json.loads(process.python(_DATA + _REFIT, "diabetes, 442 × 10", prior, sampler).output)
-            for _ in RUNS
-        ]
+        runs = [json.loads(process.python(_DATA + _REFIT, "diabetes, 442 × 10", prior, sampler).output) for _ in RUNS]
         first, later = np.median(runs, axis=0)
         rows.append(
             {
@@ -204,9 +192,7 @@ def _row(measure: str, ours: float, against: str, theirs: float, most: float | N
         "Ours ÷ theirs": figure(ours / theirs),
     }
     return row | (
-        {"At most": f"{most:,g}", "Met": reached(ours / theirs <= most)}
-        if most
-        else {"At most": "", "Met": ""}
+        {"At most": f"{most:,g}", "Met": reached(ours / theirs <= most)} if most else {"At most": "", "Met": ""}
     )
 
 
@@ -244,18 +230,9 @@ def single_fits() -> Measured:
     for prior, sampler in (("gaussian", "auto"), ("laplace", "auto"), ("laplace", "nuts")):
         many, few = (sampling_time(prior, sampler, count) for count in (1_000_000, 1000))
         rows.append(
-            _row(
-                f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`',
-                many,
-                "the same at 1,000 rows",
-                few,
-                1.5,
-            )
+            _row(f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`', many, "the same at 1,000 rows", few, 1.5)
         )
-    ours, theirs = (
-        process.median_seconds(process.COMMAND, "--help"),
-        process.median_seconds("import sklearn.base"),
-    )
+    ours, theirs = (process.median_seconds(process.COMMAND, "--help"), process.median_seconds("import sklearn.base"))
     rows.append(_row("`bayestwin --help`", ours, "`import sklearn.base`", theirs, 0.25))
     return Measured(rows, machine("scikit-learn", "numpy"))
 

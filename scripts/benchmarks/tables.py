@@ -17,7 +17,9 @@ class Measured(NamedTuple):
 
 def machine(*packages: str) -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return f"Measured on {os.cpu_count()} {platform.machine()} cores with Python {platform.python_version()}, {versions}."
+    return (
+        f"Measured on {os.cpu_count()} {platform.machine()} cores with Python {platform.python_version()}, {versions}."
+    )
 
 
 def figure(value: float) -> str:

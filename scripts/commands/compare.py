@@ -19,9 +19,7 @@ _MOST_ROWS = 20_000
 def compare(flags: dict[str, Any]) -> None:
     found, notes = fit.read(flags)
     sample = (
-        found.sample.sample(_MOST_ROWS, random_state=0).sort_index()
-        if len(found.sample) > _MOST_ROWS
-        else found.sample
+        found.sample.sample(_MOST_ROWS, random_state=0).sort_index() if len(found.sample) > _MOST_ROWS else found.sample
     )
     if len(sample) < found.rows:
         notes.append(
@@ -34,15 +32,10 @@ def compare(flags: dict[str, Any]) -> None:
         for degree in degrees:
             try:
                 model = fit.train(TableRegressor(template, flags["formula"], degree=degree), found, flags)
-                if (
-                    key := (prior, len(model._encoding.features))
-                ) not in seen:  # Two-valued columns have no powers.
+                if (key := (prior, len(model._encoding.features))) not in seen:  # Two-valued columns have no powers.
                     seen.add(key)
                     scores[prior, degree] = _leave_one_out(model, sample)
-                    notes += [
-                        f"{prior}, degree {degree}: {text}"
-                        for text in _warnings(model, scores[prior, degree])
-                    ]
+                    notes += [f"{prior}, degree {degree}: {text}" for text in _warnings(model, scores[prior, degree])]
             except ValueError as error:
                 errors.append(error)
                 notes.append(f"Left out {prior}, degree {degree}. {error}")
@@ -79,7 +72,8 @@ def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]
     messages = list(model.diagnostics_.warnings) if hasattr(type(model.estimator_), "diagnostics_") else []
     if score.unreliable:
         messages.append(
-            f"the estimate is unreliable, and probably too high, for {counted(score.unreliable, 'row')} (Pareto k above 0.7)."
+            "the estimate is unreliable, and probably too high, for "
+            f"{counted(score.unreliable, 'row')} (Pareto k above 0.7)."
         )
     if score.elpd == -math.inf:
         messages.append("some row alone determines a coefficient, so it cannot be predicted from the others.")
@@ -87,9 +81,7 @@ def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]
 
 
 def _show(rows: list[dict[str, Any]], notes: list[str], count: int) -> None:
-    terminal.say(
-        f"Leave-one-out log predictive density (elpd) on {counted(count, 'row')}; higher is better", "bold"
-    )
+    terminal.say(f"Leave-one-out log predictive density (elpd) on {counted(count, 'row')}; higher is better", "bold")
     cells = {
         f"{row['prior']}, degree {row['degree']}": [
             *(rounded(row[name], row["se"]) for name in ("elpd_loo", "se")),
@@ -102,12 +94,8 @@ def _show(rows: list[dict[str, Any]], notes: list[str], count: int) -> None:
     terminal.table(pd.DataFrame.from_dict(cells, orient="index", columns=columns))
     names = list(cells)
     close = [
-        name
-        for name, row in zip(names[1:], rows[1:], strict=True)
-        if -row["difference"] <= 2 * row["difference_se"]
+        name for name, row in zip(names[1:], rows[1:], strict=True) if -row["difference"] <= 2 * row["difference_se"]
     ]
-    terminal.say(
-        f"Best: {names[0]}." + f" Within two standard errors of it: {'; '.join(close)}." * bool(close)
-    )
+    terminal.say(f"Best: {names[0]}." + f" Within two standard errors of it: {'; '.join(close)}." * bool(close))
     for text in notes:
         terminal.say(f"Note: {text}")

@@ -7,7 +7,7 @@ from sklearn.datasets import load_diabetes
 
 from ...models import MCMCRegressor, TableRegressor, files
 from ...models.plots import plot_marginals
-from ...models.plots.style import styled
+from ...models.plots.style import halves, styled
 from .. import pages, terminal
 from ..result import Result
 from .flags import require_folder
@@ -18,7 +18,7 @@ def demo(out: Path) -> int:
     require_folder(out)
     table = load_diabetes(as_frame=True).frame.rename(columns={"target": "progression"})
     figure, statuses = Figure(figsize=(11, 12.5)), []
-    for prior, half in zip(("gaussian", "laplace"), figure.subfigures(2), strict=True):
+    for prior, half in zip(("gaussian", "laplace"), halves(figure, 1), strict=True):
         model = TableRegressor(MCMCRegressor(prior, random_state=0)).fit(table, "progression")
         result = Result.of(model, table, 0.95, [])
         terminal.show(result)

@@ -98,16 +98,10 @@ def _held_out(model: TableRegressor, flags: dict[str, Any]) -> tuple[HeldOut, li
     return held_out, [f"In the test file: {note}" for note in found.notes]
 
 
-def _conclude(
-    model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool
-) -> int:
+def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool) -> int:
     held_out, test_notes = _held_out(model, flags) if flags["test"] else (None, [])
     result = Result.of(
-        model,
-        found.sample if found.whole and not updated else None,
-        flags["prob"],
-        notes + test_notes,
-        held_out,
+        model, found.sample if found.whole and not updated else None, flags["prob"], notes + test_notes, held_out
     )
     try:
         if out := flags["out"]:

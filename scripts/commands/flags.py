@@ -33,9 +33,7 @@ def _value(text: str | None, flag: str) -> Any:
         return text
     try:
         if (call := re.fullmatch(r"(\w+)(?:\((.*)\))?", text.strip())) and call[1].lower() in _SCALE_PRIORS:
-            return _SCALE_PRIORS[call[1].lower()](
-                *(float(part) for part in (call[2] or "").split(",") if part)
-            )
+            return _SCALE_PRIORS[call[1].lower()](*(float(part) for part in (call[2] or "").split(",") if part))
         if "=" in text and (pairs := re.findall(r"\s*(.+?)\s*=([^,=]+)(?:,|$)", text)):
             return {name: float(number) for name, number in pairs}
         return float(text)
@@ -49,9 +47,7 @@ def _value(text: str | None, flag: str) -> Any:
 def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
     mean, scale = _value(flags["prior_mean"], "--prior-mean"), _value(flags["prior_scale"], "--prior-scale")
     if prior == "flat" and (mean or scale is not None) and flags["prior"] == "flat":
-        raise ValueError(
-            "A flat prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace."
-        )
+        raise ValueError("A flat prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace.")
     family = {"gaussian": analytic.Gaussian, "laplace": analytic.Laplace}.get(prior)
     options = {
         "prior": family(mean, scale, relative_to_noise=flags["relative"]) if family else "flat",

@@ -30,19 +30,11 @@ def lessons(names: tuple[str, ...], out: Path) -> int:
             picture = pages.image(lesson.figure, "png")
             files.write(out / f"{name}.png", picture)
             label = f"{number}. " if number <= 9 else "Experiment: "
-            entry = {
-                "name": name,
-                "title": label + title.rstrip("."),
-                "text": text.split("\n\n"),
-                "lesson": lesson,
-            }
-            entries.append(
-                entry | {"picture": pages.data_uri(picture, "png"), "source": inspect.getsource(module.run)}
-            )
+            entry = {"name": name, "title": label + title.rstrip("."), "text": text.split("\n\n"), "lesson": lesson}
+            entries.append(entry | {"picture": pages.data_uri(picture, "png"), "source": inspect.getsource(module.run)})
             statuses += [STATUS[report.verdict] for report in lesson.checks.values()]
             terminal.say(
-                f"{entry['title']}"
-                + "".join(f"\n  {key}: check {r.verdict}" for key, r in lesson.checks.items())
+                f"{entry['title']}" + "".join(f"\n  {key}: check {r.verdict}" for key, r in lesson.checks.items())
             )
     files.write(out / "index.html", pages.render("lessons.html", entries=entries).encode())
     terminal.note(f"Wrote {out / 'index.html'} and a figure for each lesson.")

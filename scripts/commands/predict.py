@@ -45,10 +45,7 @@ def predict(flags: dict[str, Any]) -> None:
     with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
         for path, chunk in table.chunks(schema, "Predicting", refuse_totals=False):
             missing = chunk[schema.names].isna()
-            gaps, incomplete = (
-                gaps | set(missing.columns[missing.any()]),
-                incomplete + int(missing.any(axis=1).sum()),
-            )
+            gaps, incomplete = (gaps | set(missing.columns[missing.any()]), incomplete + int(missing.any(axis=1).sum()))
             with naming(path):
                 result = _predictions(model, chunk[schema.names].dropna(), levels).reindex(chunk.index)
             for k, name in enumerate(spreadsheet_safe(pd.Series(keep, dtype="str"))):
@@ -61,9 +58,7 @@ def predict(flags: dict[str, Any]) -> None:
     for text in [note for source in table.sources for note in source.notes]:
         terminal.note(f"Note: {text}")
     if incomplete:
-        terminal.note(
-            f"Note: {counted(incomplete, 'row')} left blank for missing values in {listed(sorted(gaps))}."
-        )
+        terminal.note(f"Note: {counted(incomplete, 'row')} left blank for missing values in {listed(sorted(gaps))}.")
     if (target := model._encoding.target) and target.inverse:
         terminal.note(
             f"Note: the columns ending in _original_units are for {target.columns[0]}; the others for {target.label}."

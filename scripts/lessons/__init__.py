@@ -33,10 +33,7 @@ class Lesson:
 
     @property
     def shown(self) -> dict[str, str]:
-        return {
-            name: f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}"
-            for name, value in self.numbers.items()
-        }
+        return {name: f"{value:,.2f}" if abs(value) >= 100 else f"{value:.4g}" for name, value in self.numbers.items()}
 
 
 def noisy_line(rows: int, seed: int) -> tuple[Array, Array]:

@@ -29,21 +29,13 @@ def run() -> Lesson:
 
     figure = Figure(figsize=(7, 5.6))
     ax, angle = figure.add_subplot(), np.linspace(0, 2 * np.pi, 200)
-    ax.plot(
-        *model.idata_["posterior"]["weights"].values.reshape(-1, 2).T,
-        ".",
-        ms=2,
-        color=SKY,
-        label="MCMC draws",
-    )
+    ax.plot(*np.asarray(model.idata_["posterior/weights"]).reshape(-1, 2).T, ".", ms=2, color=SKY, label="MCMC draws")
     circle = np.sqrt(stats.chi2.ppf(0.95, 2)) * np.array([np.cos(angle), np.sin(angle)])
     for name, mean, cov, colour, style in (
         ("prior", m0, S0, BLACK, "--"),
         ("analytic posterior", m, S, VERMILION, "-"),
     ):
-        ax.plot(
-            *(mean[:, None] + np.linalg.cholesky(cov) @ circle), style, color=colour, label=f"{name}, 95%"
-        )
+        ax.plot(*(mean[:, None] + np.linalg.cholesky(cov) @ circle), style, color=colour, label=f"{name}, 95%")
         ax.plot(*mean, "+", color=colour, ms=10)
     ax.set(xlabel="first weight", ylabel="second weight", aspect="equal")
     legend_below(figure, [ax])

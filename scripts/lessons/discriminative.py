@@ -10,13 +10,7 @@ lessons that follow, is discriminative: it never models where x comes from.
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analytic import (
-    conditional_from_joint,
-    conditional_table,
-    joint_from_conditional,
-    joint_table,
-    most_probable,
-)
+from ...analytic import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
 from . import Lesson
 
 

@@ -15,7 +15,7 @@ from sklearn.linear_model import Lasso
 from ...analytic import Laplace, lasso_alpha
 from ...models import MCMCRegressor
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, VERMILION, legend_below
+from ...models.plots.style import BLACK, BLUE, VERMILION, halves, legend_below
 from . import Lesson
 
 
@@ -26,7 +26,7 @@ def run() -> Lesson:
     lasso = Lasso(alpha, tol=1e-13, max_iter=100_000).fit(X, y)
 
     figure = Figure(figsize=(9, 6.2))
-    top, bottom = figure.subfigures(2, height_ratios=[3, 2])
+    top, bottom = halves(figure, 1.5)
     ax = top.add_subplot()
     ax.axhline(0, color=BLACK, linewidth=0.5)
     ax.plot(X.columns, lasso.coef_, "o", color=BLACK, mfc="none", ms=10, label="scikit-learn's Lasso")

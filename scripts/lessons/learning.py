@@ -18,15 +18,13 @@ from sklearn.preprocessing import PolynomialFeatures
 from ...analytic import AnalyticRegressor, Gaussian
 from ...models import MCMCRegressor
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, legend_below
+from ...models.plots.style import BLACK, BLUE, halves, legend_below
 from . import Lesson
 
 
 def run() -> Lesson:
     X, y = load_diabetes(return_X_y=True)
-    X = np.delete(
-        PolynomialFeatures(2, include_bias=False).fit_transform(X), 20, axis=1
-    )  # Sex squared is sex.
+    X = np.delete(PolynomialFeatures(2, include_bias=False).fit_transform(X), 20, axis=1)  # Sex squared is sex.
 
     def error(model: AnalyticRegressor) -> float:
         return float(-cross_val_score(model, X, y, cv=10, scoring="neg_mean_squared_error").mean())
@@ -38,14 +36,12 @@ def run() -> Lesson:
     model = MCMCRegressor(random_state=0).fit(X, y)
 
     figure = Figure(figsize=(9, 6))
-    top, bottom = figure.subfigures(2, height_ratios=[3, 2.2])
+    top, bottom = halves(figure, 1.4)
     for ax, curve, label in zip(
         top.subplots(1, 2), (evidence, errors), ("log evidence", "cross-validated MSE"), strict=True
     ):
         ax.semilogx(scales, curve, color=BLUE)
-        ax.axvline(
-            best, color=BLACK, linestyle="--", linewidth=1, label="the scale with the greatest evidence"
-        )
+        ax.axvline(best, color=BLACK, linestyle="--", linewidth=1, label="the scale with the greatest evidence")
         ax.set(xlabel="prior_scale (noise sds per sd of a column)", ylabel=label)
     legend_below(top, top.axes)
     plot_marginals(model, ["prior_scale", "noise_sd"], figure=bottom)

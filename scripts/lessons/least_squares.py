@@ -13,7 +13,7 @@ from scipy import optimize, stats
 
 from ...models import MCMCRegressor
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, VERMILION, legend_below
+from ...models.plots.style import BLACK, BLUE, VERMILION, halves, legend_below
 from . import Lesson, noisy_line
 
 
@@ -24,15 +24,13 @@ def run() -> Lesson:
     likeliest = optimize.minimize(lambda p: -model.log_likelihood(p[:1], p[1]), [0.0, 0.0]).x
 
     figure = Figure(figsize=(9, 6.5))
-    top, bottom = figure.subfigures(2, height_ratios=[3, 2])
+    top, bottom = halves(figure, 1.5)
     ax, ends, z = top.add_subplot(), np.array([-2.0, 2.0]), np.linspace(-3, 3, 100)
     ax.plot(X, y, ".", color=BLACK, label="data")
     ax.plot(ends, model.map_intercept_ + model.map_coef_ * ends, color=VERMILION, label="least squares = MAP")
     for x in (-1.5, -0.5, 0.5, 1.5):
         centre = model.map_intercept_ + model.map_coef_[0] * x
-        ax.fill_betweenx(
-            centre + z, x, x + stats.norm.pdf(z), color=BLUE, alpha=0.3, label="density of y at that x"
-        )
+        ax.fill_betweenx(centre + z, x, x + stats.norm.pdf(z), color=BLUE, alpha=0.3, label="density of y at that x")
     ax.set(xlabel="x", ylabel="y")
     legend_below(top, [ax])
     plot_marginals(model, figure=bottom)
@@ -42,6 +40,4 @@ def run() -> Lesson:
         "Slope by maximising the likelihood": likeliest[0],
         "Slope of the MAP under a flat prior": model.map_coef_[0],
     }
-    return Lesson(
-        "log p(y | w) = −RSS(w) / 2σ² − n log(σ√(2π))", numbers, figure, {"flat prior": model.check(X, y)}
-    )
+    return Lesson("log p(y | w) = −RSS(w) / 2σ² − n log(σ√(2π))", numbers, figure, {"flat prior": model.check(X, y)})

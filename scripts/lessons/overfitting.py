@@ -31,11 +31,7 @@ MODELS = {
 
 def run() -> Lesson:
     data, y = load_diabetes(return_X_y=True)
-    bmi, grid, degrees = (
-        data[:, [2]],
-        np.linspace(data[:, 2].min(), data[:, 2].max(), 300)[:, None],
-        np.arange(1, 11),
-    )
+    bmi, grid, degrees = (data[:, [2]], np.linspace(data[:, 2].min(), data[:, 2].max(), 300)[:, None], np.arange(1, 11))
     X, figure, numbers, checks = bmi**degrees, Figure(figsize=(10, 7.2)), {}, {}
     (curves, bars), (evidence, loo) = figure.subplots(2, 2)
     curves.plot(bmi, y, ".", color=GREY, ms=3, label="data")
@@ -46,23 +42,12 @@ def run() -> Lesson:
         curves.plot(grid, analytic.predict(grid**degrees), color=colour, label=f"{name}, analytic")
         dots = grid[4 * k :: 12]
         curves.plot(
-            dots,
-            sampled.predict(dots**degrees),
-            "o",
-            color=colour,
-            mfc="white",
-            ms=4,
-            label=f"{name}, sampled",
+            dots, sampled.predict(dots**degrees), "o", color=colour, mfc="white", ms=4, label=f"{name}, sampled"
         )
-        for shift, how, model, face in (
-            (-0.2, "analytic", analytic, colour),
-            (0.2, "sampled", sampled, "white"),
-        ):
+        for shift, how, model, face in ((-0.2, "analytic", analytic, colour), (0.2, "sampled", sampled, "white")):
             error = -cross_val_score(model, X, y, cv=10, scoring="neg_mean_squared_error").mean()
             bars.bar_label(
-                bars.bar(k + shift, error, 0.36, facecolor=face, edgecolor=colour),
-                fmt=f"{how}\n%.0f",
-                fontsize=8,
+                bars.bar(k + shift, error, 0.36, facecolor=face, edgecolor=colour), fmt=f"{how}\n%.0f", fontsize=8
             )
             numbers[f"Cross-validated MSE, {name}, {how}"] = error
         checks[name] = sampled.check(X, y)
@@ -70,10 +55,7 @@ def run() -> Lesson:
         fits = [AnalyticRegressor(prior, standardize=False).fit(X[:, :d], y) for d in degrees]
         evidence.plot(degrees, [fit.log_evidence_ for fit in fits], ".-", color=colour)
         if prior == "laplace":  # It has no closed form for leave-one-out, so ArviZ estimates that from draws.
-            trees = (
-                clone(sampled).fit(X[:, :d], y).to_arviz(X[:, :d], y, groups=["log_likelihood"])
-                for d in degrees
-            )
+            trees = (clone(sampled).fit(X[:, :d], y).to_arviz(X[:, :d], y, groups=["log_likelihood"]) for d in degrees)
             scores = [arviz_stats.loo(tree).elpd for tree in trees]
         else:
             scores = [fit.loo(X[:, :d], y).sum() for d, fit in zip(degrees, fits, strict=True)]
@@ -82,9 +64,7 @@ def run() -> Lesson:
     curves.set(xlabel="BMI (centred and scaled)", ylabel="progression", title="The fitted curves")
     bars.set_xticks(range(3), list(MODELS))
     bars.set(xlabel="model", ylabel="mean squared error", title="Ten-fold cross-validation", ymargin=0.15)
-    evidence.set(
-        xlabel="degree", ylabel="log evidence", title="Evidence (least squares has none)", xticks=degrees
-    )
+    evidence.set(xlabel="degree", ylabel="log evidence", title="Evidence (least squares has none)", xticks=degrees)
     evidence.set_ylim(np.mean(evidence.get_ylim()) + np.array([-0.5, 0.5]) * np.ptp(loo.get_ylim()))
     loo.set(xlabel="degree", ylabel="log predictive density", title="Leave-one-out", xticks=degrees)
     legend_below(figure, [curves])

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from ...analytic import AnalyticRegressor, Gaussian
 from ...models import MCMCRegressor
 from ...models.plots import plot_predictive
+from ...models.plots.style import halves
 from . import Lesson
 
 
@@ -20,9 +21,7 @@ def run() -> Lesson:
     figure, grid, far = Figure(figsize=(10, 4.2)), np.linspace(-6, 6, 121)[:, None], np.array([[5.0]])
     noise, numbers, checks = np.random.default_rng(8).normal(0, 2, 5), {}, {}
     noise = np.append(noise, noise[::-1])  # Mirrored, so that it tilts neither line.
-    for (name, reach), half in zip(
-        {"bunched": 0.5, "spread": 5.0}.items(), figure.subfigures(1, 2), strict=True
-    ):
+    for (name, reach), half in zip({"bunched": 0.5, "spread": 5.0}.items(), halves(figure), strict=True):
         X = np.linspace(-reach, reach, 10)[:, None]
         y = 1 + 0.5 * X[:, 0] + noise
         model = MCMCRegressor(Gaussian(scale=3.0), noise=2.0, random_state=0).fit(X, y)

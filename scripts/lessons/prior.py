@@ -15,22 +15,20 @@ from sklearn.datasets import load_diabetes
 from ...analytic import Gaussian, Laplace, coefficient_path
 from ...models import MCMCRegressor
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, legend_below
+from ...models.plots.style import BLACK, BLUE, halves, legend_below
 from . import Lesson, noisy_line
 
 
 def run() -> Lesson:
     figure = Figure(figsize=(9, 6.4))
-    top, bottom = figure.subfigures(2, height_ratios=[3, 2.2])
-    scales, numbers, checks = np.geomspace(1, 10_000, 81), {}, {}
+    top, bottom = halves(figure, 1.4)
+    scales, numbers, checks = np.geomspace(1, 10_000, 81), dict[str, float](), {}
 
     X, y = load_diabetes(return_X_y=True)
     for ax, family, norm in zip(top.subplots(1, 2, sharey=True), (Gaussian, Laplace), (2, 1), strict=True):
         path = coefficient_path(X, y, scales, prior=family(mean=100.0), noise=54.0)
         distance = np.linalg.norm(path - 100, ord=norm, axis=1)
-        numbers |= {
-            f"{family.__name__}: L{norm} distance at scale {scales[k]:,.0f}": distance[k] for k in (80, 40, 0)
-        }
+        numbers |= {f"{family.__name__}: L{norm} distance at scale {scales[k]:,.0f}": distance[k] for k in (80, 40, 0)}
         ax.semilogx(path, color=BLUE, linewidth=1)[0].set_label("a weight of the diabetes data")
         ax.axhline(100, color=BLACK, linestyle=":", label="the prior's mean")
         ax.set(title=f"{family.__name__} prior", xlabel="the prior's scale", ylabel="MAP weight")

@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge
 from ...analytic import Gaussian, ridge_alpha
 from ...models import MCMCRegressor
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLUE, VERMILION, legend_below
+from ...models.plots.style import BLUE, VERMILION, halves, legend_below
 from . import Lesson
 
 
@@ -27,12 +27,9 @@ def run() -> Lesson:
     ridge = Ridge(alpha).fit(X, y)
 
     figure = Figure(figsize=(9, 6.2))
-    top, bottom = figure.subfigures(2, height_ratios=[3, 2])
+    top, bottom = halves(figure, 1.5)
     (left, right), w = top.subplots(1, 2), np.linspace(-400, 400, 401)
-    priors = {
-        "Gaussian (L2)": stats.norm(0, 100),
-        "Laplace (L1), same variance": stats.laplace(0, 100 / np.sqrt(2)),
-    }
+    priors = {"Gaussian (L2)": stats.norm(0, 100), "Laplace (L1), same variance": stats.laplace(0, 100 / np.sqrt(2))}
     for (name, prior), colour, style in zip(priors.items(), (BLUE, VERMILION), ("-", "--"), strict=True):
         left.plot(w, prior.pdf(w), style, color=colour, label=name)
         right.plot(w, prior.logpdf(0) - prior.logpdf(w), style, color=colour)

@@ -31,14 +31,10 @@ def run() -> Lesson:
         exact, draws, seen = model.twin_.posterior_, model.posterior_.rvs(400, random_state=0), rows
         density = stats.multivariate_normal(exact.mean, exact.cov)
         top.plot(*draws.T, ".", ms=2, color=SKY, label="MCMC draws", zorder=0)
-        top.contour(
-            *plane.T.swapaxes(1, 2), density.pdf(plane), [0.05 * density.pdf(exact.mean)], colors=VERMILION
-        )
+        top.contour(*plane.T.swapaxes(1, 2), density.pdf(plane), [0.05 * density.pdf(exact.mean)], colors=VERMILION)
         top.plot([], [], color=VERMILION, label="analytic 95% region")
         top.set(title=f"{rows} row{'s' * (rows != 1)}", xlabel="intercept", ylabel="slope" * (rows == 0))
-        bottom.plot(ends[:, 1], ends @ draws[:12].T, color=BLUE, alpha=0.5, linewidth=0.8)[0].set_label(
-            "lines drawn"
-        )
+        bottom.plot(ends[:, 1], ends @ draws[:12].T, color=BLUE, alpha=0.5, linewidth=0.8)[0].set_label("lines drawn")
         bottom.plot(x[:rows], y[:rows], ".", color=BLACK, ms=7 if rows < 3 else 3, label="data")
         bottom.set(xlabel="x", ylabel="y" * (rows == 0), ylim=(-7, 8))
         checks[f"after {top.get_title()}"] = model.check()
@@ -51,8 +47,8 @@ def run() -> Lesson:
     numbers = {
         "Slope after the last batch": exact.mean[1],
         "Largest gap from one fit": np.abs(exact.mean - at_once.coef_).max(),
-        "The same with learned scales, row by row, backwards": abs(
-            learned.coef_ - AnalyticRegressor().fit(x, y).coef_
-        )[0],
+        "The same with learned scales, row by row, backwards": abs(learned.coef_ - AnalyticRegressor().fit(x, y).coef_)[
+            0
+        ],
     }
     return Lesson("p(w | D₁, D₂) ∝ p(D₂ | w) · p(w | D₁)", numbers, figure, checks)

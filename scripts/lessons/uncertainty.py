@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from ...models import MCMCRegressor
 from ...models.plots import plot_predictive
+from ...models.plots.style import halves
 from . import Lesson
 
 
@@ -22,20 +23,15 @@ def run() -> Lesson:
     model = MCMCRegressor(random_state=0).fit(X, y)
 
     figure, grid = Figure(figsize=(10, 4.2)), np.linspace(-50, 50, 1000)[:, None]
-    for half, rows in zip(figure.subfigures(1, 2), (grid, grid[440:580]), strict=True):
+    for half, rows in zip(halves(figure), (grid, grid[440:580]), strict=True):
         plot_predictive(model, rows, x=rows[:, 0], data=(X, y), figure=half)
         half.axes[0].set_title("Far from the data" if rows is grid else "Near the data")
 
     numbers = {"Slope": model.twin_.coef_[0], "Intercept": model.twin_.intercept_}
-    numbers["The band is narrowest at x ="] = grid[
-        np.ptp(model.twin_.predict_interval(grid), axis=1).argmin(), 0
-    ]
+    numbers["The band is narrowest at x ="] = grid[np.ptp(model.twin_.predict_interval(grid), axis=1).argmin(), 0]
     for x in (-50, 1, 50):
         numbers[f"Predictive sd at x = {x}, analytic"] = model.twin_.predictive([[x]]).std()[0]
         numbers[f"Predictive sd at x = {x}, sampled"] = model.predictive([[x]]).std()[0]
     return Lesson(
-        "variance at x = σ² + σ² / n + (x − x̄)² · Var(slope)",
-        numbers,
-        figure,
-        {"default prior": model.check(X, y)},
+        "variance at x = σ² + σ² / n + (x − x̄)² · Var(slope)", numbers, figure, {"default prior": model.check(X, y)}
     )

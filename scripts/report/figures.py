@@ -45,19 +45,9 @@ def coverage(found: Residuals) -> Figure:
     ax = figure.add_subplot()
     chance = np.array(stats.binom.interval(0.99, count, levels)) / count - levels
     ax.fill_between(
-        100 * levels,
-        *(100 * chance),
-        color=GREY,
-        alpha=0.25,
-        linewidth=0,
-        label="within chance (99% at each level)",
+        100 * levels, *(100 * chance), color=GREY, alpha=0.25, linewidth=0, label="within chance (99% at each level)"
     )
-    ax.plot(
-        100 * levels,
-        [100 * (found.coverage(level) - level) for level in levels],
-        color=BLUE,
-        label="this model",
-    )
+    ax.plot(100 * levels, [100 * (found.coverage(level) - level) for level in levels], color=BLUE, label="this model")
     ax.axhline(0, color=BLACK, linewidth=0.6)
     ax.set(xlabel="stated probability of the interval (%)", ylabel="rows covered − stated (% points)")
     legend_below(figure, [ax])

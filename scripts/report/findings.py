@@ -34,7 +34,10 @@ def predictors(result: Result) -> Predictors:
         binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0),
     )
     clear = table[(table["lower"] > 0) | (table["upper"] < 0)]
-    lead = f"{len(clear):,} of {counted(len(table), 'predictor')} {'has' if len(clear) == 1 else 'have'} a {level} interval that excludes zero."
+    lead = (
+        f"{len(clear):,} of {counted(len(table), 'predictor')} "
+        f"{'has' if len(clear) == 1 else 'have'} a {level} interval that excludes zero."
+    )
     if len(clear):
         lead += (
             f" The {_MOST_EFFECTS} strongest:"
@@ -44,23 +47,17 @@ def predictors(result: Result) -> Predictors:
     else:
         lead += " That does not make them useless: correlated predictors can matter together. The largest estimates:"
     baselines = {
-        f"{label}[T.{name}]": (label, name, names[0])
-        for label, names in encoding.levels.items()
-        for name in names
+        f"{label}[T.{name}]": (label, name, names[0]) for label, names in encoding.levels.items() for name in names
     }
 
     effects = []
-    for name, row in (
-        clear.nlargest(_MOST_EFFECTS, "size") if len(clear) else table.nlargest(3, "size")
-    ).iterrows():
+    for name, row in (clear.nlargest(_MOST_EFFECTS, "size") if len(clear) else table.nlargest(3, "size")).iterrows():
         step, sign = 1.0 if row["binary"] else row["spread"], 1 if row["median"] > 0 else -1
         low, middle, high = np.sort(sign * step * row[["lower", "median", "upper"]].to_numpy(dtype=float))
         change = f"One sd more {name} ({step:.3g})"
         if row["binary"]:
             change = (
-                "{} of {}, against {},".format(*baselines[name])
-                if name in baselines
-                else f"{name} of 1, against 0,"
+                "{} of {}, against {},".format(*baselines[name]) if name in baselines else f"{name} of 1, against 0,"
             )
         low_text, middle_text, high_text = (rounded(value, (high - low) / 4) for value in (low, middle, high))
         sure = probability(row["prob_positive"] if sign > 0 else 1 - row["prob_positive"])
@@ -80,10 +77,7 @@ def computation(result: Result) -> Computation:
         accuracy = result.model.accuracy_
         if accuracy.approximate:
             return Computation(
-                "inconclusive",
-                "No.",
-                f"It comes from {accuracy}. Fit with --method mcmc for a verified answer.",
-                [],
+                "inconclusive", "No.", f"It comes from {accuracy}. Fit with --method mcmc for a verified answer.", []
             )
         return Computation("pass", "It needed no sampling.", f"The answer comes from {accuracy}.", [])
     if check.verdict == "pass":

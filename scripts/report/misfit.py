@@ -28,17 +28,14 @@ class Residuals(NamedTuple):
         return np.asarray(special.ndtri(np.clip(np.nan_to_num(self.loo.pit, nan=0.5), 1e-15, 1 - 1e-15)))
 
     def coverage(self, prob: float) -> float:
-        return float(
-            np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts)
-        )
+        return float(np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts))
 
 
 def signs(residuals: Residuals, prob: float) -> list[str]:
     if len(residuals.y) < _FEWEST_ROWS:
         return [f"With {counted(len(residuals.y), 'row')} at hand, a bad fit cannot be told from a good one."]
     axes = pd.DataFrame(
-        np.column_stack([residuals.predicted, residuals.X]),
-        columns=["the predicted value", *residuals.X.columns],
+        np.column_stack([residuals.predicted, residuals.X]), columns=["the predicted value", *residuals.X.columns]
     )
     axes = axes.loc[:, axes.std() > 0]
     axes = (axes - axes.mean()) / axes.std()
@@ -68,19 +65,21 @@ def _curved(residuals: Residuals, axes: pd.DataFrame) -> str | None:
         correlation = errors @ square / (np.linalg.norm(errors) * np.linalg.norm(square, axis=0))
     if (j := _strongest(z, correlation, 0.08)) is None:
         return None
-    return f"The residuals are curved along {axes.columns[j]}, so a straight line misses part of the pattern. Try --degree 2, or a logarithm."
+    return (
+        f"The residuals are curved along {axes.columns[j]}, so a straight line misses "
+        "part of the pattern. Try --degree 2, or a logarithm."
+    )
 
 
 def _uneven(residuals: Residuals, axes: pd.DataFrame) -> str | None:
     """The rank correlation between a residual's size and each column."""
-    correlation = axes.rank().apply(
-        lambda column: np.corrcoef(column, stats.rankdata(np.abs(residuals.scores)))[0, 1]
-    )
+    correlation = axes.rank().apply(lambda column: np.corrcoef(column, stats.rankdata(np.abs(residuals.scores)))[0, 1])
     correlation = correlation.to_numpy(dtype=float).ravel()
     if (j := _strongest(correlation * np.sqrt(len(axes) - 1), correlation, 0.1)) is None:
         return None
     return (
-        f"The residuals are uneven: they {'grow' if correlation[j] > 0 else 'shrink'} with {axes.columns[j]}, so intervals are too "
+        f"The residuals are uneven: they {'grow' if correlation[j] > 0 else 'shrink'} "
+        f"with {axes.columns[j]}, so intervals are too "
         "narrow for some rows and too wide for others. A logarithm of the target often helps."
     )
 
@@ -92,7 +91,8 @@ def _outliers(residuals: Residuals) -> str | None:
         return None
     worst = ", ".join(str(residuals.X.index[i]) for i in far[np.argsort(-sizes[far])][:5])
     return (
-        f"Outliers: {counted(len(far), 'row')} far from what the other rows predict, led by {residuals.X.index.name or 'row'} "
+        f"Outliers: {counted(len(far), 'row')} far from what the other rows "
+        f"predict, led by {residuals.X.index.name or 'row'} "
         f"{worst}. Check for mistakes in the data; outliers pull the fit and widen every interval."
     )
 
@@ -105,7 +105,8 @@ def _coverage(residuals: Residuals, prob: float) -> str | None:
             covered - level
         ) > 0.2 * min(level, 1 - level):
             return (
-                f"Leave-one-out coverage is poor: {100 * level:g}% intervals cover {covered:.0%} of the rows, so they are too "
+                f"Leave-one-out coverage is poor: {100 * level:g}% intervals cover "
+                f"{covered:.0%} of the rows, so they are too "
                 f"{'wide' if covered > level else 'narrow'}. The noise is probably not Gaussian."
             )
     return None

@@ -35,10 +35,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
             f"{counted(found.rows, 'new row' if updated else 'row')}."
         )
     drawn = {"forest": plots.plot_forest(model, result.prob)}
-    values: dict[str, Any] = {
-        "loo": None,
-        "signs": ["The columns fit the target exactly. Is it computed from them?"],
-    }
+    values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
     if fitted.problem.prior.noise != 0.0:
         X, y, counts = model._training(sample, None, None)
         loo = assessment.leave_one_out(fitted, check_rows(model.estimator_, X, y, counts, reset=False))
@@ -51,10 +48,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         ):
             values["signs"] = misfit.signs(residuals, result.prob)
         values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
-        drawn |= {
-            "residuals": figures.residuals(residuals, result.target),
-            "coverage": figures.coverage(residuals),
-        }
+        drawn |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
         drawn |= {"ppc": plots.plot_ppc(model, sample), "marginals": plots.plot_marginals(model)}
     if check := result.check:
         drawn |= {"trace": plots.plot_trace(model), "check": plots.plot_check(check)}
@@ -84,20 +78,19 @@ def render(result: Result, found: Survey, updated: bool) -> str:
 def _leave_one_out(residuals: misfit.Residuals, prob: float) -> dict[str, str]:
     loo, error = residuals.loo, residuals.loo.standard_error()
     lines = {
-        "Log predictive density (elpd)": f"{rounded(loo.elpd, error)} ± {rounded(error, error)} over {counted(len(loo.pit), 'row')}",
+        "Log predictive density (elpd)": (
+            f"{rounded(loo.elpd, error)} ± {rounded(error, error)} over {counted(len(loo.pit), 'row')}"
+        ),
         f"Rows inside their {percent(prob)} interval": f"{residuals.coverage(prob):.1%}",
-        "Method": "exact, from the analytic twin"
-        if loo.method == "exact"
-        else "Pareto-smoothed importance sampling",
+        "Method": "exact, from the analytic twin" if loo.method == "exact" else "Pareto-smoothed importance sampling",
     }
     if loo.unreliable:
         lines["Caution"] = (
-            f"The estimate is unreliable, and probably too good, for {counted(loo.unreliable, 'row')} (Pareto k above 0.7)."
+            "The estimate is unreliable, and probably too good, for "
+            f"{counted(loo.unreliable, 'row')} (Pareto k above 0.7)."
         )
     if np.isinf(loo.elpd):
-        lines["Caution"] = (
-            "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
-        )
+        lines["Caution"] = "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
     return lines
 
 
@@ -110,9 +103,12 @@ def _sensitivity(result: Result) -> dict[str, Any]:
     table = assessment.sensitivity(result.model.estimator_._fitted)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
     text = (
-        f"Halving or doubling the prior's scale moves the MAP by at most {shift.max():.2f} posterior sd, for {shift.idxmax()}. "
-        f"By power-scaling, {counted(leaning, 'coefficient')} of {len(table):,} respond{'s' * (leaning == 1)} noticeably "
-        f"(above {_SENSITIVE}) to the stated prior, which for a learned scale is the prior on that scale. The most sensitive:"
+        "Halving or doubling the prior's scale moves the MAP by at most "
+        f"{shift.max():.2f} posterior sd, for {shift.idxmax()}. "
+        f"By power-scaling, {counted(leaning, 'coefficient')} of "
+        f"{len(table):,} respond{'s' * (leaning == 1)} noticeably "
+        f"(above {_SENSITIVE}) to the stated prior, which for a learned scale is "
+        "the prior on that scale. The most sensitive:"
     )
     table = table.loc[shift.nlargest(10).index].map(lambda value: f"{round(value, 2) + 0.0:.2f}")
     names = ["power-scaling: prior", "power-scaling: likelihood", "scale halved (sds)", "scale doubled (sds)"]
@@ -137,7 +133,8 @@ def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
     if result.check:
         settings = model.estimator_._fitted.settings
         lines["Sampler"] = (
-            f"{settings.sampler}, {counted(settings.chains, 'chain')} of {settings.draws:,} draws after {settings.tune:,} of warm-up"
+            f"{settings.sampler}, {counted(settings.chains, 'chain')} of "
+            f"{settings.draws:,} draws after {settings.tune:,} of warm-up"
         )
     lines["Seed"] = str(settings.seed) if result.check else "none: the analytic answer is the same each time"
     return lines | {

@@ -73,9 +73,13 @@ def _remedy(cell: str, column: pd.Series, dialect: Dialect) -> str:
     if re.fullmatch(r"[-+]?[\d.,'’\s]*\d[\d.,]*(?:[eE][-+]?\d+)?", cell):
         if dialect.decimal == ",":
             return "With --decimal , a mark between thousands needs --thousands, and a decimal point must be corrected"
-        return "If that is a decimal comma, pass --decimal , and if it is a mark between thousands, pass it to --thousands"
+        return (
+            "If that is a decimal comma, pass --decimal , and if it is a mark between thousands, pass it to --thousands"
+        )
     if _DRESSED.fullmatch(cell) or _WITH_UNIT.fullmatch(cell):
-        return "Remove the currency sign, unit or other mark from the cells, or pass --categorical if they are categories"
+        return (
+            "Remove the currency sign, unit or other mark from the cells, or pass --categorical if they are categories"
+        )
     if cell == column.name:
         return "The header is repeated there. Remove that line"
     return (

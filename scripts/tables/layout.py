@@ -19,9 +19,7 @@ class Header(NamedTuple):
 
 
 def records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
-    return csv.reader(
-        (line.strip() for line in lines) if sep == SPACE else lines, delimiter=sep, skipinitialspace=True
-    )
+    return csv.reader((line.strip() for line in lines) if sep == SPACE else lines, delimiter=sep, skipinitialspace=True)
 
 
 def _usual_length(rows: list[list[str]]) -> tuple[int, float]:
@@ -63,16 +61,14 @@ def find_header(rows: list[list[str]], skipped: int, sep: str | None = None) -> 
     fullest = sorted(map(_filled, body))[len(body) * 3 // 4] if body else 0
     if _filled(header) < fullest - 1 or _filled(header) == 1 < fullest:
         later = next((k for k, row in filled[1:] if _filled(row) >= max(2, fullest - 1)), position)
-        if (
-            any(map(_is_number, rows[later]))
-            and not all(map(_is_number, rows[later][1:]))
-            and later != filled[1][0]
-        ):
+        if any(map(_is_number, rows[later])) and not all(map(_is_number, rows[later][1:])) and later != filled[1][0]:
             later = filled[1][0]
         if _filled(header) == 1 or not all(_is_number(cell) or not cell for cell in rows[later][1:]):
             raise ValueError(
-                f"line {skipped + position + 1} ({next(filter(None, names))!r}) looks like a title above the header, as it "
-                f"names {_filled(header)} of {fullest} columns. If so, pass --skip-rows {skipped + later}; if not, check --sep"
+                f"line {skipped + position + 1} ({next(filter(None, names))!r}) "
+                "looks like a title above the header, as it "
+                f"names {_filled(header)} of {fullest} columns. If so, pass "
+                f"--skip-rows {skipped + later}; if not, check --sep"
             )
     if length == len(names) + 1 and all(row[-1].strip() for row in body[:1]):
         # R writes no name above its row names. Among commas, the extra field could be a decimal comma.

@@ -33,20 +33,14 @@ def choose(table: Table, flags: dict[str, Any]) -> Selection:
             "The target and the weight must be two numeric columns. Do not also drop them or make them categories."
         )
     candidates = [
-        name
-        for name in table.names
-        if name not in (*special, *flags["drop"]) and name in (flags["use"] or [name])
+        name for name in table.names if name not in (*special, *flags["drop"]) and name in (flags["use"] or [name])
     ]
     if flags["formula"] is None and len(candidates) > MOST_FEATURES + 10:
         raise ValueError(
             f"There are {len(candidates):,} predictors, and the limit is {MOST_FEATURES:,}. Choose some with --use."
         )
 
-    source, raw, notes = (
-        table.sources[0],
-        table.first_chunk(),
-        [note for s in table.sources for note in s.notes],
-    )
+    source, raw, notes = (table.sources[0], table.first_chunk(), [note for s in table.sources for note in s.notes])
     place = {name: j for j, name in enumerate(source.names)}
 
     wanted = set(flags["use"])
@@ -57,34 +51,24 @@ def choose(table: Table, flags: dict[str, Any]) -> Selection:
         formula = Formula.parse(flags["formula"], candidates)
         candidates = [name for name in candidates if name in formula.columns]
         special += [name for e in [formula.target] if e for name in e.columns]
-        special += [
-            name for e in formula.expressions if e.source != "_0" and e.function != "C" for name in e.columns
-        ]
+        special += [name for e in formula.expressions if e.source != "_0" and e.function != "C" for name in e.columns]
         forced |= {e.columns[0] for e in formula.expressions if e.function == "C"} - set(special)
     table.require(candidates)
     kinds = {
-        name: cells.CATEGORY
-        if name in forced
-        else cells.kind_of(raw[place[name]].rename(name), table.dialect)
+        name: cells.CATEGORY if name in forced else cells.kind_of(raw[place[name]].rename(name), table.dialect)
         for name in candidates
         if name not in special
     }
     if ignored := [name for name, kind in kinds.items() if kind == cells.NAMES and name not in wanted]:
-        notes.append(
-            f"Left out {listed(ignored)}: a different name or number in nearly every row is not a predictor."
-        )
+        notes.append(f"Left out {listed(ignored)}: a different name or number in nearly every row is not a predictor.")
     for name in wanted & {name for name, kind in kinds.items() if kind == cells.NAMES}:
-        kinds[name] = (
-            cells.CATEGORY if len(cells.parsed(raw[place[name]], table.dialect)[1]) else cells.NUMBER
-        )
+        kinds[name] = cells.CATEGORY if len(cells.parsed(raw[place[name]], table.dialect)[1]) else cells.NUMBER
     with naming(source.path):
         notes += [] if wanted else _unnamed(source.names, raw)
 
     numbers = [name for name in table.names if name in special or kinds.get(name) == cells.NUMBER]
     categories = {
-        name: MISSING if name in flags["categorical"] else ()
-        for name, kind in kinds.items()
-        if kind == cells.CATEGORY
+        name: MISSING if name in flags["categorical"] else () for name, kind in kinds.items() if kind == cells.CATEGORY
     }
     return Selection(Schema(numbers, categories), notes)
 
@@ -104,11 +88,7 @@ def schema_of(encoding: Encoding, *, training: bool, copied: tuple[str, ...] = (
     numbers = [name for e in encoding.expressions if e.label not in encoding.levels for name in e.columns]
     if training:
         numbers += [*(encoding.target.columns if encoding.target else ()), *filter(None, [encoding.weight])]
-    categories = {
-        e.columns[0]: encoding.levels[e.label] for e in encoding.expressions if e.label in encoding.levels
-    }
+    categories = {e.columns[0]: encoding.levels[e.label] for e in encoding.expressions if e.label in encoding.levels}
     return Schema(
-        list(dict.fromkeys(numbers)),
-        {name: v for name, v in categories.items() if name not in numbers},
-        copied,
+        list(dict.fromkeys(numbers)), {name: v for name, v in categories.items() if name not in numbers}, copied
     )

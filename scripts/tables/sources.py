@@ -42,13 +42,9 @@ class Dialect:
         for name in ("sep", "decimal", "thousands"):
             given[name] = {"tab": "\t", r"\t": "\t", "space": SPACE}.get(given[name], given[name])
             if given[name] is not None and (len(given[name]) != 1 or given[name] in '"\r\n0123456789'):
-                raise ValueError(
-                    f"--{name} cannot be {given[name]!r}. Pass a single character, such as ',' or ';'."
-                )
+                raise ValueError(f"--{name} cannot be {given[name]!r}. Pass a single character, such as ',' or ';'.")
         if given["decimal"] == given["thousands"]:
-            raise ValueError(
-                "--decimal and --thousands are the same mark. For 1.234,5 pass --decimal , --thousands ."
-            )
+            raise ValueError("--decimal and --thousands are the same mark. For 1.234,5 pass --decimal , --thousands .")
         try:
             "".encode(given["encoding"]).decode(codecs.lookup(given["encoding"]).name)
         except LookupError:
@@ -108,9 +104,7 @@ class Delimited(Source):
         with self._open() as file:
             lines = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), 60))
         if any("\0" in line for line in lines):
-            raise ValueError(
-                "it holds NUL bytes, so it is not plain text. If it is UTF-16, pass --encoding utf-16-le"
-            )
+            raise ValueError("it holds NUL bytes, so it is not plain text. If it is UTF-16, pass --encoding utf-16-le")
         self.sep = dialect.sep or find_separator(lines)
         self.names, self.position = find_header(list(records(lines, self.sep)), dialect.skip_rows, self.sep)
         self._verified = False
@@ -136,9 +130,7 @@ class Delimited(Source):
                 index_col=False,
                 dtype=dict.fromkeys(text, "str"),
                 keep_default_na=False,
-                na_values={
-                    j: ["", *(() if j in text else MISSING + dialect.missing)] for j in range(width + 1)
-                },
+                na_values={j: ["", *(() if j in text else MISSING + dialect.missing)] for j in range(width + 1)},
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
@@ -168,9 +160,7 @@ class Delimited(Source):
             return
         with self._open() as file:
             numbered = enumerate(records(file, self.sep), self.dialect.skip_rows + 1)
-            rows = (
-                (line, row) for line, row in numbered if line > self.position + 1 and "".join(row).strip()
-            )
+            rows = ((line, row) for line, row in numbered if line > self.position + 1 and "".join(row).strip())
             width = len(self.names)
             named = max(j for j, name in enumerate(self.names) if name) + 1
             for line, row in rows:
@@ -178,7 +168,8 @@ class Delimited(Source):
                     if sum(1 for _ in islice(rows, self.dialect.skip_footer)) < self.dialect.skip_footer:
                         break
                     raise ValueError(
-                        f"line {line} has {len(row)} fields but the header has {width}. Correct it, and quote any cell that "
+                        f"line {line} has {len(row)} fields but the header has "
+                        f"{width}. Correct it, and quote any cell that "
                         f"holds {self.sep!r}. For a title above the header pass --skip-rows, for notes below the table "
                         "--skip-footer, and for another separator --sep"
                     )
@@ -191,9 +182,7 @@ class Workbook(Source):
         try:
             book = pd.ExcelFile(path, engine="openpyxl")
         except (zipfile.BadZipFile, KeyError, SyntaxError):
-            raise ValueError(
-                "it is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV"
-            ) from None
+            raise ValueError("it is not an xlsx workbook, or is damaged. Save it again as xlsx or CSV") from None
         with book:
             sheets = {str(k + 1): name for k, name in enumerate(book.sheet_names)} | {
                 name: name for name in book.sheet_names
@@ -203,16 +192,10 @@ class Workbook(Source):
                     f"there is no sheet {dialect.sheet!r}. Pass one of {listed(book.sheet_names)} to --sheet"
                 )
             if dialect.sheet is None and len(book.sheet_names) > 1:
-                self.notes.append(
-                    f"Read the first of the sheets {listed(book.sheet_names)}. --sheet chooses another."
-                )
+                self.notes.append(f"Read the first of the sheets {listed(book.sheet_names)}. --sheet chooses another.")
             options = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
-            top = pd.read_excel(book, sheet, nrows=dialect.skip_rows + 60, **options).iloc[
-                dialect.skip_rows :
-            ]
-            self.names, position = find_header(
-                top.fillna("").astype(str).to_numpy().tolist(), dialect.skip_rows
-            )
+            top = pd.read_excel(book, sheet, nrows=dialect.skip_rows + 60, **options).iloc[dialect.skip_rows :]
+            self.names, position = find_header(top.fillna("").astype(str).to_numpy().tolist(), dialect.skip_rows)
             cells = pd.read_excel(book, sheet, **options)
         self.names += [""] * (cells.shape[1] - len(self.names))
         self.cells = cells.set_axis(cells.index + 1).iloc[position + 1 :]
@@ -226,9 +209,7 @@ class Parquet(Source):
     def __init__(self, path: Path, dialect: Dialect) -> None:
         super().__init__(path, dialect)
         with self._open() as file:
-            self.names = [
-                "" if name.startswith("__index_level_") else name for name in file.schema_arrow.names
-            ]
+            self.names = ["" if name.startswith("__index_level_") else name for name in file.schema_arrow.names]
         if len(self.names) > MOST_COLUMNS:
             raise ValueError(
                 f"there are {len(self.names):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed"
@@ -252,15 +233,11 @@ class Parquet(Source):
 
 def open_source(path: Path, dialect: Dialect) -> Source:
     if not path.is_file():
-        raise FileNotFoundError(
-            f"There is no file {path}. Pass the path of a CSV, TSV, Parquet or xlsx file."
-        )
+        raise FileNotFoundError(f"There is no file {path}. Pass the path of a CSV, TSV, Parquet or xlsx file.")
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".bz2", ".xz", ".json", ".nc"):
-        raise ValueError(
-            f"{path} is a {suffix} file, which cannot be read. Save it as CSV, TSV, Parquet or xlsx."
-        )
+        raise ValueError(f"{path} is a {suffix} file, which cannot be read. Save it as CSV, TSV, Parquet or xlsx.")
     with naming(path):
-        kinds = {".xlsx": Workbook, ".xlsm": Workbook, ".parquet": Parquet, ".pq": Parquet}
+        kinds: dict[str, Any] = {".xlsx": Workbook, ".xlsm": Workbook, ".parquet": Parquet, ".pq": Parquet}
         source: Source = kinds.get(suffix, Delimited)(path, dialect)
         return source

@@ -45,7 +45,8 @@ def _complete(chunk: pd.DataFrame, weight: str | None) -> pd.DataFrame:
         return chunk
     if (negative := chunk[weight] < 0).any():
         raise ValueError(
-            f"the weight {weight!r} is negative at {chunk.index.name} {negative.idxmax()}. Weights count rows, so they must be 0 or more"
+            f"the weight {weight!r} is negative at {chunk.index.name} "
+            f"{negative.idxmax()}. Weights count rows, so they must be 0 or more"
         )
     return chunk[chunk[weight] > 0]
 
@@ -57,11 +58,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     sample, tickets = pd.DataFrame(), np.zeros(0)
     for path, chunk in table.chunks(schema, "Reading"):
         missing = chunk.isna()
-        gaps, seen, incomplete = (
-            gaps + missing.sum(),
-            seen + len(chunk),
-            incomplete + int(missing.any(axis=1).sum()),
-        )
+        gaps, seen, incomplete = (gaps + missing.sum(), seen + len(chunk), incomplete + int(missing.any(axis=1).sum()))
         with naming(path):
             chunk = _complete(chunk, weight)
             for name, known in levels.items():
@@ -84,13 +81,11 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
             else "pass a table with data"
         )
         raise ValueError(f"There are no rows to use: {cause}.")
-    notes = [f"Dropped {counted(incomplete, 'row')} of {seen:,} for missing values in {where}."] * bool(
-        incomplete
-    )
+    notes = [f"Dropped {counted(incomplete, 'row')} of {seen:,} for missing values in {where}."] * bool(incomplete)
     for name, words in table.read_as_missing.items():
-        notes += [
-            f"Read {listed(words)} in {name!r} as missing. If it is a category, pass --categorical."
-        ] * bool(words)
+        notes += [f"Read {listed(words)} in {name!r} as missing. If it is a category, pass --categorical."] * bool(
+            words
+        )
     for name, known in levels.items():
         _require_distinct_spellings(name, known, literal=bool(schema.categories[name]))
     sample = sample.astype({name: pd.CategoricalDtype(_ordered(known)) for name, known in levels.items()})
@@ -106,9 +101,7 @@ def _ordered(levels: set[str]) -> list[str]:
 
 def _require_distinct_spellings(name: str, levels: set[str], literal: bool) -> None:
     spellings = pd.Series(sorted(levels), dtype="str")
-    twins = spellings[
-        spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ").duplicated(keep=False)
-    ]
+    twins = spellings[spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ").duplicated(keep=False)]
     if len(twins) and not literal:
         raise ValueError(
             f"The column {name!r} has categories that differ only in case or spacing: {listed(twins)}. "

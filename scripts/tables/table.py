@@ -14,9 +14,7 @@ from ...models import progress
 from . import cells
 from .sources import MISSING, Dialect, Source, naming, open_source
 
-_TOTAL = re.compile(
-    r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|合计|总计|合計)\W*", re.IGNORECASE
-)
+_TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|合计|总计|合計)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,8 @@ class Schema:
 
 class Table:
     def __init__(self, paths: Sequence[Path], dialect: Dialect) -> None:
-        if repeated := [
-            path for path, count in Counter(path.resolve() for path in paths).items() if count > 1
-        ]:
-            raise ValueError(
-                f"{repeated[0].name} is given twice, so its rows would count twice. Give it once."
-            )
+        if repeated := [path for path, count in Counter(path.resolve() for path in paths).items() if count > 1]:
+            raise ValueError(f"{repeated[0].name} is given twice, so its rows would count twice. Give it once.")
         self.dialect, self.sources = dialect, [open_source(path, dialect) for path in paths]
         self.names = [name for name in self.sources[0].names if name]
         self.read_as_missing: dict[str, set[str]] = {}
@@ -50,7 +44,8 @@ class Table:
         counts = Counter(source.names)
         if absent := [name for name in names if not name or not counts[name]]:
             raise ValueError(
-                f"{source.path} has no column {listed(absent)}. Its columns are {listed(filter(None, source.names), 30)}. "
+                f"{source.path} has no column {listed(absent)}. Its columns are "
+                f"{listed(filter(None, source.names), 30)}. "
                 "If those are not its names, add a header, or pass --skip-rows or --sep."
             )
         if repeated := [name for name in names if counts[name] > 1]:
@@ -115,9 +110,7 @@ class _Totals:
         last, (total, size, nonzero, count) = row.to_numpy(dtype=float)[0], self.sums
         with np.errstate(all="ignore"):
             telling = np.isfinite(last) & (nonzero > 3)
-            sums = telling & (
-                np.abs(total - 2 * last) <= np.minimum(1e-3 * size, 5e-3 * np.abs(last) + 1e-9 * size)
-            )
+            sums = telling & (np.abs(total - 2 * last) <= np.minimum(1e-3 * size, 5e-3 * np.abs(last) + 1e-9 * size))
             means = telling & (np.abs((total - last) / (count - 1) - last) <= 1e-2 * size / count)
         labelled = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in raw)
         if (labelled and (sums | means).any()) or sums.sum() >= max(2, telling.sum() / 2):

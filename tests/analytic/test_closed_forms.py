@@ -15,11 +15,7 @@ both = pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kind", ["number", "per column", "covariance"])
 def test_known_noise_matches_dense_algebra(intercept, shape, kind):
     (X, y), rng = regression(*shape), np.random.default_rng(1)
-    mean, scales, root = (
-        rng.normal(0, 5, shape[1]),
-        rng.uniform(2, 30, shape[1]),
-        rng.normal(0, 4, (shape[1], 30)),
-    )
+    mean, scales, root = (rng.normal(0, 5, shape[1]), rng.uniform(2, 30, shape[1]), rng.normal(0, 4, (shape[1], 30)))
     prior, cov = {
         "number": (Gaussian(mean, 7.0), 49 * np.eye(shape[1])),
         "per column": (Gaussian(mean, scales), np.diag(scales**2)),
@@ -39,9 +35,7 @@ def test_known_noise_matches_dense_algebra(intercept, shape, kind):
     assert_allclose(model.predict(new, return_std=True), [expected.mean(), expected.std()], rtol=1e-8)
     assert_allclose(model.predictive(new).logpdf(y[:5]), expected.logpdf(y[:5]), rtol=1e-8)
     assert_allclose(
-        model.predict_interval(new, 0.8, noise=False).T,
-        stats.norm(rows @ m, np.sqrt(line)).interval(0.8),
-        rtol=1e-8,
+        model.predict_interval(new, 0.8, noise=False).T, stats.norm(rows @ m, np.sqrt(line)).interval(0.8), rtol=1e-8
     )
     assert "closed form" in str(model.accuracy_)
 
@@ -62,15 +56,12 @@ def test_normal_inverse_gamma_gives_student_t(intercept, rows):
     assert_allclose(predictive.logpdf(y), expected.logpdf(y), rtol=1e-8)
     assert_allclose(predictive.cdf(y), expected.cdf(y), rtol=1e-8)
     assert_allclose(predictive.ppf(0.01), expected.ppf(0.01), rtol=1e-8)
-    assert_allclose(
-        model.posterior_.marginal("noise_sd").ppf(0.9) ** 2, stats.invgamma(a, scale=b).ppf(0.9), rtol=1e-8
-    )
+    assert_allclose(model.posterior_.marginal("noise_sd").ppf(0.9) ** 2, stats.invgamma(a, scale=b).ppf(0.9), rtol=1e-8)
 
     H = linalg.helmert(rows) if intercept else np.eye(rows)
     spread = scale / shape * (np.eye(len(H)) + 0.05**2 * H @ X @ X.T @ H.T)
     evidence = (
-        stats.multivariate_t(H @ X.sum(axis=1) * 3, spread, 2 * shape).logpdf(H @ y)
-        - intercept * np.log(rows) / 2
+        stats.multivariate_t(H @ X.sum(axis=1) * 3, spread, 2 * shape).logpdf(H @ y) - intercept * np.log(rows) / 2
     )
     assert_allclose(model.log_evidence_, evidence, rtol=1e-9)
 
@@ -79,9 +70,7 @@ def test_flat_prior_gives_the_classical_intervals():
     X, y = regression(15, 1)
     classical, table = stats.linregress(X[:, 0], y), AnalyticRegressor("flat").fit(X, y).summary()
     assert_allclose(
-        table.loc["x0", ["lower", "upper"]],
-        stats.t(13, classical.slope, classical.stderr).interval(0.95),
-        rtol=1e-9,
+        table.loc["x0", ["lower", "upper"]], stats.t(13, classical.slope, classical.stderr).interval(0.95), rtol=1e-9
     )
     assert_allclose(
         1 - table.loc["x0", "prob_positive"], stats.t(13).cdf(-classical.slope / classical.stderr), rtol=1e-7
@@ -98,9 +87,7 @@ def test_map_is_ridge_and_lasso(intercept, shape):
     mean, counts = rng.normal(0, 3, shape[1]), rng.uniform(0.5, 3, shape[0])
     peers = {
         Gaussian: Ridge(ridge_alpha(1.5, 300), fit_intercept=intercept, solver="svd"),
-        Laplace: Lasso(
-            lasso_alpha(1.5, 300, counts.sum()), fit_intercept=intercept, tol=1e-15, max_iter=10**6
-        ),
+        Laplace: Lasso(lasso_alpha(1.5, 300, counts.sum()), fit_intercept=intercept, tol=1e-15, max_iter=10**6),
     }
     for family, peer in peers.items():
         model = AnalyticRegressor(family(mean, 1.5), noise=300, fit_intercept=intercept).fit(X, y, counts)

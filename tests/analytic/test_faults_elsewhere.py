@@ -20,15 +20,10 @@ both_twins = pytest.mark.parametrize("make", [AnalyticRegressor, sampled])
 
 
 @both_twins
-@pytest.mark.parametrize(
-    ("target", "column", "shift"), [(1e6, 1, 0), (1e-6, 1, 0), (1, 1000, 0), (1, 1, 5000)]
-)
+@pytest.mark.parametrize(("target", "column", "shift"), [(1e6, 1, 0), (1e-6, 1, 0), (1, 1000, 0), (1, 1, 5000)])
 def test_new_units_give_the_same_fit(make, target, column, shift):
     (X, y), columns = regression(), np.array([column, 1, 1, 1])
-    expected, moved = (
-        AnalyticRegressor().fit(X, y).summary().iloc[1:5],
-        make().fit(X * columns + shift, y * target),
-    )
+    expected, moved = (AnalyticRegressor().fit(X, y).summary().iloc[1:5], make().fit(X * columns + shift, y * target))
     allowed = 1e-8 if make is AnalyticRegressor else 5 / np.sqrt(moved.diagnostics_.table["ess_bulk"].min())
     assert (np.abs(moved.coef_ * columns / target - expected["mean"]) < allowed * expected["sd"]).all()
 

@@ -35,9 +35,7 @@ class BruteForce:
             log_density = -rss / (2 * model.noise**2) - n / 2 * np.log(2 * np.pi * model.noise**2)
         if isinstance(scale, InverseGamma):
             sizes, b = np.linspace(0, size.max(), 20_000), np.sqrt(scale.scale) * np.geomspace(1e-2, 1e4, 400)
-            terms = stats.invgamma(scale.shape, scale=scale.scale).logpdf(b**2) + np.log(
-                2 * b**2 * np.log(b[1] / b[0])
-            )
+            terms = stats.invgamma(scale.shape, scale=scale.scale).logpdf(b**2) + np.log(2 * b**2 * np.log(b[1] / b[0]))
             log_density += np.interp(
                 size, sizes, special.logsumexp(terms - sizes[:, None] / b - d * np.log(2 * b), axis=1)
             )
@@ -56,16 +54,12 @@ class BruteForce:
             np.eye(len(ticks)), x=ticks
         )
         cumulative = integrate.cumulative_simpson(density, x=ticks, initial=0)[::2]
-        return np.interp(
-            stats.norm.ppf(levels), stats.norm.ppf(np.clip(cumulative, 1e-12, 1 - 1e-12)), ticks[::2]
-        )
+        return np.interp(stats.norm.ppf(levels), stats.norm.ppf(np.clip(cumulative, 1e-12, 1 - 1e-12)), ticks[::2])
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("width", "correlation", "panels"), [(2, 0.3, 400), (2, 0.97, 400), (3, 0.8, 80)])
-@pytest.mark.parametrize(
-    ("scale", "noise"), [(4.0, 300.0), (InverseGamma(3, 200), 300.0), (10.0, Jeffreys())], ids=str
-)
+@pytest.mark.parametrize(("scale", "noise"), [(4.0, 300.0), (InverseGamma(3, 200), 300.0), (10.0, Jeffreys())], ids=str)
 def test_the_reported_error_covers_the_true_error(width, correlation, panels, scale, noise, seed):
     X, y = regression(25, width, seed, correlation=correlation)
     X, y = X - X.mean(axis=0), y - y.mean()
@@ -100,20 +94,15 @@ def test_orthogonal_columns_have_a_closed_form(scale):
 
         def density(w, column=column):
             return np.exp(
-                stats.norm.logpdf(w, column @ y / (column @ column), 300 / np.linalg.norm(column))
-                - abs(w - 1) / scale
+                stats.norm.logpdf(w, column @ y / (column @ column), 300 / np.linalg.norm(column)) - abs(w - 1) / scale
             )
 
         def integral(function, upper=ends[1], lower=ends[0]):
             return integrate.quad(function, lower, upper, points=[1.0], epsabs=0, epsrel=1e-11, limit=300)[0]
 
-        total = integral(density)
+        total, mean = integral(density), marginal.mean()
         assert_allclose(marginal.mean(), integral(lambda w: w * density(w)) / total, rtol=1e-8)
-        assert_allclose(
-            marginal.var(),
-            integral(lambda w, m=marginal.mean(): (w - m) ** 2 * density(w)) / total,
-            rtol=1e-7,
-        )  # noqa: B008
+        assert_allclose(marginal.var(), integral(lambda w, m=mean: (w - m) ** 2 * density(w)) / total, rtol=1e-7)
         assert_allclose(integral(density, marginal.ppf(0.9)) / total, 0.9, rtol=1e-8)
         assert_allclose(marginal.pdf(marginal.median()), density(marginal.median()) / total, rtol=1e-8)
 
@@ -133,9 +122,7 @@ def test_the_noise_marginal_is_right_where_prior_and_data_conflict():
     model = AnalyticRegressor(Laplace(scale=[1e6, 50.0]), noise=Jeffreys()).fit(X, y)
     noise = model.summary().loc["noise_sd"]
     assert_allclose(
-        noise[["lower", "upper"]],
-        noise["mean"] + 1.96 * noise["sd"] * np.array([-1, 1]),
-        atol=0.1 * noise["sd"],
+        noise[["lower", "upper"]], noise["mean"] + 1.96 * noise["sd"] * np.array([-1, 1]), atol=0.1 * noise["sd"]
     )
 
 

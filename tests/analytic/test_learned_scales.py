@@ -30,20 +30,11 @@ def brute_force(X, y, scale_prior, noise_prior, relative):
     t = scale * noise if relative else scale
     variance = t[..., None] ** 2 * gram + noise[..., None] ** 2
     log_mass = stats.norm.logpdf(target, 0, np.sqrt(variance)).sum(axis=-1) - np.log(len(y)) / 2
-    log_mass += (
-        scale_log_density(noise_prior, noise) + scale_log_density(scale_prior, scale) + log_noise + log_scale
-    )
+    log_mass += scale_log_density(noise_prior, noise) + scale_log_density(scale_prior, scale) + log_noise + log_scale
     first = Z[:, 0] @ vectors * (gram > 0)
     mean = t**2 * ((first * target) / variance).sum(axis=-1) / sd[0]
     spread = np.sqrt(np.maximum(t**2 - t**4 * (first**2 / variance).sum(axis=-1), 1e-300)) / sd[0]
-    return (
-        normalised(log_mass),
-        special.logsumexp(log_mass) + np.log(20 / 900 * 44 / 900),
-        mean,
-        spread,
-        noise,
-        scale,
-    )
+    return (normalised(log_mass), special.logsumexp(log_mass) + np.log(20 / 900 * 44 / 900), mean, spread, noise, scale)
 
 
 CASES = [
@@ -59,21 +50,15 @@ CASES = [
 def test_quadrature_matches_brute_force(scale_prior, noise_prior, relative, shape):
     X, y = regression(*shape)
     mass, log_evidence, mean, spread, noise, scale = brute_force(X, y, scale_prior, noise_prior, relative)
-    model = AnalyticRegressor(Gaussian(scale=scale_prior, relative_to_noise=relative), noise=noise_prior).fit(
-        X, y
-    )
+    model = AnalyticRegressor(Gaussian(scale=scale_prior, relative_to_noise=relative), noise=noise_prior).fit(X, y)
     table, centre = model.summary(), (mass * mean).sum()
     assert_allclose(model.log_evidence_, log_evidence, atol=1e-6)
     assert_allclose(
-        table.loc["x0", ["mean", "sd"]],
-        [centre, np.sqrt((mass * (spread**2 + (mean - centre) ** 2)).sum())],
-        rtol=1e-6,
+        table.loc["x0", ["mean", "sd"]], [centre, np.sqrt((mass * (spread**2 + (mean - centre) ** 2)).sum())], rtol=1e-6
     )
     assert_allclose((mass * stats.norm.cdf(table.loc["x0", "upper"], mean, spread)).sum(), 0.975, atol=1e-6)
     assert_allclose(
-        table.loc[["noise_sd", "prior_scale"], "mean"],
-        [(mass * noise).sum(), (mass * scale).sum()],
-        rtol=1e-5,
+        table.loc[["noise_sd", "prior_scale"], "mean"], [(mass * noise).sum(), (mass * scale).sum()], rtol=1e-5
     )
     for name, ticks, axis in (("noise_sd", noise[:, 0], 1), ("prior_scale", scale[0], 0)):
         density = model.posterior_.marginal(name).pdf(ticks) * ticks * np.log(ticks[1] / ticks[0])
@@ -119,9 +104,7 @@ def test_moments_that_do_not_exist_come_from_the_tails(prior):
 
 
 def test_a_half_cauchy_scale_has_no_mean_on_wide_data():
-    model = (
-        AnalyticRegressor(Gaussian(scale=HalfCauchy(1))).set_params(noise=Jeffreys()).fit(*regression(10, 30))
-    )
+    model = AnalyticRegressor(Gaussian(scale=HalfCauchy(1))).set_params(noise=Jeffreys()).fit(*regression(10, 30))
     assert model.summary().loc["prior_scale", "mean"] == np.inf
     assert any("barely tell noise from signal" in note for note in model.notes_)
 

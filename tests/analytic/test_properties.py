@@ -19,8 +19,7 @@ COLUMNS = ["mean", "sd", "lower", "median", "upper"]
 def assert_same(table, expected, allowed=1e-8):
     """In posterior sds."""
     assert (
-        np.abs(table[COLUMNS].to_numpy() - expected[COLUMNS].to_numpy())
-        <= allowed * expected[["sd"]].to_numpy()
+        np.abs(table[COLUMNS].to_numpy() - expected[COLUMNS].to_numpy()) <= allowed * expected[["sd"]].to_numpy()
     ).all()
 
 
@@ -37,9 +36,7 @@ def test_units_and_origin_change_only_the_units_of_the_answer(prior, seed):
     moved = AnalyticRegressor(prior).fit((X + origin) * columns, (y + 1e6) * target)
     units = np.array([*(target / columns), target, 1.0])[: len(model.summary()) - 1]
     assert_same(moved.summary().iloc[1:].div(units, axis=0), model.summary().iloc[1:], allowance(model))
-    assert_allclose(
-        moved.predict((X + origin) * columns) / target - 1e6, model.predict(X), atol=300 * allowance(model)
-    )
+    assert_allclose(moved.predict((X + origin) * columns) / target - 1e6, model.predict(X), atol=300 * allowance(model))
 
 
 @every_prior
@@ -97,9 +94,7 @@ def test_partial_fit_defers_an_improper_posterior_and_keeps_its_rows():
     model = AnalyticRegressor("flat").partial_fit(X[:2], y[:2])
     with pytest.raises(ImproperPosteriorError, match="2 samples"):
         model.summary()
-    assert_allclose(
-        model.partial_fit(X[2:], y[2:]).coef_, AnalyticRegressor("flat").fit(X, y).coef_, rtol=1e-9
-    )
+    assert_allclose(model.partial_fit(X[2:], y[2:]).coef_, AnalyticRegressor("flat").fit(X, y).coef_, rtol=1e-9)
 
 
 def test_the_state_does_not_grow_with_the_rows():

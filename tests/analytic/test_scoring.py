@@ -23,18 +23,12 @@ from support import regression
 FROZEN = [
     {"prior": Gaussian(2.0, 10.0), "noise": 300.0},
     {"prior": Gaussian(scale=LogNormal(0.03, 1)), "noise": Jeffreys()},
-    {
-        "prior": Gaussian(scale=HalfNormal(20), relative_to_noise=False),
-        "noise": HalfCauchy(100),
-        "unpenalized": [0],
-    },
+    {"prior": Gaussian(scale=HalfNormal(20), relative_to_noise=False), "noise": HalfCauchy(100), "unpenalized": [0]},
     {"prior": "flat"},
 ]
 
 
-@pytest.mark.parametrize(
-    ("options", "shape"), [*((o, (14, 3)) for o in FROZEN), (FROZEN[1], (8, 20))], ids=str
-)
+@pytest.mark.parametrize(("options", "shape"), [*((o, (14, 3)) for o in FROZEN), (FROZEN[1], (8, 20))], ids=str)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_loo_equals_refits_under_the_frozen_prior(options, shape, weighted):
     X, y = regression(*shape)
@@ -60,9 +54,7 @@ def test_evidence_ranks_the_true_degree_first():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (200, 1))
     y = 1e4 * (x[:, 0] - 2 * x[:, 0] ** 2 + rng.normal(0, 0.1, 200))
-    table = rank_by_evidence(
-        {f"degree {d}": AnalyticRegressor().fit(x ** np.arange(1, d + 1), y) for d in (1, 2, 6)}
-    )
+    table = rank_by_evidence({f"degree {d}": AnalyticRegressor().fit(x ** np.arange(1, d + 1), y) for d in (1, 2, 6)})
     assert list(table.index) == ["degree 2", "degree 6", "degree 1"]
     assert_allclose(table["probability"].sum(), 1)
 
@@ -81,9 +73,7 @@ def test_evidence_ranks_the_true_degree_first():
 def test_evidences_with_different_improper_factors_are_refused(options, factor, message):
     X, y = regression()
     with pytest.raises(ValueError, match=message):
-        rank_by_evidence(
-            {"a": AnalyticRegressor().fit(X, y), "b": AnalyticRegressor(**options).fit(X, factor * y)}
-        )
+        rank_by_evidence({"a": AnalyticRegressor().fit(X, y), "b": AnalyticRegressor(**options).fit(X, factor * y)})
 
 
 def test_scorers_match_scipy_and_drive_a_grid_search():

@@ -30,9 +30,7 @@ CAUSES = {
 def test_each_planted_fault_is_caught_and_explained(name, family):
     report = faults.FAULTS[name](family, 10, 0)
     assert report.verdict == "fail"
-    assert pd.Series([" ".join(report.reasons)]).str.contains(CAUSES.get(name, "another model")).item(), (
-        report
-    )
+    assert pd.Series([" ".join(report.reasons)]).str.contains(CAUSES.get(name, "another model")).item(), report
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +61,7 @@ def failed(model):
 def test_the_density_part_sees_a_jacobian_missing_from_the_pymc_model(monkeypatch):
     potential = summarised.pm.Potential
     monkeypatch.setattr(
-        summarised.pm,
-        "Potential",
-        lambda name, value: potential(name, value * float(name != "noise_sd_jacobian")),
+        summarised.pm, "Potential", lambda name, value: potential(name, value * float(name != "noise_sd_jacobian"))
     )
     assert failed(MCMCRegressor(random_state=0).fit(X, Y)) == {("density", "model_")}
 
@@ -125,17 +121,10 @@ def test_anyones_names_orders_and_predictive(model, draws):
     assert report.verdict == "pass"
     assert "predictive" in report.parts
 
-    reordered = (
-        model.idata_["posterior"]
-        .to_dataset()
-        .isel(feature=[2, 0, 3, 1])
-        .transpose("feature", "draw", "chain")
-    )
+    reordered = model.idata_["posterior"].to_dataset().isel(feature=[2, 0, 3, 1]).transpose("feature", "draw", "chain")
     assert check_draws(xr.DataTree.from_dict({"posterior": reordered}), twin).verdict == "pass"
     assert (
-        check_draws(
-            {name: values.reshape(1, 4000, *values.shape[2:]) for name, values in draws.items()}, twin
-        ).verdict
+        check_draws({name: values.reshape(1, 4000, *values.shape[2:]) for name, values in draws.items()}, twin).verdict
         == "pass"
     )
 
@@ -165,9 +154,7 @@ def test_score_identities_carry_the_verdict_for_an_approximate_reference():
     assert "score identities carry the verdict" in report.sensitivity
     assert "posterior" not in report.parts
     draws = {name: values.values.copy() for name, values in model.idata_["posterior"].data_vars.items()}
-    draws["weights"] = faults.shifted(
-        draws["weights"], np.random.default_rng(0), 1.5 * report.detectable_shift
-    )
+    draws["weights"] = faults.shifted(draws["weights"], np.random.default_rng(0), 1.5 * report.detectable_shift)
     assert check_draws(draws, model.twin_).verdict == "fail"
 
     unsure = MCMCRegressor(Laplace(scale=0.1), noise=HalfNormal(1), random_state=0).fit(*wide).check()

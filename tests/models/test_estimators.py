@@ -19,9 +19,7 @@ from bayestwin.models import MCMCRegressor
 from support import regression
 
 both = pytest.mark.parametrize("kind", [AnalyticRegressor, MCMCRegressor])
-MONTE_CARLO = {
-    "check_sample_weight_equivalence_on_dense_data": "two fits of one posterior differ by Monte Carlo error"
-}
+MONTE_CARLO = {"check_sample_weight_equivalence_on_dense_data": "two fits of one posterior differ by Monte Carlo error"}
 
 
 @parametrize_with_checks(
@@ -56,9 +54,7 @@ def test_pipeline_search_clone_and_pickle_with_a_float32_frame(kind):
 def test_float32_is_computed_in_float64():
     X, y = (values.astype("float32") for values in regression())
     assert_allclose(
-        AnalyticRegressor().fit(X, y).coef_,
-        AnalyticRegressor().fit(X.astype(float), y.astype(float)).coef_,
-        rtol=1e-12,
+        AnalyticRegressor().fit(X, y).coef_, AnalyticRegressor().fit(X.astype(float), y.astype(float)).coef_, rtol=1e-12
     )
 
 
@@ -111,7 +107,7 @@ def test_bad_arguments_are_named(make, message):
     ("code", "absent"),
     [
         (
-            "from bayestwin.analytic import *; AnalyticRegressor('laplace').fit([[1], [2], [4], [7]], [1, 3, 2, 5]).summary()",
+            "from bayestwin.analytic import *; AnalyticRegressor('laplace').fit([[1], [2], [4]], [1, 3, 2]).summary()",
             "pymc arviz arviz_base arviz_stats matplotlib bayestwin.models",
         ),
         (
@@ -122,9 +118,6 @@ def test_bad_arguments_are_named(make, message):
 )
 def test_light_uses_import_nothing_heavy(code, absent):
     modules = subprocess.run(
-        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"],
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True, check=True
     )
     assert not set(modules.stdout.split()) & set(absent.split())

@@ -12,23 +12,14 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic import (
-    AnalyticRegressor,
-    Gaussian,
-    HalfStudentT,
-    ImproperPosteriorError,
-    InverseGamma,
-    Laplace,
-)
+from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfStudentT, ImproperPosteriorError, InverseGamma, Laplace
 from bayestwin.models import MCMCRegressor, TableRegressor, load, save, storage
 from support import ROOT, homes, regression
 
 VALUES, Y = regression(30, 3)
 X = pd.DataFrame(VALUES, columns=["intercept", "a/b", "温度"])
 MODELS = [
-    AnalyticRegressor(
-        Gaussian([1, 2, 3], cov=np.diag([4, 5, 6])), noise=InverseGamma(2, 1e5), fit_intercept=False
-    ),
+    AnalyticRegressor(Gaussian([1, 2, 3], cov=np.diag([4, 5, 6])), noise=InverseGamma(2, 1e5), fit_intercept=False),
     AnalyticRegressor(Laplace({"温度": 2}, "evidence"), unpenalized=["a/b"]),
     MCMCRegressor(Laplace(scale=HalfStudentT(3, 1)), draws=500, chains=3, random_state=3),
     MCMCRegressor("flat", random_state=3),
@@ -97,9 +88,7 @@ def test_a_forged_expression_is_refused_not_run(path, tmp_path):
     save(TableRegressor(formula="price ~ log(area)").fit(homes()), path)
     with xr.open_datatree(path, engine="h5netcdf") as opened:
         tree = opened.load()
-    tree.attrs["model"] = tree.attrs["model"].replace(
-        '"log(_0)"', json.dumps(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    )
+    tree.attrs["model"] = tree.attrs["model"].replace('"log(_0)"', json.dumps(f"open({str(tmp_path / 'ran')!r}, 'w')"))
     tree.attrs["sha256"] = storage._digest(tree)
     tree.to_netcdf(tmp_path / "forged.nc", engine="h5netcdf")
     with pytest.raises(ValueError, match="'open' is not one of the listed functions"):

@@ -43,13 +43,9 @@ def test_degree_spans_the_polynomials_and_skips_two_valued_columns():
 
 
 def test_updates_keep_the_first_encoding():
-    model = (
-        TableRegressor(formula="price ~ poly(age, 2) + town").partial_fit(TABLE[:30]).partial_fit(TABLE[30:])
-    )
+    model = TableRegressor(formula="price ~ poly(age, 2) + town").partial_fit(TABLE[:30]).partial_fit(TABLE[30:])
     assert_allclose(model.transform(TABLE[:30]).iloc[:, :2].sum(), 0, atol=1e-12)
-    assert_allclose(
-        model.coef_, AnalyticRegressor().fit(model.transform(TABLE), TABLE["price"]).coef_, rtol=1e-9
-    )
+    assert_allclose(model.coef_, AnalyticRegressor().fit(model.transform(TABLE), TABLE["price"]).coef_, rtol=1e-9)
     with pytest.raises(ValueError, match="'town' has the category 'Elm' at row 0, which training never saw"):
         model.partial_fit(TABLE.assign(town="Elm"))
     assert model.n_samples_seen_ == 60

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from arviz_stats.base import array_stats
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -10,6 +11,7 @@ from scipy import stats
 from bayestwin.analytic import Gaussian, HalfNormal, Laplace, LogNormal
 from bayestwin.analytic.inputs import Rows
 from bayestwin.models import MCMCRegressor, assessment, plots, textbook
+from bayestwin.models.diagnostics import Diagnostics
 from bayestwin.scripts.pages import image
 from support import regression
 
@@ -35,15 +37,26 @@ def test_idata_is_in_the_datas_units_with_feature_names(model):
     assert isinstance(model.model_, pm.Model)
 
 
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_diagnostics_are_arvizs(model, repeats):
+    chains = model._fitted.chains
+    chains = chains._replace(draws=chains.draws.take(np.arange(4000) // repeats * repeats))
+    series, ours = chains.draws.noise_sd.reshape(4, -1), Diagnostics.of(model._fitted.problem, chains).table
+    theirs = [
+        array_stats.rhat(series),
+        array_stats.ess(series),
+        array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+    ]
+    assert_allclose(ours.loc["noise_sd"], theirs, rtol=1e-6)
+
+
 def test_pointwise_densities_match_scipy(tree):
     draw = tree["posterior"].to_dataset().isel(chain=2, draw=7)
     w, noise, scale = draw["weights"].values, float(draw["noise_sd"]), float(draw["prior_scale"])
     assert_allclose(
         tree["log_likelihood"]["y"][2, 7], stats.norm(float(draw["intercept"]) + VALUES @ w, noise).logpdf(Y)
     )
-    assert_allclose(
-        tree["log_prior"]["weights"][2, 7], stats.norm(0, scale * noise / VALUES.std(axis=0)).logpdf(w)
-    )
+    assert_allclose(tree["log_prior"]["weights"][2, 7], stats.norm(0, scale * noise / VALUES.std(axis=0)).logpdf(w))
     assert_allclose(tree["log_prior"]["noise_sd"][2, 7], stats.halfnorm(scale=500).logpdf(noise))
     assert_allclose(tree["log_prior"]["prior_scale"][2, 7], stats.lognorm(0.5).logpdf(scale))
 
@@ -72,9 +85,7 @@ def test_the_reports_psis_matches_refits_under_the_laplace_prior():
     loo = assessment.leave_one_out(MCMCRegressor(**options).fit(VALUES, Y)._fitted, Rows(VALUES, Y, None))
     for i in range(3):
         predictive = (
-            MCMCRegressor(**options)
-            .partial_fit(np.delete(VALUES, i, 0), np.delete(Y, i))
-            .twin_.predictive(VALUES[[i]])
+            MCMCRegressor(**options).partial_fit(np.delete(VALUES, i, 0), np.delete(Y, i)).twin_.predictive(VALUES[[i]])
         )
         assert_allclose(
             [loo.log_density[i], loo.pit[i]],
@@ -92,9 +103,7 @@ def test_compare_and_power_scaling_work_through_arviz(tree):
 
 def test_predictive_draws_match_pymcs_on_the_textbook_model(model, tree):
     with textbook.build(model.prior_, VALUES, Y):
-        theirs = pm.sample_posterior_predictive(
-            tree["posterior"].to_dataset(), random_seed=0, progressbar=False
-        )
+        theirs = pm.sample_posterior_predictive(tree["posterior"].to_dataset(), random_seed=0, progressbar=False)
     theirs, ours = (
         theirs["posterior_predictive"]["y"].values.reshape(4000, -1),
         tree["posterior_predictive"]["y"].values.reshape(4000, -1),

@@ -54,9 +54,7 @@ def test_park_and_casellas_posterior_of_lambda(sampled):
 def test_park_and_casellas_figure_2(reference, sampled):
     """0.5 for the digitising, and Monte Carlo error for their 10,000 draws and for ours."""
     gaps, sds = ground_truth.figure_2_gaps(reference, sampled)
-    assert (
-        np.abs(gaps) < 0.5 + 4 * np.outer(sds, quantile_errors(LEVELS, 1 / (1 / 10_000 + 1 / 15_000)))
-    ).all()
+    assert (np.abs(gaps) < 0.5 + 4 * np.outer(sds, quantile_errors(LEVELS, 1 / (1 / 10_000 + 1 / 15_000)))).all()
 
 
 TABLES = {

@@ -30,9 +30,7 @@ def data(tmp_path):
 
 def test_fit_prints_the_prior_the_table_the_diagnostics_and_the_verdict(data):
     result = run("fit", data, "--target", "price", "--prior", "laplace", "--seed", 0)
-    assert all(
-        part in result.stdout for part in ("Laplace(mean = 0", "town[T.Birch]", "R-hat", "Check: pass")
-    )
+    assert all(part in result.stdout for part in ("Laplace(mean = 0", "town[T.Birch]", "R-hat", "Check: pass"))
     assert not result.stderr
 
 
@@ -58,9 +56,7 @@ def test_a_terminal_gets_a_progress_bar(data):
 
 
 def test_the_exit_status_follows_the_verdict(data, monkeypatch):
-    assert (
-        "inconclusive" in run("fit", data, "--target", "price", "--draws", 50, "--seed", 0, status=4).stdout
-    )
+    assert "inconclusive" in run("fit", data, "--target", "price", "--draws", 50, "--seed", 0, status=4).stdout
     form = chains.form
     monkeypatch.setattr(chains, "form", lambda prior: form(prior)._replace(power=5.0))
     assert "Check: fail" in run("fit", data, "--target", "price", "--seed", 0, status=3).stdout
@@ -112,9 +108,7 @@ def test_flags_reach_the_model(data):
         "--no-intercept",
     ]
     prior = Laplace({"area": 2}, LogNormal(3, 0.5), relative_to_noise=False)
-    inner = AnalyticRegressor(
-        prior, noise=HalfNormal(50), standardize=False, unpenalized=["town"], fit_intercept=False
-    )
+    inner = AnalyticRegressor(prior, noise=HalfNormal(50), standardize=False, unpenalized=["town"], fit_intercept=False)
     expected = TableRegressor(inner, degree=2).fit(TABLE, "price", "age").summary(0.8)
     assert_allclose(summary_of(fitted_json(data, "--target", "price", *flags)), expected, rtol=1e-7)
     assert list(fitted_json(data, "--target", "price", "--use", "age")["summary"]) == [
@@ -137,8 +131,7 @@ def test_held_out_rows_are_scored(data, tmp_path):
     new.to_csv(tmp_path / "new.csv", index=False)
     scores = fitted_json(data, "--formula", FORMULA, "--test", tmp_path / "new.csv")["test"]
     assert_allclose(
-        scores["log_density"],
-        log_density_score(TableRegressor(formula=FORMULA).fit(TABLE), new, np.log(new["price"])),
+        scores["log_density"], log_density_score(TableRegressor(formula=FORMULA).fit(TABLE), new, np.log(new["price"]))
     )
     assert scores["rows"] == 25
 
@@ -157,10 +150,7 @@ def test_predict_in_a_new_process_with_the_training_file_gone(saved, data):
     new.loc[2, "area"] = np.nan
     new.to_csv(data, index=False)
     done = subprocess.run(
-        [*COMMAND, "predict", saved, data, "--keep", "owner"],
-        capture_output=True,
-        encoding="utf-8",
-        check=True,
+        [*COMMAND, "predict", saved, data, "--keep", "owner"], capture_output=True, encoding="utf-8", check=True
     )
     output = pd.read_csv(io.StringIO(done.stdout))
     assert list(output["owner"]) == ["'=1+1", "'@x", "-3", "王"]
@@ -193,8 +183,7 @@ def test_a_model_saved_from_python_works_with_the_commands(data, tmp_path):
     model = AnalyticRegressor().fit(TABLE[["age", "area"]], TABLE["price"])
     save(model, tmp_path / "model.nc")
     assert_allclose(
-        pd.read_csv(io.StringIO(run("predict", tmp_path, data).stdout))["mean"],
-        model.predict(TABLE[["age", "area"]]),
+        pd.read_csv(io.StringIO(run("predict", tmp_path, data).stdout))["mean"], model.predict(TABLE[["age", "area"]])
     )
     assert "Pass --target" in run("update", tmp_path, data, "--out", tmp_path, status=2).stderr
     run("update", tmp_path, data, "--target", "price", "--out", tmp_path)
@@ -210,9 +199,7 @@ def test_compare_ranks_the_true_curve_first(data):
     assert [model["degree"] for model in models[-3:]] == [1, 1, 1]
     pointwise = TableRegressor(degree=2).fit(table, "y").loo(table)
     (gaussian,) = (model for model in models if (model["prior"], model["degree"]) == ("gaussian", 2))
-    assert_allclose(
-        [gaussian["elpd_loo"], gaussian["se"]], [pointwise.sum(), 80 * stats.sem(pointwise, ddof=0)]
-    )
+    assert_allclose([gaussian["elpd_loo"], gaussian["se"]], [pointwise.sum(), 80 * stats.sem(pointwise, ddof=0)])
     table[:4].to_csv(data, index=False)
     assert "Left out flat, degree 3" in run("compare", data, "--target", "y", "--prior", "flat").stdout
 

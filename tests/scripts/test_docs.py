@@ -13,16 +13,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(
-        r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
-    )
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
 def runnable(page):
-    return any(
-        language == "python" or re.search("^bayestwin ", code, re.MULTILINE)
-        for language, code in blocks(page)
-    )
+    return any(language == "python" or re.search("^bayestwin ", code, re.MULTILINE) for language, code in blocks(page))
 
 
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)

@@ -45,9 +45,7 @@ def test_2_maximum_likelihood_is_least_squares():
     model = AnalyticRegressor(Laplace(1.0, 5.0), noise=300.0).fit(X, y)
     likelihood = stats.norm(7 + weights @ X.T, 300).logpdf(y).sum(axis=1)
     assert_allclose(model.log_likelihood(weights, 7), likelihood)
-    assert_allclose(
-        model.log_posterior(weights, 7), likelihood + stats.laplace(1, 5).logpdf(weights).sum(axis=1)
-    )
+    assert_allclose(model.log_posterior(weights, 7), likelihood + stats.laplace(1, 5).logpdf(weights).sum(axis=1))
 
 
 def test_3_the_laplace_mode_is_the_lasso_and_its_mean_has_no_zeros():
@@ -66,9 +64,7 @@ def test_4_the_gaussian_mode_is_ridge():
 
 @pytest.mark.parametrize(("family", "norm"), [(Gaussian, 2), (Laplace, 1)])
 def test_5_the_map_nears_the_priors_mean_as_the_scale_falls(family, norm):
-    path = analytic.coefficient_path(
-        *regression(), np.geomspace(1e3, 1e-3, 60), prior=family(mean=7.0), noise=300.0
-    )
+    path = analytic.coefficient_path(*regression(), np.geomspace(1e3, 1e-3, 60), prior=family(mean=7.0), noise=300.0)
     distance = np.linalg.norm(path - 7, ord=norm, axis=1)
     assert (np.diff(distance) <= 0).all()
     assert distance[-1] < 1e-3 < 10 < distance[0]
@@ -116,11 +112,7 @@ def test_the_band_is_narrowest_at_the_data_and_the_twins_agree_far_away():
 
 def test_the_command_runs_lessons_by_name(tmp_path):
     run("lessons", "ridge", "1", "--out", tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
-        "discriminative.png",
-        "index.html",
-        "ridge.png",
-    ]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["discriminative.png", "index.html", "ridge.png"]
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert [source[:15] for source in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 2
     assert "Gaussian prior: pass" in page

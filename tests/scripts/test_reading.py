@@ -39,15 +39,9 @@ SAME = {
     "byte-order mark and CRLF": ("\ufeff" + CSV.replace("\n", "\r\n"), []),
     "old Mac line ends": (CSV.replace("\n", "\r"), []),
     "padded cells": (CSV.replace(",", " , "), []),
-    "blank rows": (
-        "\n\n" + CSV.replace("Cedar", "Cedar", 1).replace(LINES[5], f"\n,,,\n{LINES[5]}") + "\n,,,\n",
-        [],
-    ),
+    "blank rows": ("\n\n" + CSV.replace("Cedar", "Cedar", 1).replace(LINES[5], f"\n,,,\n{LINES[5]}") + "\n,,,\n", []),
     "trailing separators": (CSV.replace("\n", ",\n"), []),
-    "trailing separators below the header": (
-        LINES[0] + "\n" + "".join(f"{line},\n" for line in LINES[1:]),
-        [],
-    ),
+    "trailing separators below the header": (LINES[0] + "\n" + "".join(f"{line},\n" for line in LINES[1:]), []),
     "an unnamed index": (TABLE.to_csv(), []),
     "an index saved twice": (TABLE.to_csv(index_label="Unnamed: 0"), []),
     "R's row names": (TABLE.to_csv(sep=" ", index_label=False), []),
@@ -82,10 +76,7 @@ REFUSED = {
         ["'age'", "unit"],
     ),
     "infinity": (with_cell("area", 2, "inf"), ["'area'", "line 4"]),
-    "ISO dates": (
-        TABLE.assign(sold=pd.date_range("2024-01-01", periods=30)).to_csv(index=False),
-        ["'sold'", "date"],
-    ),
+    "ISO dates": (TABLE.assign(sold=pd.date_range("2024-01-01", periods=30)).to_csv(index=False), ["'sold'", "date"]),
     "written dates": (
         TABLE.assign(sold=np.resize(["3 Jan 2024", "Feb 5, 2024"], 30)).to_csv(index=False),
         ["'sold'", "date"],
@@ -136,20 +127,12 @@ def test_thousands_must_be_grouped_in_threes(tmp_path):
     written.to_csv(tmp_path / "homes.csv", index=False)
     assert_clean(tmp_path / "homes.csv", "--thousands", ",", table=table)
     written.assign(area="61,5").to_csv(tmp_path / "homes.csv", index=False)
-    assert (
-        "'61,5'"
-        in run("fit", tmp_path / "homes.csv", "--target", "price", "--thousands", ",", status=2).stderr
-    )
+    assert "'61,5'" in run("fit", tmp_path / "homes.csv", "--target", "price", "--thousands", ",", status=2).stderr
 
 
 def test_missing_values_are_counted_by_column(tmp_path):
     table = TABLE.astype(str)
-    table.loc[0, "area"], table.loc[1, "price"], table.loc[2, "price"], table.loc[3, "age"] = (
-        "",
-        "NA",
-        "?",
-        "-99",
-    )
+    table.loc[0, "area"], table.loc[1, "price"], table.loc[2, "price"], table.loc[3, "age"] = ("", "NA", "?", "-99")
     table.to_csv(tmp_path / "homes.csv", index=False)
     flags = ["--missing", "?", "--missing", "-99"]
     output = run("fit", tmp_path / "homes.csv", "--target", "price", "--method", "analytic", *flags).stdout
@@ -169,9 +152,7 @@ def test_none_is_a_category_and_na_can_be_one(tmp_path):
 
 def test_true_and_false_are_one_and_zero(tmp_path):
     table = TABLE.assign(garden=TABLE["age"] % 2 == 0)
-    (tmp_path / "homes.csv").write_text(
-        table.to_csv(index=False).replace("True", "TRUE").replace("False", "false")
-    )
+    (tmp_path / "homes.csv").write_text(table.to_csv(index=False).replace("True", "TRUE").replace("False", "false"))
     assert_clean(tmp_path / "homes.csv", table=table)
 
 
@@ -206,9 +187,7 @@ def test_many_files_in_many_chunks_equal_one_table(tmp_path, monkeypatch):
     table[500:].sample(frac=1, random_state=0).iloc[:, ::-1].to_parquet(tmp_path / "b.parquet")
     assert_clean(tmp_path / "a.csv", tmp_path / "b.parquet", "--out", tmp_path, table=table)
     assert "a random sample of 100 of the 900 rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert (
-        len(run("predict", tmp_path, tmp_path / "a.csv", tmp_path / "b.parquet").stdout.splitlines()) == 901
-    )
+    assert len(run("predict", tmp_path, tmp_path / "a.csv", tmp_path / "b.parquet").stdout.splitlines()) == 901
 
     lines = table.to_csv(index=False).splitlines()
     for row, line, message in (

@@ -14,13 +14,7 @@ from bayestwin.models import assessment, load
 from bayestwin.scripts.report import misfit
 from support import regression, run
 
-NAMES = [
-    "<script>document.title='ran'</script>",
-    "[bold]$a$ \\frac{\x1b[31m",
-    "intercept",
-    "noise_sd",
-    "温度",
-]
+NAMES = ["<script>document.title='ran'</script>", "[bold]$a$ \\frac{\x1b[31m", "intercept", "noise_sd", "温度"]
 
 
 @pytest.fixture(scope="module")
@@ -29,16 +23,7 @@ def fitted(tmp_path_factory):
     table = pd.DataFrame(X, columns=NAMES).assign(kind=np.resize(["<b>a</b>", "=b"], 80), **{"$<i>y</i>$": y})
     table.to_csv(folder / "odd.csv", index=False)
     return folder, run(
-        "fit",
-        folder / "odd.csv",
-        "--target",
-        "$<i>y</i>$",
-        "--prior",
-        "laplace",
-        "--seed",
-        7,
-        "--out",
-        folder,
+        "fit", folder / "odd.csv", "--target", "$<i>y</i>$", "--prior", "laplace", "--seed", 7, "--out", folder
     )
 
 
@@ -80,13 +65,7 @@ def test_in_a_browser_every_figure_loads_and_nothing_overflows(fitted, tmp_path)
         document.body.dataset.seen = [[...document.images].filter(image => image.naturalWidth > 300).length,
             root.scrollWidth <= root.clientWidth, document.title == "ran"].join() }</script>"""
     (tmp_path / "probed.html").write_text(re.sub("<meta http-equiv.*?>", probe, page), encoding="utf-8")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-    ]
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += [
         "--disable-component-update",
         "--disable-sync",

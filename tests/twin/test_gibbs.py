@@ -8,15 +8,7 @@ import pytest
 from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic import (
-    AnalyticRegressor,
-    BayestwinWarning,
-    Gaussian,
-    HalfNormal,
-    Jeffreys,
-    Laplace,
-    LogNormal,
-)
+from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, HalfNormal, Jeffreys, Laplace, LogNormal
 from bayestwin.models import MCMCRegressor
 from bayestwin.scripts.benchmarks.problems import bmi_powers
 from support import dense_posterior, regression, scale_priors
@@ -28,17 +20,14 @@ def assert_verified(model, *rows):
     table = report.table
     assert (
         table["score"]
-        <= table["limit"]
-        * np.where(table["standard_error"].isna() & table["part"].ne("score identities"), 1, 1.15)
+        <= table["limit"] * np.where(table["standard_error"].isna() & table["part"].ne("score identities"), 1, 1.15)
     ).all(), report
     assert report.verdict != "inconclusive", report
     assert {"density", "predictive", "MAP", "diagnostics"} <= set(table["part"])
 
 
 CASES = list(
-    product(
-        [Gaussian, Laplace], ["fixed", "learned"], [True, False], ["ordinary", "ill-conditioned"], [1e-6, 1e6]
-    )
+    product([Gaussian, Laplace], ["fixed", "learned"], [True, False], ["ordinary", "ill-conditioned"], [1e-6, 1e6])
 )
 
 
@@ -48,9 +37,7 @@ def test_draws_match_the_twin(family, scales, intercept, kind, units):
     X, y = regression(60, 5, seed, units=units, correlation=0.3 if kind == "ordinary" else 1 - 1e-10)
     if kind != "ordinary":
         X *= [1e-4, 1, 1, 1e3, 1]
-    prior, noise = (
-        (family(units / 100, units / X.std(axis=0)), units) if scales == "fixed" else (family(), None)
-    )
+    prior, noise = (family(units / 100, units / X.std(axis=0)), units) if scales == "fixed" else (family(), None)
     assert_verified(MCMCRegressor(prior, noise=noise, fit_intercept=intercept, random_state=seed), X, y)
 
 
@@ -59,18 +46,13 @@ def test_draws_match_the_twin(family, scales, intercept, kind, units):
 def test_every_scale_prior(family, k):
     relative = k % 2 == 0
     prior = family(scale=scale_priors(1.0 if relative else 300.0)[k], relative_to_noise=relative)
-    assert_verified(
-        MCMCRegressor(prior, noise=scale_priors(300.0)[k - 1], random_state=k), *regression(15, 6)
-    )
+    assert_verified(MCMCRegressor(prior, noise=scale_priors(300.0)[k - 1], random_state=k), *regression(15, 6))
 
 
 OTHERS = {
     "flat": ({"prior": "flat"}, (20, 4)),
     "flat, known noise": ({"prior": "flat", "noise": 300.0, "fit_intercept": False}, (20, 4)),
-    "full covariance": (
-        {"prior": Gaussian([1, 2, 3], cov=[[90, 50, 0], [50, 90, 20], [0, 20, 30]])},
-        (20, 3),
-    ),
+    "full covariance": ({"prior": Gaussian([1, 2, 3], cov=[[90, 50, 0], [50, 90, 20], [0, 20, 30]])}, (20, 3)),
     "unpenalized": ({"prior": "laplace", "unpenalized": [1]}, (30, 4)),
     "evidence": ({"prior": Laplace(scale="evidence")}, (30, 4)),
     "noise by evidence": ({"noise": "evidence"}, (30, 4)),
@@ -104,21 +86,17 @@ def test_draws_match_dense_algebra_without_the_check():
     X, y = regression(30, 3)
     mean, cov = dense_posterior(X, y, 2.0, 100 * np.eye(3), 300.0)
     posterior = MCMCRegressor(Gaussian(2.0, 10.0), noise=300.0, random_state=0).fit(X, y).idata_["posterior"]
-    z = (
-        np.concatenate([posterior["intercept"].values[..., None], posterior["weights"]], axis=2) - mean
-    ) / np.sqrt(cov.diagonal())
+    z = (np.concatenate([posterior["intercept"].values[..., None], posterior["weights"]], axis=2) - mean) / np.sqrt(
+        cov.diagonal()
+    )
     for series in (z, z**2 - 1):
-        assert (
-            np.abs(series.mean(axis=(0, 1))) < 4.5 * array_stats.mcse(series, chain_axis=0, draw_axis=1)
-        ).all()
+        assert (np.abs(series.mean(axis=(0, 1))) < 4.5 * array_stats.mcse(series, chain_axis=0, draw_axis=1)).all()
 
 
 @pytest.mark.parametrize("prior", ["gaussian", "laplace"])
 @pytest.mark.parametrize("standardize", [True, False])
 def test_bmi_to_degree_ten_converges(prior, standardize):
-    table = (
-        MCMCRegressor(prior, standardize=standardize, random_state=0).fit(*bmi_powers()).diagnostics_.table
-    )
+    table = MCMCRegressor(prior, standardize=standardize, random_state=0).fit(*bmi_powers()).diagnostics_.table
     assert table["r_hat"].max() < 1.01
     assert table["ess_bulk"].min() > 1000
 
@@ -142,8 +120,7 @@ def test_intervals_agree_near_and_far_without_holding_draws_by_rows(prior):
 def test_a_seed_fixes_the_draws_on_any_number_of_cores():
     X, y = regression()
     first, second, other = (
-        MCMCRegressor("laplace", cores=cores, random_state=seed).fit(X, y)
-        for cores, seed in ((1, 5), (2, 5), (2, 6))
+        MCMCRegressor("laplace", cores=cores, random_state=seed).fit(X, y) for cores, seed in ((1, 5), (2, 5), (2, 6))
     )
     assert np.array_equal(first.coef_, second.coef_)
     assert not np.array_equal(first.coef_, other.coef_)
@@ -166,12 +143,7 @@ def test_chains_start_in_the_laplace_mode_where_the_gaussian_twin_favours_anothe
     X, y = np.eye(40)[:, :1], np.array([60.0, *np.resize([0.1, -0.1], 39)])
     model = MCMCRegressor(Laplace(scale=1.0), noise=Jeffreys(), fit_intercept=False, random_state=0)
     assert_verified(model, X, y)
-    assert (
-        model.coef_[0]
-        > 59
-        > 5
-        > AnalyticRegressor(Gaussian(scale=1.5), fit_intercept=False).fit(X, y).coef_[0]
-    )
+    assert model.coef_[0] > 59 > 5 > AnalyticRegressor(Gaussian(scale=1.5), fit_intercept=False).fit(X, y).coef_[0]
 
 
 def test_gibbs_is_a_step_method_for_pm_sample():
@@ -179,9 +151,7 @@ def test_gibbs_is_a_step_method_for_pm_sample():
 
     from bayestwin.models import GibbsStep, check_draws
 
-    model = MCMCRegressor(Laplace(scale=LogNormal(1, 1)), noise=HalfNormal(500), random_state=0).fit(
-        *regression()
-    )
+    model = MCMCRegressor(Laplace(scale=LogNormal(1, 1)), noise=HalfNormal(500), random_state=0).fit(*regression())
     options = {
         "draws": 700,
         "tune": 100,
@@ -190,7 +160,5 @@ def test_gibbs_is_a_step_method_for_pm_sample():
         "progressbar": False,
         "compute_convergence_checks": False,
     }
-    result = pm.sample(
-        model=model.model_, step=GibbsStep(estimator=model), cores=2, mp_ctx="spawn", **options
-    )
+    result = pm.sample(model=model.model_, step=GibbsStep(estimator=model), cores=2, mp_ctx="spawn", **options)
     assert check_draws(result, model.twin_).verdict == "pass"

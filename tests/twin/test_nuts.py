@@ -34,9 +34,7 @@ def test_fixed_scales_on_wide_data_without_an_intercept():
     assert report.verdict == "pass", report
 
 
-@pytest.mark.parametrize(
-    ("prior", "counts"), [("laplace", None), (Gaussian(scale=20.0), np.resize([1, 2, 0], 40))]
-)
+@pytest.mark.parametrize(("prior", "counts"), [("laplace", None), (Gaussian(scale=20.0), np.resize([1, 2, 0], 40))])
 def test_the_textbook_model_under_pm_sample(prior, counts):
     X, y = regression()
     model = MCMCRegressor(prior, noise=HalfCauchy(200), sampler="textbook", random_state=0).fit(X, y, counts)
