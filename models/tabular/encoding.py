@@ -20,10 +20,11 @@ MOST_FEATURES = 5_000
 
 
 def labels(column: pd.Series) -> pd.Series:
-    """A category's cells as text, so that 3, 3.0 and "3" are one level."""
+    """A category's cells as text, so that 3, 3.0 and " 3" are one level, as are two encodings of an accent."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(column.cat.categories.dtype)
-    return column.map("{:.15g}".format) if pd.api.types.is_float_dtype(column) else column.astype(str)
+    text = column.map("{:.15g}".format) if pd.api.types.is_float_dtype(column) else column
+    return text.astype("str").str.strip().str.normalize("NFC")
 
 
 def require_few_categories(name: str, count: int) -> None:

@@ -31,7 +31,7 @@ def _is_numeric(column: pd.Series) -> bool:
 
 def as_labels(column: pd.Series, dialect: Dialect, keep: Collection[str] = ()) -> pd.Series:
     """Stripped text. Words for a missing value become one, unless they are among ``keep``."""
-    text = labels(column.dropna().infer_objects()).astype("str").str.strip()
+    text = labels(column.dropna().infer_objects())
     return text.mask(text.isin({"", *dialect.missing, *(set(MISSING) - set(keep))})).reindex(column.index)
 
 

@@ -57,7 +57,7 @@ def find_header(rows: list[list[str]], skipped: int, sep: str | None = None) -> 
         raise ValueError(
             f"there are {len(header):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed"
         )
-    names, length = [" ".join(name.split()) for name in header], _usual_length(body)[0]
+    names, length = [" ".join(name.strip().splitlines()) for name in header], _usual_length(body)[0]
     fullest = sorted(map(_filled, body))[len(body) * 3 // 4] if body else 0
     if _filled(header) < fullest - 1 or _filled(header) == 1 < fullest:
         later = next((k for k, row in filled[1:] if _filled(row) >= max(2, fullest - 1)), position)

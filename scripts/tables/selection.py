@@ -54,6 +54,9 @@ def choose(table: Table, flags: dict[str, Any]) -> Selection:
         special += [name for e in formula.expressions if e.source != "_0" and e.function != "C" for name in e.columns]
         forced |= {e.columns[0] for e in formula.expressions if e.function == "C"} - set(special)
     table.require(candidates)
+    if empty := [name for name in candidates if name not in (*special, *wanted) and raw[place[name]].isna().all()]:
+        notes.append(f"Left out {listed(empty)}: empty in the first {len(raw):,} rows.")
+        candidates = [name for name in candidates if name not in empty]
     kinds = {
         name: cells.CATEGORY if name in forced else cells.kind_of(raw[place[name]].rename(name), table.dialect)
         for name in candidates

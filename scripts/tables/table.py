@@ -46,7 +46,7 @@ class Table:
             raise ValueError(
                 f"{source.path} has no column {listed(absent)}. Its columns are "
                 f"{listed(filter(None, source.names), 30)}. "
-                "If those are not its names, add a header, or pass --skip-rows or --sep."
+                "If those are not its names, add a header, or pass --skip-rows or --sep. " + " ".join(source.notes)
             )
         if repeated := [name for name in names if counts[name] > 1]:
             raise ValueError(f"{source.path} has several columns called {listed(repeated)}. Rename them.")
