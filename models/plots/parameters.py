@@ -12,6 +12,7 @@ from ...analytic.arrays import Array
 from ...analytic.errors import listed
 from ...analytic.fitted import Fitted
 from ...analytic.problem import Draws
+from ..sampled import Sampled
 from ..tabular.estimator import unwrapped
 from ..workflow import prior_draws
 from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
@@ -67,7 +68,7 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
     estimator = unwrapped(model)
     fitted = estimator._fitted
     shown, modes = chosen(fitted, names), dict(zip(fitted.problem.prior.names, fitted.mode, strict=True))
-    draws = series(fitted, fitted.chains.draws) if hasattr(type(fitted), "chains") else {}
+    draws = series(fitted, fitted.chains.draws) if isinstance(fitted, Sampled) else {}
     figure, axes = panels(len(shown), figure)
     for ax, name in zip(axes, shown, strict=True):
         marginal = fitted.solution.marginal(name)

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 
 from ...analytic.inputs import check_rows
 from .. import trace
+from ..sampled import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from .parameters import chosen, series
 from .style import BLACK, BLUE, plain, styled
@@ -39,9 +40,9 @@ def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[st
     return figure
 
 
-def _sampled(model: Any) -> Any:
+def _sampled(model: Any) -> Sampled:
     fitted = unwrapped(model)._fitted
-    if not hasattr(type(fitted), "chains"):
+    if not isinstance(fitted, Sampled):
         raise ValueError("This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor.")
     return fitted
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -107,11 +107,12 @@ class Encoding:
             blocks = formula.blocks(lambda expression: expression.label in levels)
         else:
             whole = None if formula.intercept else next(iter(levels), None)
-            blocks = [
+            every = (
                 (Factor(part, column.label != whole),)
                 for column in formula.expressions
                 for part in ([column] if column.label in levels else _powers(frame[column.label], degree))
-            ]
+            )
+            blocks = list(islice(every, 2 * MOST_FEATURES))  # Enough to be refused, without making the rest.
         encoding = cls(blocks, levels, formula.target, weight)
         if len(set(encoding.features)) < len(encoding.features):
             repeated = pd.Index(encoding.features)[pd.Index(encoding.features).duplicated()]
@@ -125,7 +126,7 @@ class Encoding:
         width = sum(math.prod(len(self._names(factor)) for factor in block) for block in self.blocks)
         if width > MOST_FEATURES:
             raise ValueError(
-                f"The model would have {width:,} columns after expansion, and the limit is {MOST_FEATURES:,}. "
+                f"The model would have at least {width:,} columns after expansion, and the limit is {MOST_FEATURES:,}. "
                 "Use fewer columns, categories or interactions, or a lower degree."
             )
         if not width:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ...analytic import AnalyticRegressor
 from ...analytic.inputs import check_rows
 from ...models import assessment
 from ...models.tabular.estimator import TableRegressor
@@ -69,7 +70,7 @@ def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> assessment.Le
 
 
 def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]:
-    messages = list(model.diagnostics_.warnings) if hasattr(type(model.estimator_), "diagnostics_") else []
+    messages = [] if isinstance(model.estimator_, AnalyticRegressor) else model.diagnostics_.warnings
     if score.unreliable:
         messages.append(
             "the estimate is unreliable, and probably too high, for "

@@ -18,6 +18,9 @@ from ..tables.survey import Survey, survey
 from ..tables.table import Table
 from . import flags as from_flags
 
+_MOST_CHECKED = 20_000_000
+"""Cells of the expanded table that the check may hold. Beyond that it works from the summary."""
+
 
 def read(flags: dict[str, Any]) -> tuple[Survey, list[str]]:
     table = Table(flags["data"], Dialect.of(flags))
@@ -32,7 +35,7 @@ def train(model: TableRegressor, found: Survey, flags: dict[str, Any]) -> TableR
 
 
 def _absorb(model: TableRegressor, found: Survey) -> TableRegressor:
-    for path, chunk in found.chunks("Summarising"):
+    for path, chunk in found.chunks("Summarising", len(model._encoding.features)):
         with naming(path):
             rows = model._training(chunk, None, None)
         model.estimator_.partial_fit(*rows)
@@ -82,7 +85,7 @@ def _held_out(model: TableRegressor, flags: dict[str, Any]) -> tuple[HeldOut, li
         unweighted.estimator_, unweighted._encoding = model.estimator_, replace(model._encoding, weight=None)
         model = unweighted
     found, (lower, upper), sums = _later(model, table), interval_levels(flags["prob"]), np.zeros(4)
-    for path, chunk in found.chunks("Scoring"):
+    for path, chunk in found.chunks("Scoring", len(model._encoding.features)):
         with naming(path):
             X, y, counts = model._training(chunk, None, None)
         predictive = model.estimator_.predictive(X)
@@ -100,9 +103,8 @@ def _held_out(model: TableRegressor, flags: dict[str, Any]) -> tuple[HeldOut, li
 
 def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool) -> int:
     held_out, test_notes = _held_out(model, flags) if flags["test"] else (None, [])
-    result = Result.of(
-        model, found.sample if found.whole and not updated else None, flags["prob"], notes + test_notes, held_out
-    )
+    at_hand = found.whole and not updated and found.rows * len(model._encoding.features) <= _MOST_CHECKED
+    result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes + test_notes, held_out)
     try:
         if out := flags["out"]:
             from ..report import page

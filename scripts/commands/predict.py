@@ -15,7 +15,7 @@ from ...models.tabular.estimator import TableRegressor
 from .. import terminal
 from ..tables.selection import schema_of
 from ..tables.sources import Dialect, naming
-from ..tables.table import Table
+from ..tables.table import Table, pieces
 from ..text import counted, spreadsheet_safe
 from .flags import saved_model
 
@@ -23,10 +23,10 @@ _QUANTILES = ["lower", "median", "upper"]
 
 
 def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array) -> pd.DataFrame:
-    values = np.zeros((5, 0))
-    if len(rows):
-        predictive = model.predictive(rows)
-        values = np.vstack([predictive.mean(), predictive.std(), predictive.ppf(levels[:, None])])
+    predictives = map(model.predictive, pieces(rows, len(model._encoding.features)))
+    values = np.hstack(
+        [np.zeros((5, 0)), *(np.vstack([p.mean(), p.std(), p.ppf(levels[:, None])]) for p in predictives)]
+    )
     result = pd.DataFrame(values.T, rows.index, ["mean", "sd", *_QUANTILES])
     target = model._encoding.target
     if target and target.inverse:  # Quantiles carry over to the original units. The mean does not.

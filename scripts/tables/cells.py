@@ -8,7 +8,7 @@ import pandas as pd
 from ...models.tabular.encoding import labels
 from .sources import MISSING, Dialect
 
-NUMBER, CATEGORY, NAMES = "number", "category", "names"
+NUMBER, CATEGORY, NAMES, EMPTY = "number", "category", "names", "empty"
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥￥₹₩₽₺₪¢元]|USD|EUR|GBP|CHF|JPY|CNY|RMB|Rs\.?|kr\.?)"
 _DIGITS = r"[-+−–]?\s*(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -88,14 +88,19 @@ def _remedy(cell: str, column: pd.Series, dialect: Dialect) -> str:
     )
 
 
-def kind_of(column: pd.Series, dialect: Dialect) -> str:
-    """Judged on the first chunk. Anything like numbers or dates counts as numbers, so that its faults are named."""
+def kind_of(column: pd.Series, dialect: Dialect, *, wanted: bool) -> str:
+    """Judged on the first chunk. Anything like numbers or dates counts as numbers, so that its faults are named.
+
+    A column that is ``wanted`` by name is never taken for an index or for names.
+    """
+    if column.isna().all() and not wanted:
+        return EMPTY
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CATEGORY
     values, stray = parsed(column, dialect)
     if not len(stray):
         counts = values.is_unique and (values % 1 == 0).all() and len(values) > 2
-        return NAMES if counts and str(column.name).lower() in _INDEX_NAMES else NUMBER
+        return NAMES if counts and not wanted and str(column.name).lower() in _INDEX_NAMES else NUMBER
     distinct = stray.value_counts()
     like = pd.Series(
         [bool(_DRESSED.fullmatch(cell) or _DATE.fullmatch(cell)) for cell in distinct.index], distinct.index
@@ -105,4 +110,5 @@ def kind_of(column: pd.Series, dialect: Dialect) -> str:
     by_value = (values.nunique() + like.sum()) / (values.nunique() + len(distinct))
     if max(by_cell, by_value) >= 0.5 or (len(set(units)) == 1 and len(units) > len(distinct) / 2):
         return NUMBER
-    return NAMES if len(distinct) + values.nunique() > 0.8 * (len(stray) + values.count()) else CATEGORY
+    unrepeated = len(distinct) + values.nunique() > 0.8 * (len(stray) + values.count())
+    return NAMES if unrepeated and not wanted else CATEGORY

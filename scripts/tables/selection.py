@@ -17,59 +17,71 @@ class Selection(NamedTuple):
     notes: list[str]
 
 
-def choose(table: Table, flags: dict[str, Any]) -> Selection:
-    """For a first fit, from the flags and the look of the first rows."""
-    target, weight, forced = flags["target"], flags["weight"], set(flags["categorical"])
-    if target is None and flags["formula"] is None:
+class _Roles(NamedTuple):
+    """What the flags say, before any cell is read."""
+
+    numeric: list[str]
+    """The target, the weight, and whatever a formula calculates with."""
+    candidates: list[str]
+    named: set[str]
+    """Candidates that the user asked for by name, and which are therefore never left out."""
+    categorical: set[str]
+
+
+def _roles(table: Table, flags: dict[str, Any]) -> _Roles:
+    text, forced = flags["formula"], set(flags["categorical"])
+    if flags["target"] is None and text is None:
         raise ValueError(
             f"Say what to predict, with --target COLUMN or --formula. The columns are {listed(table.names, 30)}."
         )
-    if target is not None and "~" in (flags["formula"] or "").strip()[1:]:
+    if flags["target"] is not None and "~" in (text or "").strip()[1:]:
         raise ValueError("The formula already names the target, on the left of '~'. Remove --target.")
-    special = [name for name in (target, weight) if name is not None]
-    table.require([*special, *flags["use"], *forced, *(set(flags["drop"]) - set(table.names))])
-    if len(set(special)) < len(special) or set(special) & {*flags["drop"], *forced}:
+    numeric = [name for name in (flags["target"], flags["weight"]) if name is not None]
+    table.require([*numeric, *flags["use"], *forced, *(set(flags["drop"]) - set(table.names))])
+    if len(set(numeric)) < len(numeric) or set(numeric) & {*flags["drop"], *forced}:
         raise ValueError(
             "The target and the weight must be two numeric columns. Do not also drop them or make them categories."
         )
-    candidates = [
-        name for name in table.names if name not in (*special, *flags["drop"]) and name in (flags["use"] or [name])
-    ]
-    if flags["formula"] is None and len(candidates) > MOST_FEATURES + 10:
+    candidates = [name for name in table.names if name not in (*numeric, *flags["drop"])]
+    if text is None:
+        return _Roles(numeric, [n for n in candidates if n in (flags["use"] or [n])], set(flags["use"]), forced)
+    if flags["use"]:
+        raise ValueError("--use cannot go with --formula. Name the predictors in the formula.")
+    formula, named = Formula.parse(text, candidates), set(Formula.parse(text, candidates, dot=[]).columns)
+    calculated = [e for e in formula.expressions if e.source != "_0" and e.function != "C"]
+    numeric += [name for e in (formula.target, *calculated) if e for name in e.columns]
+    forced |= {e.columns[0] for e in formula.expressions if e.function == "C"}
+    return _Roles(numeric, [name for name in formula.columns if name not in numeric], named, forced)
+
+
+def choose(table: Table, flags: dict[str, Any]) -> Selection:
+    """For a first fit, from the flags and the look of the first rows."""
+    roles, source = _roles(table, flags), table.sources[0]
+    if len(roles.candidates) > MOST_FEATURES + 10:  # A few may yet prove to be names.
         raise ValueError(
-            f"There are {len(candidates):,} predictors, and the limit is {MOST_FEATURES:,}. Choose some with --use."
+            f"There are {len(roles.candidates):,} predictors, and the limit is {MOST_FEATURES:,}. "
+            "Choose some with --use."
         )
-
-    source, raw, notes = (table.sources[0], table.first_chunk(), [note for s in table.sources for note in s.notes])
+    table.require(roles.candidates)
+    raw, notes = table.first_chunk(), [note for source in table.sources for note in source.notes]
     place = {name: j for j, name in enumerate(source.names)}
-
-    wanted = set(flags["use"])
-    if flags["formula"] is not None:
-        if flags["use"]:
-            raise ValueError("--use cannot go with --formula. Name the predictors in the formula.")
-        wanted = set(Formula.parse(flags["formula"], candidates, dot=[]).columns)
-        formula = Formula.parse(flags["formula"], candidates)
-        candidates = [name for name in candidates if name in formula.columns]
-        special += [name for e in [formula.target] if e for name in e.columns]
-        special += [name for e in formula.expressions if e.source != "_0" and e.function != "C" for name in e.columns]
-        forced |= {e.columns[0] for e in formula.expressions if e.function == "C"} - set(special)
-    table.require(candidates)
-    if empty := [name for name in candidates if name not in (*special, *wanted) and raw[place[name]].isna().all()]:
-        notes.append(f"Left out {listed(empty)}: empty in the first {len(raw):,} rows.")
-        candidates = [name for name in candidates if name not in empty]
     kinds = {
-        name: cells.CATEGORY if name in forced else cells.kind_of(raw[place[name]].rename(name), table.dialect)
-        for name in candidates
-        if name not in special
+        name: cells.CATEGORY
+        if name in roles.categorical
+        else cells.kind_of(raw[place[name]].rename(name), table.dialect, wanted=name in roles.named)
+        for name in roles.candidates
     }
-    if ignored := [name for name, kind in kinds.items() if kind == cells.NAMES and name not in wanted]:
-        notes.append(f"Left out {listed(ignored)}: a different name or number in nearly every row is not a predictor.")
-    for name in wanted & {name for name, kind in kinds.items() if kind == cells.NAMES}:
-        kinds[name] = cells.CATEGORY if len(cells.parsed(raw[place[name]], table.dialect)[1]) else cells.NUMBER
+    reasons = {
+        cells.EMPTY: f"empty in the first {len(raw):,} rows",
+        cells.NAMES: "a different name or number in nearly every row is not a predictor",
+    }
+    for reason, text in reasons.items():
+        if ignored := [name for name, kind in kinds.items() if kind == reason]:
+            notes.append(f"Left out {listed(ignored)}: {text}.")
     with naming(source.path):
-        notes += [] if wanted else _unnamed(source.names, raw)
+        notes += [] if roles.named else _unnamed(source.names, raw)
 
-    numbers = [name for name in table.names if name in special or kinds.get(name) == cells.NUMBER]
+    numbers = [name for name in table.names if name in roles.numeric or kinds.get(name) == cells.NUMBER]
     categories = {
         name: MISSING if name in flags["categorical"] else () for name, kind in kinds.items() if kind == cells.CATEGORY
     }
@@ -79,7 +91,7 @@ def choose(table: Table, flags: dict[str, Any]) -> Selection:
 def _unnamed(names: list[str], raw: pd.DataFrame) -> list[str]:
     filled = [j for j, name in enumerate(names) if not name and raw[j].notna().any()]
     first = min(j for j, name in enumerate(names) if name)
-    if inner := [j for j in filled if j > first and not raw[j].is_unique]:
+    if inner := [j for j in filled if j > first]:
         raise ValueError(
             f"column {inner[0] + 1} holds data but has no name. Name it, or choose the predictors with --use"
         )

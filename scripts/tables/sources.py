@@ -209,7 +209,8 @@ class Parquet(Source):
     def __init__(self, path: Path, dialect: Dialect) -> None:
         super().__init__(path, dialect)
         with self._open() as file:
-            self.names = ["" if name.startswith("__index_level_") else name for name in file.schema_arrow.names]
+            # pandas stores an unnamed index under such a name.
+            self.names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         if len(self.names) > MOST_COLUMNS:
             raise ValueError(
                 f"there are {len(self.names):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed"
@@ -226,7 +227,8 @@ class Parquet(Source):
         with self._open() as file:
             start = 1
             for batch in file.iter_batches(self.chunk_rows, use_threads=False):
-                chunk = batch.to_pandas(ignore_metadata=True).set_axis(range(len(self.names)), axis=1)
+                chunk = batch.to_pandas(ignore_metadata=True)
+                chunk = chunk.loc[:, chunk.columns.isin(self.names)].set_axis(range(len(self.names)), axis=1)
                 advance(self.size * len(chunk) / file.metadata.num_rows)
                 yield chunk.set_axis(range(start, start := start + len(chunk)))
 

@@ -12,7 +12,7 @@ from ...models.tabular.encoding import require_few_categories
 from ..text import counted
 from . import sources
 from .sources import naming
-from .table import Schema, Table
+from .table import Schema, Table, pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +29,12 @@ class Survey:
     def whole(self) -> bool:
         return len(self.sample) == self.rows
 
-    def chunks(self, description: str) -> Iterator[tuple[Path, pd.DataFrame]]:
+    def chunks(self, description: str, features: int) -> Iterator[tuple[Path, pd.DataFrame]]:
         """All the complete rows."""
-        if self.whole and len(self.table.sources) == 1:
-            yield self.table.sources[0].path, self.sample
-            return
-        for path, chunk in self.table.chunks(self.schema, description):
-            if len(chunk := _complete(chunk, self.weight)):
-                yield path, chunk
+        at_hand = [(self.table.sources[0].path, self.sample)] if self.whole and len(self.table.sources) == 1 else []
+        for path, chunk in at_hand or self.table.chunks(self.schema, description):
+            for piece in pieces(_complete(chunk, self.weight), features):
+                yield path, piece
 
 
 def _complete(chunk: pd.DataFrame, weight: str | None) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import pandas as pd
 from ...analytic.errors import listed
 from ...models import progress
 from . import cells
-from .sources import MISSING, Dialect, Source, naming, open_source
+from .sources import CHUNK_CELLS, MISSING, Dialect, Source, naming, open_source
 
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|合计|总计|合計)\W*", re.IGNORECASE)
 
@@ -89,6 +89,12 @@ class Table:
         return pd.DataFrame(columns | {(name,): raw[place[name]] for name in schema.copied}, index=raw.index)
 
 
+def pieces(chunk: pd.DataFrame, features: int) -> Iterator[pd.DataFrame]:
+    """Runs of rows that stay a modest size when a few columns expand into many."""
+    step = max(2 * features, 2 * CHUNK_CELLS // features)
+    return (chunk.iloc[start : start + step] for start in range(0, len(chunk), step))
+
+
 class _Totals:
     """Watches for a last row that sums, or averages, the rows above it."""
 
@@ -116,5 +122,5 @@ class _Totals:
         if (labelled and (sums | means).any()) or sums.sum() >= max(2, telling.sum() / 2):
             raise ValueError(
                 f"the last row, {row.index.name} {row.index[0]}, is a total or average of the others, not an "
-                "observation. Remove it, or pass --skip-footer 1"
+                "observation. Remove it, or pass --skip-footer 1. If it is a real row, move it up"
             )

@@ -119,6 +119,12 @@ def test_flags_reach_the_model(data):
     ]
 
 
+def test_a_dot_in_a_formula_stands_for_the_usable_columns(data):
+    TABLE.assign(owner=[f"Owner {k}" for k in range(60)], note=np.nan).to_csv(data)
+    assert fitted_json(data, "--formula", "price ~ .") == fitted_json(data, "--target", "price")
+    assert "owner[T.Owner 1]" in fitted_json(data, "--formula", "price ~ . + owner")["summary"]
+
+
 def test_json_has_null_for_what_does_not_exist(data):
     TABLE[:3].to_csv(data, index=False)
     content = fitted_json(data, "--target", "price", "--use", "area")

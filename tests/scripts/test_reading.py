@@ -93,6 +93,7 @@ REFUSED = {
     "an unclosed quote": (CSV.replace("Birch", '"Birch', 1), ["line 3"]),
     "two spellings": (with_cell("town", 0, "ash"), ["'Ash', 'ash'"]),
     "repeated names": (CSV.replace("age", "area"), ["several columns called 'area'"]),
+    "a nameless column": (CSV.replace("age", ""), ["column 2 holds data but has no name"]),
     "no header": ("\n".join(LINES[1:]), ["no column 'price'", "add a header"]),
     "only a header": (LINES[0], ["no rows"]),
     "nothing": ("", ["no rows"]),
