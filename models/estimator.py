@@ -65,7 +65,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         self.progress = progress
 
     def _new_state(self, data: Summary, rows: Rows | None) -> Sampled:
-        return Sampled(data, self._specification(), self._features(), Settings.of(self, data), rows)
+        return Sampled(data, self._specification(), self._features(), Settings.of(self), rows)
 
     @property
     def idata_(self) -> xr.DataTree:

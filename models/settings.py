@@ -6,29 +6,17 @@ from numbers import Integral
 from typing import Any
 
 from ..analytic.arrays import generator
-from ..analytic.priors import Laplace, as_prior
-from ..analytic.summary import Summary
 from . import progress
 
 TUNE = {"gibbs": 200, "nuts": 400, "textbook": 1000}
 """Each sampler's default warm-up."""
 FEWEST_DRAWS = 8
-_WIDEST_GIBBS = 300
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} cannot be {value!r}. Pass a whole number of at least {least}.")
     return int(value)
-
-
-def _fastest(prior: Any, data: Summary) -> str:
-    """A Laplace sweep costs the cube of the width and a NUTS step its square, which in the end repays compiling.
-
-    With too few rows to determine the weights, NUTS mixes badly at any width.
-    """
-    determined = len(data.factor) > data.width and data.count > 2 * data.width
-    return "nuts" if isinstance(as_prior(prior), Laplace) and determined and data.width > _WIDEST_GIBBS else "gibbs"
 
 
 @dataclass(frozen=True)
@@ -42,10 +30,11 @@ class Settings:
     progress: bool
 
     @classmethod
-    def of(cls, estimator: Any, data: Summary) -> "Settings":
+    def of(cls, estimator: Any) -> "Settings":
         if estimator.sampler not in ("auto", *TUNE):
             raise ValueError(f"sampler cannot be {estimator.sampler!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'.")
-        sampler = _fastest(estimator.prior, data) if estimator.sampler == "auto" else estimator.sampler
+        # On the benchmarks, NUTS at best draws level with Gibbs, and only after seconds of compiling.
+        sampler = "gibbs" if estimator.sampler == "auto" else estimator.sampler
         chains, seed = whole_number(estimator.chains, "chains", 1), estimator.random_state
         cores = os.cpu_count() or 1 if estimator.cores is None else whole_number(estimator.cores, "cores", 1)
         if not (seed is None or hasattr(seed, "uniform")):

@@ -126,14 +126,6 @@ def test_a_seed_fixes_the_draws_on_any_number_of_cores():
     assert not np.array_equal(first.coef_, other.coef_)
 
 
-def test_auto_leaves_only_many_well_determined_laplace_weights_to_nuts():
-    def chosen(prior, rows, width):
-        return MCMCRegressor(prior).partial_fit(*regression(rows, width))._fitted.settings.sampler
-
-    assert chosen("laplace", 700, 301) == "nuts"
-    assert {chosen("laplace", 700, 100), chosen("laplace", 100, 500), chosen("gaussian", 700, 301)} == {"gibbs"}
-
-
 def test_the_sampler_refuses_the_zero_noise_limit():
     X = regression()[0]
     with pytest.warns(BayestwinWarning), pytest.raises(ValueError, match="cannot be sampled"):

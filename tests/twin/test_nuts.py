@@ -30,7 +30,8 @@ def test_fixed_scales_on_wide_data_without_an_intercept():
     model = MCMCRegressor(
         Laplace(50.0, 300.0), noise=1e4, fit_intercept=False, unpenalized=[2], sampler="nuts", random_state=0
     )
-    report = model.fit(X, y).check(X, y)
+    # Weights that the prior dominates mix slowly across its kink: at 1,000 draws, one run in 30 has R-hat over 1.01.
+    report = model.set_params(draws=4000).fit(X, y).check(X, y)
     assert report.verdict == "pass", report
 
 
