@@ -57,7 +57,7 @@ def prepare(data: Summary, prior: ResolvedPrior) -> tuple[Problem, list[str]]:
     if NOISE_SD not in prior.fixed and reduction.rank >= max(reduction.dof, 1):
         warnings.append(
             "There are as many independent columns as rows, so the data barely tell noise from signal and "
-            "noise_sd leans on the priors. If you know roughly how large the noise is, pass that as noise=."
+            "noise_sd leans on the priors. If you know roughly how large the noise is, state it as the noise."
         )
     return problem, warnings
 

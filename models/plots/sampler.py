@@ -87,9 +87,10 @@ def plot_energy(model: Any) -> Figure:
 @styled()
 def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     """The distribution of y against those of data sets simulated from the posterior, on up to 5,000 of the rows."""
-    estimator, rng = unwrapped(model), np.random.default_rng(0)
+    estimator, rng, target = unwrapped(model), np.random.default_rng(0), "y"
     if isinstance(model, TableRegressor):
         X, y, _ = model._training(X, y, None)
+        target = model._encoding.target.label if model._encoding.target else target
     rows = check_rows(estimator, X, y, None, reset=False)
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)
@@ -97,8 +98,10 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
         "posterior_predictive": trace.dataset({"y": replicates}, 1, row=kept),
         "observed_data": xr.Dataset({"y": ("row", rows.y[kept])}, {"row": kept}),
     }
-    labels = {"xlabel": "y", "ylabel": "share of rows at or below", "title": ""}
+    labels = {"xlabel": plain(target), "ylabel": "share of rows at or below", "title": ""}
     figure = _arviz("plot_ppc_dist", groups, 1, labels, kind="ecdf", num_samples=_REPLICATES)
+    figure.axes[0].set_yticks([0, 0.5, 1])
+    figure.axes[0].spines["left"].set_visible(True)
     handles = [Line2D([], [], color=BLACK, label="observed"), Line2D([], [], color=BLUE, alpha=0.5, label="simulated")]
     figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure

@@ -28,9 +28,11 @@ def predictors(result: Result) -> Predictors:
     first, spread = int(fitted.problem.prior.intercept), fitted.data.spread(centred=True)[:-1]
     mean = fitted.data.mean[:-1]
     table = result.summary.iloc[first : first + len(spread)].set_axis(encoding.features)
+    centre = table["mean"].fillna(table["median"])
     table = table.assign(
         spread=spread,
-        size=table["median"].abs().to_numpy() * spread,
+        centre=centre,
+        size=centre.abs() * spread,
         binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0),
     )
     clear = table[(table["lower"] > 0) | (table["upper"] < 0)]
@@ -52,17 +54,14 @@ def predictors(result: Result) -> Predictors:
 
     effects = []
     for name, row in (clear.nlargest(_MOST_EFFECTS, "size") if len(clear) else table.nlargest(3, "size")).iterrows():
-        step, sign = 1.0 if row["binary"] else row["spread"], 1 if row["median"] > 0 else -1
-        low, middle, high = np.sort(sign * step * row[["lower", "median", "upper"]].to_numpy(dtype=float))
-        change = f"One sd more {name} ({step:.3g})"
+        step, change = row["spread"], f"{name}: a rise of one sd ({row['spread']:.3g})"
         if row["binary"]:
-            change = (
-                "{} of {}, against {},".format(*baselines[name]) if name in baselines else f"{name} of 1, against 0,"
-            )
+            step, change = 1.0, "{}: {} in place of {}".format(*baselines.get(name, (name, 1, 0)))
+        low, middle, high = step * row[["lower", "centre", "upper"]].to_numpy(dtype=float)
         low_text, middle_text, high_text = (rounded(value, (high - low) / 4) for value in (low, middle, high))
-        sure = probability(row["prob_positive"] if sign > 0 else 1 - row["prob_positive"])
+        sure = probability(row["prob_positive"] if middle > 0 else 1 - row["prob_positive"])
         effects.append(
-            f"{change} goes with {middle_text} {'more' if sign > 0 else 'less'} {result.target} "
+            f"{change} goes with a change of {'+' * int(middle > 0)}{middle_text} in {result.target} "
             f"({level} interval {low_text} to {high_text}). Probability of this sign: {sure}."
         )
     caveat = "Each effect holds the other predictors still, and is an association, not proof of a cause."

@@ -91,9 +91,9 @@ def _outliers(residuals: Residuals) -> str | None:
         return None
     worst = ", ".join(str(residuals.X.index[i]) for i in far[np.argsort(-sizes[far])][:5])
     return (
-        f"Outliers: {counted(len(far), 'row')} far from what the other rows "
-        f"predict, led by {residuals.X.index.name or 'row'} "
-        f"{worst}. Check for mistakes in the data; outliers pull the fit and widen every interval."
+        f"Outliers: {counted(len(far), 'row')} far from what the other rows predict, {'most of all ' * (len(far) > 5)}"
+        f"at {residuals.X.index.name or 'row'} {worst}. "
+        "Check for mistakes in the data; outliers pull the fit and widen every interval."
     )
 
 

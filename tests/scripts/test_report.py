@@ -82,6 +82,17 @@ def test_in_a_browser_every_figure_loads_and_nothing_overflows(fitted, tmp_path)
     assert 'data-seen="7,true,false"' in shown.stdout
 
 
+def test_findings_give_signed_effects_per_sd_and_per_category(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"depth": np.resize([-50, 50], 400), "soil": np.repeat(["clay", "sand"], 200)})
+    table["crop"] = -4 * table["depth"] + 90 * (table["soil"] == "sand") + rng.standard_normal(400)
+    table.assign(idle=rng.standard_normal(400) * 1e-3).to_csv(tmp_path / "farm.csv", index=False)
+    run("fit", tmp_path / "farm.csv", "--target", "crop", "--method", "analytic", "--out", tmp_path)
+    found = re.findall(r"<li>(.*?) goes with a change of (\S+) in crop", (tmp_path / "report.html").read_text("utf-8"))
+    assert [change for change, _ in found[:2]] == ["depth: a rise of one sd (50)", "soil: sand in place of clay"]
+    assert [float(size) for _, size in found[:2]] == pytest.approx([-200, 90], abs=0.5)
+
+
 def signs(change, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((400, 3))
@@ -100,7 +111,7 @@ def signs(change, seed=0):
         (lambda X, noise, rng: noise * np.exp(X[:, 2] / 2), "uneven: they grow with c"),
         (
             lambda X, noise, rng: noise + 9 * (np.arange(400) == 17),
-            "1 row far from what the other rows predict, led by row 17",
+            "1 row far from what the other rows predict, at row 17",
         ),
         (lambda X, noise, rng: rng.standard_t(2, 400), "coverage is poor"),
     ],
