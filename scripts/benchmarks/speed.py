@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
+from scipy.stats import zscore
 from sklearn.linear_model import BayesianRidge
 
 from ...analytic import AnalyticRegressor
-from ...analytic.problem import Problem
 from ...models import MCMCRegressor, compat, nuts, textbook, trace
 from ...models.diagnostics import Diagnostics
 from . import process
@@ -54,7 +54,10 @@ def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
     return Rate.of(runs), passed
 
 
-def _peers(problem: Problem, data: Data, slow: bool) -> list[Rate]:
+def _peers(prior: str, raw: Data, slow: bool) -> list[Rate]:
+    """The default priors ignore units, so the peer gets standardised data, as a practised user would give it."""
+    data = zscore(raw[0]), zscore(raw[1])
+    problem = AnalyticRegressor(prior).partial_fit(*data)._fitted.problem
     rates, tune, draws = [], *((200, 300) if slow else (400, 1000))
     with nuts.quietly():
         compiled = nutpie.compile_pymc_model(textbook.build(problem.prior, *data))
@@ -84,9 +87,7 @@ def sampling() -> Measured:
         for prior in PRIORS:
             data = make()
             (gibbs, passed), (summarised, _) = _ours(prior, data, "auto"), _ours(prior, data, "nuts")
-            diagonal, low_rank = _peers(
-                AnalyticRegressor(prior).partial_fit(*data)._fitted.problem, data, name in _SLOW
-            )
+            diagonal, low_rank = _peers(prior, data, name in _SLOW)
             ratios.append(gibbs.per_second / max(diagonal.per_second, low_rank.per_second))
             target = _LAPLACE_TARGETS.get(name, 2) if prior == "laplace" else 2
             converged = gibbs.r_hat < 1.01 and gibbs.ess > 400 and not gibbs.divergences
