@@ -107,25 +107,46 @@ def _backward(lower: Array, vector: Array) -> Array:
 
 
 @compiled
+def _factorise(gram: Array, factor: float, diagonal: Array, lower: Array) -> None:
+    """Cholesky of factor·gram + diag(diagonal). Taking four rows at a time makes it faster than a call to LAPACK."""
+    last = len(gram) - 1
+    for j in range(last + 1):
+        pivot = diagonal[j] + factor * gram[j, j]
+        for k in range(j):
+            pivot -= lower[j, k] ** 2
+        lower[j, j] = math.sqrt(pivot)
+        inverse = 1 / lower[j, j]
+        for i in range(j + 1, last + 1, 4):
+            # Unsigned indices spare Numba's test for negative ones. Past the end, the last row is done again.
+            p, q, r, s = (
+                np.uint64(i),
+                np.uint64(min(i + 1, last)),
+                np.uint64(min(i + 2, last)),
+                np.uint64(min(i + 3, last)),
+            )
+            a, b, c, d = factor * gram[j, p], factor * gram[j, q], factor * gram[j, r], factor * gram[j, s]
+            for k in range(j):
+                a -= lower[j, k] * lower[p, k]
+                b -= lower[j, k] * lower[q, k]
+                c -= lower[j, k] * lower[r, k]
+                d -= lower[j, k] * lower[s, k]
+            lower[p, j], lower[q, j], lower[r, j], lower[s, j] = a * inverse, b * inverse, c * inverse, d * inverse
+
+
+@compiled
 def _collapse(target: Target, gram: Array, log_ratio: float, lower: Array) -> tuple[float, float]:
     """The RSS with u integrated out, and ½ log det K. Under a Laplace prior, K's factor is left in ``lower``."""
     ratio_squared, squares, volume = math.exp(2 * log_ratio), target.residual, 0.0
-    for i in range(len(target.estimate)):
-        pivot = target.error_variance[i] + ratio_squared * (gram[i, i] if target.laplace else 1.0)
-        if target.laplace:
-            for j in range(i):
-                total = ratio_squared * gram[i, j]
-                for k in range(j):
-                    total -= lower[i, k] * lower[j, k]
-                lower[i, j] = total / lower[j, j]
-                pivot -= lower[i, j] ** 2
-            lower[i, i] = math.sqrt(pivot)
-        else:
-            squares += target.estimate[i] ** 2 / pivot
-        volume += math.log(pivot) / 2
     if target.laplace:
-        for value in _forward(lower, target.estimate):
+        _factorise(gram, ratio_squared, target.error_variance, lower)
+        for i, value in enumerate(_forward(lower, target.estimate)):
             squares += value * value
+            volume += math.log(lower[i, i])
+    else:
+        for i in range(len(target.estimate)):
+            pivot = target.error_variance[i] + ratio_squared
+            squares += target.estimate[i] ** 2 / pivot
+            volume += math.log(pivot) / 2
     return squares, volume
 
 
@@ -223,13 +244,13 @@ def _draw_weights(target: Target, lower: Array, local: Array, state: Array, u: A
 
 
 @compiled
-def _slide(target: Target, state: Array, u: Array, rng: np.random.Generator) -> None:
+def _slide(target: Target, sights: Array, state: Array, u: Array, rng: np.random.Generator) -> None:
     """Slice-sample along each ridge. Large weights on collinear columns can trade freely, but given λ only creep."""
     precision, scale = (math.exp(-2 * state[NOISE]) / target.error_variance, math.exp(state[NOISE] + state[RATIO]))
     misfit = u @ target.basis - target.estimate
     for k in range(len(target.ridges)):
         ridge = target.ridges[k]
-        seen, slope, curvature = ridge @ target.basis, 0.0, 0.0
+        seen, slope, curvature = sights[k], 0.0, 0.0
         for i in range(len(seen)):
             slope += precision[i] * seen[i] * misfit[i]
             curvature += precision[i] * seen[i] * seen[i] / 2
@@ -260,6 +281,7 @@ def advance(
     width, rank = len(u), len(target.estimate) if target.laplace else 0
     gram, factors = np.zeros((rank, rank)), np.zeros((2, rank, rank))
     local, scaled = np.empty(width), np.empty((width, rank))
+    sights = target.ridges @ target.basis  # How a step along each ridge looks to the data.
     for row in out:
         for _ in range(sweeps):
             scale = math.exp(state[NOISE] + state[RATIO])
@@ -273,7 +295,7 @@ def advance(
             if target.laplace:
                 _draw_weights(target, factors[current], local, state, u, rng)
                 if len(target.ridges):
-                    _slide(target, state, u, rng)
+                    _slide(target, sights, state, u, rng)
                 if target.learn_scale:
                     total = 0.0
                     for value in u:
