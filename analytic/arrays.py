@@ -1,8 +1,9 @@
 """Array types and the few helpers that every module shares."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -42,10 +43,31 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_thread() -> AbstractContextManager[object]:
+class _OneThread:
+    """BLAS's limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._limit.close()
+
+
+_ONE_THREAD = _OneThread()
+
+
+def one_thread() -> _OneThread:
     """For runs of small matrix products, where waking BLAS's threads costs more than they save."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+    return _ONE_THREAD
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -1,14 +1,17 @@
 """All that a Gaussian likelihood needs from the rows, in a form that merges."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import EPSILON, Array, blocks, sum_of_squares
+from .arrays import EPSILON, Array, blocks, one_thread, sum_of_squares
 
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS = 2048
+_NARROW = 128
+"""Below this many columns, a QR is fastest on one thread and in short panels."""
 
 
 def triangular_factor(matrix: Array) -> Array:
@@ -16,8 +19,41 @@ def triangular_factor(matrix: Array) -> Array:
     size = min(matrix.shape)
     if size == 0:
         return np.zeros((0, matrix.shape[1]))
-    packed, _, _ = lapack.dgeqrt(min(size, 8 if size < 128 else 32), matrix, overwrite_a=True)
-    factor: Array = np.triu(packed[:size])
+    packed, _, _ = lapack.dgeqrt(_panel(size), matrix, overwrite_a=True)
+    return _with_positive_diagonal(np.triu(packed[:size]))
+
+
+def _factor_of_rows(X: Array, y: Array, counts: Array | None, origin: Array) -> Array:
+    width = len(origin) + 1
+    factor = np.zeros((0, width))
+    step = max(_BLOCK_ROWS, 4 * width)
+    for start in range(0, len(y), step):
+        rows: slice | Array = slice(start, start + step)
+        if counts is not None:
+            rows = start + np.flatnonzero(counts[rows])
+        block = np.empty((len(y[rows]), width), order="F")
+        block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, X[rows], y[rows]
+        block[:, 1:] -= origin
+        if counts is not None:
+            block *= np.sqrt(counts[rows])[:, None]
+        factor = _extended(factor, block)
+    return factor
+
+
+def _extended(factor: Array, block: Array) -> Array:
+    """The factor after more rows, which may be overwritten. For a narrow one, skipping its zeros pays."""
+    size, width = factor.shape
+    if not (size == width < _NARROW and len(block)):
+        return triangular_factor(np.vstack([np.asfortranarray(factor), block]) if size else block)
+    return _with_positive_diagonal(lapack.dtpqrt(0, _panel(size), factor, block, overwrite_b=True)[0])
+
+
+def _panel(size: int) -> int:
+    """How many reflections LAPACK applies at once."""
+    return min(size, 8 if size < _NARROW else 32)
+
+
+def _with_positive_diagonal(factor: Array) -> Array:
     factor[factor.diagonal() < 0] *= -1
     return factor
 
@@ -43,23 +79,10 @@ class Summary:
         """Summarise checked rows, a block at a time. At least one count must be positive."""
         first = 0 if counts is None else int(np.argmax(counts > 0))
         origin = np.append(X[first], y[first]).astype(float)
-        width = len(origin) + 1
-        factor = np.zeros((0, width))
-        step = max(_BLOCK_ROWS, 4 * width)
-        for start in range(0, len(y), step):
-            rows: slice | Array = slice(start, start + step)
-            if counts is not None:
-                rows = start + np.flatnonzero(counts[rows])
-            stack = np.empty((len(factor) + len(y[rows]), width), order="F")
-            stack[: len(factor)] = factor
-            block = stack[len(factor) :]
-            block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, X[rows], y[rows]
-            block[:, 1:] -= origin
-            if counts is not None:
-                block *= np.sqrt(counts[rows])[:, None]
-            factor = triangular_factor(stack)
-        summary = cls(origin, factor, float(len(y) if counts is None else counts.sum()))
-        return replace(summary, audit=summary.mismatch(X, y, counts))
+        with one_thread() if len(origin) < _NARROW else nullcontext():
+            factor = _factor_of_rows(X, y, counts, origin)
+            summary = cls(origin, factor, float(len(y) if counts is None else counts.sum()))
+            return replace(summary, audit=summary.mismatch(X, y, counts))
 
     def merge(self, other: "Summary") -> "Summary":
         """The summary of both sets of rows."""
