@@ -67,7 +67,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         return "_state" in vars(self)
 
     @property
-    def _fitted(self) -> FittedT:
+    def state_(self) -> FittedT:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         return self._state
@@ -76,7 +76,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         """Fit to X of shape (n, d) and y of shape (n,). A sample weight of 3 means the row three times."""
         with unchanged_on_error(self):
             self._absorb(None, X, y, sample_weight)
-            _ = self._fitted.posterior.mean
+            _ = self.state_.posterior.mean
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -102,7 +102,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         return feature_names(self)
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
-        data, rows = self._fitted.data, check_rows(self, X, y, sample_weight, reset=False)
+        data, rows = self.state_.data, check_rows(self, X, y, sample_weight, reset=False)
         if data.mismatch(*rows) > 1:
             raise ValueError(
                 "These are not the rows that the model was fitted to. Pass the same X, y and sample_weight, "
@@ -111,7 +111,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         return rows
 
     def _new_rows(self, X: Any) -> Array:
-        _ = self._fitted
+        _ = self.state_
         if not partitions.is_partitioned(X):
             return check_columns(self, X, reset=False)
         return np.vstack(
@@ -121,26 +121,26 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
     @property
     def posterior_(self) -> Posterior:
         """The joint posterior, intercept first: ``names``, ``mean``, ``cov``, ``marginal``, ``contrast``, ``rvs``."""
-        return self._fitted.posterior
+        return self.state_.posterior
 
     @property
     def prior_(self) -> ResolvedPrior:
         """The prior with its defaults settled. Print it."""
-        return self._fitted.problem.prior
+        return self.state_.problem.prior
 
     @property
     def notes_(self) -> list[str]:
         """What a reader of this fit should be told, in plain words."""
-        return list(self._fitted.notes)
+        return list(self.state_.notes)
 
     @property
     def n_samples_seen_(self) -> float:
         """The sum of the sample weights."""
-        return self._fitted.data.count
+        return self.state_.data.count
 
     @property
     def coef_(self) -> Array:
-        return self._fitted.problem.weights(self.posterior_.mean)
+        return self.state_.problem.weights(self.posterior_.mean)
 
     @property
     def intercept_(self) -> float:
@@ -149,16 +149,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
     @property
     def map_coef_(self) -> Array:
         """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares."""
-        return self._fitted.problem.weights(self._fitted.mode)
+        return self.state_.problem.weights(self.state_.mode)
 
     @property
     def map_intercept_(self) -> float:
-        return float(self._fitted.mode[0]) if self.prior_.intercept else 0.0
+        return float(self.state_.mode[0]) if self.prior_.intercept else 0.0
 
     @property
     def map_scales_(self) -> dict[str, Any]:
         """``noise_sd`` and ``prior_scale`` as given, or else their posterior medians."""
-        scales: dict[str, Any] = dict(self._fitted.median_scales)
+        scales: dict[str, Any] = dict(self.state_.median_scales)
         stated = getattr(self.prior_.stated, "scale", None)
         if self.prior_.flat or self.prior_.unit.ndim == 2:
             del scales[PRIOR_SCALE]
@@ -168,7 +168,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per parameter: mean, sd, equal-tailed interval, P(> 0), and the mean × the column's sd."""
-        return self._fitted.table(prob)
+        return self.state_.table(prob)
 
     def predictive(self, X: Any) -> Distribution:
         """The distribution of a new observation at each row of X."""
@@ -190,16 +190,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         σ defaults to that of ``map_scales_``.
         """
         draws, shape = self._points(coef, intercept, noise_sd)
-        return density.log_likelihood(self._fitted.problem, draws).reshape(shape)[()]
+        return density.log_likelihood(self.state_.problem, draws).reshape(shape)[()]
 
     def log_posterior(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Any:
         """log p(y | w) + log p(w) at ``map_scales_``: the log posterior up to a constant, greatest at the MAP."""
-        problem, (draws, shape) = self._fitted.problem, self._points(coef, intercept, None)
+        problem, (draws, shape) = self.state_.problem, self._points(coef, intercept, None)
         values = density.log_likelihood(problem, draws) + density.log_weight_priors(problem, draws).sum(axis=1)
         return values.reshape(shape)[()]
 
     def _points(self, coef: ArrayLike, intercept: ArrayLike, noise_sd: float | None) -> tuple[Draws, tuple[int, ...]]:
-        problem, coef = self._fitted.problem, np.atleast_1d(np.asarray(coef, dtype=float))
+        problem, coef = self.state_.problem, np.atleast_1d(np.asarray(coef, dtype=float))
         if coef.shape[-1] != problem.data.width:
             raise ValueError(f"coef has shape {coef.shape}. Its last axis must hold the {problem.data.width} weights.")
         if not problem.prior.intercept and np.any(intercept):
@@ -208,6 +208,6 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[FittedT]):  
         points = np.empty((*shape, problem.data.width + 1))
         points[..., 0], points[..., 1:] = intercept, coef
         theta = problem.theta(points[..., -problem.size :].reshape(-1, problem.size))
-        noise, scale = self._fitted.median_scales.values()
+        noise, scale = self.state_.median_scales.values()
         noise = positive_number(noise if noise_sd is None else noise_sd, "noise_sd")
         return Draws(theta, np.full(len(theta), noise), np.full(len(theta), scale)), shape

@@ -37,12 +37,12 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
     @property
     def accuracy_(self) -> Accuracy:
         """How the answer was obtained, and bounds on its numerical error."""
-        return self._fitted.solution.accuracy
+        return self.state_.solution.accuracy
 
     @property
     def log_evidence_(self) -> float:
         """log p(y | X), with density 1 for flat terms and 1/σ for Jeffreys'. ``nan`` if all weights are flat."""
-        return self._fitted.solution.log_evidence
+        return self.state_.solution.log_evidence
 
     def loo(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The log predictive density of each training row, shape (n,), with one count of it removed.
@@ -52,7 +52,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         return self._leave_one_out(X, y, sample_weight).log_density
 
     def _leave_one_out(self, X: Any, y: Any, sample_weight: Any) -> LeaveOneOut:
-        solution = self._fitted.solution
+        solution = self.state_.solution
         if not isinstance(solution, GaussianPosterior):
             raise ValueError(
                 "loo has a closed form only for Gaussian and flat priors. For the Laplace prior, "

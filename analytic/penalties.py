@@ -47,7 +47,7 @@ def coefficient_path(
         raise ValueError("A flat prior has no scale to vary. Pass prior='gaussian' or 'laplace'.")
     index = pd.Index([positive_number(scale, "Each of scales") for scale in np.ravel(scales)], name="scale")
     model = AnalyticRegressor(replace(stated, scale=1.0), **options).partial_fit(X, y, sample_weight)
-    data, path = model._fitted.data, []
+    data, path = model.state_.data, []
     for scale in index:
         fitted = model.set_params(prior=replace(stated, scale=scale))._new_state(data, None)
         problem = fitted.problem

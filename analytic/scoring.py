@@ -65,7 +65,7 @@ def rank_by_evidence(models: Mapping[str, AnalyticRegressor]) -> pd.DataFrame:
 
 def _difference(first: AnalyticRegressor, second: AnalyticRegressor) -> str | None:
     def target(model: AnalyticRegressor) -> Array:
-        data = model._fitted.data
+        data = model.state_.data
         return np.array([data.count, data.spread(centred=True)[-1], data.mean[-1]])
 
     def improper_scales(model: AnalyticRegressor) -> list[tuple[str, float]]:
@@ -74,7 +74,7 @@ def _difference(first: AnalyticRegressor, second: AnalyticRegressor) -> str | No
 
     def flat_columns(model: AnalyticRegressor) -> Array:
         """Cross products with themselves and y, which identify the columns whatever their names and order."""
-        root = model._fitted.data.root(centred=model.prior_.intercept)
+        root = model.state_.data.root(centred=model.prior_.intercept)
         flat = root[:, :-1][:, ~model.prior_.penalised]
         return np.concatenate([np.sort((flat * flat).sum(axis=0)), np.sort(np.abs(root[:, -1] @ flat))])
 

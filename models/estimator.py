@@ -70,23 +70,23 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     @property
     def idata_(self) -> xr.DataTree:
         """The draws, for ArviZ: ``weights`` over ``feature``, ``intercept``, and the scales that were sampled."""
-        return self._fitted.tree
+        return self.state_.tree
 
     @property
     def model_(self) -> Any:
         """The ``pm.Model`` that the draws come from."""
-        return self._fitted.model
+        return self.state_.model
 
     @property
     def diagnostics_(self) -> Diagnostics:
         """R-hat and ESS per parameter in ``table``, and ``warnings`` in plain words."""
         _ = self.idata_
-        return self._fitted.diagnostics
+        return self.state_.diagnostics
 
     @property
     def twin_(self) -> AnalyticRegressor:
         """The same model of the same data, solved without a sampler."""
-        fitted = self._fitted
+        fitted = self.state_
         twin = AnalyticRegressor(**vars(fitted.specification))
         for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
             setattr(twin, name, getattr(self, name))
@@ -103,7 +103,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
         if X is None and (y is not None or sample_weight is not None):
             raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
-        return check(self._fitted, None if X is None else check_rows(self, X, y, sample_weight, reset=False))
+        return check(self.state_, None if X is None else check_rows(self, X, y, sample_weight, reset=False))
 
     def to_arviz(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Sequence[str] = workflow.GROUPS
@@ -113,4 +113,4 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         ``loo``, ``compare`` and LOO-PIT need training rows, or a sample of them; power-scaling needs them all.
         """
         rows = check_rows(self, X, y, sample_weight, reset=False)
-        return workflow.extended(self._fitted, rows, groups)
+        return workflow.extended(self.state_, rows, groups)

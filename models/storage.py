@@ -30,7 +30,7 @@ def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike
     estimator = unwrapped(model)
     if not isinstance(estimator, BayesianRegressor):
         raise ValueError(f"save takes one of bayestwin's estimators, not a {type(model).__name__}.")
-    fitted, analytic = estimator._fitted, isinstance(estimator, AnalyticRegressor)
+    fitted, analytic = estimator.state_, isinstance(estimator, AnalyticRegressor)
     parameters = estimator.get_params() | vars(fitted.specification)
     if hasattr(parameters.get("random_state"), "uniform"):
         parameters["random_state"] = fitted.settings.seed
@@ -47,7 +47,7 @@ def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike
             if model.estimator is None
             else model.estimator.get_params() | {"random_state": parameters.get("random_state")}
         )
-        description["table"] = {"formula": model.formula, "degree": model.degree, "encoding": model._encoding.to_json()}
+        description["table"] = {"formula": model.formula, "degree": model.degree, "encoding": model.encoding_.to_json()}
         description["table"]["parameters"] = template and arguments.encode(
             {name: template[name] for name in parameters}
         )
@@ -66,7 +66,7 @@ def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike
 
 def _draws(estimator: BayesianRegressor[Any]) -> dict[str, xr.Dataset]:
     """The chains; or, so that ArviZ has something to show, independent draws of an analytic posterior."""
-    fitted = estimator._fitted
+    fitted = estimator.state_
     try:
         problem = fitted.problem
     except ImproperPosteriorError:  # A partial fit that still lacks rows keeps its summary.
@@ -137,5 +137,5 @@ def _rebuild(description: dict[str, Any], tree: xr.DataTree) -> Any:
         return estimator
     template = table["parameters"] and kind(**arguments.decode(table["parameters"]))
     model = TableRegressor(template, table["formula"], degree=table["degree"])
-    model._encoding, model.estimator_ = Encoding.from_json(table["encoding"]), estimator
+    model.encoding_, model.estimator_ = Encoding.from_json(table["encoding"]), estimator
     return model

@@ -57,7 +57,7 @@ class Result:
 
     @property
     def target(self) -> str:
-        target = self.model._encoding.target
+        target = self.model.encoding_.target
         return target.label if target else "y"
 
     @property
@@ -68,8 +68,8 @@ class Result:
 
     @property
     def title(self) -> str:
-        weighted = " (the sum of the weights)" * bool(self.model._encoding.weight)
-        return f"{counted(self.rows, 'row')}{weighted} and {counted(len(self.model._encoding.features), 'predictor')}"
+        weighted = " (the sum of the weights)" * bool(self.model.encoding_.weight)
+        return f"{counted(self.rows, 'row')}{weighted} and {counted(len(self.model.encoding_.features), 'predictor')}"
 
     @property
     def status(self) -> int:

@@ -93,11 +93,11 @@ def calibrate(
             truth = truths.take(slice(k, k + 1))
             y = problem.rows(rows.X) @ truth.theta[0] + truth.noise_sd * rng.standard_normal(len(rows.X))
             if isinstance(model, MCMCRegressor):
-                draws = model.set_params(random_state=rng, progress=False).fit(X, y)._fitted.chains.draws
+                draws = model.set_params(random_state=rng, progress=False).fit(X, y).state_.chains.draws
                 draws = draws.take(np.unique(np.linspace(0, len(draws.theta) - 1, _RANKED).astype(int)))
             else:
                 draws = model.fit(X, y).posterior_.sample(_RANKED, rng)
-            below = (_quantities(model._fitted.problem, draws, rows.X, y) < _quantities(problem, truth, rows.X, y)).sum(
+            below = (_quantities(model.state_.problem, draws, rows.X, y) < _quantities(problem, truth, rows.X, y)).sum(
                 axis=0
             )
             ranks.append((below + rng.uniform(size=len(below))) / (len(draws.theta) + 1))

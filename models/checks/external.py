@@ -40,7 +40,7 @@ def check_draws(
     """
     if not isinstance(reference, AnalyticRegressor):
         raise ValueError(f"reference must be a fitted AnalyticRegressor, not a {type(reference).__name__}.")
-    problem, groups = reference._fitted.problem, _groups(draws)
+    problem, groups = reference.state_.problem, _groups(draws)
     if problem.prior.noise == 0.0:
         raise ValueError("The reference fits y exactly, so its posterior is a single point. Pass a known noise sd.")
     mapping = dict(var_names or {})
@@ -77,7 +77,7 @@ def check_draws(
             )
         predicted = Predicted([f"row {i}" for i in range(len(rows))], rows, array.reshape(-1, len(rows)))
     audit = exact_row(DENSITY, "summary", "residuals of the rows", problem.data.audit, 1.0)
-    return judge(reference._fitted.solution, chains, predicted, [audit], skipped)
+    return judge(reference.state_.solution, chains, predicted, [audit], skipped)
 
 
 def _groups(draws: Any) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
         return (), {}
 
     def __init__(self, *, estimator: MCMCRegressor, random_state: Seed = None) -> None:
-        fitted = estimator._fitted
+        fitted = estimator.state_
         if fitted.settings.sampler == "textbook":
             raise ValueError("GibbsStep samples the summarised model. Fit with a sampler other than 'textbook'.")
         self.vars, self.rng, self.tune = estimator.model_.value_vars, generator(random_state), True

@@ -66,7 +66,7 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
     Without ``names``, up to twelve parameters are shown. ``figure`` is a figure or subfigure to draw on.
     """
     estimator = unwrapped(model)
-    fitted = estimator._fitted
+    fitted = estimator.state_
     shown, modes = chosen(fitted, names), dict(zip(fitted.problem.prior.names, fitted.mode, strict=True))
     draws = series(fitted, fitted.chains.draws) if isinstance(fitted, Sampled) else {}
     figure, axes = panels(len(shown), figure)
@@ -92,7 +92,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
 
     A prior that is relative to an improperly distributed noise sd is drawn at the noise's posterior.
     """
-    fitted = unwrapped(model)._fitted
+    fitted = unwrapped(model).state_
     problem, shown, draws = fitted.problem, chosen(fitted, names), fitted.draws(_DRAWS)
     posterior, rng = series(fitted, draws), np.random.default_rng(0)
     prior = series(fitted, prior_draws(problem, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
@@ -117,7 +117,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
 @styled()
 def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: int = 200) -> Figure:
     """The weights' medians and intervals, for the ``most`` largest, per sd of their column or in their own units."""
-    fitted = unwrapped(model)._fitted
+    fitted = unwrapped(model).state_
     width, first = fitted.data.width, int(fitted.problem.prior.intercept)
     table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
     if per_sd:

@@ -21,7 +21,7 @@ def plot_predictive(
     """
     estimator = unwrapped(model)
     fitted, rows = (
-        estimator._fitted,
+        estimator.state_,
         estimator._new_rows(model.transform(X) if isinstance(model, TableRegressor) else X),
     )
     levels = np.concatenate([[0.5], interval_levels(0.68), interval_levels(0.95)])[:, None]

@@ -41,7 +41,7 @@ def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[st
 
 
 def _sampled(model: Any) -> Sampled:
-    fitted = unwrapped(model)._fitted
+    fitted = unwrapped(model).state_
     if not isinstance(fitted, Sampled):
         raise ValueError("This plot shows Markov chains, which an analytic fit does not have. Use MCMCRegressor.")
     return fitted
@@ -89,8 +89,8 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     """The distribution of y against those of data sets simulated from the posterior, on up to 5,000 of the rows."""
     estimator, rng, target = unwrapped(model), np.random.default_rng(0), "y"
     if isinstance(model, TableRegressor):
-        X, y, _ = model._training(X, y, None)
-        target = model._encoding.target.label if model._encoding.target else target
+        X, y, _ = model.training_rows(X, y, None)
+        target = model.encoding_.target.label if model.encoding_.target else target
     rows = check_rows(estimator, X, y, None, reset=False)
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)

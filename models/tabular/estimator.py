@@ -33,7 +33,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     estimator_: BayesianRegressor[Any]
-    _encoding: Encoding
+    encoding_: Encoding
 
     def __init__(self, estimator: Any = None, formula: str | None = None, *, degree: int = 1) -> None:
         self.estimator = estimator
@@ -54,11 +54,11 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def feature_names_in_(self) -> Array:
         """The table's columns that predictions need."""
-        return np.array(self._encoding.columns, dtype=object)
+        return np.array(self.encoding_.columns, dtype=object)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._encoding.columns)
+        return len(self.encoding_.columns)
 
     def fit(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Self:
         """``y`` and ``sample_weight`` are each a column's name or a value per row. A formula may name the target.
@@ -66,19 +66,19 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Rows with a missing value are dropped, with a warning.
         """
         with unchanged_on_error(self):
-            self._learn(X, y, sample_weight)
-            self.estimator_.fit(*self._training(X, y, sample_weight))
+            self.learn_encoding(X, y, sample_weight)
+            self.estimator_.fit(*self.training_rows(X, y, sample_weight))
         return self
 
     def partial_fit(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, under the encoding of the first batch. Names given then need not be repeated."""
         with unchanged_on_error(self):
             if "estimator_" not in vars(self):
-                self._learn(X, y, sample_weight)
-            self.estimator_.partial_fit(*self._training(X, y, sample_weight))
+                self.learn_encoding(X, y, sample_weight)
+            self.estimator_.partial_fit(*self.training_rows(X, y, sample_weight))
         return self
 
-    def _learn(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> None:
+    def learn_encoding(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> None:
         X, estimator = _table(X), clone(AnalyticRegressor() if self.estimator is None else self.estimator)
         if not isinstance(estimator, BayesianRegressor):
             raise ValueError(f"estimator must be an AnalyticRegressor or an MCMCRegressor, not {estimator!r}.")
@@ -99,14 +99,14 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         complete = X[formula.columns + ([weight] if weight and weight not in formula.columns else [])].dropna()
         if not len(complete):
             raise ValueError("No row is complete. Drop the columns that are mostly missing, or fill them in.")
-        self._encoding = Encoding.learn(complete, formula, weight, degree if self.formula is None else None)
+        self.encoding_ = Encoding.learn(complete, formula, weight, degree if self.formula is None else None)
         self.estimator_ = estimator.set_params(
             fit_intercept=formula.intercept, unpenalized=self._expanded(estimator.unpenalized)
         )
 
     def _expanded(self, unpenalized: Any) -> list[Any]:
         """The name of a category, or of a term such as ``poly(x, 2)``, stands for all its columns."""
-        encoding = self._encoding
+        encoding = self.encoding_
         terms = {":".join(factor.expression.label for factor in block): block for block in encoding.blocks}
         names = (
             [unpenalized]
@@ -115,9 +115,9 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         return [part for name in names for part in (encoding.names(terms[name]) if name in terms else [name])]
 
-    def _training(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
+    def training_rows(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
         """The encoded X, y and sample weights of the complete rows."""
-        _, X, encoding = self._inner, _table(X), self._encoding
+        _, X, encoding = self._inner, _table(X), self.encoding_
         given = {
             "y": encoding.target if y is None else y,
             "sample_weight": encoding.weight if sample_weight is None else sample_weight,
@@ -149,7 +149,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         """The numeric columns that ``estimator_`` sees. Other columns, and their order, do not matter."""
         _, X = self._inner, _table(X)
-        return self._encoding.matrix(X).set_axis(X.index)
+        return self.encoding_.matrix(X).set_axis(X.index)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         return self._inner.summary(prob)
@@ -167,15 +167,15 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def loo(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Array:
         """``AnalyticRegressor.loo``, for the complete rows."""
-        return np.asarray(self._inner.loo(*self._training(X, y, sample_weight)))
+        return np.asarray(self._inner.loo(*self.training_rows(X, y, sample_weight)))
 
     def check(self, X: pd.DataFrame | None = None, y: Any = None, sample_weight: Any = None) -> Any:
         """``MCMCRegressor.check``."""
-        return self._inner.check(*((None, y, sample_weight) if X is None else self._training(X, y, sample_weight)))
+        return self._inner.check(*((None, y, sample_weight) if X is None else self.training_rows(X, y, sample_weight)))
 
     def to_arviz(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """``MCMCRegressor.to_arviz``."""
-        return self._inner.to_arviz(*self._training(X, y, sample_weight), **options)
+        return self._inner.to_arviz(*self.training_rows(X, y, sample_weight), **options)
 
 
 def _table(X: Any) -> pd.DataFrame:

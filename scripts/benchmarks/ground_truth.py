@@ -84,8 +84,8 @@ def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
     ours = model.summary().rename({"weights[intercept]": "intercept", "noise_sd": "sigma"})[["mean", "sd"]]
     theirs, variance = pd.DataFrame(stan).T.loc[ours.index], np.zeros(ours.shape)
     if isinstance(model, MCMCRegressor):
-        chains = model._fitted.chains
-        series = np.column_stack([model._fitted.problem.coefficients(chains.draws.theta), chains.draws.noise_sd])
+        chains = model.state_.chains
+        series = np.column_stack([model.state_.problem.coefficients(chains.draws.theta), chains.draws.noise_sd])
         standard = chains.split((series - series.mean(axis=0)) / series.std(axis=0))
         errors = [array_stats.mcse(standard, method="mean"), array_stats.mcse(standard**2, method="mean") / 2]
         variance = (np.column_stack(errors) * ours[["sd"]].to_numpy()) ** 2

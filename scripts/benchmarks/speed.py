@@ -57,7 +57,7 @@ def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
 def _peers(prior: str, raw: Data, slow: bool) -> list[Rate]:
     """The default priors ignore units, so the peer gets standardised data, as a practised user would give it."""
     data = zscore(raw[0]), zscore(raw[1])
-    problem = AnalyticRegressor(prior).partial_fit(*data)._fitted.problem
+    problem = AnalyticRegressor(prior).partial_fit(*data).state_.problem
     rates, tune, draws = [], *((200, 300) if slow else (400, 1000))
     with nuts.quietly():
         compiled = nutpie.compile_pymc_model(textbook.build(problem.prior, *data))

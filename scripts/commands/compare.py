@@ -33,7 +33,7 @@ def compare(flags: dict[str, Any]) -> None:
         for degree in degrees:
             try:
                 model = fit.train(TableRegressor(template, flags["formula"], degree=degree), found, flags)
-                if (key := (prior, len(model._encoding.features))) not in seen:  # Two-valued columns have no powers.
+                if (key := (prior, len(model.encoding_.features))) not in seen:  # Two-valued columns have no powers.
                     seen.add(key)
                     scores[prior, degree] = _leave_one_out(model, sample)
                     notes += [f"{prior}, degree {degree}: {text}" for text in _warnings(model, scores[prior, degree])]
@@ -65,8 +65,8 @@ def compare(flags: dict[str, Any]) -> None:
 def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> assessment.LeaveOneOut:
     if model.prior_.noise == 0.0:
         raise ValueError("The columns fit y exactly, so there is no predictive density.")
-    rows = check_rows(model.estimator_, *model._training(sample, None, None), reset=False)
-    return assessment.leave_one_out(model.estimator_._fitted, rows)
+    rows = check_rows(model.estimator_, *model.training_rows(sample, None, None), reset=False)
+    return assessment.leave_one_out(model.estimator_.state_, rows)
 
 
 def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]:

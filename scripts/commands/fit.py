@@ -30,14 +30,14 @@ def read(flags: dict[str, Any]) -> tuple[Survey, list[str]]:
 
 
 def train(model: TableRegressor, found: Survey, flags: dict[str, Any]) -> TableRegressor:
-    model._learn(found.sample, flags["target"], flags["weight"])
+    model.learn_encoding(found.sample, flags["target"], flags["weight"])
     return _absorb(model, found)
 
 
 def _absorb(model: TableRegressor, found: Survey) -> TableRegressor:
-    for path, chunk in found.chunks("Summarising", len(model._encoding.features)):
+    for path, chunk in found.chunks("Summarising", len(model.encoding_.features)):
         with naming(path):
-            rows = model._training(chunk, None, None)
+            rows = model.training_rows(chunk, None, None)
         model.estimator_.partial_fit(*rows)
     return model
 
@@ -53,9 +53,9 @@ def fit(flags: dict[str, Any]) -> int:
 def update(flags: dict[str, Any]) -> int:
     _check_early(flags)
     model = from_flags.saved_model(flags["model"])
-    if flags["target"] and model._encoding.target is None:
-        model._encoding = replace(model._encoding, target=Expression.column(flags["target"]))
-    target = model._encoding.target
+    if flags["target"] and model.encoding_.target is None:
+        model.encoding_ = replace(model.encoding_, target=Expression.column(flags["target"]))
+    target = model.encoding_.target
     if target is None or flags["target"] not in (None, *target.columns):
         raise ValueError(
             f"This model predicts {target.label!r}. Remove --target."
@@ -74,20 +74,20 @@ def _check_early(flags: dict[str, Any]) -> None:
 
 
 def _later(model: TableRegressor, table: Table) -> Survey:
-    found = survey(table, selection.schema_of(model._encoding, training=True), model._encoding.weight)
+    found = survey(table, selection.schema_of(model.encoding_, training=True), model.encoding_.weight)
     return replace(found, notes=[note for source in table.sources for note in source.notes] + found.notes)
 
 
 def _held_out(model: TableRegressor, flags: dict[str, Any]) -> tuple[HeldOut, list[str]]:
     table = Table([flags["test"]], Dialect.of(flags))
-    if model._encoding.weight not in table.names:  # Held-out rows need no weights.
+    if model.encoding_.weight not in table.names:  # Held-out rows need no weights.
         unweighted = TableRegressor()
-        unweighted.estimator_, unweighted._encoding = model.estimator_, replace(model._encoding, weight=None)
+        unweighted.estimator_, unweighted.encoding_ = model.estimator_, replace(model.encoding_, weight=None)
         model = unweighted
     found, (lower, upper), sums = _later(model, table), interval_levels(flags["prob"]), np.zeros(4)
-    for path, chunk in found.chunks("Scoring", len(model._encoding.features)):
+    for path, chunk in found.chunks("Scoring", len(model.encoding_.features)):
         with naming(path):
-            X, y, counts = model._training(chunk, None, None)
+            X, y, counts = model.training_rows(chunk, None, None)
         predictive = model.estimator_.predictive(X)
         level = predictive.cdf(y)
         scores = [
@@ -103,7 +103,7 @@ def _held_out(model: TableRegressor, flags: dict[str, Any]) -> tuple[HeldOut, li
 
 def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool) -> int:
     held_out, test_notes = _held_out(model, flags) if flags["test"] else (None, [])
-    at_hand = found.whole and not updated and found.rows * len(model._encoding.features) <= _MOST_CHECKED
+    at_hand = found.whole and not updated and found.rows * len(model.encoding_.features) <= _MOST_CHECKED
     result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes + test_notes, held_out)
     try:
         if out := flags["out"]:

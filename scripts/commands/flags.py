@@ -69,7 +69,7 @@ def saved_model(path: Path) -> TableRegressor:
         return model
     table, names = TableRegressor(model), model._features()
     model.feature_names_in_ = np.array(names, dtype=object)
-    table.estimator_, table._encoding = (
+    table.estimator_, table.encoding_ = (
         model,
         Encoding([(Factor(Expression.column(n)),) for n in names], {}, None, None),
     )

@@ -23,12 +23,12 @@ _QUANTILES = ["lower", "median", "upper"]
 
 
 def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array) -> pd.DataFrame:
-    predictives = map(model.predictive, pieces(rows, len(model._encoding.features)))
+    predictives = map(model.predictive, pieces(rows, len(model.encoding_.features)))
     values = np.hstack(
         [np.zeros((5, 0)), *(np.vstack([p.mean(), p.std(), p.ppf(levels[:, None])]) for p in predictives)]
     )
     result = pd.DataFrame(values.T, rows.index, ["mean", "sd", *_QUANTILES])
-    target = model._encoding.target
+    target = model.encoding_.target
     if target and target.inverse:  # Quantiles carry over to the original units. The mean does not.
         with np.errstate(over="ignore"):
             result[[f"{name}_original_units" for name in _QUANTILES]] = target.inverse(values[2:].T)
@@ -38,7 +38,7 @@ def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array) -> pd
 def predict(flags: dict[str, Any]) -> None:
     levels, model = np.insert(interval_levels(flags["prob"]), 1, 0.5), saved_model(flags["model"])
     table, keep = Table(flags["data"], Dialect.of(flags)), tuple(dict.fromkeys(flags["keep"]))
-    schema, out = schema_of(model._encoding, training=False, copied=keep), flags["out"]
+    schema, out = schema_of(model.encoding_, training=False, copied=keep), flags["out"]
     if out and out.resolve() in [path.resolve() for path in (*flags["data"], flags["model"])]:
         raise ValueError(f"--out {out} would overwrite an input. Choose another file.")
     gaps, incomplete, header = set[str](), 0, True
@@ -59,7 +59,7 @@ def predict(flags: dict[str, Any]) -> None:
         terminal.note(f"Note: {text}")
     if incomplete:
         terminal.note(f"Note: {counted(incomplete, 'row')} left blank for missing values in {listed(sorted(gaps))}.")
-    if (target := model._encoding.target) and target.inverse:
+    if (target := model.encoding_.target) and target.inverse:
         terminal.note(
             f"Note: the columns ending in _original_units are for {target.columns[0]}; the others for {target.label}."
         )

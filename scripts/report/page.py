@@ -23,7 +23,7 @@ _PACKAGES = ("bayestwin", "pymc", "arviz", "nutpie", "numba", "numpy", "scipy", 
 
 @styled()
 def render(result: Result, found: Survey, updated: bool) -> str:
-    model, fitted = result.model, result.model.estimator_._fitted
+    model, fitted = result.model, result.model.estimator_.state_
     sample = found.sample
     if len(sample) > MOST_ROWS:
         sample = sample.iloc[np.sort(np.random.default_rng(0).choice(len(sample), MOST_ROWS, replace=False))]
@@ -37,7 +37,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
     drawn = {"forest": plots.plot_forest(model, result.prob)}
     values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
     if fitted.problem.prior.noise != 0.0:
-        X, y, counts = model._training(sample, None, None)
+        X, y, counts = model.training_rows(sample, None, None)
         loo = assessment.leave_one_out(fitted, check_rows(model.estimator_, X, y, counts, reset=False))
         predicted = fitted.problem.rows(X.to_numpy()) @ fitted.posterior.centre
         residuals = misfit.Residuals(X.set_axis(sample.index), y, predicted, loo)
@@ -100,7 +100,7 @@ def _sensitivity(result: Result) -> dict[str, Any]:
             "sensitivity": None,
             "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary.",
         }
-    table = assessment.sensitivity(result.model.estimator_._fitted)
+    table = assessment.sensitivity(result.model.estimator_.state_)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
     text = (
         "Halving or doubling the prior's scale moves the MAP by at most "
@@ -116,7 +116,7 @@ def _sensitivity(result: Result) -> dict[str, Any]:
 
 
 def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
-    model, encoding = result.model, result.model._encoding
+    model, encoding = result.model, result.model.encoding_
     lines = {
         "Data": "an earlier model, updated with " * updated
         + ", ".join(source.path.name for source in found.table.sources)
@@ -131,7 +131,7 @@ def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
     if encoding.weight:
         lines["Weights"] = encoding.weight
     if result.check:
-        settings = model.estimator_._fitted.settings
+        settings = model.estimator_.state_.settings
         lines["Sampler"] = (
             f"{settings.sampler}, {counted(settings.chains, 'chain')} of "
             f"{settings.draws:,} draws after {settings.tune:,} of warm-up"

@@ -39,9 +39,9 @@ def test_idata_is_in_the_datas_units_with_feature_names(model):
 
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_diagnostics_are_arvizs(model, repeats):
-    chains = model._fitted.chains
+    chains = model.state_.chains
     chains = chains._replace(draws=chains.draws.take(np.arange(4000) // repeats * repeats))
-    series, ours = chains.draws.noise_sd.reshape(4, -1), Diagnostics.of(model._fitted.problem, chains).table
+    series, ours = chains.draws.noise_sd.reshape(4, -1), Diagnostics.of(model.state_.problem, chains).table
     theirs = [
         array_stats.rhat(series),
         array_stats.ess(series),
@@ -76,13 +76,13 @@ def test_psis_loo_matches_the_analytic_leave_one_out(model, tree):
     ratios = np.exp(exact - tree["log_likelihood"]["y"].values)
     error = ratios.std(axis=(0, 1)) / np.sqrt(model.diagnostics_.table["ess_bulk"].min())
     assert (np.abs(arviz_stats.loo(tree, pointwise=True).elpd_i.values - exact) < 5 * error).all()
-    pit = assessment.leave_one_out(model._fitted, Rows(VALUES, Y, None)).pit
+    pit = assessment.leave_one_out(model.state_, Rows(VALUES, Y, None)).pit
     assert np.abs(arviz_stats.loo_pit(tree)["y"].values - pit).max() < 5 * 0.5 / np.sqrt(3000)
 
 
 def test_the_reports_psis_matches_refits_under_the_laplace_prior():
     options = {"prior": Laplace(scale=10.0), "noise": 300.0, "random_state": 0}
-    loo = assessment.leave_one_out(MCMCRegressor(**options).fit(VALUES, Y)._fitted, Rows(VALUES, Y, None))
+    loo = assessment.leave_one_out(MCMCRegressor(**options).fit(VALUES, Y).state_, Rows(VALUES, Y, None))
     for i in range(3):
         predictive = (
             MCMCRegressor(**options).partial_fit(np.delete(VALUES, i, 0), np.delete(Y, i)).twin_.predictive(VALUES[[i]])

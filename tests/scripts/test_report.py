@@ -98,7 +98,7 @@ def signs(change, seed=0):
     X = rng.standard_normal((400, 3))
     y = 1e3 * (X @ [2, 1, 0] + change(X, rng.standard_normal(400), rng))
     model = AnalyticRegressor().fit(X, y)
-    loo = assessment.leave_one_out(model._fitted, Rows(X, y, None))
+    loo = assessment.leave_one_out(model.state_, Rows(X, y, None))
     return " ".join(
         misfit.signs(misfit.Residuals(pd.DataFrame(X, columns=list("abc")), y, model.predict(X), loo), 0.95)
     )
