@@ -1,12 +1,15 @@
 """Bayesian linear regression without a sampler. This package never imports PyMC, ArviZ or Matplotlib."""
 
+from .comparison import coverage_score, log_density_score, rank_by_evidence
 from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .estimator import AnalyticRegressor
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha
-from .priors import Flat, Gaussian, Laplace
-from .scale_priors import Exponential, HalfCauchy, HalfNormal, HalfStudentT, InverseGamma, Jeffreys, LogNormal
-from .scoring import coverage_score, log_density_score, rank_by_evidence
+from .priors.base import WeightPrior
+from .priors.flat import Flat
+from .priors.gaussian import Gaussian
+from .priors.laplace import Laplace
+from .priors.scales import Exponential, HalfCauchy, HalfNormal, HalfStudentT, InverseGamma, Jeffreys, LogNormal
 
 __all__ = [
     "AnalyticRegressor",
@@ -22,6 +25,7 @@ __all__ = [
     "Jeffreys",
     "Laplace",
     "LogNormal",
+    "WeightPrior",
     "coefficient_path",
     "conditional_from_joint",
     "conditional_table",

@@ -1,6 +1,6 @@
 """Array types and the few helpers that every module shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import cache
 from threading import Lock
@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
+Scales = Mapping[str, Array]
+"""Each scale by its name, with a value for each draw."""
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 EPSILON = float(np.finfo(float).eps)
@@ -24,6 +27,11 @@ def blocks(count: int, cells_each: int) -> Iterator[slice]:
     step = max(1, BLOCK_CELLS // max(1, cells_each))
     for start in range(0, count, step):
         yield slice(start, min(start + step, count))
+
+
+def dense(rows: Any) -> Array:
+    """A block of rows, which may be cut from a sparse matrix."""
+    return np.asarray(rows.toarray() if issparse(rows) else rows)
 
 
 def sum_of_squares(values: Array) -> Array:

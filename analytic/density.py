@@ -1,54 +1,70 @@
 """The likelihood and the priors as plain densities, straight from the summary.
 
-Nothing here uses the reduction, so these functions can check whatever does.
+Nothing here uses the spectrum, so these functions can check whatever does. The check holds them in turn to the
+plain PyMC model.
 """
 
 import numpy as np
 
 from .arrays import LOG_2PI, Array, sum_of_squares
-from .problem import Draws, Problem
+from .regression import Draws, Regression
 
 
-def residual_form(problem: Problem) -> tuple[Array, Array]:
-    """A matrix and a vector such that RSS = ‖vector − matrix·θ‖²."""
-    data = problem.data
-    root = data.root(centred=problem.prior.intercept)
-    if problem.prior.intercept:
-        root = np.pad(root, ((1, 0), (1, 0)))
-        root[0, 0], root[0, -1] = np.sqrt(data.count), np.sqrt(data.count) * data.mean[-1]
-    return root[:, :-1], root[:, -1]
+def log_likelihood(regression: Regression, draws: Draws) -> Array:
+    """log p(y | θ, σ) = −n log(σ√2π) − RSS / 2σ²."""
+    X, y, count = regression.least_squares
+    squares = sum_of_squares(y - draws.theta @ X.T)
+    return np.asarray(-count * (np.log(draws.noise_sd) + LOG_2PI / 2) - squares / (2 * draws.noise_sd**2))
 
 
-def log_likelihood(problem: Problem, draws: Draws) -> Array:
-    matrix, vector = residual_form(problem)
-    squares = sum_of_squares(vector - draws.theta @ matrix.T) / draws.noise_sd**2
-    return np.asarray(-problem.data.count * (np.log(draws.noise_sd) + LOG_2PI / 2) - squares / 2)
+def standard_residuals(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:
+    """(y − line) / σ at these rows: shape (draws, rows)."""
+    return np.asarray((y - draws.theta @ regression.rows(X).T) / draws.noise_sd[:, None])
 
 
-def log_weight_priors(problem: Problem, draws: Draws) -> Array:
-    """One term for each penalised weight. Under a full covariance, each is conditional on those before it."""
-    prior = problem.prior
-    scale = prior.absolute_scale(draws.noise_sd, draws.prior_scale)[:, None]
-    unit = prior.unit if prior.unit.ndim == 1 else prior.unit.diagonal()
-    return np.asarray(prior.family.log_density(problem.units(draws.theta) / scale) - np.log(scale * unit))
+def pointwise_log_likelihood(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:
+    z = standard_residuals(regression, draws, X, y)
+    return np.asarray(regression.model.likelihood.log_density(z, draws.scales) - np.log(draws.noise_sd[:, None]))
 
 
-def log_hyperpriors(problem: Problem, draws: Draws) -> dict[str, Array]:
+def log_weight_priors(regression: Regression, draws: Draws) -> Array:
+    """One term for each penalised weight. Where the prior ties weights together, each is conditional on others."""
+    model = regression.model
+    scale = model.absolute_scales(draws.scales)
+    x = regression.units(draws.theta) / scale
+    terms = -np.log(scale) - model.unit.log_diagonal
+    for block in model.blocks:
+        places = model.places(block)
+        terms[:, places] += block.prior.log_density(x[:, places])
+    return np.asarray(terms)
+
+
+def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
     """The log density of each scale that has a prior, on the sd itself."""
-    logs = {name: np.log(draws.scales[name]) for name in problem.prior.hyperpriors}
-    return {name: prior.log_density(logs[name]) - logs[name] for name, prior in problem.prior.hyperpriors.items()}
+    terms = {}
+    for name, prior in regression.model.hyperpriors.items():
+        log_scale = np.log(draws.scales[name])
+        terms[name] = prior.log_density(log_scale) - log_scale
+    return terms
 
 
-def log_joint(problem: Problem, draws: Draws) -> Array:
-    priors = log_weight_priors(problem, draws).sum(axis=1) + sum(log_hyperpriors(problem, draws).values())
-    return np.asarray(log_likelihood(problem, draws) + priors)
+def log_joint(regression: Regression, draws: Draws) -> Array:
+    """The log posterior of the coefficients and the scales, up to a constant."""
+    log_prior = log_weight_priors(regression, draws).sum(axis=1) + sum(log_hyperpriors(regression, draws).values())
+    return np.asarray(log_likelihood(regression, draws) + log_prior)
 
 
-def gradient(problem: Problem, draws: Draws) -> Array:
+def gradient(regression: Regression, draws: Draws) -> Array:
     """Of ``log_joint``, with respect to θ."""
-    prior, (matrix, vector) = problem.prior, residual_form(problem)
-    result = (vector - draws.theta @ matrix.T) @ matrix / draws.noise_sd[:, None] ** 2
-    scale = prior.absolute_scale(draws.noise_sd, draws.prior_scale)[:, None]
-    pull = prior.family.score(problem.units(draws.theta) / scale) / scale
-    result[:, problem.penalised] += prior.per_weight(pull)
+    model = regression.model
+    X, y, _ = regression.least_squares
+    result = (y - draws.theta @ X.T) @ X / draws.noise_sd[:, None] ** 2
+
+    scale = model.absolute_scales(draws.scales)
+    x = regression.units(draws.theta) / scale
+    score = np.empty(x.shape)
+    for block in model.blocks:
+        places = model.places(block)
+        score[:, places] = block.prior.score(x[:, places])
+    result[:, regression.penalised] += model.unit.per_weight(score / scale)
     return np.asarray(result)

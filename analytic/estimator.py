@@ -2,16 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
+from .arguments import Arguments
 from .arrays import Array
-from .base import BayesianRegressor
-from .fitted import Solved
-from .gaussian import GaussianPosterior
-from .inputs import Rows
-from .loo import LeaveOneOut, leave_one_out
-from .posterior import Accuracy
-from .summary import Summary
+from .data.rows import Rows
+from .data.summary import Summary
+from .posterior.accuracy import Accuracy
+from .regressor import BayesianRegressor
+from .state import Solved
 
 
 class AnalyticRegressor(BayesianRegressor[Solved]):
@@ -29,10 +26,12 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         Whether each weight's prior scale is divided by its column's sd. "auto": only if it is learned.
     unpenalized : names or positions
         Columns that get a flat prior.
+    likelihood : "normal"
+        The distribution of the noise.
     """
 
-    def _new_state(self, data: Summary, rows: Rows | None) -> Solved:
-        return Solved(data, self._specification(), self._features())
+    def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> Solved:
+        return Solved(data, arguments, self.feature_names())
 
     @property
     def accuracy_(self) -> Accuracy:
@@ -49,19 +48,19 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
 
         Standardisation, hyperpriors and "evidence" values stay as fitted. For Gaussian and flat priors.
         """
-        return self._leave_one_out(X, y, sample_weight).log_density
-
-    def _leave_one_out(self, X: Any, y: Any, sample_weight: Any) -> LeaveOneOut:
-        solution = self.state_.solution
-        if not isinstance(solution, GaussianPosterior):
+        if not self.state_.has_exact_loo:
             raise ValueError(
                 "loo has a closed form only for Gaussian and flat priors. For the Laplace prior, "
                 "use arviz_stats.loo on MCMCRegressor.to_arviz(X, y)."
             )
-        if self.prior_.noise == 0.0:
+        if self.state_.regression.model.noiseless:
             raise ValueError("The columns fit y exactly, so there is no predictive density. Pass a known noise sd.")
-        X, y, counts = self._training_rows(X, y, sample_weight)
-        counts = np.ones(len(y)) if counts is None else counts
-        if ((counts > 0) & (counts < 1)).any():
+        rows = self.observed_rows(X, y, sample_weight)
+        if self.state_.data.mismatch(*rows) > 1:
+            raise ValueError(
+                "These are not the rows that the model was fitted to. Pass the same X, y and sample_weight, "
+                "with every batch, in any order."
+            )
+        if rows.has_fractions:
             raise ValueError("loo removes one count of a row, so each sample_weight must be 0, or at least 1.")
-        return leave_one_out(solution, X, y, counts)
+        return self.state_.exact_loo(rows).log_density

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .estimator import AnalyticRegressor
-from .priors import WeightPrior, as_prior
-from .scale_priors import positive_number
-from .solve import mode
+from .priors.base import PRIORS, WeightPrior
+from .priors.scales import positive_number
 
 
 def ridge_alpha(scale: float, noise_sd: float) -> float:
@@ -42,15 +41,13 @@ def coefficient_path(
     ``prior`` gives the family and the mean; ``options`` go to ``AnalyticRegressor``. Pass ``noise=`` a
     number for the classical path, since a learned noise sd is learned afresh at each scale.
     """
-    stated = as_prior(prior)
+    stated = PRIORS.instance(prior)
     if not isinstance(stated, WeightPrior):
         raise ValueError("A flat prior has no scale to vary. Pass prior='gaussian' or 'laplace'.")
     index = pd.Index([positive_number(scale, "Each of scales") for scale in np.ravel(scales)], name="scale")
     model = AnalyticRegressor(replace(stated, scale=1.0), **options).partial_fit(X, y, sample_weight)
-    data, path = model.state_.data, []
+    path = []
     for scale in index:
-        fitted = model.set_params(prior=replace(stated, scale=scale))._new_state(data, None)
-        problem = fitted.problem
-        scales_now = fitted.median_scales if problem.prior.hyperpriors else problem.prior.fixed
-        path.append(problem.weights(mode(problem, **scales_now)))
-    return pd.DataFrame(path, index=index, columns=model._features())
+        arguments = replace(model.state_.arguments, prior=replace(stated, scale=scale))
+        path.append(model.restore(model.state_.data, arguments, model.feature_names()).map_coef_)
+    return pd.DataFrame(path, index=index, columns=model.feature_names())

@@ -4,22 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .checks.calibration import calibrate
+    from .calibration import calibrate
     from .checks.external import check_draws
     from .estimator import MCMCRegressor
-    from .gibbs.step import GibbsStep
+    from .export import pymc_model
+    from .families import pymc_prior
+    from .samplers.gibbs.step import GibbsStep
     from .storage import load, save
     from .tabular.estimator import TableRegressor
 
-__all__ = ["GibbsStep", "MCMCRegressor", "TableRegressor", "calibrate", "check_draws", "load", "save"]
+__all__ = [
+    "GibbsStep",
+    "MCMCRegressor",
+    "TableRegressor",
+    "calibrate",
+    "check_draws",
+    "load",
+    "pymc_model",
+    "pymc_prior",
+    "save",
+]
 
 _HOMES = {
-    "GibbsStep": ".gibbs.step",
+    "GibbsStep": ".samplers.gibbs.step",
     "MCMCRegressor": ".estimator",
     "TableRegressor": ".tabular.estimator",
-    "calibrate": ".checks.calibration",
+    "calibrate": ".calibration",
     "check_draws": ".checks.external",
     "load": ".storage",
+    "pymc_model": ".export",
+    "pymc_prior": ".families",
     "save": ".storage",
 }
 

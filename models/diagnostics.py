@@ -8,10 +8,9 @@ from arviz_stats.base import array_stats
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ..analytic.arrays import Array
-from ..analytic.problem import Problem
+from ..analytic.interface import Array, Regression
 from .compat import TREE_DEPTH_FLAGS
-from .trace import Chains
+from .inference_data import Chains
 
 MOST_RHAT, LEAST_ESS, LEAST_BFMI = 1.01, 400.0, 0.3
 MOST_SATURATED = 0.05
@@ -28,10 +27,10 @@ class Diagnostics:
     """The lowest of any chain. These three are ``None`` where the sampler does not record them."""
 
     @classmethod
-    def of(cls, problem: Problem, chains: Chains) -> "Diagnostics":
-        draws, learned, stats = chains.draws, problem.prior.hyperpriors, chains.stats
+    def of(cls, regression: Regression, chains: Chains) -> "Diagnostics":
+        draws, learned, stats = chains.draws, regression.model.hyperpriors, chains.stats
         series = chains.split(
-            np.column_stack([problem.coefficients(draws.theta), *(draws.scales[name] for name in learned)])
+            np.column_stack([regression.coefficients(draws.theta), *(draws.scales[name] for name in learned)])
         )
         # ArviZ's rank R-hat and bulk ESS, with the ranking done once and for all parameters together.
         bulk, folded = _ranked(series), _ranked(np.abs(series - np.median(series, axis=(1, 2), keepdims=True)))
@@ -43,7 +42,7 @@ class Diagnostics:
                 "ess_tail": np.nan_to_num(array_stats.ess(series, method="tail", prob=(0.05, 0.95))),
             }
         return cls(
-            pd.DataFrame(table, index=[*problem.prior.names, *learned]),
+            pd.DataFrame(table, index=[*regression.model.names, *learned]),
             int(stats["diverging"].sum()) if "diverging" in stats else None,
             next((float(stats[flag].mean()) for flag in TREE_DEPTH_FLAGS if flag in stats), None),
             float(np.min(array_stats.bfmi(stats["energy"]))) if "energy" in stats else None,

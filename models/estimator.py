@@ -1,27 +1,24 @@
 """The estimator that samples."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import xarray as xr
 
 from ..analytic import AnalyticRegressor
-from ..analytic.arrays import Seed
-from ..analytic.base import BayesianRegressor
-from ..analytic.fitted import Solved
-from ..analytic.inputs import Rows, check_rows
-from ..analytic.summary import Summary
-from . import workflow
+from ..analytic.interface import Arguments, BayesianRegressor, Rows, Seed, Summary
+from . import arviz_groups
 from .checks.report import CheckReport
 from .diagnostics import Diagnostics
-from .sampled import Sampled
-from .settings import Settings
+from .samplers.settings import Settings
+from .state import Sampled
 
 
 class MCMCRegressor(BayesianRegressor[Sampled]):
     """Bayesian linear regression by MCMC on a PyMC model, with a check against its analytic twin.
 
-    The first five parameters are those of ``AnalyticRegressor``.
+    The first six parameters are those of ``AnalyticRegressor``.
 
     Parameters
     ----------
@@ -30,7 +27,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     cores : int or None
         Chains run at once. The draws do not depend on it.
     sampler : "auto", "gibbs", "nuts" or "textbook"
-        The fastest; Gibbs or NUTS on the summarised model; or the row-by-row model under ``pm.sample``.
+        The fastest; Gibbs or NUTS on the summarised model; or the plain model under ``pm.sample``.
     random_state : int, generator or None
         The same integer gives the same draws.
     progress : "auto" or bool
@@ -45,6 +42,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         unpenalized: Any = (),
+        likelihood: Any = "normal",
         draws: int = 1000,
         tune: int | None = None,
         chains: int = 4,
@@ -54,7 +52,12 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         progress: bool | str = "auto",
     ) -> None:
         super().__init__(
-            prior, noise=noise, fit_intercept=fit_intercept, standardize=standardize, unpenalized=unpenalized
+            prior,
+            noise=noise,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            unpenalized=unpenalized,
+            likelihood=likelihood,
         )
         self.draws = draws
         self.tune = tune
@@ -64,8 +67,8 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         self.random_state = random_state
         self.progress = progress
 
-    def _new_state(self, data: Summary, rows: Rows | None) -> Sampled:
-        return Sampled(data, self._specification(), self._features(), Settings.of(self), rows)
+    def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> Sampled:
+        return Sampled(data, arguments, self.feature_names(), Settings.of(self), rows)
 
     @property
     def idata_(self) -> xr.DataTree:
@@ -74,28 +77,32 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
     @property
     def model_(self) -> Any:
-        """The ``pm.Model`` that the draws come from."""
-        return self.state_.model
+        """A ``pm.Model`` with the density that was sampled, in the sampler's own coordinates.
+
+        Under ``sampler="textbook"`` it is the plain model. Otherwise it is made of potentials on the data's summary,
+        with no observed variable: NUTS runs it, and Gibbs runs a compiled kernel with the same target. For a model
+        to read, change or predict from, call ``pymc_model``.
+        """
+        return self.state_.pymc_model
 
     @property
     def diagnostics_(self) -> Diagnostics:
         """R-hat and ESS per parameter in ``table``, and ``warnings`` in plain words."""
-        _ = self.idata_
-        return self.state_.diagnostics
+        _ = self.state_.record
+        return deepcopy(self.state_.diagnostics)
 
     @property
     def twin_(self) -> AnalyticRegressor:
         """The same model of the same data, solved without a sampler."""
         fitted = self.state_
-        twin = AnalyticRegressor(**vars(fitted.specification))
-        for name in {"n_features_in_", "feature_names_in_"} & set(vars(self)):
-            setattr(twin, name, getattr(self, name))
-        twin._state = Solved(fitted.data, fitted.specification, self._features())
-        twin._state.prepared, twin._state.solution = fitted.prepared, fitted.solution
+        names = getattr(self, "feature_names_in_", None)
+        twin = AnalyticRegressor(**deepcopy(fitted.arguments.parameters)).restore(fitted.data, fitted.arguments, names)
+        twin.state_.prepared = fitted.prepared
+        twin.state_.solution = fitted.solution
         return twin
 
     def check(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> CheckReport:
-        """Verify that the draws are the posterior: density, posterior, predictive, MAP and diagnostics.
+        """Verify that the draws are the posterior of the plain PyMC model, and that what is reported follows from them.
 
         With the training rows, the check also covers the summary that both twins share.
         """
@@ -103,14 +110,15 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
         if X is None and (y is not None or sample_weight is not None):
             raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
-        return check(self.state_, None if X is None else check_rows(self, X, y, sample_weight, reset=False))
+        rows = None if X is None else self.observed_rows(X, y, sample_weight)
+        return check(self, self.twin_ if self.state_.has_twin else None, rows)
 
     def to_arviz(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Sequence[str] = workflow.GROUPS
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Sequence[str] = arviz_groups.GROUPS
     ) -> xr.DataTree:
         """A copy of ``idata_`` with these rows as ``observed_data``, and the ``groups`` that ArviZ's workflow needs.
 
         ``loo``, ``compare`` and LOO-PIT need training rows, or a sample of them; power-scaling needs them all.
         """
-        rows = check_rows(self, X, y, sample_weight, reset=False)
-        return workflow.extended(self.state_, rows, groups)
+        rows = self.observed_rows(X, y, sample_weight)
+        return arviz_groups.extended(self.state_, rows, groups)

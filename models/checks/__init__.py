@@ -1,1 +1,1 @@
-"""Verifying draws: against the analytic twin, against the textbook model, and by simulation."""
+"""Verifying draws: against the plain PyMC model, against the analytic twin, and against what is reported."""

@@ -2,24 +2,22 @@
 
 import pandas as pd
 
-from ...analytic.laplace.approximate import may_have_two_modes
-from ...analytic.problem import Problem
-from ...analytic.resolved import NOISE_SD, PRIOR_SCALE
-from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE
+from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Regression, may_have_two_modes
+from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE, REPORTED
 
 
-def explain(failed: pd.DataFrame, problem: Problem) -> list[str]:
+def explain(failed: pd.DataFrame, regression: Regression) -> list[str]:
     """The worst comparison of each part, most basic part first, and then one likely cause."""
     failed = failed.assign(excess=failed["score"] / failed["limit"], size=failed["error"].abs())
     failed = failed.sort_values(["joint", "excess", "size"], ascending=[True, False, False])
     lines = []
-    for part in (DIAGNOSTICS, DENSITY, MAP, POSTERIOR, IDENTITIES, PREDICTIVE):
+    for part in (DIAGNOSTICS, DENSITY, MAP, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED):
         rows = failed[failed["part"] == part]
-        if part == IDENTITIES and POSTERIOR in set(failed["part"]):
+        if part in (IDENTITIES, REPORTED) and POSTERIOR in set(failed["part"]):  # They would say the same again.
             continue
         if len(rows):
             lines.append(_finding(_most_telling(rows)))
-    return [*lines, f"Likely cause: {_cause(failed, problem)}."]
+    return [*lines, f"Likely cause: {_cause(failed, regression)}."]
 
 
 def _most_telling(rows: pd.DataFrame) -> pd.Series:
@@ -39,9 +37,12 @@ def _finding(row: pd.Series) -> str:
     if row["part"] == DENSITY and row["quantity"] == "summary":
         return "The data's summary does not reproduce the residuals of the rows."
     if row["part"] == DENSITY:
-        return f"The log density of {row['quantity']} strays from the textbook model's by {error:.2g} between draws."
+        return f"The log density of {row['quantity']} strays from the plain PyMC model's by {error:.2g} between draws."
     if row["part"] == MAP:
-        return f"The MAP is {error:.2g} posterior sd from the peak of the textbook model's density."
+        return f"The MAP is {error:.2g} posterior sd from the peak of the plain PyMC model's density."
+    if row["part"] == REPORTED:
+        times = row["score"] / row["limit"]
+        return f"{row['quantity']}: its {statistic!r} does not follow from the draws ({times:.3g} times the limit)."
     evidence = f"({row['score']:.1f} standard errors; the limit is {row['limit']:.1f})"
     unit = "predictive sd" if row["part"] == PREDICTIVE else "posterior sd"
     if pd.isna(error):
@@ -56,15 +57,17 @@ def _finding(row: pd.Series) -> str:
     return f"The {statistic} of {name} holds {0.05 + error:.1%} of the draws in place of 5% {evidence}."
 
 
-def _cause(failed: pd.DataFrame, problem: Problem) -> str:
+def _cause(failed: pd.DataFrame, regression: Regression) -> str:
     parts = set(failed["part"])
     if DIAGNOSTICS in parts:
         return "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
     if "summary" in set(failed.loc[failed["part"] == DENSITY, "quantity"]):
         return "a row is missing from the summary, or these are not the rows and weights that were fitted"
-    if parts <= {DENSITY, MAP}:
-        return "the sampled model is not the stated one: a prior, the likelihood or a Jacobian differs"
-    if parts == {PREDICTIVE}:
+    if DENSITY in parts or parts == {MAP}:
+        return "the model that was solved is not the stated one: a prior, the likelihood or a Jacobian differs"
+    if REPORTED in parts and not parts & {POSTERIOR, IDENTITIES}:
+        return "the draws are right, but the code that makes summaries and predictions from them is not"
+    if not parts & {POSTERIOR, IDENTITIES}:
         noise = failed[failed["quantity"].str.startswith("noise at") & (failed["statistic"] == "spread")]
         if len(noise) and noise["error"].max() < -0.9:
             return "the predictive draws lack their noise, so they describe the line and not a new observation"
@@ -77,11 +80,11 @@ def _cause(failed: pd.DataFrame, problem: Problem) -> str:
             "the marginals are right but the correlations are not. Parameters "
             "may have been drawn or shuffled separately"
         )
-    if may_have_two_modes(problem) and NOISE_SD in set(marginal["quantity"]):
+    if may_have_two_modes(regression) and NOISE_SD in set(marginal["quantity"]):
         return "a missed mode, as an absolute Laplace scale with learned noise can have two; or else another prior"
     moved = set(marginal.loc[marginal["statistic"].isin(["mean", "location"]), "quantity"])
     pooled = rows.loc[rows["quantity"].isin(["all weights", "all coefficients"]), "error"]
-    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= problem.size / 4 < len(set(marginal["quantity"])):
+    if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= regression.size / 4 < len(set(marginal["quantity"])):
         if pooled.iloc[0] < 0:
             return "all weights are too certain: the likelihood counted twice, or too small a noise sd or prior scale"
         return "all weights are too uncertain: rows left out, or a variance passed as an sd"

@@ -7,14 +7,12 @@ import numpy as np
 import xarray as xr
 
 from ...analytic import AnalyticRegressor
-from ...analytic.arrays import Array
-from ...analytic.errors import listed
-from ...analytic.problem import Problem
-from .. import compat, trace
-from ..settings import FEWEST_DRAWS
+from ...analytic.interface import WEIGHTS, Array, Regression, dense, listed
+from .. import compat, inference_data
+from ..samplers.settings import FEWEST_DRAWS
 from .draws import Predicted
 from .report import DENSITY, CheckReport, exact_row
-from .verdict import judge
+from .verdict import Evidence, judge
 
 
 def check_draws(
@@ -40,32 +38,36 @@ def check_draws(
     """
     if not isinstance(reference, AnalyticRegressor):
         raise ValueError(f"reference must be a fitted AnalyticRegressor, not a {type(reference).__name__}.")
-    problem, groups = reference.state_.problem, _groups(draws)
-    if problem.prior.noise == 0.0:
+    regression = reference.state_.regression
+    groups = _groups(draws)
+    if regression.model.noiseless:
         raise ValueError("The reference fits y exactly, so its posterior is a single point. Pass a known noise sd.")
+    names = inference_data.variable_names(regression)
     mapping = dict(var_names or {})
-    if unknown := set(mapping) - {trace.WEIGHTS, "intercept", *problem.prior.scales}:
+    if unknown := set(mapping) - {WEIGHTS, "intercept", *regression.model.scales}:
         raise ValueError(
-            f"var_names has the keys {listed(sorted(unknown))}. It maps {listed(trace.variable_names(problem))} "
+            f"var_names has the keys {listed(sorted(unknown))}. It maps {listed(names)} "
             "to your own names, as in {'weights': 'beta'}."
         )
     values = {
-        name: _parameter(problem, name, mapping.get(name, name), groups["posterior"])
-        for name in trace.variable_names(problem)
+        name: _parameter(regression, name, mapping.get(name, name), groups["posterior"])
+        for name in names
+        if name != WEIGHTS or regression.data.width
     }
-    shape = values[trace.WEIGHTS].shape[:2]
+    shape = next(iter(values.values())).shape[:2]
+    values.setdefault(WEIGHTS, np.zeros((*shape, 0)))
     if uneven := [name for name, array in values.items() if array.shape[:2] != shape]:
         raise ValueError(f"{listed(uneven)} must have the weights' {shape[0]} chains of {shape[1]} draws.")
-    chains = trace.from_arrays(problem, values, groups["sample_stats"])
+    chains = inference_data.from_arrays(regression, values, groups["sample_stats"])
 
-    skipped = ["the density and the MAP, which need the model behind the draws."]
+    skipped = ["the density, the MAP and the reported numbers, which need the model behind the draws."]
     predicted = None
     if (predictive is None) != (X is None):
         raise ValueError("Pass predictive and X together: the draws of new observations, and the rows they are for.")
     if predictive is None:
         skipped.append("the predictive, as no predictive draws were given.")
     else:
-        rows = reference._new_rows(X)
+        rows = dense(reference.new_rows(X))
         array = (
             _array(predictive, groups["posterior_predictive"])
             if isinstance(predictive, str)
@@ -76,8 +78,9 @@ def check_draws(
                 f"predictive has shape {array.shape}. It must be (chain, draw, row): {(*shape, len(rows))}."
             )
         predicted = Predicted([f"row {i}" for i in range(len(rows))], rows, array.reshape(-1, len(rows)))
-    audit = exact_row(DENSITY, "summary", "residuals of the rows", problem.data.audit, 1.0)
-    return judge(reference.state_.solution, chains, predicted, [audit], skipped)
+    solution = reference.state_.solution if reference.state_.has_twin else None
+    audit = exact_row(DENSITY, "summary", "residuals of the rows", regression.data.audit, 1.0)
+    return judge(regression, solution, chains, Evidence([audit], [], predicted, skipped))
 
 
 def _groups(draws: Any) -> dict[str, Any]:
@@ -88,7 +91,7 @@ def _groups(draws: Any) -> dict[str, Any]:
             name: draws[name].data_vars if name in draws.children else {}
             for name in ("posterior", "posterior_predictive")
         }
-        return groups | {"sample_stats": trace.sample_stats(draws)}
+        return groups | {"sample_stats": inference_data.sample_stats(draws)}
     if not isinstance(draws, Mapping):
         raise ValueError(
             f"draws cannot be a {type(draws).__name__}. Pass a DataTree, or a dict of (chain, draw, …) arrays."
@@ -105,8 +108,8 @@ def _array(name: str, variables: Mapping[str, Any], features: tuple[str, ...] = 
     variable = variables[name]
     if isinstance(variable, xr.DataArray) and variable.ndim == 3:
         (label,) = (
-            (set(variable.dims) - set(trace.SAMPLE_DIMS))
-            if set(trace.SAMPLE_DIMS) < set(variable.dims)
+            (set(variable.dims) - set(inference_data.SAMPLE_DIMS))
+            if set(inference_data.SAMPLE_DIMS) < set(variable.dims)
             else variable.dims[-1:]
         )
         labels = [str(value) for value in variable[label].values]
@@ -116,8 +119,8 @@ def _array(name: str, variables: Mapping[str, Any], features: tuple[str, ...] = 
 
 
 def _checked(name: str, variable: Any) -> Array:
-    if isinstance(variable, xr.DataArray) and set(trace.SAMPLE_DIMS) <= set(variable.dims):
-        variable = variable.transpose(*trace.SAMPLE_DIMS, ...)
+    if isinstance(variable, xr.DataArray) and set(inference_data.SAMPLE_DIMS) <= set(variable.dims):
+        variable = variable.transpose(*inference_data.SAMPLE_DIMS, ...)
     array = np.asarray(variable, dtype=float)
     if array.ndim not in (2, 3) or not array.size or array.shape[1] < FEWEST_DRAWS:
         raise ValueError(
@@ -132,16 +135,16 @@ def _checked(name: str, variable: Any) -> Array:
     return array
 
 
-def _parameter(problem: Problem, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]) -> Array:
+def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]) -> Array:
     parts = [
-        _array(part, variables, problem.prior.features) for part in ([theirs] if isinstance(theirs, str) else theirs)
+        _array(part, variables, regression.model.features) for part in ([theirs] if isinstance(theirs, str) else theirs)
     ]
-    width = problem.data.width if name == trace.WEIGHTS else 1
+    width = regression.data.width if name == WEIGHTS else 1
     if len({part.shape[:2] for part in parts}) != 1 or sum(part[0, 0].size for part in parts) != width:
-        wanted = f"(chain, draw, {width}), a value per column" if name == trace.WEIGHTS else "(chain, draw)"
+        wanted = f"(chain, draw, {width}), a value per column" if name == WEIGHTS else "(chain, draw)"
         shapes = ", ".join(str(part.shape) for part in parts)
         raise ValueError(f"{name} ({theirs!r}) has shape {shapes}. The reference needs {wanted}.")
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)
-    if name in problem.prior.scales and (array <= 0).any():
+    if name in regression.model.scales and (array <= 0).any():
         raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
     return array

@@ -1,21 +1,40 @@
-"""The check of bayestwin's own draws, with all five parts."""
+"""The check of bayestwin's own draws, with all its parts."""
 
 import numpy as np
 
-from ...analytic.inputs import Rows
-from ..sampled import Sampled
-from . import density
+from ...analytic import AnalyticRegressor
+from ...analytic.interface import BayesianRegressor, Rows
+from .. import inference_data
+from ..state import Sampled
+from . import density, mode, reported
 from .draws import Predicted, probe_rows
+from .plain_model import PlainModel
 from .report import CheckReport
-from .verdict import judge
+from .verdict import Evidence, judge
+
+_WITHOUT_ROWS = (
+    "the density and the MAP on the real rows, as X and y were not given. The plain model was built on "
+    "made-up rows with the same summary, and each batch's summary was verified against its rows when fitted."
+)
 
 
-def check(fitted: Sampled, rows: Rows | None) -> CheckReport:
-    chains, rng = fitted.chains, np.random.default_rng([fitted.settings.seed, 2])
-    names, X = probe_rows(fitted.problem, rows.X if rows else None, rng)
+def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None, rows: Rows | None) -> CheckReport:
+    fitted = estimator.state_
+    regression = fitted.regression
+    rng = np.random.default_rng([fitted.settings.seed, 2])
+
+    # The draws are those of idata_, as ArviZ sees them.
+    chains = inference_data.from_tree(regression, fitted.tree)
+    variables = inference_data.pooled(inference_data.arrays(regression, fitted.tree))
+    plain = PlainModel(fitted, rows or fitted.data.equivalent_rows())
+    names, X = probe_rows(regression, rows.X if rows else None, rng)
+
+    exact = density.compare(fitted, plain, variables, chains, rows)
+    exact.append(mode.compare(estimator, plain))
+    exact += reported.by_the_sampler(estimator, variables, names, X)
+    statistical = []
+    if twin is not None and not twin.accuracy_.approximate:
+        statistical = reported.by_the_twin(twin, variables, names, X, chains)
     predicted = Predicted(names, X, fitted.posterior.predictive(X).given(chains.draws, rng))
-    skipped = [
-        "the density and the MAP on the real rows, as X and y were not given. The textbook model was built on "
-        "made-up rows with the same summary, and each batch's summary was verified against its rows when fitted."
-    ]
-    return judge(fitted.solution, chains, predicted, density.compare(fitted, chains, rows), [] if rows else skipped)
+    evidence = Evidence(exact, statistical, predicted, skipped=[] if rows else [_WITHOUT_ROWS])
+    return judge(regression, None if twin is None else fitted.solution, chains, evidence)

@@ -9,8 +9,8 @@ import pandas as pd
 from ..diagnostics import Diagnostics
 
 DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE = "density", "posterior", "score identities", "predictive"
-MAP, DIAGNOSTICS = "MAP", "diagnostics"
-PARTS = (DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE, MAP, DIAGNOSTICS)
+REPORTED, MAP, DIAGNOSTICS = "reported", "MAP", "diagnostics"
+PARTS = (DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED, MAP, DIAGNOSTICS)
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 
 

@@ -1,86 +1,119 @@
 """From comparisons to a verdict."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ...analytic.arrays import one_thread
-from ...analytic.laplace.approximate import may_have_two_modes
-from ...analytic.posterior import Solution
-from ...analytic.resolved import NOISE_SD
+from ...analytic.interface import NOISE_SD, Regression, Solution, may_have_two_modes, one_thread
 from ..diagnostics import Diagnostics
-from ..trace import Chains
-from . import causes, draws
+from ..inference_data import Chains
+from . import causes, draws, identities, rounding
 from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, POSTERIOR, CheckReport, exact_row
 
 LEVEL = 0.002
 """The chance that right draws fail any of the statistical comparisons."""
-POWER, REQUIRED_SHIFT = 0.95, 0.25
+POWER = 0.95
+REQUIRED_SHIFT = 0.25
+"""A pass needs that power against a shift of this many posterior sds."""
+_DISAGREEMENT = 1.1
+_SHORT_CHAINS = 25.0
+"""R-hat fails above the first, or above 1 + this / length, which short chains can reach by chance."""
+_GROSS = 3.0
+"""In sds. Where the reference itself is lost in rounding, only an error this large counts."""
 _COLUMNS = ["part", "quantity", "statistic", "error", "standard_error", "score", "limit", "passed"]
 
 
-def judge(
-    reference: Solution,
-    chains: Chains,
-    predicted: draws.Predicted | None,
-    exact: list[pd.DataFrame],
-    skipped: list[str],
-) -> CheckReport:
-    """Run the statistical parts, and weigh them together with the ``exact`` ones."""
-    problem, approximate = reference.problem, reference.accuracy.approximate
-    diagnostics = Diagnostics.of(problem, chains)
-    blurred = reference.marginal(NOISE_SD).ppf(0.9) < draws.least_noise(reference)
+class Evidence(NamedTuple):
+    """What a caller has found or can offer, beside the draws."""
+
+    exact: list[pd.DataFrame]
+    statistical: list[pd.DataFrame]
+    predicted: draws.Predicted | None
+    skipped: list[str]
+
+
+def judge(regression: Regression, twin: Solution | None, chains: Chains, evidence: Evidence) -> CheckReport:
+    """Run the statistical parts, and weigh them together with the caller's."""
+    reference = None if twin is None or twin.accuracy.approximate else twin
+    diagnostics = Diagnostics.of(regression, chains)
+    least_noise = rounding.least_noise(regression, chains.draws.theta.mean(axis=0) if twin is None else twin.centre)
+    high_noise = np.quantile(chains.draws.noise_sd, 0.9) if twin is None else twin.marginal(NOISE_SD).ppf(0.9)
+    blurred = high_noise < least_noise
+
     with np.errstate(all="ignore"), one_thread():
-        tables = [] if approximate else draws.posterior(reference, chains)
-        tables += draws.identities(reference, chains)
-        tables += draws.predictive(reference, chains, predicted) if predicted else []
-    limit = float(-ndtri(LEVEL / (2 * sum(map(len, tables)))))
-    if blurred:  # The reference itself is lost in rounding, so only a gross error counts.
-        tables = [
-            t.assign(score=t["score"].where(t["error"].abs() > 3, 0.0))
-            for t in tables
-            if t["part"].iloc[0] == POSTERIOR
-        ]
+        tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
+        tables += identities.compare(regression, chains, least_noise)
+        if evidence.predicted:
+            tables += draws.predictive(regression, reference, chains, evidence.predicted, least_noise)
+    statistical = pd.concat(tables + evidence.statistical, ignore_index=True)
+    limit = float(-ndtri(LEVEL / (2 * len(statistical))))  # Bonferroni's, on both sides.
+    statistical["limit"] = limit
+    if blurred:
+        statistical = statistical[statistical["part"] == POSTERIOR]
+        statistical["score"] = statistical["score"].where(statistical["error"].abs() > _GROSS, 0.0)
 
-    rhat, length = diagnostics.table["r_hat"], len(chains.draws.theta) / max(chains.number, 2)
-    disagreement = exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), max(1.1, 1 + 25 / length))
-    table = pd.concat([*exact, *(t.assign(limit=limit) for t in tables), disagreement], ignore_index=True)
+    table = pd.concat([*evidence.exact, statistical, _agreement(diagnostics, chains)], ignore_index=True)
     table = table.reindex(columns=[*_COLUMNS, "joint"])
-    table["passed"], table["joint"] = table["score"] <= table["limit"], table["joint"].notna()
+    table["passed"] = table["score"] <= table["limit"]
+    table["joint"] = table["joint"].notna()
+    shift, sensitivity = _sensitivity(table, limit, twin)
 
-    carrying = table[(table["part"] == (IDENTITIES if approximate else POSTERIOR)) & ~table["joint"]]
+    if not table["passed"].all():
+        verdict = FAIL
+        reasons = causes.explain(table[~table["passed"]], regression)
+    else:
+        reasons = diagnostics.warnings + _doubts(
+            regression, reference, shift, blurred or np.isinf(table["limit"]).any()
+        )
+        verdict = INCONCLUSIVE if reasons else PASS
+    skipped = list(evidence.skipped)
+    if reference is None:
+        why = "this model does not have" if twin is None else "have no error bound"
+        skipped.append(f"the comparisons with the analytic posterior and predictive, which {why}.")
+    accuracy = "none: this model has no analytic twin" if twin is None else str(twin.accuracy)
+    return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, accuracy, skipped, diagnostics)
+
+
+def _agreement(diagnostics: Diagnostics, chains: Chains) -> pd.DataFrame:
+    rhat = diagnostics.table["r_hat"]
+    length = len(chains.draws.theta) / max(chains.number, 2)
+    return exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), max(_DISAGREEMENT, 1 + _SHORT_CHAINS / length))
+
+
+def _sensitivity(table: pd.DataFrame, limit: float, twin: Solution | None) -> tuple[float, str]:
+    """The least shift that would have been caught in any parameter, and that in words."""
+    compared = twin is not None and not twin.accuracy.approximate
+    carrying = table[(table["part"] == (POSTERIOR if compared else IDENTITIES)) & ~table["joint"]]
     reach = (limit + ndtri(POWER)) * carrying["standard_error"]
     shift = float(reach[carrying["statistic"].isin(["mean", "location"])].max())
     spread = float(reach[carrying["statistic"] == "spread"].max())
-    which = "all weights together" if approximate else "any one"
-    sensitivity = (
+    words = (
         f"With {POWER:.0%} probability, this check would have caught a shift of {shift:.2f} posterior sd in any one "
-        f"parameter, or an error of {spread:.0%} in the spread of {which}."
+        f"parameter, or an error of {spread:.0%} in the spread of {'any one' if compared else 'all weights together'}."
     )
-    if approximate:
-        sensitivity += (
-            " The analytic reference is only approximate here, so the score identities carry the verdict. "
+    if not compared:
+        lack = "There is no analytic reference" if twin is None else "The analytic reference is only approximate"
+        words += (
+            f" {lack} here, so the score identities carry the verdict. "
             "They are weak on a single weight's spread, and cannot see a mode that no chain visited."
         )
-        skipped = [*skipped, "the comparisons with the analytic posterior and predictive, which have no error bound."]
+    return shift, words
 
-    if not table["passed"].all():
-        verdict, reasons = FAIL, causes.explain(table[~table["passed"]], problem)
-    else:
-        reasons = diagnostics.warnings
-        if not shift <= REQUIRED_SHIFT:
-            reasons.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
-        if approximate and may_have_two_modes(problem):
-            reasons.append(
-                "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
-                "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
-            )
-        if blurred or np.isinf(table["limit"]).any():
-            reasons.append(
-                "The noise is so small beside the data that rounding hides the density. If the columns fit y "
-                "exactly, pass a known noise sd; otherwise subtract large offsets from the columns and from y."
-            )
-        verdict = INCONCLUSIVE if reasons else PASS
-    return CheckReport(
-        verdict, table[_COLUMNS], reasons, shift, sensitivity, str(reference.accuracy), skipped, diagnostics
-    )
+
+def _doubts(regression: Regression, reference: Solution | None, shift: float, blurred: bool) -> list[str]:
+    doubts = []
+    if not shift <= REQUIRED_SHIFT:
+        doubts.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
+    if reference is None and may_have_two_modes(regression):
+        doubts.append(
+            "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
+            "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
+        )
+    if blurred:
+        doubts.append(
+            "The noise is so small beside the data that rounding hides the density. If the columns fit y "
+            "exactly, pass a known noise sd; otherwise subtract large offsets from the columns and from y."
+        )
+    return doubts

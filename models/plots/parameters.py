@@ -8,13 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analytic.arrays import Array
-from ...analytic.errors import listed
-from ...analytic.fitted import Fitted
-from ...analytic.problem import Draws
-from ..sampled import Sampled
+from ...analytic.interface import Array, Draws, State, listed
+from ..simulation import prior_draws
+from ..state import Sampled
 from ..tabular.estimator import unwrapped
-from ..workflow import prior_draws
 from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
 
 _MOST_PANELS = 12
@@ -22,24 +19,26 @@ _ROWS_PER_COLUMN = 50
 _DRAWS = 4000
 
 
-def chosen(fitted: Fitted, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
+def chosen(fitted: State, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
     """The named parameters; or else the learned scales and the coefficients with the largest effects."""
-    prior = fitted.problem.prior
+    prior = fitted.regression.model
     available = [*prior.names, *prior.hyperpriors]
     if names is not None:
         names = [names] if isinstance(names, str) else list(names)
         if not names or set(names) - set(available):
             raise ValueError(f"names cannot be {names!r}. Choose among {listed(available)}.")
         return names
-    effect = np.abs(fitted.problem.weights(fitted.posterior.centre)) * fitted.data.spread(centred=True)[:-1]
+    effect = np.abs(fitted.regression.weights(fitted.posterior.centre)) * fitted.data.spread(centred=True)[:-1]
     kept = np.argsort(-np.concatenate([[-1.0] * prior.intercept, effect]), kind="stable")[
         : most - len(prior.hyperpriors)
     ]
     return [*(prior.names[j] for j in sorted(kept)), *prior.hyperpriors]
 
 
-def series(fitted: Fitted, draws: Draws) -> dict[str, Array]:
-    return dict(zip(fitted.problem.prior.names, fitted.problem.coefficients(draws.theta).T, strict=True)) | draws.scales
+def series(fitted: State, draws: Draws) -> dict[str, Array]:
+    return dict(
+        zip(fitted.regression.model.names, fitted.regression.coefficients(draws.theta).T, strict=True), **draws.scales
+    )
 
 
 def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
@@ -48,11 +47,11 @@ def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
     ax.stairs(counts / len(values) / np.diff(edges), edges, **style)
 
 
-def _finish(figure: Any, axes: list[Axes], names: list[str], fitted: Fitted, asked: bool) -> Figure:
+def _finish(figure: Any, axes: list[Axes], names: list[str], fitted: State, asked: bool) -> Figure:
     for ax, name in zip(axes, names, strict=True):
         ax.set(xlabel=plain(name), ylabel="density", yticks=[])
         ax.locator_params(axis="x", nbins=4)
-    if not asked and (left := fitted.problem.size + len(fitted.problem.prior.hyperpriors) - len(names)) > 1:
+    if not asked and (left := fitted.regression.size + len(fitted.regression.model.hyperpriors) - len(names)) > 1:
         figure.suptitle(f"The largest effects ({left:,} coefficients are not shown)")
     legend_below(figure, axes)
     root: Figure = figure.get_figure(root=True)
@@ -67,20 +66,21 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
     """
     estimator = unwrapped(model)
     fitted = estimator.state_
-    shown, modes = chosen(fitted, names), dict(zip(fitted.problem.prior.names, fitted.mode, strict=True))
+    shown, modes = chosen(fitted, names), dict(zip(fitted.regression.model.names, fitted.mode, strict=True))
     draws = series(fitted, fitted.chains.draws) if isinstance(fitted, Sampled) else {}
     figure, axes = panels(len(shown), figure)
     for ax, name in zip(axes, shown, strict=True):
-        marginal = fitted.solution.marginal(name)
+        marginal = (fitted.solution if fitted.has_twin else fitted.posterior).marginal(name)
         limits = marginal.ppf([0.001, 0.999 if name in modes else 0.995])
         if draws:
             limits = np.array(
                 [min(limits[0], np.quantile(draws[name], 0.01)), max(limits[1], np.quantile(draws[name], 0.99))]
             )
             _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
-        x = np.linspace(limits[0], limits[1], 201)
-        approximate = " (approximate)" * fitted.solution.accuracy.approximate
-        ax.plot(x, marginal.pdf(x), color=VERMILION, label=f"analytic density{approximate}")
+        if fitted.has_twin:
+            x = np.linspace(limits[0], limits[1], 201)
+            label = "analytic density (approximate)" if fitted.solution.accuracy.approximate else "analytic density"
+            ax.plot(x, marginal.pdf(x), color=VERMILION, label=label)
         if name in modes:
             ax.axvline(modes[name], color=BLACK, linestyle="--", linewidth=1, label="MAP")
     return _finish(figure, axes, shown, fitted, names is not None)
@@ -93,12 +93,12 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     A prior that is relative to an improperly distributed noise sd is drawn at the noise's posterior.
     """
     fitted = unwrapped(model).state_
-    problem, shown, draws = fitted.problem, chosen(fitted, names), fitted.draws(_DRAWS)
+    regression, shown, draws = fitted.regression, chosen(fitted, names), fitted.draws(_DRAWS)
     posterior, rng = series(fitted, draws), np.random.default_rng(0)
-    prior = series(fitted, prior_draws(problem, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
+    prior = series(fitted, prior_draws(regression, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
     proper = {
-        *np.array(problem.prior.names)[problem.penalised],
-        *(n for n, p in problem.prior.hyperpriors.items() if p.proper),
+        *np.array(regression.model.names)[regression.penalised],
+        *(n for n, p in regression.model.hyperpriors.items() if p.proper),
     }
     figure, axes = panels(len(shown))
     for ax, name in zip(axes, shown, strict=True):
@@ -118,7 +118,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
 def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: int = 200) -> Figure:
     """The weights' medians and intervals, for the ``most`` largest, per sd of their column or in their own units."""
     fitted = unwrapped(model).state_
-    width, first = fitted.data.width, int(fitted.problem.prior.intercept)
+    width, first = fitted.data.width, int(fitted.regression.model.intercept)
     table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
     if per_sd:
         table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analytic.distributions.frozen import interval_levels
+from ...analytic.interface import dense, interval_levels
+from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from .style import BLACK, SKY, VERMILION, legend_below, panels, plain, styled
 
@@ -20,31 +21,30 @@ def plot_predictive(
     the row's predicted value. ``data`` is an (x, y) pair of points to show, and ``figure`` a figure to draw on.
     """
     estimator = unwrapped(model)
-    fitted, rows = (
-        estimator.state_,
-        estimator._new_rows(model.transform(X) if isinstance(model, TableRegressor) else X),
-    )
+    fitted = estimator.state_
+    rows = dense(estimator.new_rows(model.transform(X) if isinstance(model, TableRegressor) else X))
     levels = np.concatenate([[0.5], interval_levels(0.68), interval_levels(0.95)])[:, None]
-    analytic, varying = fitted.solution.predictive(rows).ppf(levels), np.flatnonzero(np.ptp(rows, axis=0))
+    lines = (fitted.solution if fitted.has_twin else fitted.posterior).predictive(rows).ppf(levels)
+    varying = np.flatnonzero(np.ptp(rows, axis=0))
     label = getattr(x, "name", None) or "x"
-    if x is None:
-        x, label = (
-            (rows[:, varying[0]], estimator._features()[varying[0]])
-            if len(varying) == 1
-            else (analytic[0], "predicted y")
-        )
+    if x is None and len(varying) == 1:
+        x, label = rows[:, varying[0]], estimator.feature_names()[varying[0]]
+    elif x is None:
+        x, label = lines[0], "predicted y"
     if np.shape(x) != (len(rows),):
         raise ValueError(f"x has shape {np.shape(x)}, but X has {len(rows)} rows. Pass one position per row.")
     order = np.argsort(np.asarray(x))
-    x, analytic = np.asarray(x)[order], analytic[:, order]
+    x = np.asarray(x)[order]
+    lines = lines[:, order]
 
     figure, (ax,) = panels(1, figure or Figure(figsize=(7, 4.2)))
-    if fitted.posterior is not fitted.solution:
+    if isinstance(fitted, Sampled):
         sampled = fitted.posterior.predictive(rows).ppf(levels)[:, order]
         ax.fill_between(x, *sampled[3:], color=SKY, alpha=0.3, linewidth=0, label="MCMC 95%")
         ax.fill_between(x, *sampled[1:3], color=SKY, alpha=0.7, linewidth=0, label="MCMC 68%")
-    for lines, style, name in ((analytic[:1], "-", "median"), (analytic[1:3], "--", "68%"), (analytic[3:], ":", "95%")):
-        ax.plot(x, lines.T, style, color=VERMILION, linewidth=1.3)[0].set_label(f"analytic {name}")
+    source = "analytic" if fitted.has_twin else "MCMC"
+    for limits, style, name in ((lines[:1], "-", "median"), (lines[1:3], "--", "68%"), (lines[3:], ":", "95%")):
+        ax.plot(x, limits.T, style, color=VERMILION, linewidth=1.3)[0].set_label(f"{source} {name}")
     if data is not None:
         ax.plot(*data, ".", color=BLACK, markersize=3, alpha=0.6, label="data", rasterized=True)
     ax.set(xlabel=plain(label), ylabel="y")

@@ -11,9 +11,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...analytic.inputs import check_rows
-from .. import trace
-from ..sampled import Sampled
+from .. import inference_data
+from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from .parameters import chosen, series
 from .style import BLACK, BLUE, plain, styled
@@ -51,8 +50,8 @@ def _by_chain(name: str, model: Any, names: Sequence[str] | None, labels: dict[s
     fitted = _sampled(model)
     chains, shown = fitted.chains, chosen(fitted, names, _MOST_PANELS)
     values = series(fitted, chains.draws)
-    posterior = trace.dataset({f"p{k}": values[parameter] for k, parameter in enumerate(shown)}, chains.number)
-    stats = trace.dataset({"diverging": chains.stats["diverging"].ravel()}, chains.number)
+    posterior = inference_data.dataset({f"p{k}": values[parameter] for k, parameter in enumerate(shown)}, chains.number)
+    stats = inference_data.dataset({"diverging": chains.stats["diverging"].ravel()}, chains.number)
     figure = _arviz(name, {"posterior": posterior, "sample_stats": stats}, len(shown), labels)
     for ax, parameter in zip(figure.axes, shown, strict=False):
         ax.set_title(plain(parameter))
@@ -79,7 +78,7 @@ def plot_energy(model: Any) -> Figure:
     fitted = _sampled(model)
     if "energy" not in fitted.chains.stats:
         raise ValueError("Only NUTS has an energy, and these draws come from Gibbs. Fit with sampler='nuts'.")
-    figure = _arviz("plot_energy", {"sample_stats": fitted.tree["sample_stats"].to_dataset()}, 1, {})
+    figure = _arviz("plot_energy", {"sample_stats": fitted.record["sample_stats"].to_dataset()}, 1, {})
     figure.axes[-1].set(xlabel="energy, less its mean", ylabel="density")
     return figure
 
@@ -91,11 +90,11 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     if isinstance(model, TableRegressor):
         X, y, _ = model.training_rows(X, y, None)
         target = model.encoding_.target.label if model.encoding_.target else target
-    rows = check_rows(estimator, X, y, None, reset=False)
+    rows = estimator.observed_rows(X, y, None)
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)
     groups = {
-        "posterior_predictive": trace.dataset({"y": replicates}, 1, row=kept),
+        "posterior_predictive": inference_data.dataset({"y": replicates}, 1, row=kept),
         "observed_data": xr.Dataset({"y": ("row", rows.y[kept])}, {"row": kept}),
     }
     labels = {"xlabel": plain(target), "ylabel": "share of rows at or below", "title": ""}
@@ -109,7 +108,7 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
 
 @styled()
 def plot_calibration(ranks: pd.DataFrame) -> Figure:
-    group = trace.dataset({f"p{k}": column for k, column in enumerate(ranks.to_numpy().T)}, 1)
+    group = inference_data.dataset({f"p{k}": column for k, column in enumerate(ranks.to_numpy().T)}, 1)
     labels = {"xlabel": "rank of the truth", "ylabel": "ECDF − uniform"}
     figure = _arviz("plot_ecdf_pit", {"prior_sbc": group}, ranks.shape[1], labels)
     for ax, name in zip(figure.axes, ranks.columns, strict=False):

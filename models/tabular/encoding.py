@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
-from ...analytic.errors import listed
+from ...analytic.interface import Array, listed
 from .expression import Expression, State
 from .formula import Block, Factor, Formula
 

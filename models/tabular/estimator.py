@@ -8,11 +8,8 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from ...analytic import AnalyticRegressor
-from ...analytic.arrays import Array
-from ...analytic.base import BayesianRegressor, unchanged_on_error
-from ...analytic.distributions.frozen import Distribution
-from ...analytic.errors import listed, warn
-from ..settings import whole_number
+from ...analytic.interface import Array, BayesianRegressor, Distribution, listed, unchanged_on_error, warn
+from ..samplers.settings import whole_number
 from .encoding import Encoding, require_columns
 from .expression import MOST_DEGREE, Expression
 from .formula import Formula

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
-from ...analytic.errors import listed
+from ...analytic.interface import Array, listed
 
 _ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "I": np.asarray,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from .expression import Expression
 
 MOST_TERMS = 5_000

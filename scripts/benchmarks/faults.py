@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...analytic import AnalyticRegressor, Gaussian, HalfNormal, Laplace, LogNormal
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from ...models import MCMCRegressor, check_draws
 from ...models.checks.report import CheckReport
 from .problems import Data, diabetes, products

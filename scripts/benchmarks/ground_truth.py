@@ -21,7 +21,7 @@ from ...analytic import (
     Jeffreys,
     Laplace,
 )
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from ...models import MCMCRegressor
 from .problems import diabetes
 
@@ -85,7 +85,7 @@ def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
     theirs, variance = pd.DataFrame(stan).T.loc[ours.index], np.zeros(ours.shape)
     if isinstance(model, MCMCRegressor):
         chains = model.state_.chains
-        series = np.column_stack([model.state_.problem.coefficients(chains.draws.theta), chains.draws.noise_sd])
+        series = np.column_stack([model.state_.regression.coefficients(chains.draws.theta), chains.draws.noise_sd])
         standard = chains.split((series - series.mean(axis=0)) / series.std(axis=0))
         errors = [array_stats.mcse(standard, method="mean"), array_stats.mcse(standard**2, method="mean") / 2]
         variance = (np.column_stack(errors) * ours[["sd"]].to_numpy()) ** 2

@@ -12,8 +12,9 @@ from scipy.stats import zscore
 from sklearn.linear_model import BayesianRidge
 
 from ...analytic import AnalyticRegressor
-from ...models import MCMCRegressor, compat, nuts, textbook, trace
+from ...models import MCMCRegressor, compat, inference_data, pymc_model
 from ...models.diagnostics import Diagnostics
+from ...models.samplers import nuts
 from . import process
 from .problems import PROBLEMS, Data, correlated, diabetes
 from .tables import Measured, figure, machine, reached
@@ -57,10 +58,10 @@ def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
 def _peers(prior: str, raw: Data, slow: bool) -> list[Rate]:
     """The default priors ignore units, so the peer gets standardised data, as a practised user would give it."""
     data = zscore(raw[0]), zscore(raw[1])
-    problem = AnalyticRegressor(prior).partial_fit(*data).state_.problem
+    regression = AnalyticRegressor(prior).partial_fit(*data).state_.regression
     rates, tune, draws = [], *((200, 300) if slow else (400, 1000))
     with nuts.quietly():
-        compiled = nutpie.compile_pymc_model(textbook.build(problem.prior, *data))
+        compiled = nutpie.compile_pymc_model(pymc_model(AnalyticRegressor(prior), *data))
         for adaptation in ({}, compat.LOW_RANK):
             runs = []
             for seed in RUNS:
@@ -76,7 +77,9 @@ def _peers(prior: str, raw: Data, slow: bool) -> list[Rate]:
                     **adaptation,
                 )
                 seconds = time.perf_counter() - began
-                runs.append((Diagnostics.of(problem, trace.from_tree(problem, compat.to_tree(result))), seconds))
+                runs.append(
+                    (Diagnostics.of(regression, inference_data.from_tree(regression, compat.to_tree(result))), seconds)
+                )
             rates.append(Rate.of(runs))
     return rates
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ...analytic import AnalyticRegressor
-from ...analytic.inputs import check_rows
-from ...models import assessment
+from ...analytic.interface import LeaveOneOut
+from ...models.loo import leave_one_out
 from ...models.tabular.estimator import TableRegressor
 from .. import terminal
 from ..text import counted, rounded
@@ -62,14 +62,14 @@ def compare(flags: dict[str, Any]) -> None:
         _show(rows, notes, len(sample))
 
 
-def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> assessment.LeaveOneOut:
+def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> LeaveOneOut:
     if model.prior_.noise == 0.0:
         raise ValueError("The columns fit y exactly, so there is no predictive density.")
-    rows = check_rows(model.estimator_, *model.training_rows(sample, None, None), reset=False)
-    return assessment.leave_one_out(model.estimator_.state_, rows)
+    rows = model.estimator_.observed_rows(*model.training_rows(sample, None, None))
+    return leave_one_out(model.estimator_.state_, rows)
 
 
-def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]:
+def _warnings(model: TableRegressor, score: LeaveOneOut) -> list[str]:
     messages = [] if isinstance(model.estimator_, AnalyticRegressor) else model.diagnostics_.warnings
     if score.unreliable:
         messages.append(

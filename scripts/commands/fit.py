@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ... import models
-from ...analytic.distributions.frozen import interval_levels
+from ...analytic.interface import interval_levels
 from ...models import files
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression

@@ -67,7 +67,7 @@ def saved_model(path: Path) -> TableRegressor:
     model = models.load(path / "model.nc" if path.is_dir() else path)
     if isinstance(model, TableRegressor):
         return model
-    table, names = TableRegressor(model), model._features()
+    table, names = TableRegressor(model), model.feature_names()
     model.feature_names_in_ = np.array(names, dtype=object)
     table.estimator_, table.encoding_ = (
         model,

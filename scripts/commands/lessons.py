@@ -4,7 +4,7 @@ import inspect
 from importlib import import_module
 from pathlib import Path
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ...models import files
 from ...models.plots.style import styled
 from .. import pages, terminal

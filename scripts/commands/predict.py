@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
-from ...analytic.distributions.frozen import interval_levels
-from ...analytic.errors import listed
+from ...analytic.interface import Array, interval_levels, listed
 from ...models import files
 from ...models.tabular.estimator import TableRegressor
 from .. import terminal

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from ...models.checks.report import CheckReport
 
 NAMES = (

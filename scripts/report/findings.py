@@ -25,7 +25,7 @@ class Computation(NamedTuple):
 
 def predictors(result: Result) -> Predictors:
     fitted, encoding, level = result.model.estimator_.state_, result.model.encoding_, percent(result.prob)
-    first, spread = int(fitted.problem.prior.intercept), fitted.data.spread(centred=True)[:-1]
+    first, spread = int(fitted.regression.model.intercept), fitted.data.spread(centred=True)[:-1]
     mean = fitted.data.mean[:-1]
     table = result.summary.iloc[first : first + len(spread)].set_axis(encoding.features)
     centre = table["mean"].fillna(table["median"])

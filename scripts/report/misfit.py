@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from ...analytic.arrays import Array
-from ...models.assessment import LeaveOneOut
+from ...analytic.interface import Array, LeaveOneOut
 from ..text import counted
 
 _LEVEL = 0.005

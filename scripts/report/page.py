@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.inputs import check_rows
-from ...models import assessment, plots
+from ...models import plots
+from ...models.loo import leave_one_out
 from ...models.plots.style import styled
+from ...models.sensitivity import sensitivity
 from .. import pages
 from ..result import Result
 from ..tables.survey import Survey
@@ -36,15 +37,15 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         )
     drawn = {"forest": plots.plot_forest(model, result.prob)}
     values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
-    if fitted.problem.prior.noise != 0.0:
+    if fitted.regression.model.noise != 0.0:
         X, y, counts = model.training_rows(sample, None, None)
-        loo = assessment.leave_one_out(fitted, check_rows(model.estimator_, X, y, counts, reset=False))
-        predicted = fitted.problem.rows(X.to_numpy()) @ fitted.posterior.centre
+        loo = leave_one_out(fitted, model.estimator_.observed_rows(X, y, counts))
+        predicted = fitted.regression.rows(X.to_numpy()) @ fitted.posterior.centre
         residuals = misfit.Residuals(X.set_axis(sample.index), y, predicted, loo)
         if (
             np.std(y - predicted) > 1e-9 * np.std(y)
-            or fitted.problem.reduction.residual
-            or fitted.problem.reduction.rank >= len(y) - 1
+            or fitted.regression.spectrum.residual
+            or fitted.regression.spectrum.rank >= len(y) - 1
         ):
             values["signs"] = misfit.signs(residuals, result.prob)
         values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
@@ -100,7 +101,7 @@ def _sensitivity(result: Result) -> dict[str, Any]:
             "sensitivity": None,
             "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary.",
         }
-    table = assessment.sensitivity(result.model.estimator_.state_)
+    table = sensitivity(result.model.estimator_.state_)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
     text = (
         "Halving or doubling the prior's scale moves the MAP by at most "

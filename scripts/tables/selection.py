@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
 from ...models.tabular.formula import Formula
 from . import cells

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from .layout import MOST_COLUMNS, SPACE, find_header, find_separator, records
 
 CHUNK_CELLS = 2_000_000

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ...models.tabular.encoding import require_few_categories
 from ..text import counted
 from . import sources

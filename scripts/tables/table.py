@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ...models import progress
 from . import cells
 from .sources import CHUNK_CELLS, MISSING, Dialect, Source, naming, open_source

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bayestwin.analytic.arrays import one_thread
-from bayestwin.analytic.summary import Summary
+from bayestwin.analytic.data.summary import Summary
 
 
 @pytest.mark.parametrize("width", [3, 150])

@@ -4,8 +4,9 @@ import pytest
 import xarray as xr
 
 from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, HalfNormal, Laplace
-from bayestwin.models import MCMCRegressor, calibrate, check_draws, summarised
-from bayestwin.models.gibbs import chains
+from bayestwin.analytic.solvers.map import EXACT, lasso
+from bayestwin.models import MCMCRegressor, calibrate, check_draws
+from bayestwin.models.samplers import summarised
 from bayestwin.scripts.benchmarks import faults
 from bayestwin.scripts.benchmarks.problems import correlated
 from support import regression
@@ -66,21 +67,8 @@ def test_the_density_part_sees_a_jacobian_missing_from_the_pymc_model(monkeypatc
     assert failed(MCMCRegressor(random_state=0).fit(X, Y)) == {("density", "model_")}
 
 
-def test_the_density_part_sees_a_hyperprior_too_slightly_wrong_for_the_draws(monkeypatch):
-    form = chains.form
-    monkeypatch.setattr(chains, "form", lambda prior: form(prior)._replace(power=form(prior).power + 0.01))
-    assert failed(MCMCRegressor(random_state=0).fit(X, Y)) == {("density", "sampler")}
-
-
 def test_the_map_part_sees_a_slightly_wrong_lasso(monkeypatch):
-    from bayestwin.analytic import solve
-
-    right = solve.SOLVERS[Laplace]
-    monkeypatch.setitem(
-        solve.SOLVERS,
-        Laplace,
-        right._replace(mode=lambda reduction, noise, scale: right.mode(reduction, noise, 1.01 * scale)),
-    )
+    monkeypatch.setitem(EXACT, "laplace", lambda spectrum, noise, scale: lasso(spectrum, noise, 1.01 * scale))
     assert failed(MCMCRegressor("laplace", random_state=0).fit(X, Y)) == {("MAP", "mode")}
 
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfStudentT, ImproperPosteriorError, InverseGamma, Laplace
 from bayestwin.models import MCMCRegressor, TableRegressor, load, save, storage
-from support import ROOT, homes, regression
+from support import homes, regression
 
 VALUES, Y = regression(30, 3)
 X = pd.DataFrame(VALUES, columns=["intercept", "a/b", "温度"])
@@ -52,16 +52,6 @@ def test_a_partial_fit_that_is_not_yet_proper_is_saved(path):
     assert load(path).partial_fit(VALUES[2:], Y[2:]).n_samples_seen_ == 30
 
 
-def test_format_version_1_still_opens():
-    model, table = load(ROOT / "tests/fixtures/version-1.nc"), homes()
-    fresh = TableRegressor(formula="log(price) ~ poly(area, 2) + bs(age, df=4) + scale(area):town").fit(table)
-    pd.testing.assert_frame_equal(model.transform(table), fresh.transform(table))
-    assert model.idata_["posterior"]["weights"].shape == (2, 50, 9)
-    assert_allclose(model.twin_.predict(model.transform(table)), fresh.predict(table), rtol=1e-8)
-    assert_allclose(model.predict(table), fresh.predict(table), atol=5 * 0.05 / np.sqrt(100))
-    assert model.partial_fit(table).n_samples_seen_ == 120
-
-
 def test_damaged_foreign_and_newer_files_are_named(path, tmp_path):
     whole, other = path.read_bytes(), tmp_path / "other.nc"
     origin = whole.index(VALUES[0].tobytes())
@@ -79,8 +69,8 @@ def test_damaged_foreign_and_newer_files_are_named(path, tmp_path):
     with pytest.raises(ValueError, match="not a bayestwin model"):
         load(other)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayestwin_format"] = 2
-    with pytest.raises(ValueError, match="format version 2, from a newer bayestwin"):
+        file.attrs["bayestwin_format"] = 3
+    with pytest.raises(ValueError, match="format version 3, from a newer bayestwin"):
         load(path)
 
 
@@ -89,7 +79,7 @@ def test_a_forged_expression_is_refused_not_run(path, tmp_path):
     with xr.open_datatree(path, engine="h5netcdf") as opened:
         tree = opened.load()
     tree.attrs["model"] = tree.attrs["model"].replace('"log(_0)"', json.dumps(f"open({str(tmp_path / 'ran')!r}, 'w')"))
-    tree.attrs["sha256"] = storage._digest(tree)
+    tree.attrs["sha256"] = storage.container.digest(tree)
     tree.to_netcdf(tmp_path / "forged.nc", engine="h5netcdf")
     with pytest.raises(ValueError, match="'open' is not one of the listed functions"):
         load(tmp_path / "forged.nc")

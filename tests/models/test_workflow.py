@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from bayestwin.analytic import Gaussian, HalfNormal, Laplace, LogNormal
-from bayestwin.analytic.inputs import Rows
-from bayestwin.models import MCMCRegressor, assessment, plots, textbook
+from bayestwin.analytic.data.rows import Rows
+from bayestwin.models import MCMCRegressor, plots, pymc_model
 from bayestwin.models.diagnostics import Diagnostics
+from bayestwin.models.loo import leave_one_out
 from bayestwin.scripts.pages import image
 from support import regression
 
@@ -41,7 +42,7 @@ def test_idata_is_in_the_datas_units_with_feature_names(model):
 def test_diagnostics_are_arvizs(model, repeats):
     chains = model.state_.chains
     chains = chains._replace(draws=chains.draws.take(np.arange(4000) // repeats * repeats))
-    series, ours = chains.draws.noise_sd.reshape(4, -1), Diagnostics.of(model.state_.problem, chains).table
+    series, ours = chains.draws.noise_sd.reshape(4, -1), Diagnostics.of(model.state_.regression, chains).table
     theirs = [
         array_stats.rhat(series),
         array_stats.ess(series),
@@ -76,13 +77,13 @@ def test_psis_loo_matches_the_analytic_leave_one_out(model, tree):
     ratios = np.exp(exact - tree["log_likelihood"]["y"].values)
     error = ratios.std(axis=(0, 1)) / np.sqrt(model.diagnostics_.table["ess_bulk"].min())
     assert (np.abs(arviz_stats.loo(tree, pointwise=True).elpd_i.values - exact) < 5 * error).all()
-    pit = assessment.leave_one_out(model.state_, Rows(VALUES, Y, None)).pit
+    pit = leave_one_out(model.state_, Rows(VALUES, Y, None)).pit
     assert np.abs(arviz_stats.loo_pit(tree)["y"].values - pit).max() < 5 * 0.5 / np.sqrt(3000)
 
 
 def test_the_reports_psis_matches_refits_under_the_laplace_prior():
     options = {"prior": Laplace(scale=10.0), "noise": 300.0, "random_state": 0}
-    loo = assessment.leave_one_out(MCMCRegressor(**options).fit(VALUES, Y).state_, Rows(VALUES, Y, None))
+    loo = leave_one_out(MCMCRegressor(**options).fit(VALUES, Y).state_, Rows(VALUES, Y, None))
     for i in range(3):
         predictive = (
             MCMCRegressor(**options).partial_fit(np.delete(VALUES, i, 0), np.delete(Y, i)).twin_.predictive(VALUES[[i]])
@@ -101,8 +102,8 @@ def test_compare_and_power_scaling_work_through_arviz(tree):
     assert arviz_stats.psense(tree, group="prior", group_var_names=["prior_scale"])["weights"].max() < 0.05
 
 
-def test_predictive_draws_match_pymcs_on_the_textbook_model(model, tree):
-    with textbook.build(model.prior_, VALUES, Y):
+def test_predictive_draws_match_pymcs_on_the_plain_model(model, tree):
+    with pymc_model(model, X, Y):
         theirs = pm.sample_posterior_predictive(tree["posterior"].to_dataset(), random_seed=0, progressbar=False)
     theirs, ours = (
         theirs["posterior_predictive"]["y"].values.reshape(4000, -1),

@@ -13,7 +13,7 @@ from scipy import stats
 
 from bayestwin.analytic import AnalyticRegressor, HalfNormal, Laplace, LogNormal, log_density_score
 from bayestwin.models import TableRegressor, load, save
-from bayestwin.models.gibbs import chains
+from bayestwin.models.samplers.gibbs import chains
 from bayestwin.scripts.text import rounded
 from support import fitted_json, homes, run, summary_of
 

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 from bayestwin.analytic import AnalyticRegressor
-from bayestwin.analytic.inputs import Rows
-from bayestwin.models import assessment, load
+from bayestwin.analytic.data.rows import Rows
+from bayestwin.models import load
+from bayestwin.models.loo import leave_one_out
 from bayestwin.scripts.report import misfit
 from support import regression, run
 
@@ -98,7 +99,7 @@ def signs(change, seed=0):
     X = rng.standard_normal((400, 3))
     y = 1e3 * (X @ [2, 1, 0] + change(X, rng.standard_normal(400), rng))
     model = AnalyticRegressor().fit(X, y)
-    loo = assessment.leave_one_out(model.state_, Rows(X, y, None))
+    loo = leave_one_out(model.state_, Rows(X, y, None))
     return " ".join(
         misfit.signs(misfit.Residuals(pd.DataFrame(X, columns=list("abc")), y, model.predict(X), loo), 0.95)
     )

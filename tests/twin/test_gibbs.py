@@ -15,15 +15,9 @@ from support import dense_posterior, regression, scale_priors
 
 
 def assert_verified(model, *rows):
-    """Some seventy checks run here at a level of 0.002 each, so a comparison gets another 15% before it counts."""
     report = model.fit(*rows).check(*rows)
-    table = report.table
-    assert (
-        table["score"]
-        <= table["limit"] * np.where(table["standard_error"].isna() & table["part"].ne("score identities"), 1, 1.15)
-    ).all(), report
-    assert report.verdict != "inconclusive", report
-    assert {"density", "predictive", "MAP", "diagnostics"} <= set(table["part"])
+    assert report.verdict == "pass", report
+    assert {"density", "predictive", "reported", "MAP", "diagnostics"} <= set(report.table["part"])
 
 
 CASES = list(

@@ -1,0 +1,45 @@
+"""All that bayestwin.models and bayestwin.scripts use of this package, beside its public names.
+
+A test keeps them to it. It is no promise to users.
+"""
+
+from . import density
+from .arguments import Arguments, Defaults, Terms
+from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, sum_of_squares
+from .data.rows import Rows
+from .data.summary import Summary
+from .defaults import DEFAULTS
+from .errors import listed, warn
+from .likelihoods.base import LIKELIHOODS
+from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
+from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.joint import Solution
+from .posterior.loo import LeaveOneOut
+from .posterior.particles import ParticlePosterior
+from .priors.base import PRIORS
+from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
+from .regression import Draws, Regression, repeated
+from .regressor import BayesianRegressor, unchanged_on_error
+from .solvers.guide import Guide
+from .solvers.laplace.approximate import may_have_two_modes
+from .solvers.spectral.whitening import Whitening
+from .state import State
+
+# fmt: off
+__all__ = [  # noqa: RUF022
+    # What the user stated. The plain PyMC model uses these, and nothing else.
+    "Arguments", "Defaults", "Terms", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
+    "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
+    # The model and its data
+    "DEFAULTS", "Model", "Summary", "Regression", "Draws", "repeated", "density",
+    "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE",
+    # Estimators and their results
+    "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
+    "interval_levels", "LeaveOneOut",
+    # Help for samplers
+    "Guide", "Whitening", "may_have_two_modes",
+    # Arrays and messages
+    "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
+    "listed", "warn",
+]
+# fmt: on

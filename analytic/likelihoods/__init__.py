@@ -1,0 +1,3 @@
+"""Distributions of the noise, a file for each family. Importing a family registers it."""
+
+from . import normal  # noqa: F401

@@ -1,0 +1,189 @@
+"""A model once every default, name and unit has been settled against the data.
+
+    y = intercept + X·w + noise,   w = mean + unit·u,   u_j = t × x_j
+
+The columns fall into blocks. Within one, the x_j have the standard density of the block's prior, and t is the
+block's scale, times the noise sd if it is relative. The intercept, and columns in no block, are flat.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Scales
+from .errors import listed
+from .likelihoods.base import Likelihood
+from .priors.base import WeightPrior
+from .priors.scales import ScalePrior
+
+INTERCEPT = "intercept"
+WEIGHTS = "weights"
+NOISE_SD = "noise_sd"
+PRIOR_SCALE = "prior_scale"
+
+Scale = float | ScalePrior | str
+"""Fixed, integrated over, or still to be set by ``"evidence"``."""
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """The linear map from u to w − mean: a factor for each column, or a matrix. Arrays hold their vectors in rows."""
+
+    forward: Array
+    inverse: Array
+    log_diagonal: Array
+    """In some order of the columns the matrix is triangular, so these add up to its log determinant."""
+
+    @classmethod
+    def of(cls, forward: Array) -> "Unit":
+        if forward.ndim == 1:
+            return cls(forward, 1 / forward, np.log(forward))
+        # The columns' sizes can differ by many orders, so they are taken out before inverting.
+        diagonal = forward.diagonal()
+        return cls(forward, np.linalg.inv(forward / diagonal) / diagonal[:, None], np.log(diagonal))
+
+    @property
+    def diagonal(self) -> bool:
+        return self.forward.ndim == 1
+
+    def _times(self, rows: Array, matrix: Array) -> Array:
+        return np.asarray(rows * matrix if self.diagonal else rows @ matrix)
+
+    def weights(self, u: Array) -> Array:
+        return self._times(u, self.forward.T)
+
+    def units(self, weights: Array) -> Array:
+        return self._times(weights, self.inverse.T)
+
+    def per_unit(self, rows: Array) -> Array:
+        """Restate linear functions of w as functions of u."""
+        return self._times(rows, self.forward)
+
+    def per_weight(self, rows: Array) -> Array:
+        """Restate linear functions of u as functions of w."""
+        return self._times(rows, self.inverse)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Weights that share a prior and a scale."""
+
+    name: str
+    columns: Array
+    """A mask over the features."""
+    prior: WeightPrior
+    scale_name: str
+    relative: bool
+    standardised: bool
+
+    def absolute_scale(self, scales: Mapping[str, Any]) -> Any:
+        """t, from the scales that users see."""
+        if self.relative:
+            return scales[self.scale_name] * scales[NOISE_SD]
+        return scales[self.scale_name]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Its ``str`` states the priors in words."""
+
+    features: tuple[str, ...]
+    intercept: bool
+    blocks: tuple[Block, ...]
+    """The first is that of the estimator's ``prior``. Under a flat prior it has no columns."""
+    mean: Array
+    unit: Unit
+    """These two cover the columns of all the blocks, in the features' order."""
+    likelihood: Likelihood
+    scales: Mapping[str, Scale]
+    estimated: tuple[str, ...] = ()
+    """The scales that were set from the data and then held fixed."""
+
+    @property
+    def block(self) -> Block:
+        return self.blocks[0]
+
+    @cached_property
+    def penalised(self) -> Array:
+        """Which features have a proper prior."""
+        return np.asarray(np.any([block.columns for block in self.blocks], axis=0))
+
+    @property
+    def flat(self) -> bool:
+        return not self.penalised.any()
+
+    @property
+    def noise(self) -> Scale:
+        return self.scales[NOISE_SD]
+
+    @property
+    def noiseless(self) -> bool:
+        """Whether this is the zero-noise limit of an exact fit, in which the posterior is a single point."""
+        return self.noise == 0.0
+
+    @property
+    def hyperpriors(self) -> dict[str, ScalePrior]:
+        """The scales that are integrated over, or sampled."""
+        return {name: value for name, value in self.scales.items() if isinstance(value, ScalePrior)}
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {name: value for name, value in self.scales.items() if isinstance(value, float)}
+
+    @property
+    def names(self) -> list[str]:
+        """The coefficients, intercept first. A feature named like a parameter becomes ``weights[name]``."""
+        taken = {INTERCEPT, *self.scales}
+        while clashes := {f"{WEIGHTS}[{name}]" for name in taken.intersection(self.features)} - taken:
+            taken |= clashes
+        weights = [f"{WEIGHTS}[{name}]" if name in taken else name for name in self.features]
+        return [INTERCEPT, *weights] if self.intercept else weights
+
+    def with_estimates(self, values: Mapping[str, float]) -> "Model":
+        """Hold these scales fixed, at values that were set from the data."""
+        return replace(self, scales={**self.scales, **values}, estimated=tuple(values))
+
+    def absolute_scales(self, scales: Scales) -> Array:
+        """t for each draw of the scales and each penalised column."""
+        result = np.empty((len(scales[NOISE_SD]), len(self.mean)))
+        for block in self.blocks:
+            result[:, self.places(block)] = block.absolute_scale(scales)[:, None]
+        return result
+
+    def places(self, block: Block) -> Array:
+        """Which entries of u belong to the block."""
+        return np.asarray(block.columns[self.penalised])
+
+    def __str__(self) -> str:
+        lines = {block.name: self._in_words(block) for block in self.blocks}
+        if self.block.columns.any() and not self.penalised.all():
+            lines["unpenalized"] = f"flat: {listed(np.array(self.features)[~self.penalised])}"
+        for name, value in reversed(list(self.scales.items())):
+            if name in self.estimated:
+                lines[name] = f"{value:.6g}, set from the data and then held fixed"
+            elif isinstance(value, ScalePrior):
+                lines[name] = repr(value)
+            elif name == NOISE_SD:
+                lines[name] = f"{value:.6g}, known"
+        lines[INTERCEPT] = "flat" if self.intercept else "none"
+        return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
+
+    def _in_words(self, block: Block) -> str:
+        if not block.columns.any():
+            return "flat"
+        means = self.mean[self.places(block)]
+        mean = f"{means[0]:.6g}" if np.ptp(means) == 0 else "one per column"
+        if block.scale_name in (*self.hyperpriors, *self.estimated):
+            scale = block.scale_name
+        elif isinstance(block.prior.scale, float):
+            scale = f"{block.prior.scale:.6g}"
+        else:
+            scale = "one per column" if self.unit.diagonal else "root of the given covariance"
+        if block.relative:
+            scale += " × noise_sd"
+        if block.standardised:
+            scale += " / the column's " + ("sd" if self.intercept else "root mean square")
+        return f"{type(block.prior).__name__}(mean = {mean}, scale = {scale})"

@@ -1,0 +1,1 @@
+"""What users hold: the joint posterior, its marginals and contrasts, and the predictive."""

@@ -1,0 +1,68 @@
+"""The posterior predictive, and every other linear function of the coefficients.
+
+At given scales the weights are Normal(m, S), so a new observation at x is
+
+    y | x ~ Normal(xᵀm, xᵀSx + σ²),
+
+and the line itself lacks only the σ². With the scales integrated out, it is a mixture of these. A coefficient's
+marginal, or a contrast, is the line at an x made of its factors.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Array, blocks
+from ..regression import Draws
+from .distributions.frozen import Distribution, Pieces
+
+if TYPE_CHECKING:
+    from .joint import Posterior
+
+_LEAST_CELLS = 64
+"""The temporary numbers that a row needs, however few its columns."""
+
+
+class Linear(Distribution):
+    """Linear functions of θ. Their rows are made a block at a time, so memory does not grow with their number."""
+
+    def __init__(
+        self, posterior: "Posterior", shape: tuple[int, ...], rows: Callable[[slice], Array], noise: bool = False
+    ) -> None:
+        self.shape = shape
+        self._posterior = posterior
+        self._rows = rows
+        self._noise = noise
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        for part in blocks(int(np.prod(self.shape)), max(self._posterior.regression.size, _LEAST_CELLS)):
+            yield part, self._rows(part)
+
+    def _pieces(self) -> Pieces:
+        for part, rows in self._blocks():
+            for columns, batch in self._posterior.pieces(rows, self._noise):
+                yield part.start + columns, batch
+
+    def _moment(self, order: int, compute: Callable[[Array], Array], otherwise: float) -> Any:
+        exists = self._posterior.order
+        parts = [np.where(exists(rows, self._noise) >= order, compute(rows), otherwise) for _, rows in self._blocks()]
+        return np.concatenate(parts).reshape(self.shape)[()]
+
+    def mean(self) -> Any:
+        return self._moment(1, lambda rows: rows @ self._posterior.centre, np.nan)
+
+    def var(self) -> Any:
+        noise = self._posterior.noise_variance if self._noise else 0.0
+        return self._moment(2, lambda rows: self._posterior.variance(rows) + noise, np.inf)
+
+    def _draws(self, count: int, rng: np.random.Generator) -> Array:
+        return self.given(self._posterior.sample(count, rng), rng)
+
+    def given(self, draws: Draws, rng: np.random.Generator) -> Array:
+        """One value of each quantity for each of these draws of the parameters."""
+        values = np.hstack([draws.theta @ rows.T for _, rows in self._blocks()])
+        if self._noise:
+            likelihood = self._posterior.regression.model.likelihood
+            values += draws.noise_sd[:, None] * likelihood.standard_draws(values.shape, draws.scales, rng)
+        return values

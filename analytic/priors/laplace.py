@@ -1,0 +1,33 @@
+"""The Laplace prior: p(x) = exp(−|x|) / 2. Its PyMC form is in models/priors/laplace.py."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from .base import WeightPrior
+
+
+@dataclass(frozen=True)
+class Laplace(WeightPrior):
+    """p(w_j) = exp(−|w_j − mean_j| / scale_j) / (2 scale_j). Its mode is the lasso.
+
+    ``mean`` and ``scale`` take the same values as in ``Gaussian``.
+    """
+
+    name = "laplace"
+    standard_sd = math.sqrt(2)
+
+    def log_density(self, x: Array) -> Array:
+        return np.asarray(-np.abs(x) - math.log(2))
+
+    def score(self, x: Array) -> Array:
+        return np.asarray(-np.sign(x))
+
+    def local_variances(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """A Gaussian whose variance is exponential, with mean 2, is Laplace (Andrews and Mallows, 1974)."""
+        return rng.exponential(2.0, shape)
+
+    def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return rng.laplace(size=shape)

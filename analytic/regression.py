@@ -1,0 +1,153 @@
+"""A model together with its data, and the coordinates in which their posterior is computed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from .arrays import EPSILON, Array, Scales
+from .conjugate import LeastSquares
+from .data.summary import Summary
+from .model import NOISE_SD, Model
+from .spectrum import Spectrum, diagonalise
+
+
+class Draws(NamedTuple):
+    """Points of the joint posterior, one per row. A fixed scale is repeated."""
+
+    theta: Array
+    scales: Scales
+
+    @property
+    def noise_sd(self) -> Array:
+        return self.scales[NOISE_SD]
+
+    def take(self, index: Any) -> "Draws":
+        return Draws(self.theta[index], {name: values[index] for name, values in self.scales.items()})
+
+
+def repeated(scales: Mapping[str, float], count: int) -> dict[str, Array]:
+    """The same scales for each of so many draws."""
+    return {name: np.full(count, value) for name, value in scales.items()}
+
+
+class Projection(NamedTuple):
+    """Linear functions of θ, as constant + penalised·u + noise_sd × flat·z with z standard normal."""
+
+    constant: Array
+    penalised: Array
+    flat: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """There are three sets of coordinates.
+
+    coefficients  The intercept and the weights, as users see them.
+    θ             The same, with the fitted value at the columns' means in the intercept's place. Unlike the
+                  intercept, that value does not move with the origin of X.
+    u             The penalised weights alone, less the prior's mean and in the prior's units.
+    """
+
+    data: Summary
+    model: Model
+    spectrum: Spectrum
+
+    @classmethod
+    def of(cls, data: Summary, model: Model) -> "Regression":
+        return cls(data, model, diagonalise(data, model))
+
+    def with_estimates(self, values: Mapping[str, float]) -> "Regression":
+        """Hold some scales fixed. The spectrum does not depend on them."""
+        return replace(self, model=self.model.with_estimates(values))
+
+    @property
+    def size(self) -> int:
+        return self.data.width + int(self.model.intercept)
+
+    @cached_property
+    def penalised(self) -> Array:
+        """Which entries of θ have a proper prior."""
+        return np.append(False, self.model.penalised) if self.model.intercept else self.model.penalised
+
+    @property
+    def least_squares(self) -> LeastSquares:
+        """A few rows for which RSS = ‖y − X·θ‖²."""
+        data = self.data
+        root = data.root(centred=self.model.intercept)
+        if self.model.intercept:
+            root = np.pad(root, ((1, 0), (1, 0)))
+            root[0, 0] = np.sqrt(data.count)
+            root[0, -1] = np.sqrt(data.count) * data.mean[-1]
+        return LeastSquares(root[:, :-1], root[:, -1], data.count)
+
+    def weights(self, theta: Array) -> Array:
+        return theta[..., int(self.model.intercept) :]
+
+    def coefficients(self, theta: Array) -> Array:
+        coefficients = np.array(theta, dtype=float)
+        if self.model.intercept:
+            coefficients[..., 0] -= self.weights(coefficients) @ self.data.mean[:-1]
+        return coefficients
+
+    def theta(self, coefficients: Array) -> Array:
+        theta = np.array(coefficients, dtype=float)
+        if self.model.intercept:
+            theta[..., 0] += self.weights(theta) @ self.data.mean[:-1]
+        return theta
+
+    def rows(self, X: Array, intercept: Array | float = 1.0) -> Array:
+        """The linear functions of θ that give ``intercept`` × the intercept + X·w."""
+        if not self.model.intercept:
+            return np.asarray(X, dtype=float)
+        share = np.reshape(intercept, (-1, 1))
+        rows = np.empty((len(X), self.size))
+        rows[:, :1] = share
+        rows[:, 1:] = (X - share * self.data.origin[:-1]) - share * self.data.offset[:-1]
+        return rows
+
+    def contrasts(self, factors: Array) -> Array:
+        """The linear functions of θ that give factors·coefficients."""
+        return self.rows(self.weights(factors), factors[:, 0])
+
+    def resolution(self, theta: Array) -> Array:
+        """How far rounding the fitted values can move the vector of all residuals, in the units of y."""
+        size = self.data.spread(centred=False)
+        coefficients = np.abs(self.coefficients(theta))
+        terms = size[-1] + self.weights(coefficients) @ size[:-1]
+        if self.model.intercept:
+            terms = terms + coefficients[..., 0]
+        return np.asarray(EPSILON * np.sqrt(self.data.count) * terms)
+
+    def units(self, theta: Array) -> Array:
+        """u from θ."""
+        return self.model.unit.units(theta[..., self.penalised] - self.model.mean)
+
+    def expand(self, u: Array, flat_error: Array | float = 0.0) -> Array:
+        """θ from u, with the flat coefficients off their best values by ``flat_error`` (noise_sd × z)."""
+        spectrum = self.spectrum
+        theta = np.empty((*u.shape[:-1], self.size))
+        theta[..., self.penalised] = self.model.mean + self.model.unit.weights(u)
+        target = spectrum.flat_target - u @ spectrum.coupling.T + flat_error
+        theta[..., ~self.penalised] = solve_triangular(spectrum.flat_factor, target.T, check_finite=False).T
+        if self.model.intercept:
+            theta[..., 0] += self.data.mean[-1]
+        return theta
+
+    def flat_error(self, theta: Array) -> Array:
+        """With ``units``, the inverse of ``expand``."""
+        spectrum = self.spectrum
+        flat = theta[..., ~self.penalised]
+        if self.model.intercept:
+            flat[..., 0] -= self.data.mean[-1]
+        fitted = flat @ spectrum.flat_factor.T + self.units(theta) @ spectrum.coupling.T
+        return np.asarray(fitted - spectrum.flat_target)
+
+    def project(self, rows: Array) -> Projection:
+        spectrum = self.spectrum
+        flat = solve_triangular(spectrum.flat_factor, rows[:, ~self.penalised].T, trans="T").T
+        penalised = self.model.unit.per_unit(rows[:, self.penalised]) - flat @ spectrum.coupling
+        return Projection(rows @ self.expand(np.zeros(len(spectrum.basis))), penalised, flat)

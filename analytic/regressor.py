@@ -1,0 +1,273 @@
+"""The scikit-learn interface that the analytic and the sampled estimator share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import fields, replace
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from . import density
+from .arguments import Arguments, Terms
+from .arrays import Array
+from .data import partitions
+from .data.rows import Rows, check_columns, check_rows, feature_names
+from .data.summary import Summary
+from .errors import listed
+from .model import NOISE_SD, PRIOR_SCALE, Model
+from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.joint import Posterior
+from .priors.base import PRIORS
+from .priors.scales import positive_number
+from .regression import Draws, repeated
+from .state import State
+
+StateT = TypeVar("StateT", bound=State)
+
+
+@contextmanager
+def unchanged_on_error(estimator: object) -> Iterator[None]:
+    """A call that fails leaves the estimator as it was."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
+class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  # type: ignore[misc]
+    """y = intercept + X·w + noise. It keeps a summary of the data, never the rows."""
+
+    _state: StateT
+    _terms = Terms()
+
+    def __init__(
+        self,
+        prior: Any = "gaussian",
+        *,
+        noise: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool | str = "auto",
+        unpenalized: Any = (),
+        likelihood: Any = "normal",
+    ) -> None:
+        self.prior = prior
+        self.noise = noise
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.unpenalized = unpenalized
+        self.likelihood = likelihood
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __dir__(self) -> list[str]:
+        """Results are left out, since a notebook's display reads all that is listed, and reading one can sample."""
+        return [name for name in object.__dir__(self) if not isinstance(getattr(type(self), name, None), property)]
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. A name such as ``prior__scale`` replaces the prior with a changed copy."""
+        changes = {key.removeprefix("prior__"): params.pop(key) for key in list(params) if key.startswith("prior__")}
+        if changes:
+            prior = PRIORS.instance(params.get("prior", self.prior))
+            known = [field.name for field in fields(prior)]
+            if unknown := sorted(set(changes) - set(known)):
+                raise ValueError(f"{prior!r} has no argument {listed(unknown)}. It has {listed(known) or 'none'}.")
+            params["prior"] = replace(prior, **changes)
+        super().set_params(**params)
+        return self
+
+    # Fitting
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X of shape (n, d) and y of shape (n,). A sample weight of 3 means the row three times."""
+        with unchanged_on_error(self):
+            self._absorb(None, X, y, sample_weight)
+            _ = self.posterior_.mean
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. Any batching ends at the posterior of one fit, which is found when results are next read."""
+        with unchanged_on_error(self):
+            self._absorb(self._state if self.__sklearn_is_fitted__() else None, X, y, sample_weight)
+        return self
+
+    def _absorb(self, earlier: State | None, X: Any, y: Any, sample_weight: Any) -> None:
+        first = earlier is None
+        rows = None
+        if partitions.is_partitioned(X):
+            check_columns(self, partitions.header(X), reset=first, allow_empty=True)
+            data = partitions.summarise_partitions(X, y, sample_weight)
+        else:
+            rows = check_rows(self, X, y, sample_weight, reset=first)
+            data = partitions.summarise_rows(*rows)
+        arguments = self.arguments()
+        if earlier is not None:
+            data = partitions.merge(earlier.data, data)
+            arguments = replace(arguments, defaults=earlier.arguments.defaults)
+        if data is None:
+            raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
+        self._state = self._new_state(data, arguments, rows if first else None)
+
+    @abstractmethod
+    def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> StateT:
+        """``rows`` is given when it holds all the data."""
+
+    # Results
+
+    @property
+    def posterior_(self) -> Posterior:
+        """The joint posterior, intercept first: ``names``, ``mean``, ``cov``, ``marginal``, ``contrast``, ``rvs``."""
+        return self.state_.posterior
+
+    @property
+    def prior_(self) -> Model:
+        """The prior with its defaults settled. Print it."""
+        return deepcopy(self.state_.regression.model)
+
+    @property
+    def notes_(self) -> list[str]:
+        """What a reader of this fit should be told, in plain words."""
+        return list(self.state_.prepared.notes)
+
+    @property
+    def n_samples_seen_(self) -> float:
+        """The sum of the sample weights."""
+        return self.state_.data.count
+
+    @property
+    def coef_(self) -> Array:
+        return self.state_.regression.weights(self.posterior_.mean)
+
+    @property
+    def intercept_(self) -> float:
+        return float(self.posterior_.mean[0]) if self.state_.stated.intercept else 0.0
+
+    @property
+    def map_coef_(self) -> Array:
+        """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares."""
+        return self.state_.regression.weights(self.state_.mode).copy()
+
+    @property
+    def map_intercept_(self) -> float:
+        return float(self.state_.mode[0]) if self.state_.stated.intercept else 0.0
+
+    @property
+    def map_scales_(self) -> dict[str, Any]:
+        """``noise_sd`` and ``prior_scale`` as given, or else their posterior medians."""
+        scales: dict[str, Any] = dict(self.state_.median_scales)
+        block = self.state_.stated.block
+        if not block.columns.any() or getattr(block.prior, "cov", None) is not None:
+            del scales[PRIOR_SCALE]
+        elif isinstance(block.prior.scale, tuple):
+            scales[PRIOR_SCALE] = np.array(block.prior.scale)
+        elif isinstance(block.prior.scale, dict):
+            scales[PRIOR_SCALE] = dict(block.prior.scale)
+        return scales
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row per parameter: mean, sd, equal-tailed interval, P(> 0), and the mean × the column's sd."""
+        return self.state_.table(prob)
+
+    def predictive(self, X: Any, noise: bool = True) -> Distribution:
+        """The distribution of a new observation at each row of X, or of the line with ``noise=False``."""
+        # The distribution reads its rows whenever it is used, and the caller may have changed X by then.
+        return self.posterior_.predictive(self.new_rows(X).copy(), noise)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictive mean, shape (n,), and with ``return_std`` also the sd of a new observation."""
+        predictive = self.posterior_.predictive(self.new_rows(X))
+        return (predictive.mean(), predictive.std()) if return_std else predictive.mean()
+
+    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True) -> Array:
+        """Equal-tailed limits, shape (n, 2), for a new observation, or for the line with ``noise=False``."""
+        levels = interval_levels(prob)[:, None]
+        return np.asarray(self.posterior_.predictive(self.new_rows(X), noise).ppf(levels).T)
+
+    def log_likelihood(self, coef: ArrayLike, intercept: ArrayLike = 0.0, *, noise_sd: float | None = None) -> Any:
+        """log p(y | w) = −n log(σ√2π) − RSS / 2σ² on the fitted data, for ``coef`` of shape (..., d).
+
+        σ defaults to that of ``map_scales_``.
+        """
+        draws, shape = self._points(coef, intercept, noise_sd)
+        return density.log_likelihood(self.state_.regression, draws).reshape(shape)[()]
+
+    def log_posterior(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Any:
+        """log p(y | w) + log p(w) at ``map_scales_``: the log posterior up to a constant, greatest at the MAP."""
+        regression = self.state_.regression
+        draws, shape = self._points(coef, intercept, None)
+        log_prior = density.log_weight_priors(regression, draws).sum(axis=1)
+        return (density.log_likelihood(regression, draws) + log_prior).reshape(shape)[()]
+
+    def _points(self, coef: ArrayLike, intercept: ArrayLike, noise_sd: float | None) -> tuple[Draws, tuple[int, ...]]:
+        """The given coefficients as draws, and the shape that they broadcast to."""
+        regression = self.state_.regression
+        width = regression.data.width
+        coef = np.atleast_1d(np.asarray(coef, dtype=float))
+        if coef.shape[-1] != width:
+            raise ValueError(f"coef has shape {coef.shape}. Its last axis must hold the {width} weights.")
+        if not regression.model.intercept and np.any(intercept):
+            raise ValueError("This model has no intercept. Leave intercept at 0, or fit with fit_intercept=True.")
+        shape = np.broadcast_shapes(coef.shape[:-1], np.shape(intercept))
+        points = np.empty((*shape, width + 1))
+        points[..., 0] = intercept
+        points[..., 1:] = coef
+        theta = regression.theta(points[..., -regression.size :].reshape(-1, regression.size))
+        scales = dict(self.state_.median_scales)
+        scales[NOISE_SD] = positive_number(scales[NOISE_SD] if noise_sd is None else noise_sd, NOISE_SD)
+        return Draws(theta, repeated(scales, len(theta))), shape
+
+    # For the rest of bayestwin. These are not part of the public interface.
+
+    @property
+    def state_(self) -> StateT:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
+        return self._state
+
+    def arguments(self) -> Arguments:
+        """A copy of the model's arguments as they stand now. Those of the last fit are in ``state_``."""
+        given = (self.prior, self.noise, self.fit_intercept, self.standardize, self.unpenalized, self.likelihood)
+        return Arguments(*deepcopy(given), terms=self._terms)
+
+    def set_terms(self, terms: Terms) -> Self:
+        """Say what a formula knows about the columns of later fits."""
+        self._terms = terms
+        return self
+
+    def restore(self, data: Summary, arguments: Arguments, names: Sequence[str] | None) -> Self:
+        """Become the fit to these summarised data. ``names`` are those of the columns, if they had any."""
+        self.n_features_in_ = data.width
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self._terms = arguments.terms
+        self._state = self._new_state(data, arguments, None)
+        return self
+
+    def feature_names(self) -> list[str]:
+        return feature_names(self)
+
+    def new_rows(self, X: Any) -> Array:
+        """X, checked against the fitted columns. A sparse matrix stays sparse."""
+        _ = self.state_
+        if not partitions.is_partitioned(X):
+            return check_columns(self, X, reset=False)
+        parts = partitions.computed_parts(X)
+        return np.vstack([check_columns(self, part, reset=False, allow_empty=True) for part in parts])
+
+    def observed_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """Rows with their y, checked against the fitted columns, as dense arrays in memory."""
+        _ = self.state_
+        return partitions.gathered(self, X, y, sample_weight, reset=False)

@@ -1,0 +1,1 @@
+"""Learned scales: integrating over them, or setting them by the evidence."""

@@ -1,0 +1,129 @@
+"""What a fitted estimator holds: the summary, the model, and results that are worked out when first read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from . import solvers
+from .arguments import Arguments
+from .arrays import Array
+from .data.rows import Rows
+from .data.summary import Summary
+from .defaults import resolve
+from .model import Model
+from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.joint import Posterior, Solution
+from .posterior.loo import LeaveOneOut
+from .priors.gaussian import Gaussian
+from .regression import Draws, Regression
+from .solvers.map import mode
+from .solvers.spectral.gaussian import GaussianPosterior
+from .solvers.spectral.loo import leave_one_out
+
+
+class State(ABC):
+    def __init__(self, data: Summary, arguments: Arguments, features: list[str]) -> None:
+        self.data = data
+        self.arguments = arguments
+        self.stated: Model = resolve(arguments, data, features)
+        """The model before any scale is set by ``"evidence"``."""
+        self._tables: dict[float, pd.DataFrame] = {}
+
+    @cached_property
+    def prepared(self) -> solvers.Prepared:
+        return solvers.prepare(self.data, self.stated)
+
+    @property
+    def regression(self) -> Regression:
+        return self.prepared.regression
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """The scales that were set from the data and then held fixed."""
+        model = self.regression.model
+        return {name: model.fixed[name] for name in model.estimated}
+
+    def restore_estimates(self, estimates: Mapping[str, float], notes: Sequence[str]) -> None:
+        """Take those of a saved model, in place of searching for them again."""
+        self.prepared = solvers.Prepared(Regression.of(self.data, self.stated).with_estimates(estimates), list(notes))
+
+    @property
+    def has_twin(self) -> bool:
+        return solvers.has_twin(self.stated)
+
+    @cached_property
+    def solution(self) -> Solution:
+        """The analytic posterior."""
+        return solvers.solve(self.regression)
+
+    @property
+    @abstractmethod
+    def posterior(self) -> Posterior:
+        """The posterior that the estimator reports."""
+
+    def draws(self, count: int) -> Draws:
+        """About so many draws of the posterior, the same each time."""
+        return self.posterior.sample(count, np.random.default_rng(0))
+
+    @cached_property
+    def median_scales(self) -> dict[str, float]:
+        model = self.regression.model
+        learned = {name: float(self.posterior.marginal(name).median()) for name in model.hyperpriors}
+        values = model.fixed | learned
+        return {name: values[name] for name in model.scales}
+
+    @cached_property
+    def mode(self) -> Array:
+        """The coefficients' mode at ``median_scales``."""
+        return self.mode_at(self.median_scales)
+
+    def mode_at(self, scales: Mapping[str, float]) -> Array:
+        return self.regression.coefficients(mode(self.regression, scales))
+
+    @property
+    def has_exact_loo(self) -> bool:
+        return self.has_twin and isinstance(self.stated.block.prior, Gaussian)
+
+    def exact_loo(self, rows: Rows) -> LeaveOneOut:
+        assert isinstance(self.solution, GaussianPosterior)
+        return leave_one_out(self.solution, rows)
+
+    def table(self, prob: float) -> pd.DataFrame:
+        interval_levels(prob)
+        if prob not in self._tables:
+            self._tables[prob] = self._table(prob)
+        return self._tables[prob].copy()
+
+    def _table(self, prob: float) -> pd.DataFrame:
+        model = self.regression.model
+        learned = [name for name in model.scales if name in (*model.hyperpriors, *model.estimated)]
+        marginals = [self.posterior.marginals(), *map(self.posterior.marginal, learned)]
+        table = pd.concat([describe(marginal, prob) for marginal in marginals])
+        table.index = pd.Index([*model.names, *learned])
+        spread = pd.Series(self.data.spread(centred=True)[:-1], self.regression.weights(np.array(model.names)))
+        return table.assign(effect_per_sd=table["mean"] * spread.reindex(table.index))
+
+
+def describe(distribution: Distribution, prob: float) -> pd.DataFrame:
+    """A row for each quantity, with the columns of ``summary()``."""
+    low, high = interval_levels(prob)
+    lower, median, upper = distribution.ppf([[low], [0.5], [high]])
+    return pd.DataFrame(
+        {
+            "mean": distribution.mean(),
+            "sd": distribution.std(),
+            "lower": lower,
+            "median": median,
+            "upper": upper,
+            "prob_positive": distribution.sf(0.0),
+        }
+    )
+
+
+class Solved(State):
+    @property
+    def posterior(self) -> Solution:
+        return self.solution

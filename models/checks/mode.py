@@ -1,0 +1,102 @@
+"""The MAP part: ``map_coef_`` must be the peak of the plain PyMC model's density at ``map_scales_``.
+
+At a smooth peak the slope is zero. At a kink, such as a Laplace prior has at its mean, the slopes just above and just
+below must enclose zero. What is left of the slope, times the posterior's sd, is the distance to the peak in sds.
+"""
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.interface import (
+    INTERCEPT,
+    NOISE_SD,
+    WEIGHTS,
+    Array,
+    BayesianRegressor,
+    Regression,
+    Whitening,
+    repeated,
+)
+from ..state import Sampled
+from ..statement import Shrinkage
+from . import rounding
+from .plain_model import PlainModel
+from .report import MAP, exact_row
+
+_SOLVED = 1e-5
+"""In posterior sds. The solvers stop far closer than this."""
+_LEAST_STEP = 1e-200
+"""A step from 0 that is still not 0 once it is divided by a scale."""
+
+
+def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.DataFrame:
+    regression = estimator.state_.regression
+    scales = regression.model.fixed | {name: estimator.map_scales_[name] for name in regression.model.hyperpriors}
+    peak = repeated(scales | {INTERCEPT: estimator.map_intercept_}, 2)
+    peak[WEIGHTS] = np.tile(estimator.map_coef_, (2, 1))
+
+    points, has_kinks = _on_both_sides(plain, peak)
+    slope = _unexplained_slope(regression, plain, plain.slopes(points))
+    whitening = Whitening(regression, repeated(scales, 1))
+    distance = float(np.abs(whitening.gradient(slope[None])).max())
+
+    coefficients = np.append(estimator.map_intercept_, estimator.map_coef_)[-regression.size :]
+    error = rounding.of_residuals(regression, regression.theta(coefficients), scales[NOISE_SD])
+    error = error * np.sqrt(regression.size)
+    if has_kinks and regression.spectrum.rank:
+        error = error * _widening(regression, whitening, scales[NOISE_SD])
+    return exact_row(MAP, "mode", "subgradient", distance, rounding.usable(_SOLVED + float(error)))
+
+
+def _on_both_sides(plain: PlainModel, peak: dict[str, Array]) -> tuple[dict[str, Array], bool]:
+    """Two points: the weights that sit at their prior's mean are a hair above it in one, and below it in the other."""
+    points = plain.free_values(peak)
+    shrinkage = plain.statement.shrinkage
+    if shrinkage is None:
+        return points, False
+    name = "penalized" if "penalized" in points else WEIGHTS
+    at_mean = np.abs(points[name][0] - shrinkage.mean) <= _blur(shrinkage, points[name][0])
+    hair = np.maximum(np.abs(np.spacing(shrinkage.mean)), _LEAST_STEP)
+    points[name] = np.where(at_mean, shrinkage.mean + np.outer([1, -1], hair), points[name])
+    return points, bool(at_mean.any())
+
+
+def _blur(shrinkage: Shrinkage, shrunk: Array) -> Array | float:
+    """Where the prior lies on products less their lower terms, its exact zeros come back from the weights rounded."""
+    if shrinkage.products is None:
+        return 0.0
+    inverse = np.abs(np.linalg.inv(shrinkage.even_products))
+    size = inverse @ np.abs(shrinkage.even_products) @ np.abs(shrunk / shrinkage.factor)
+    return np.asarray(rounding.OPERATIONS * len(shrunk) * np.finfo(float).eps * size * shrinkage.factor)
+
+
+def _unexplained_slope(regression: Regression, plain: PlainModel, slopes: dict[str, Array]) -> Array:
+    """With respect to θ: for each of the model's own variables, the value nearest 0 between its two slopes."""
+    statement = plain.statement
+    penalised = statement.penalised
+    products = None if statement.shrinkage is None else statement.shrinkage.products
+    level = slopes.get(INTERCEPT, np.zeros(2))
+
+    weights = slopes.get(WEIGHTS, np.zeros((2, len(penalised))))
+    for name, columns in (("penalized", penalised), ("unpenalized", ~penalised)):
+        if name in slopes:
+            weights[:, columns] = slopes[name]
+    # θ holds the fitted value at the columns' means in the intercept's place.
+    means = regression.data.mean[:-1]
+    if products is not None:
+        means[penalised] = means[penalised] @ products
+    weights = weights - np.outer(level, means)
+
+    unexplained = np.clip(0.0, weights.min(axis=0), weights.max(axis=0))
+    if statement.shrinkage is not None and products is not None:
+        factor = statement.shrinkage.factor
+        even = statement.shrinkage.even_products
+        unexplained[penalised] = np.linalg.solve(even.T, unexplained[penalised] * factor) / factor
+    return np.append(level.mean(), unexplained)[-regression.size :]
+
+
+def _widening(regression: Regression, whitening: Whitening, noise_sd: float) -> float:
+    """Setting some slopes to 0 turns rounding along the posterior's narrowest direction into error along its widest."""
+    widest = whitening.sd.max() if regression.spectrum.full_rank else whitening.scale[0, 0]
+    narrowest = noise_sd / regression.spectrum.singular.max()
+    return float(max(1.0, widest / narrowest))

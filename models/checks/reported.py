@@ -1,0 +1,229 @@
+"""The reported part: what users read must follow from the draws.
+
+It calls ``summary``, ``predict`` and ``predict_interval`` as a user would, and works the same numbers out from the
+arrays of ``idata_``, with none of the code behind those methods. The sampled estimator's must agree to rounding, and
+its twin's to Monte Carlo error.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from ...analytic import AnalyticRegressor
+from ...analytic.interface import EPSILON, INTERCEPT, NOISE_SD, WEIGHTS, Array, BayesianRegressor, Distribution
+from ..inference_data import Chains
+from . import rounding, statistics
+from .report import REPORTED, exact_row
+
+_POOLING = 1e-3
+"""Predictive limits near the data come from draws pooled by their noise sd, which moves their level by under this."""
+_MOST_TESTED = 24
+"""Of the twin's parameters. One piece of code reports them all, and the posterior part tests each one's cdf."""
+_RADII = np.array([[1.5], [4.0], [10.0]])
+_LIGHT_TAIL = 1e-3 * _RADII**-5
+"""With less probability than this beyond so many widths of the 95% interval, a few thousand draws pin down an sd.
+Student's t is that light from about nine degrees of freedom."""
+
+
+class Implied(NamedTuple):
+    """Quantities that are Normal(centre, noise_sd²) at each draw. A parameter, or the line, has no noise."""
+
+    names: list[str]
+    centre: Array
+    """Shape (draws, quantities)."""
+    blur: Array
+    """How far rounding can move each quantity."""
+    noise_sd: Array | None = None
+
+    @property
+    def noise_variance(self) -> Array | float:
+        return 0.0 if self.noise_sd is None else self.noise_sd[:, None] ** 2
+
+    @property
+    def sd(self) -> Array:
+        return np.asarray(np.sqrt(self.centre.var(axis=0) + np.mean(self.noise_variance)))
+
+    def below(self, x: Array) -> Array:
+        """At each draw, the probability of a value at or below x."""
+        if self.noise_sd is None:
+            return np.asarray(self.centre <= x, dtype=float)
+        return np.asarray(ndtr((x - self.centre) / self.noise_sd[:, None]))
+
+    def take(self, index: Array) -> "Implied":
+        return Implied([self.names[j] for j in index], self.centre[:, index], self.blur[index], self.noise_sd)
+
+
+class Claim(NamedTuple):
+    """One kind of reported number, for several quantities."""
+
+    call: str
+    statistic: str
+    value: Array
+    about: Implied
+    level: Array | None = None
+    """For a quantile, the probability that lies below it."""
+
+    def take(self, index: Array) -> "Claim":
+        level = None if self.level is None else self.level[index]
+        return self._replace(value=self.value[index], about=self.about.take(index), level=level)
+
+
+def by_the_sampler(
+    estimator: BayesianRegressor[Any], variables: Mapping[str, Array], names: list[str], X: Array
+) -> list[pd.DataFrame]:
+    """The worst comparison of each kind."""
+    tables = []
+    for claim in [*_of_parameters(estimator, variables), *_of_predictions(estimator, variables, names, X)]:
+        claim = claim.take(np.flatnonzero(_is_number(claim) & (claim.about.sd > 0)))
+        if len(claim.value):
+            error, limit = _of_a_moment(claim) if claim.level is None else _of_a_quantile(claim, claim.level)
+            worst = int(np.argmax(np.nan_to_num(error / limit, nan=np.inf)))
+            quantity = f"{claim.call} at {claim.about.names[worst]}"
+            tables.append(exact_row(REPORTED, quantity, claim.statistic, error[worst], limit[worst]))
+    return tables
+
+
+def by_the_twin(
+    twin: AnalyticRegressor, variables: Mapping[str, Array], names: list[str], X: Array, chains: Chains
+) -> list[pd.DataFrame]:
+    """A mean or sd is tested only where the tails are light enough for the draws to pin it down."""
+    parameters = list(_of_parameters(twin, variables))
+    count = len(parameters[0].value)
+    tested = np.unique(np.linspace(0, count - 1, _MOST_TESTED).astype(int))
+    parameters = [claim.take(tested) for claim in parameters]
+    light = np.concatenate([_light_tailed(twin.posterior_.marginal(name)) for name in parameters[0].about.names])
+    claims = [(claim, light) for claim in parameters]
+    light = _light_tailed(twin.predictive(_as_given(twin, X))) & _light_tailed(
+        twin.predictive(_as_given(twin, X), False)
+    )
+    claims += [(claim, light) for claim in _of_predictions(twin, variables, names, X)]
+
+    tables = []
+    for claim, light in claims:
+        testable = light if claim.level is None else (claim.level > 0.01) & (claim.level < 0.99)
+        clear = claim.about.blur < rounding.EXACT**0.5 * claim.about.sd
+        claim = claim.take(np.flatnonzero(testable & clear & _is_number(claim)))
+        if len(claim.value):
+            tables.append(_tested(claim, chains, twin))
+    return tables
+
+
+# What is reported, beside what the draws imply
+
+
+def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Array]) -> Iterator[Claim]:
+    weights = variables[WEIGHTS]
+    values = [weights]
+    sizes = [np.abs(weights)]
+    means = [estimator.coef_]
+    if INTERCEPT in variables:
+        values.insert(0, variables[INTERCEPT])
+        sizes.insert(0, _sizes(estimator, variables, np.zeros((1, weights.shape[1]))))
+        means.insert(0, np.array([estimator.intercept_]))
+    scales = [name for name in variables if name not in (WEIGHTS, INTERCEPT)]
+    values += [variables[name] for name in scales]
+    sizes += [variables[name] for name in scales]
+
+    table = estimator.summary()
+    coefficients = np.concatenate(means)
+    table = pd.concat([table.iloc[: len(coefficients)], table.loc[scales]])
+    implied = Implied(list(table.index), np.column_stack(values), _blur(np.column_stack(sizes)))
+    yield Claim("summary()", "mean", table["mean"].to_numpy(), implied)
+    yield Claim("summary()", "sd", table["sd"].to_numpy(), implied)
+    for column, level in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
+        yield Claim("summary()", column, table[column].to_numpy(), implied, np.full(len(table), level))
+    yield Claim("summary()", "prob_positive", np.zeros(len(table)), implied, 1 - table["prob_positive"].to_numpy())
+    yield Claim("coef_", "mean", np.append(coefficients, np.full(len(scales), np.inf)), implied)
+
+
+def _of_predictions(
+    estimator: BayesianRegressor[Any], variables: Mapping[str, Array], names: list[str], X: Array
+) -> Iterator[Claim]:
+    draws = len(variables[WEIGHTS])
+    centre = variables.get(INTERCEPT, np.zeros(draws))[:, None] + variables[WEIGHTS] @ X.T
+    line = Implied(names, centre, _blur(_sizes(estimator, variables, X)))
+    noise_sd = variables[NOISE_SD] if NOISE_SD in variables else np.full(draws, estimator.map_scales_[NOISE_SD])
+    observation = line._replace(noise_sd=noise_sd)
+
+    rows = _as_given(estimator, X)
+    mean, sd = estimator.predict(rows, return_std=True)
+    yield Claim("predict()", "mean", mean, line)
+    yield Claim("predict()", "sd", sd, observation)
+    for call, limits, implied, tail in (
+        ("predict_interval()", estimator.predict_interval(rows), observation, 0.025),
+        ("predict_interval(0.8, noise=False)", estimator.predict_interval(rows, 0.8, noise=False), line, 0.1),
+    ):
+        yield Claim(call, "lower", limits[:, 0], implied, np.full(len(X), tail))
+        yield Claim(call, "upper", limits[:, 1], implied, np.full(len(X), 1 - tail))
+
+
+def _as_given(estimator: BayesianRegressor[Any], X: Array) -> Any:
+    """With the names that the fitted columns had."""
+    if hasattr(estimator, "feature_names_in_") or not X.size:
+        return pd.DataFrame(X, columns=estimator.feature_names())
+    return X
+
+
+def _sizes(estimator: BayesianRegressor[Any], variables: Mapping[str, Array], X: Array) -> Array:
+    """Of the terms that the line at each row is added up from, by way of the columns' means."""
+    terms = np.abs(variables[WEIGHTS]) @ (np.abs(X) + np.abs(estimator.state_.data.mean[:-1])).T
+    return np.asarray(terms + np.abs(variables[INTERCEPT])[:, None] if INTERCEPT in variables else terms)
+
+
+def _blur(sizes: Array) -> Array:
+    return np.asarray(rounding.OPERATIONS * EPSILON * sizes.max(axis=0))
+
+
+def _is_number(claim: Claim) -> Array:
+    """A mean or sd that does not exist is reported as nan or inf. A quantile always exists."""
+    return np.isfinite(claim.value) if claim.level is None else np.ones(len(claim.value), dtype=bool)
+
+
+# Comparisons
+
+
+def _of_a_moment(claim: Claim) -> tuple[Array, Array]:
+    """The error in sds, and its limit."""
+    sd = claim.about.sd
+    implied = claim.about.centre.mean(axis=0) if claim.statistic == "mean" else sd
+    limit = [rounding.usable(rounding.EXACT + blur) for blur in claim.about.blur / sd]
+    return np.abs(claim.value - implied) / sd, np.array(limit)
+
+
+def _of_a_quantile(claim: Claim, level: Array) -> tuple[Array, Array]:
+    """How far the level lies outside the probabilities just below and just above the quantile, and its limit."""
+    about = claim.about
+    least = about.below(claim.value - about.blur).mean(axis=0)
+    most = about.below(claim.value + about.blur).mean(axis=0)
+    error = np.where(np.isnan(claim.value), np.nan, np.abs(level - np.clip(level, least, most)))
+    between_draws = 1 / len(about.centre)
+    return error, np.full(len(error), between_draws if about.noise_sd is None else between_draws + _POOLING)
+
+
+def _tested(claim: Claim, chains: Chains, twin: AnalyticRegressor) -> pd.DataFrame:
+    about = claim.about
+    names = [f"twin_.{claim.call} at {name}" for name in about.names]
+    reference = twin.state_.solution
+    if claim.level is not None:
+        below = about.below(claim.value)
+        precision = reference.effective_tail_draws
+        return statistics.shares(REPORTED, names, claim.statistic, below, claim.level, chains, precision)
+    if claim.statistic == "mean":
+        series = (claim.value - about.centre) / about.sd
+    else:
+        squares = (about.centre - about.centre.mean(axis=0)) ** 2 + about.noise_variance
+        series = (claim.value**2 - squares) / (2 * about.sd**2)
+    series -= np.clip(series.mean(axis=0), -rounding.EXACT, rounding.EXACT)  # A known noise can leave no scatter.
+    response = np.ones(len(names))
+    return statistics.zero_mean(REPORTED, names, claim.statistic, series, response, chains, reference.effective_draws)
+
+
+def _light_tailed(distribution: Distribution) -> Array:
+    lower, upper = np.reshape(distribution.ppf([[0.025], [0.975]]), (2, -1))
+    centre = (lower + upper) / 2
+    reach = _RADII * (upper - lower)
+    beyond = distribution.cdf(centre - reach) + distribution.sf(centre + reach)
+    return np.asarray((beyond < _LIGHT_TAIL).all(axis=0))

@@ -1,0 +1,3 @@
+"""The noise in PyMC's own distributions, a file for each family. Importing a family registers it."""
+
+from . import normal  # noqa: F401

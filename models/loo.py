@@ -1,0 +1,31 @@
+"""Leave-one-out for either estimator, in memory that does not grow with the rows."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from ..analytic.interface import LeaveOneOut, Rows, State, blocks, density, log_sum_exp
+
+_DRAWS = 4000
+_UNRELIABLE_K = 0.7
+"""Above this Pareto shape, smoothed importance weights cannot be trusted (Vehtari et al., 2024)."""
+_LEAST_SHARE = 1e-3
+"""Stands in for a count of 0, whose equal importance weights would leave no tail to fit."""
+
+
+def leave_one_out(fitted: State, rows: Rows) -> LeaveOneOut:
+    """Exact under Gaussian and flat priors, and otherwise by Pareto-smoothed importance sampling."""
+    if fitted.has_exact_loo and not rows.has_fractions:
+        return fitted.exact_loo(rows)
+    regression = fitted.regression
+    draws = fitted.draws(_DRAWS)
+    left_out = np.clip(rows.each_count, _LEAST_SHARE, 1.0)
+    log_density, pit, pareto_k = np.empty((3, len(rows.y)))
+    for part in blocks(len(rows.y), len(draws.theta)):
+        X, y = rows.X[part], rows.y[part]
+        pointwise = density.pointwise_log_likelihood(regression, draws, X, y).T
+        with np.errstate(all="ignore"):
+            log_weights, pareto_k[part] = array_stats.psislw(left_out[part, None] * pointwise)
+        log_density[part] = log_sum_exp(log_weights + pointwise)
+        levels = regression.model.likelihood.cdf(density.standard_residuals(regression, draws, X, y), draws.scales)
+        pit[part] = np.vecdot(np.exp(log_weights), levels.T)
+    return LeaveOneOut(log_density, pit, rows.each_count, "PSIS", int((pareto_k > _UNRELIABLE_K).sum()))

@@ -1,0 +1,67 @@
+"""Priors on a scale. Their analytic forms are in analytic/priors/scales.py."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import log
+
+
+def _inverse_gamma(name: str, shape: Any, scale: Any) -> Any:
+    """The sd whose square is inverse-gamma."""
+
+    def root(shape: Any, scale: Any, size: Any) -> Any:
+        return pt.sqrt(pm.InverseGamma.dist(alpha=shape, beta=scale, size=size))
+
+    def log_density(s: Any, shape: Any, scale: Any) -> Any:
+        return pm.logp(pm.InverseGamma.dist(alpha=shape, beta=scale), s**2) + pt.log(2 * s)
+
+    return pm.CustomDist(name, shape, scale, dist=root, logp=log_density, default_transform=log)
+
+
+def _jeffreys(name: str, floor: Any = 0.0) -> Any:
+    """p(s) = 1/s, which PyMC lacks. A floor far below the data's rounding keeps an exact fit from driving s to 0."""
+
+    def log_density(s: Any, floor: Any) -> Any:
+        return -pt.log(s) - (floor / s) ** 2 / 2
+
+    def start(s: Any, size: Any, floor: Any) -> Any:
+        return pt.ones((), dtype="float64")
+
+    return pm.CustomDist(name, floor, logp=log_density, support_point=start, default_transform=log)
+
+
+_VARIABLES: dict[str, Callable[..., Any]] = {
+    "LogNormal": lambda name, median, log_sd: pm.LogNormal(name, mu=pt.log(median), sigma=log_sd),
+    "HalfNormal": lambda name, scale: pm.HalfNormal(name, sigma=scale),
+    "HalfCauchy": lambda name, scale: pm.HalfCauchy(name, beta=scale),
+    "HalfStudentT": lambda name, df, scale: pm.HalfStudentT(name, nu=df, sigma=scale),
+    "Exponential": lambda name, scale: pm.Exponential(name, lam=1 / scale),
+    "InverseGamma": _inverse_gamma,
+    "Jeffreys": _jeffreys,
+    "FlooredJeffreys": _jeffreys,
+    "Flat": pm.HalfFlat,
+}
+
+
+def _variable(name: str, prior: Any, parameters: Mapping[str, Any]) -> Any:
+    kind = type(prior).__name__
+    if kind not in _VARIABLES:
+        raise ValueError(f"The scale prior {kind} has no PyMC form. Use one of {', '.join(_VARIABLES)}.")
+    return _VARIABLES[kind](name, **parameters)
+
+
+def scale_variable(name: str, scale: Any) -> Any:
+    """Add a scale with this prior to the model in context. A number stays a constant."""
+    if isinstance(scale, float):
+        return pt.constant(scale, dtype="float64")
+    # Left to itself, PyTensor would store a number such as 300.0 in single precision, and take its log in that.
+    return _variable(name, scale, {key: pt.constant(value, dtype="float64") for key, value in scale.parameters.items()})
+
+
+def scale_log_density(prior: Any, value: Any, parameters: Mapping[str, Any]) -> Any:
+    """Of a prior of this kind, with other ``parameters``, which may be tensors."""
+    with pm.Model(model=None):
+        variable = _variable("detached", prior, parameters)
+    return pm.logp(variable, value)

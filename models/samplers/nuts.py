@@ -1,0 +1,119 @@
+"""NUTS: on the summarised model, compiled once per structure, or on the plain model."""
+
+import logging
+import time
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import xarray as xr
+
+from ...analytic.interface import Regression
+from .. import compat, inference_data
+from ..inference_data import Chains
+from ..progress import bar
+from . import summarised
+from .coordinates import Coordinates
+from .settings import Settings
+
+_MOST_COMPILED = 32
+_compiled: dict[Hashable, Any] = {}
+
+_STATS = {
+    "logp": "lp",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "mean_tree_accept": "acceptance_rate",
+}
+"""nutpie's names for what ArviZ calls otherwise."""
+_KEPT = {*_STATS.values(), "diverging", "energy", "n_steps", "step_size"}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the libraries' notices about their own internals. Convergence is reported by our diagnostics."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pymc|pytensor|nutpie|numba|arviz")
+            warnings.filterwarnings("ignore", message=".*is faster on contiguous arrays|.*number of samples")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def compiled_model(coordinates: Coordinates) -> Any:
+    key = summarised.structure(coordinates.regression)
+    if key not in _compiled:
+        if len(_compiled) >= _MOST_COMPILED:
+            del _compiled[next(iter(_compiled))]
+        with quietly():
+            names = inference_data.variable_names(coordinates.regression)
+            _compiled[key] = nutpie.compile_pymc_model(summarised.build(coordinates), var_names=names)
+    return _compiled[key].with_data(**summarised.data(coordinates))
+
+
+def sample_summarised(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]:
+    """The chains, and the seconds that they took, compiling aside."""
+    with bar("Compiling", None, settings.progress):
+        compiled = compiled_model(coordinates)
+    began = time.perf_counter()
+    with quietly():
+        # A blocking call would swallow Ctrl-C and return a partial trace.
+        running = nutpie.sample(
+            compiled,
+            draws=settings.draws,
+            tune=settings.tune,
+            chains=settings.chains,
+            cores=settings.cores,
+            seed=_seed(settings),
+            target_accept=0.8 if coordinates.regression.spectrum.full_rank else 0.95,
+            save_warmup=False,
+            progress_bar=settings.progress,
+            blocking=False,
+        )
+        try:
+            result = running.wait()
+        except KeyboardInterrupt:
+            running.cancel()
+            raise
+    return _chains(coordinates.regression, compat.to_tree(result)), time.perf_counter() - began
+
+
+def sample_textbook(regression: Regression, model: Any, settings: Settings) -> tuple[Chains, float]:
+    """The chains, and the seconds that they took, with compiling."""
+    began = time.perf_counter()
+    with quietly():
+        result = pm.sample(
+            model=model,
+            nuts_sampler="nutpie",
+            draws=settings.draws,
+            tune=settings.tune,
+            chains=settings.chains,
+            cores=settings.cores,
+            random_seed=_seed(settings),
+            target_accept=0.9,
+            progressbar=settings.progress,
+            compute_convergence_checks=False,
+        )
+    chains = _chains(regression, compat.to_tree(result))
+    draws = chains.draws.theta
+    if len(draws) < settings.chains * settings.draws or np.isnan(draws).any():
+        raise KeyboardInterrupt
+    return chains, time.perf_counter() - began
+
+
+def _seed(settings: Settings) -> int:
+    return int(np.random.default_rng(settings.seed).integers(2**31))
+
+
+def _chains(regression: Regression, tree: xr.DataTree) -> Chains:
+    chains = inference_data.from_tree(regression, tree)
+    stats = {_STATS.get(name, name): values for name, values in chains.stats.items()}
+    return chains._replace(stats={name: values for name, values in stats.items() if name in _KEPT})

@@ -1,0 +1,70 @@
+"""How to sample: the estimator's arguments, checked and with their defaults settled."""
+
+import os
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ...analytic.interface import PRIORS, generator
+from .. import progress
+
+TUNE = {"gibbs": 200, "nuts": 400, "textbook": 1000}
+"""Each sampler's default warm-up."""
+FEWEST_DRAWS = 8
+_GIBBS_PRIORS = ("gaussian", "laplace", "flat")
+"""Those that gibbs/ has a kernel for."""
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} cannot be {value!r}. Pass a whole number of at least {least}.")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    sampler: str
+    draws: int
+    tune: int
+    chains: int
+    cores: int
+    seed: int
+    progress: bool
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Settings":
+        sampler = _sampler(estimator.sampler, PRIORS.instance(estimator.prior).name)
+        chains = whole_number(estimator.chains, "chains", 1)
+        cores = os.cpu_count() or 1
+        if estimator.cores is not None:
+            cores = whole_number(estimator.cores, "cores", 1)
+        tune = TUNE[sampler]
+        if estimator.tune is not None:
+            tune = whole_number(estimator.tune, "tune", 0 if sampler == "gibbs" else 1)
+        return cls(
+            sampler=sampler,
+            draws=whole_number(estimator.draws, "draws", FEWEST_DRAWS),
+            tune=tune,
+            chains=chains,
+            cores=min(cores, chains),
+            seed=_seed(estimator.random_state),
+            progress=progress.wanted(estimator.progress),
+        )
+
+
+def _sampler(asked: Any, prior: str) -> str:
+    if asked not in ("auto", *TUNE):
+        raise ValueError(f"sampler cannot be {asked!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'.")
+    if asked == "auto":  # On the benchmarks, NUTS at best draws level with Gibbs, and only after seconds of compiling.
+        return "gibbs" if prior in _GIBBS_PRIORS else "nuts"
+    if asked == "gibbs" and prior not in _GIBBS_PRIORS:
+        raise ValueError(f"The prior {prior!r} has no Gibbs kernel. Pass sampler='nuts', or leave it at 'auto'.")
+    return str(asked)
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int(generator(random_state).integers(2**31))
+    return whole_number(random_state, "random_state", 0)

@@ -1,0 +1,107 @@
+"""What a fitted ``MCMCRegressor`` holds. The chains run when results are first read."""
+
+from copy import deepcopy
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import xarray as xr
+
+from ..analytic.interface import Arguments, Draws, ParticlePosterior, Rows, State, Summary, dense, warn
+from . import inference_data
+from .diagnostics import Diagnostics
+from .inference_data import Chains
+from .samplers.coordinates import Coordinates
+from .samplers.settings import Settings
+from .statement import Statement, state
+
+
+class Sampled(State):
+    def __init__(
+        self, data: Summary, arguments: Arguments, features: list[str], settings: Settings, rows: Rows | None
+    ) -> None:
+        super().__init__(data, arguments, features)
+        self.settings = settings
+        self._rows = None
+        if rows is not None and settings.sampler == "textbook":
+            self._rows = deepcopy(rows._replace(X=dense(rows.X)))  # The caller may change its arrays.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A PyMC model does not pickle, and the textbook one holds rows. Both are rebuilt from the summary."""
+        return {name: value for name, value in vars(self).items() if name != "pymc_model"} | {"_rows": None}
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        self._require_noise()
+        return Coordinates(self.regression)
+
+    def _require_noise(self) -> None:
+        if self.regression.model.noiseless:
+            raise ValueError(
+                "The columns fit y exactly, so the posterior is a single point and cannot be sampled. "
+                "Use the analytic estimator, or pass a known noise sd."
+            )
+
+    def statement(self, rows: Rows) -> Statement:
+        """The model in the user's words, for plain.py."""
+        self._require_noise()
+        return state(self.arguments, rows, self.stated.features, self.estimates)
+
+    @cached_property
+    def pymc_model(self) -> Any:
+        from . import plain
+        from .samplers import summarised
+
+        if self.settings.sampler != "textbook":
+            return summarised.build(self.coordinates)
+        rows = self._rows or self.data.equivalent_rows()
+        self._rows = None
+        return plain.build(self.statement(rows), rows)
+
+    def _sample(self) -> tuple[Chains, float]:
+        """The chains, and the seconds that they took."""
+        if self.settings.sampler == "gibbs":
+            from .samplers.gibbs.chains import sample
+
+            return sample(self.coordinates, self.settings)
+        from .samplers import nuts
+
+        if self.settings.sampler == "nuts":
+            return nuts.sample_summarised(self.coordinates, self.settings)
+        return nuts.sample_textbook(self.regression, self.pymc_model, self.settings)
+
+    @cached_property
+    def record(self) -> xr.DataTree:
+        """The sampler's run. Results and saved files come from this, and users never hold it."""
+        chains, seconds = self._sample()
+        self.diagnostics = Diagnostics.of(self.regression, chains)
+        for message in self.diagnostics.warnings:
+            warn(message)
+        attrs = {
+            "sampler": self.settings.sampler,
+            "tuning_steps": self.settings.tune,
+            "sampling_time": seconds,
+            "inference_library": "bayestwin",
+            "inference_library_version": version("bayestwin"),
+        }
+        return inference_data.as_tree(self.regression, chains, attrs)
+
+    @cached_property
+    def tree(self) -> xr.DataTree:
+        """The user's copy of the record, which ArviZ may add groups to. The check reads this one."""
+        return self.record.copy(deep=True)
+
+    @cached_property
+    def chains(self) -> Chains:
+        return inference_data.from_tree(self.regression, self.record)
+
+    def draws(self, count: int) -> Draws:
+        return self.chains.draws
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return Diagnostics.of(self.regression, self.chains)
+
+    @cached_property
+    def posterior(self) -> ParticlePosterior:
+        return ParticlePosterior(self.regression, self.chains.draws)

@@ -1,0 +1,204 @@
+"""From the user's arguments and raw rows to the numbers that the plain PyMC model needs.
+
+analytic/defaults.py works all of this out too, from the data's summary. The repetition is deliberate, down to the
+constants: a check is worth only what its two sides do not share.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..analytic import Jeffreys, LogNormal
+from ..analytic.interface import (
+    EVIDENCE,
+    LIKELIHOODS,
+    PRIORS,
+    Arguments,
+    Array,
+    Defaults,
+    FlooredJeffreys,
+    Rows,
+    ScalePrior,
+)
+
+_DEFAULTS = Defaults(
+    relative_when_learned=True,
+    standardised_when_learned=True,
+    signal_to_noise=1.0,
+    scale_log_sd=2.0,
+    noise_floor=1e-12,
+)
+_NOTHING_LEFT = 1e3 * np.finfo(float).eps
+"""A product with less than this share of its sd left, once its lower terms are out, is one of those terms."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """The prior of the penalised weights: scale_j = scale × factor_j × (noise_sd, if relative)."""
+
+    name: str
+    family: Any
+    mean: Array
+    scale: float | ScalePrior
+    factor: Array
+    relative: bool
+    covariance: Array | None = None
+    """Stands between the factors, where the user gave one."""
+    products: Array | None = None
+    """Where the prior lies on products less their lower terms, column j makes the j-th of those from the data's."""
+
+    @property
+    def even_products(self) -> Array:
+        """The same for weights divided by their factors. The raw sizes can differ by many orders, and these do not."""
+        assert self.products is not None
+        return np.asarray(self.products * self.factor / self.factor[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    features: tuple[str, ...]
+    intercept: bool
+    penalised: Array
+    shrinkage: Shrinkage | None
+    """``None`` where every weight is flat."""
+    noise: float | ScalePrior
+    likelihood_name: str
+    likelihood: Any
+
+
+def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: Mapping[str, float]) -> Statement:
+    """The arguments must be valid. ``estimates`` has the value of each scale that is set by ``"evidence"``."""
+    defaults = arguments.defaults or _DEFAULTS
+    family = PRIORS.instance(arguments.prior)
+    penalised = _penalised(arguments.unpenalized, features)
+    if _name(arguments.prior) == "flat":
+        penalised[:] = False
+    y_sd = float(_sd(_deviations(rows.y[:, None], rows, arguments))[0]) or 1.0
+
+    noise = arguments.noise
+    if noise is None:
+        noise = FlooredJeffreys(defaults.noise_floor * y_sd) if penalised.any() else Jeffreys()
+    elif isinstance(noise, str):
+        noise = estimates["noise_sd"]
+    elif not isinstance(noise, ScalePrior):
+        noise = float(noise)
+
+    shrinkage = None
+    if penalised.any():
+        shrinkage = _shrinkage(family, arguments, rows, list(features), penalised, y_sd, estimates)
+    likelihood = LIKELIHOODS.instance(arguments.likelihood)
+    return Statement(
+        tuple(features),
+        bool(arguments.fit_intercept),
+        penalised,
+        shrinkage,
+        noise,
+        _name(arguments.likelihood),
+        likelihood,
+    )
+
+
+def _shrinkage(
+    family: Any,
+    arguments: Arguments,
+    rows: Rows,
+    features: list[str],
+    penalised: Array,
+    y_sd: float,
+    estimates: Mapping[str, float],
+) -> Shrinkage:
+    defaults = arguments.defaults or _DEFAULTS
+    covariance = getattr(family, "cov", None)
+    fixed = covariance is not None or isinstance(family.scale, float | tuple | dict)
+    relative = family.relative_to_noise
+    if relative is None:
+        relative = defaults.relative_when_learned and not fixed
+    standardise = arguments.standardize
+    if standardise == "auto":
+        standardise = defaults.standardised_when_learned and not fixed
+
+    columns = _deviations(rows.X, rows, arguments)
+    products = None
+    if standardise and not fixed:
+        products = _without_lower_terms(columns, features, penalised, arguments.terms.lower)
+    if products is not None:
+        columns = columns @ products
+        products = products[np.ix_(penalised, penalised)]
+    column_sd = _sd(columns)[penalised]
+
+    factor = np.ones(len(column_sd))
+    if standardise:
+        # A constant column has no sd, so its own value stands in, or else 1.
+        value = np.abs(rows.X[np.argmax(rows.each_count), penalised], dtype=float)
+        factor = 1 / np.where(column_sd > 0, column_sd, np.where(value > 0, value, 1.0))
+
+    scale = family.scale
+    if covariance is not None:
+        covariance = np.array(covariance)[np.ix_(penalised, penalised)]
+        scale = 1.0
+    elif isinstance(scale, tuple | dict):
+        factor = factor * _per_column(scale, features)[penalised]
+        scale = 1.0
+    elif scale == EVIDENCE:
+        scale = estimates["prior_scale"]
+    elif scale is None:
+        # At the median, the columns together are expected to explain as much as the noise does.
+        explained = float(np.sqrt(np.sum((factor * column_sd) ** 2))) or 1.0
+        noise = 1.0 if relative else y_sd
+        scale = LogNormal(defaults.signal_to_noise * noise / explained, defaults.scale_log_sd)
+    mean = _per_column(family.mean, features)[penalised]
+    return Shrinkage(_name(arguments.prior), family, mean, scale, factor, bool(relative), covariance, products)
+
+
+def _name(family: Any) -> str:
+    """The user's own word, where there is one, and not what a registry made of it."""
+    return str(family if isinstance(family, str) else family.name)
+
+
+def _penalised(unpenalized: Any, features: Sequence[str]) -> Array:
+    penalised = np.ones(len(features), dtype=bool)
+    if unpenalized is not None:
+        for column in [unpenalized] if isinstance(unpenalized, str | int | np.integer) else unpenalized:
+            penalised[features.index(column) if isinstance(column, str) else column] = False
+    return penalised
+
+
+def _per_column(value: Any, features: list[str]) -> Array:
+    if isinstance(value, dict):
+        value = [value.get(feature, 0.0) for feature in features]
+    return np.broadcast_to(value, len(features))
+
+
+def _deviations(columns: Array, rows: Rows, arguments: Arguments) -> Array:
+    """From the columns' means, or from 0 where there is no intercept, times the root of each row's share."""
+    share = rows.each_count / rows.each_count.sum()
+    columns = columns.astype(float)
+    if arguments.fit_intercept:
+        columns -= columns[np.argmax(share)].copy()  # So that a constant column becomes exactly 0.
+        columns -= share @ columns
+    columns *= np.sqrt(share)[:, None]
+    return columns
+
+
+def _sd(deviations: Array) -> Array:
+    return np.asarray(np.linalg.norm(deviations, axis=0))
+
+
+def _without_lower_terms(
+    columns: Array, features: list[str], penalised: Array, lower: Mapping[str, Sequence[str]]
+) -> Array | None:
+    """The matrix that turns each product or power into its residual from the lower terms that it is made of."""
+    sd = _sd(columns)
+    products = np.eye(len(features)) if lower else np.eye(0)
+    changed = False
+    for name, terms in lower.items():
+        j = features.index(name)
+        parts = [k for k in map(features.index, terms) if sd[k] > 0]
+        if penalised[j] and parts:
+            slopes = np.linalg.lstsq(columns[:, parts] / sd[parts], columns[:, j])[0] / sd[parts]
+            if np.linalg.norm(columns[:, j] - columns[:, parts] @ slopes) > _NOTHING_LEFT * sd[j]:
+                products[parts, j] = -slopes
+                changed = True
+    return products if changed else None

@@ -1,0 +1,46 @@
+"""Format 1, which stored only the arguments. Whatever they left open keeps the meaning that it had then, for good."""
+
+from typing import Any
+
+import xarray as xr
+
+from . import format_2
+
+_DEFAULTS = {
+    "relative_when_learned": True,
+    "standardised_when_learned": True,
+    "signal_to_noise": 1.0,
+    "scale_log_sd": 2.0,
+    "noise_floor": 1e-12,
+}
+_WEIGHT_PRIORS = {"Gaussian": "gaussian", "Laplace": "laplace", "Flat": "flat"}
+
+
+def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
+    restated: dict[str, Any] = description | {
+        "parameters": _parameters(description["parameters"]),
+        "defaults": _DEFAULTS,
+        "terms": {"lower": {}},  # The prior lay on each product and power as it stood.
+        "estimates": None,
+    }
+    if table := description["table"]:
+        template = None if table["parameters"] is None else _parameters(table["parameters"])
+        restated["table"] = table | {"parameters": template}
+    return format_2.read(restated, tree)
+
+
+def _parameters(stored: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": "dict", "fields": _renamed(stored)["fields"] | {"likelihood": "normal"}}
+
+
+def _renamed(value: Any) -> Any:
+    """Priors went by the names of their classes."""
+    if not isinstance(value, dict) or value["kind"] == "tuple":
+        return value
+    kind = value["kind"]
+    fields = {key: _renamed(item) for key, item in value["fields"].items()}
+    if kind == "dict":
+        return {"kind": kind, "fields": fields}
+    if kind in _WEIGHT_PRIORS:
+        return {"kind": "prior", "name": _WEIGHT_PRIORS[kind], "fields": fields}
+    return {"kind": "scale prior", "name": kind, "fields": fields}
