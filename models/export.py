@@ -16,8 +16,11 @@ def pymc_model(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None)
     """The ``pm.Model`` that ``estimator`` states for these rows, to read, change and sample.
 
     Its variables are named as in ``idata_``. ``X`` is ``pm.Data`` over the dims ``row`` and ``feature``, and ``y`` is
-    observed over ``row``. The estimator may be fitted or not, and is left unchanged. A ``TableRegressor`` gives its
-    encoded columns, and a scale that is set by ``"evidence"`` is a constant.
+    observed over ``row``. So to predict other rows, call ``pm.set_data({"X": new}, coords={"row": range(len(new))})``
+    and then ``pm.sample_posterior_predictive(draws, predictions=True)``.
+
+    The estimator may be fitted or not, and is left unchanged. A ``TableRegressor`` gives its encoded columns, and a
+    scale that is set by ``"evidence"`` is a constant.
     """
     if isinstance(estimator, TableRegressor):
         table = estimator if "estimator_" in vars(estimator) else clone(estimator).partial_fit(X, y, sample_weight)

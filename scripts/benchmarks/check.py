@@ -12,7 +12,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ...analytic import AnalyticRegressor, Gaussian, Laplace
 from ...models import MCMCRegressor, calibrate, check_draws
-from . import faults
+from ...models.checks.report import PARTS
+from . import bugs, faults
 from .faults import Family
 from .problems import correlated
 from .tables import Measured, machine, reached
@@ -81,6 +82,21 @@ def power() -> Measured:
     return Measured(rows)
 
 
+def _seen(name: str, family: Family, seed: int) -> set[str]:
+    """The parts of the check that fail."""
+    table = bugs.checked((bugs.BUGS | bugs.UNSEEN)[name], family, seed).table
+    return set(table.loc[~table["passed"], "part"])
+
+
+def shared_code() -> Measured:
+    rows = []
+    for name, bug in (bugs.BUGS | bugs.UNSEEN).items():
+        seen = _each(_seen, ((name, family, seed) for family in bug.families for seed in range(5)))
+        always = [part for part in PARTS if all(part in parts for parts in seen)]
+        rows.append({"Bug": name, "Fails": f"{sum(map(bool, seen))} of {len(seen)}", "Always in": ", ".join(always)})
+    return Measured(rows)
+
+
 @cache
 def _wide_reference() -> AnalyticRegressor:
     return AnalyticRegressor("laplace").fit(*correlated(40, 300))
@@ -128,4 +144,10 @@ def calibration() -> Measured:
     return Measured(_each(_calibration, right + wrong))
 
 
-TABLES = {"power": power, "identities": identities, "calibration": calibration, "false-alarms": false_alarms}
+TABLES = {
+    "shared-code": shared_code,
+    "power": power,
+    "identities": identities,
+    "calibration": calibration,
+    "false-alarms": false_alarms,
+}

@@ -7,7 +7,7 @@ from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, Ha
 from bayestwin.analytic.solvers.map import EXACT, lasso
 from bayestwin.models import MCMCRegressor, calibrate, check_draws
 from bayestwin.models.samplers import summarised
-from bayestwin.scripts.benchmarks import faults
+from bayestwin.scripts.benchmarks import bugs, faults
 from bayestwin.scripts.benchmarks.problems import correlated
 from support import regression
 
@@ -32,6 +32,18 @@ def test_each_planted_fault_is_caught_and_explained(name, family):
     report = faults.FAULTS[name](family, 10, 0)
     assert report.verdict == "fail"
     assert pd.Series([" ".join(report.reasons)]).str.contains(CAUSES.get(name, "another model")).item(), report
+
+
+@pytest.mark.parametrize("name", bugs.BUGS)
+def test_each_bug_in_code_that_the_twins_share_fails_the_check(name):
+    bug = bugs.BUGS[name]
+    report = bugs.checked(bug, bug.families[0], 0)
+    assert report.verdict == "fail"
+    assert (
+        pd.Series([report.reasons[-1]])
+        .str.contains("not the stated one|summaries and predictions|from the summary")
+        .item()
+    ), report
 
 
 @pytest.fixture(scope="module")

@@ -8,18 +8,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfNormal, Jeffreys, Laplace, log_density_score
-from bayestwin.models import MCMCRegressor
+from bayestwin.models import MCMCRegressor, TableRegressor
 from support import regression
 
 both = pytest.mark.parametrize("kind", [AnalyticRegressor, MCMCRegressor])
-MONTE_CARLO = {"check_sample_weight_equivalence_on_dense_data": "two fits of one posterior differ by Monte Carlo error"}
+MONTE_CARLO = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "two fits of one posterior differ by Monte Carlo error"
+    for kind in ("dense", "sparse")
+}
 
 
 @parametrize_with_checks(
@@ -121,3 +125,32 @@ def test_light_uses_import_nothing_heavy(code, absent):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], capture_output=True, text=True, check=True
     )
     assert not set(modules.stdout.split()) & set(absent.split())
+
+
+@both
+def test_sparse_rows_give_the_dense_fit(kind):
+    X, y = regression(60, 3)
+    X = sparse.hstack([X, OneHotEncoder().fit_transform(np.resize(list("abcd"), (60, 1)))])
+    options = {"random_state": 0} if kind is MCMCRegressor else {}
+    model, dense = kind(**options).fit(X, y), kind(**options).fit(X.toarray(), y)
+    assert_allclose(model.predict_interval(X), dense.predict_interval(X.toarray()), rtol=1e-10)
+
+
+def test_a_search_can_vary_the_priors_own_arguments():
+    X, y = regression(60, 3)
+    search = GridSearchCV(AnalyticRegressor("laplace", noise=300.0), {"prior__scale": [1e-3, 20.0]}, cv=3).fit(X, y)
+    assert search.best_estimator_.prior == Laplace(scale=20.0)
+    with pytest.raises(ValueError, match="no argument 'width'"):
+        AnalyticRegressor().set_params(prior__width=1)
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, TableRegressor, make_pipeline])
+@pytest.mark.parametrize("model", [AnalyticRegressor("flat"), MCMCRegressor("laplace")])
+def test_showing_an_estimator_in_a_notebook_computes_nothing(model, wrap, monkeypatch):
+    X, y = regression(2, 3)
+    shown = wrap(clone(model))
+    (shown[-1] if wrap is make_pipeline else shown).partial_fit(pd.DataFrame(X, columns=list("abc")), y)
+    computed = []
+    monkeypatch.setattr("bayestwin.analytic.solvers.prepare", lambda *arguments: computed.append(arguments))
+    assert type(model).__name__ in shown._repr_mimebundle_()["text/html"]
+    assert computed == []
