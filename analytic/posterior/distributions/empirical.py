@@ -9,6 +9,17 @@ from .batch import Batch
 from .mixture import Mixture
 from .scales import ScaleBatch
 
+_KNOTS = np.array([-3.0, -2.5, -1.96, -1.3, -0.65, 0.0, 0.65, 1.3, 1.96, 2.5, 3.0])
+"""The normal scores at which a bent distribution matches the draws. Too few draws lie beyond 3."""
+_BEYOND = np.array([1.0, 40.0])
+"""Further knots, this far past the last, continue a bend with slope 1 to the end of float64's probabilities."""
+_TIE_BREAK = 1e-9
+"""Keeps the knots strictly rising where two quantiles of the draws coincide."""
+_LEAST_TAIL = 1e-15
+"""Nearer to 1 than this, a cdf is all rounding."""
+_TABLE_STEPS = 256
+"""Between two knots. Interpolation then errs by about 1e-6, which a Newton step squares."""
+
 
 class Empirical(Batch):
     """Interpolated quantiles of ``values``, shape (k, draws). The density is a kernel estimate."""
@@ -42,24 +53,18 @@ class EmpiricalScale(Empirical, ScaleBatch):
 class Recalibrated(Batch):
     """A smooth approximation, bent so that a few of its quantiles are those of the draws.
 
-    The bend is a monotone curve between normal scores, so the base keeps its kinks and its tails.
+    cdf(x) = Φ(bend(Φ⁻¹(base.cdf(x)))). The bend is a monotone curve, so the base keeps its kinks and its tails.
     """
 
-    _KNOTS = np.array([-3.0, -2.5, -1.96, -1.3, -0.65, 0.0, 0.65, 1.3, 1.96, 2.5, 3.0])
-    _FAR = np.array([1.0, 40.0])
-
     def __init__(self, base: Batch, draws: Empirical) -> None:
-        self.base, self.cells = base, base.cells
-        quantiles = draws.ppf(np.tile(ndtr(self._KNOTS)[:, None], len(draws.values)))
-        target = self._extended(self._KNOTS)
-        rising = 1e-9 * self._KNOTS
-        self.bends = [PchipInterpolator(self._extended(z + rising), target) for z in self._scores(quantiles).T]
-
-    def _extended(self, knots: Array) -> Array:
-        return np.concatenate([knots[0] - self._FAR[::-1], knots, knots[-1] + self._FAR])
+        self.base = base
+        self.cells = base.cells
+        quantiles = draws.ppf(np.tile(ndtr(_KNOTS)[:, None], len(draws.values)))
+        rising = self._scores(quantiles).T + _TIE_BREAK * _KNOTS
+        self.bends = [PchipInterpolator(_extended(scores), _extended(_KNOTS)) for scores in rising]
 
     def _scores(self, x: Array) -> Array:
-        return np.asarray(ndtri(np.clip(self.base.cdf(x), 1e-15, 1 - 1e-15)))
+        return np.asarray(ndtri(np.clip(self.base.cdf(x), _LEAST_TAIL, 1 - _LEAST_TAIL)))
 
     def _bent(self, scores: Array, derivative: int = 0) -> Array:
         return np.column_stack([bend(z, derivative) for bend, z in zip(self.bends, scores.T, strict=True)])
@@ -69,10 +74,20 @@ class Recalibrated(Batch):
 
     def logpdf(self, x: Array) -> Array:
         scores = self._scores(x)
-        change = (scores**2 - self._bent(scores) ** 2) / 2 + np.log(self._bent(scores, 1))
-        return np.asarray(self.base.logpdf(x) + change)
+        log_jacobian = (scores**2 - self._bent(scores) ** 2) / 2 + np.log(self._bent(scores, derivative=1))
+        return np.asarray(self.base.logpdf(x) + log_jacobian)
 
     def ppf(self, q: Array) -> Array:
-        table = np.linspace(-8.0, 8.0, 8001)
-        scores = [np.interp(ndtri(p), bend(table), table) for bend, p in zip(self.bends, q.T, strict=True)]
-        return self.base.ppf(ndtr(np.column_stack(scores)))
+        scores = np.column_stack([_unbent(bend, z) for bend, z in zip(self.bends, ndtri(q).T, strict=True)])
+        return self.base.ppf(np.clip(ndtr(scores), _LEAST_TAIL, 1 - _LEAST_TAIL))
+
+
+def _extended(knots: Array) -> Array:
+    return np.concatenate([knots[0] - _BEYOND[::-1], knots, knots[-1] + _BEYOND])
+
+
+def _unbent(bend: PchipInterpolator, scores: Array) -> Array:
+    """Solve bend(z) = scores: read z from a table that is as fine as the knots are close, and take one Newton step."""
+    table = np.linspace(bend.x[:-1], bend.x[1:], _TABLE_STEPS, endpoint=False).T.ravel()
+    z = np.interp(scores, bend(table), table)
+    return np.asarray(z - (bend(z) - scores) / bend(z, 1))

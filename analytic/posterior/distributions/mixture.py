@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
 
 from ...arrays import LOG_2PI, Array, log_sum_exp
-from .batch import Batch, invert
+from .batch import Batch
+from .quantiles import invert
 
 
 def standard_logpdf(z: Array, df: float) -> Array:

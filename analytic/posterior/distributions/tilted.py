@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import erfcx, expit, log_ndtr, ndtri, ndtri_exp
 
 from ...arrays import LOG_2PI, Array, log_sum_exp
-from .batch import Batch, invert
+from .batch import Batch
+from .quantiles import invert
 
 WIDEST = 1e8
 """Beside the standard Laplace density, a Gaussian with this variance is as good as flat."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
 from ...arrays import Array
-from ...posterior.distributions.batch import invert
+from ...posterior.distributions.quantiles import invert
 from ...posterior.distributions.scales import ScaleBatch
 from .quadrature import Axis, Grid, LogFunction, evaluate
 
