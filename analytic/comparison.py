@@ -7,12 +7,20 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from .arrays import Array, log_sum_exp
+from .arrays import Array, log_sum_exp, sum_of_squares
+from .data.partitions import in_memory
 from .data.rows import per_row
 from .estimator import AnalyticRegressor
-from .model import NOISE_SD
+from .model import NOISE_SD, PRIOR_SCALE
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .priors.scales import Conjugate
+
+_SAME_TARGET = 1e-9
+"""In sds of y. Summaries of the same rows, in another order or in batches, differ by far less."""
+_ROUNDING = 1e-14
+"""Relative. It covers the mean of a y that is far from zero beside its sd."""
+_SAME_COLUMN = 1e-7
+"""Relative. Looser than for y, since a cross product can cancel."""
 
 
 def _predictive(estimator: Any, X: Any, y: Any) -> tuple[Distribution, Array]:
@@ -27,6 +35,7 @@ def _predictive(estimator: Any, X: Any, y: Any) -> tuple[Distribution, Array]:
 
 def log_density_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
     """The mean log predictive density of held-out rows; higher is better. Usable as ``scoring=``."""
+    X, y, sample_weight = in_memory(X, y, sample_weight)
     predictive, y = _predictive(estimator, X, y)
     return float(np.average(predictive.logpdf(y), weights=sample_weight))
 
@@ -34,6 +43,7 @@ def log_density_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any 
 def coverage_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, *, prob: float = 0.95) -> float:
     """The share of held-out rows inside their predictive interval; near ``prob`` is best. Usable as ``scoring=``."""
     lower, upper = interval_levels(prob)
+    X, y, sample_weight = in_memory(X, y, sample_weight)
     predictive, y = _predictive(estimator, X, y)
     level = predictive.cdf(y)
     return float(np.average((lower <= level) & (level <= upper), weights=sample_weight))
@@ -67,28 +77,66 @@ def rank_by_evidence(models: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _difference(first: AnalyticRegressor, second: AnalyticRegressor) -> str | None:
-    def target(model: AnalyticRegressor) -> Array:
-        data = model.state_.data
-        return np.array([data.count, data.spread(centred=True)[-1], data.mean[-1]])
-
-    def improper_scales(model: AnalyticRegressor) -> list[tuple[str, float]]:
-        priors = model.prior_.hyperpriors.items()
-        return [(name, p.pseudo_data[0]) for name, p in priors if isinstance(p, Conjugate) and not p.proper]
-
-    def flat_columns(model: AnalyticRegressor) -> Array:
-        """Cross products with themselves and y, which identify the columns whatever their names and order."""
-        root = model.state_.data.root(centred=model.prior_.intercept)
-        flat = root[:, :-1][:, ~model.prior_.penalised]
-        return np.concatenate([np.sort((flat * flat).sum(axis=0)), np.sort(np.abs(root[:, -1] @ flat))])
-
-    ours, theirs = target(first), target(second)
-    if (np.abs(ours - theirs) > 1e-9 * ours[[0, 1, 1]] + 1e-14 * abs(ours)).any():
+    """What keeps the arbitrary constants of two evidences from cancelling, if anything does."""
+    if not _same_target(first, second):
         return "y or the sample weights"
     if first.prior_.intercept != second.prior_.intercept:
         return "the flat intercept"
-    ours, theirs = flat_columns(first), flat_columns(second)
-    if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-7, atol=0):
+    if not _same_flat_columns(first, second):
         return "their unpenalized columns"
-    if different := set(improper_scales(first)) ^ set(improper_scales(second)):
-        return f"the improper prior of {NOISE_SD if NOISE_SD in dict(different) else 'prior_scale'}"
+    for name in (NOISE_SD, PRIOR_SCALE):
+        if _improper_power(first, name) != _improper_power(second, name):
+            return f"the improper prior of {name}"
+    if _improper_power(first, PRIOR_SCALE) is not None:
+        return _difference_of_scales(first, second)
     return None
+
+
+def _same_target(first: AnalyticRegressor, second: AnalyticRegressor) -> bool:
+    ours = first.state_.data
+    theirs = second.state_.data
+    sd = ours.spread(centred=True)[-1]
+    return bool(
+        np.isclose(theirs.count, ours.count, rtol=_SAME_TARGET, atol=0)
+        and np.isclose(theirs.spread(centred=True)[-1], sd, rtol=_SAME_TARGET, atol=0)
+        and np.isclose(theirs.mean[-1], ours.mean[-1], rtol=_ROUNDING, atol=_SAME_TARGET * sd)
+    )
+
+
+def _same_flat_columns(first: AnalyticRegressor, second: AnalyticRegressor) -> bool:
+    ours = _fingerprints(first, ~first.prior_.penalised)
+    theirs = _fingerprints(second, ~second.prior_.penalised)
+    return ours.shape == theirs.shape and np.allclose(
+        np.sort(ours, axis=0), np.sort(theirs, axis=0), rtol=_SAME_COLUMN, atol=0
+    )
+
+
+def _fingerprints(model: AnalyticRegressor, chosen: Array) -> Array:
+    """xᵀx and |xᵀy| for each chosen column, which identify it whatever its name and place."""
+    root = model.state_.data.root(centred=model.prior_.intercept)
+    columns = root[:, :-1][:, chosen]
+    return np.column_stack([sum_of_squares(columns.T), np.abs(root[:, -1] @ columns)])
+
+
+def _improper_power(model: AnalyticRegressor, name: str) -> float | None:
+    """k, where the scale has the improper prior p(log s) = s⁻ᵏ."""
+    prior = model.prior_.hyperpriors.get(name)
+    return prior.pseudo_data[0] if isinstance(prior, Conjugate) and not prior.proper else None
+
+
+def _difference_of_scales(first: AnalyticRegressor, second: AnalyticRegressor) -> str | None:
+    """A flat prior has density 1 per unit of the scale, so it cancels only where that is the same quantity."""
+    ours = first.prior_.block
+    theirs = second.prior_.block
+    if ours.prior.name != theirs.prior.name:
+        return "the family of prior whose scale has an improper prior"
+    if ours.relative != theirs.relative:
+        return "whether the improper prior_scale is relative to the noise"
+    if ours.standardised != theirs.standardised:
+        return "whether the improper prior_scale is standardised"
+    if ours.standardised:
+        return None
+    # The scale is then per unit of the columns, which only a column that both have can tie together.
+    pairs = _fingerprints(first, ours.columns)[:, None], _fingerprints(second, theirs.columns)
+    shared = np.isclose(*pairs, rtol=_SAME_COLUMN, atol=0).all(axis=-1).any()
+    return None if shared else "the columns that give the improper prior_scale its units"

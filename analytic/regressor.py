@@ -196,6 +196,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         levels = interval_levels(prob)[:, None]
         return np.asarray(self.posterior_.predictive(self.new_rows(X), noise).ppf(levels).T)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictive mean."""
+        return float(super().score(*partitions.in_memory(X, y, sample_weight)))
+
     def log_likelihood(self, coef: ArrayLike, intercept: ArrayLike = 0.0, *, noise_sd: float | None = None) -> Any:
         """log p(y | w) = −n log(σ√2π) − RSS / 2σ² on the fitted data, for ``coef`` of shape (..., d).
 

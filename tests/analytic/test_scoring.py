@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -13,6 +14,7 @@ from bayestwin.analytic import (
     HalfCauchy,
     HalfNormal,
     Jeffreys,
+    Laplace,
     LogNormal,
     coverage_score,
     log_density_score,
@@ -74,6 +76,35 @@ def test_evidences_with_different_improper_factors_are_refused(options, factor, 
     X, y = regression()
     with pytest.raises(ValueError, match=message):
         rank_by_evidence({"a": AnalyticRegressor().fit(X, y), "b": AnalyticRegressor(**options).fit(X, factor * y)})
+
+
+@pytest.mark.parametrize(
+    ("other", "units", "message"),
+    [
+        ({"prior": Gaussian(scale=Flat(), relative_to_noise=False)}, 1, "relative to the noise"),
+        ({"standardize": True}, 1, "standardised"),
+        ({"prior": Laplace(scale=Flat())}, 1, "family"),
+        ({}, 1000, "its units"),
+    ],
+)
+def test_flat_scales_in_different_units_are_refused(other, units, message):
+    X, y = regression()
+    options = {"prior": Gaussian(scale=Flat()), "standardize": False}
+    models = {"a": AnalyticRegressor(**options).fit(X, y), "b": AnalyticRegressor(**options | other).fit(units * X, y)}
+    with pytest.raises(ValueError, match=message):
+        rank_by_evidence(models)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("relative", [True, False])
+def test_flat_scales_in_the_same_units_give_a_bayes_factor_that_has_none(standardize, relative):
+    X, y = regression(width=6)
+    model = AnalyticRegressor(Gaussian(scale=Flat(), relative_to_noise=relative), standardize=standardize)
+
+    def factors(X, y):
+        return rank_by_evidence({width: clone(model).fit(X[:, :width], y) for width in (5, 6)})["log_bayes_factor"]
+
+    assert_allclose(factors(1e-3 * X, 1e6 * y), factors(X, y), atol=1e-6)
 
 
 def test_scorers_match_scipy_and_drive_a_grid_search():
