@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 
@@ -16,6 +17,48 @@ class Defaults:
     scale_log_sd: float
     noise_floor: float
     """As a share of the sd of y."""
+    group_ratio: float
+    """The median of a group's or a smooth's sd over the noise sd, for a column whose root mean square is 1."""
+    group_log_sd: float
+    lkj_shape: float
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The effects that each level of one column has: ``(1 + x | g)`` gives each level of g an intercept and a slope."""
+
+    name: str
+    sets: tuple[tuple[str, ...], ...]
+    """The terms, in sets. Those in one set are correlated."""
+    levels: tuple[str, ...]
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(term for terms in self.sets for term in terms)
+
+    @property
+    def size(self) -> int:
+        """How many effects it has."""
+        return len(self.levels) * len(self.terms)
+
+    @property
+    def sd_names(self) -> list[str]:
+        return [f"sd({term}|{self.name})" for term in self.terms]
+
+    def correlation_names(self, terms: Sequence[str]) -> list[str]:
+        return [f"cor({first},{second}|{self.name})" for first, second in combinations(terms, 2)]
+
+    @property
+    def pairs(self) -> dict[str, tuple[int, int]]:
+        """For each correlation, by name, the places of its two terms."""
+        pairs: dict[str, tuple[int, int]] = {}
+        for terms in self.sets:
+            pairs |= zip(self.correlation_names(terms), combinations(map(self.terms.index, terms), 2), strict=True)
+        return pairs
+
+    @property
+    def scale_names(self) -> list[str]:
+        return [*self.sd_names, *self.pairs]
 
 
 @dataclass(frozen=True)
@@ -24,6 +67,22 @@ class Terms:
 
     lower: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each product or power, the columns of lower order that it is made of."""
+    smooths: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each smooth, such as ``s(x)``, the columns of its curved part. Their weights share one Gaussian scale."""
+    groupings: tuple[Grouping, ...] = ()
+    """X ends with these. Each has a column that numbers the row's level from 0, and then a column for each term.
+
+    A number past the last level stands for a new one.
+    """
+    group_scale: Any = None
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(len(grouping.terms) for grouping in self.groupings)
+
+    @property
+    def group_columns(self) -> int:
+        return len(self.widths) + sum(self.widths)
 
 
 @dataclass(frozen=True)
@@ -34,6 +93,7 @@ class Arguments:
     standardize: Any
     unpenalized: Any
     likelihood: Any
+    weight_kind: Any
     terms: Terms = field(default_factory=Terms)
     defaults: Defaults | None = None
     """Those that a loaded model was saved with. ``None`` means this release's."""

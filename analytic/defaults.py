@@ -15,6 +15,7 @@ from .data.summary import Summary
 from .errors import listed
 from .likelihoods.base import LIKELIHOODS
 from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Model, Scale, Unit
+from .multilevel import with_groups_and_smooths
 from .priors.base import PRIORS, PerColumn, WeightPrior
 from .priors.flat import Flat
 from .priors.gaussian import Gaussian
@@ -26,6 +27,9 @@ DEFAULTS = Defaults(
     signal_to_noise=1.0,
     scale_log_sd=2.0,
     noise_floor=1e-12,
+    group_ratio=1.0,
+    group_log_sd=2.0,
+    lkj_shape=2.0,
 )
 
 _NOTHING_LEFT = 1e3 * EPSILON
@@ -49,7 +53,7 @@ class WeightsPrior(NamedTuple):
 
 
 def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Model:
-    features = tuple(features)
+    features = tuple(features[: data.width])
     if arguments.fit_intercept not in (True, False):
         raise ValueError(f"fit_intercept must be True or False, not {arguments.fit_intercept!r}.")
     if arguments.standardize not in ("auto", True, False):
@@ -57,15 +61,17 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
     if not features and not arguments.fit_intercept:
         raise ValueError("The model has no columns and no intercept. Give it one or the other.")
     prior = PRIORS.instance(arguments.prior)
-    penalised = ~_chosen_columns(arguments.unpenalized, features)
+    curved = [name for names in arguments.terms.smooths.values() for name in names]
+    penalised = ~_chosen_columns(arguments.unpenalized, features) & ~_chosen_columns(curved, features)
 
     if isinstance(prior, Flat) or not penalised.any():
         weights = _flat_prior(features)
         default_noise: ScalePrior = Jeffreys()
     else:
         weights = _proper_prior(prior, penalised, arguments, data, features)
-        default_noise = FlooredJeffreys((arguments.defaults or DEFAULTS).noise_floor * _spread_of_y(arguments, data))
-    return Model(
+        noise_like_y = _spread_of_y(arguments, data) * np.sqrt(data.mean_precision)
+        default_noise = FlooredJeffreys((arguments.defaults or DEFAULTS).noise_floor * noise_like_y)
+    model = Model(
         features=features,
         intercept=bool(arguments.fit_intercept),
         blocks=(weights.block,),
@@ -74,6 +80,7 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         likelihood=LIKELIHOODS.instance(arguments.likelihood),
         scales={NOISE_SD: _noise(arguments.noise, default_noise), PRIOR_SCALE: weights.scale},
     )
+    return with_groups_and_smooths(model, arguments.terms, data, arguments.defaults or DEFAULTS)
 
 
 def _flat_prior(features: tuple[str, ...]) -> WeightsPrior:
@@ -115,6 +122,8 @@ def _proper_prior(
         noise = 1.0 if relative else _spread_of_y(arguments, data)
         signal_per_scale = float(np.linalg.norm(columns.spread * unit)) or 1.0
         scale = LogNormal(defaults.signal_to_noise * noise / signal_per_scale, defaults.scale_log_sd)
+    if relative:  # To the noise of a row of mean weight.
+        unit = unit / np.sqrt(data.mean_precision)
     if columns.combination is not None:
         unit = columns.combination * unit
 
@@ -141,7 +150,7 @@ def _columns(
     left_over = spread.copy()
     for j, terms in products.items():
         slopes = np.linalg.lstsq(root[:, terms] / spread[terms], root[:, j])[0] / spread[terms]
-        residual_spread = np.sqrt(sum_of_squares(root[:, j] - root[:, terms] @ slopes) / data.count)
+        residual_spread = np.sqrt(sum_of_squares(root[:, j] - root[:, terms] @ slopes) / data.weight)
         if residual_spread > _NOTHING_LEFT * spread[j]:
             combination[terms, j] = -slopes
             left_over[j] = residual_spread

@@ -6,25 +6,39 @@ plain PyMC model.
 
 import numpy as np
 
-from .arrays import LOG_2PI, Array, sum_of_squares
+from . import stacks
+from .arrays import LOG_2PI, Array, blocks, sum_of_squares
+from .data.cells import indicators
+from .data.rows import Rows
+from .priors import groups
+from .priors.groups import LKJ
 from .regression import Draws, Regression
 
 
 def log_likelihood(regression: Regression, draws: Draws) -> Array:
-    """log p(y | θ, σ) = −n log(σ√2π) − RSS / 2σ²."""
-    X, y, count = regression.least_squares
-    squares = sum_of_squares(y - draws.theta @ X.T)
-    return np.asarray(-count * (np.log(draws.noise_sd) + LOG_2PI / 2) - squares / (2 * draws.noise_sd**2))
+    """log p(y | θ, b, σ) = −n log(σ√2π) − RSS / 2σ², plus half the sum of the logs of any precisions."""
+    data = regression.data
+    log_normaliser = data.count * (np.log(draws.noise_sd) + LOG_2PI / 2) - data.log_precision / 2
+    return np.asarray(-log_normaliser - residual_squares(regression, draws) / (2 * draws.noise_sd**2))
 
 
-def standard_residuals(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:
-    """(y − line) / σ at these rows: shape (draws, rows)."""
-    return np.asarray((y - draws.theta @ regression.rows(X).T) / draws.noise_sd[:, None])
+def residual_squares(regression: Regression, draws: Draws) -> Array:
+    rows, y, members = regression.compact
+    parts = blocks(len(draws.theta), len(y))
+    return np.concatenate([sum_of_squares(y - regression.line(draws.take(part), rows, members)) for part in parts])
 
 
-def pointwise_log_likelihood(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:
-    z = standard_residuals(regression, draws, X, y)
-    return np.asarray(regression.model.likelihood.log_density(z, draws.scales) - np.log(draws.noise_sd[:, None]))
+def standard_residuals(regression: Regression, draws: Draws, rows: Rows) -> Array:
+    """(y − line) over each row's noise sd: shape (draws, rows)."""
+    line = regression.line(draws, regression.rows(rows.X), regression.members(rows.X))
+    return np.asarray((rows.y - line) * np.sqrt(rows.each_precision) / draws.noise_sd[:, None])
+
+
+def pointwise_log_likelihood(regression: Regression, draws: Draws, rows: Rows) -> Array:
+    """Of one count of each row."""
+    z = standard_residuals(regression, draws, rows)
+    log_sd = np.log(draws.noise_sd[:, None]) - np.log(rows.each_precision) / 2
+    return np.asarray(regression.model.likelihood.log_density(z, draws.scales) - log_sd)
 
 
 def log_weight_priors(regression: Regression, draws: Draws) -> Array:
@@ -39,32 +53,63 @@ def log_weight_priors(regression: Regression, draws: Draws) -> Array:
     return np.asarray(terms)
 
 
+def log_effect_priors(regression: Regression, draws: Draws) -> list[Array]:
+    """For each grouping, a term for each level."""
+    pairs = zip(regression.model.groupings, draws.effects, strict=True)
+    return [groups.log_density(grouping, effects, draws.scales) for grouping, effects in pairs]
+
+
 def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
-    """The log density of each scale that has a prior, on the sd itself."""
+    """The log density of each scale that has a prior, on the sd itself.
+
+    Correlations have a joint density, known up to a constant, and those of one set share it equally.
+    """
+    model = regression.model
     terms = {}
-    for name, prior in regression.model.hyperpriors.items():
+    for name, prior in model.hyperpriors.items():
         log_scale = np.log(draws.scales[name])
-        terms[name] = prior.log_density(log_scale) - log_scale
+        log_unit = np.log(draws.noise_sd) if name in model.per_noise else 0.0
+        terms[name] = prior.log_density(log_scale - log_unit) - log_scale
+    for grouping in model.groupings:
+        log_pivots = np.log(stacks.diagonal(groups.correlation_root(grouping, draws.scales)))
+        for correlated in grouping.sets:
+            names = grouping.correlation_names(correlated)
+            if names and isinstance(lkj := model.scales[names[0]], LKJ):
+                log_determinant = 2 * log_pivots[:, np.isin(grouping.terms, correlated)].sum(axis=1)
+                terms |= dict.fromkeys(names, (lkj.shape - 1) * log_determinant / len(names))
     return terms
 
 
+def log_prior(regression: Regression, draws: Draws) -> Array:
+    total = log_weight_priors(regression, draws).sum(axis=1) + sum(log_hyperpriors(regression, draws).values())
+    return np.asarray(total + sum(terms.sum(axis=1) for terms in log_effect_priors(regression, draws)))
+
+
 def log_joint(regression: Regression, draws: Draws) -> Array:
-    """The log posterior of the coefficients and the scales, up to a constant."""
-    log_prior = log_weight_priors(regression, draws).sum(axis=1) + sum(log_hyperpriors(regression, draws).values())
-    return np.asarray(log_likelihood(regression, draws) + log_prior)
+    """The log posterior of the coefficients, the group effects and the scales, up to a constant."""
+    return np.asarray(log_likelihood(regression, draws) + log_prior(regression, draws))
 
 
-def gradient(regression: Regression, draws: Draws) -> Array:
-    """Of ``log_joint``, with respect to θ."""
+def gradient(regression: Regression, draws: Draws) -> Draws:
+    """Of ``log_joint``, with respect to θ and the group effects."""
     model = regression.model
-    X, y, _ = regression.least_squares
-    result = (y - draws.theta @ X.T) @ X / draws.noise_sd[:, None] ** 2
+    rows, y, members = regression.compact
+    columns = [indicators(member, len(g.levels)) for g, member in zip(model.groupings, members, strict=True)]
+    by_theta = np.empty(draws.theta.shape)
+    by_effects = tuple(np.empty(effects.shape) for effects in draws.effects)
+    for part in blocks(len(draws.theta), len(y)):
+        pull = (y - regression.line(draws.take(part), rows, members)) / draws.noise_sd[part, None] ** 2
+        by_theta[part] = pull @ rows
+        for slopes, Z in zip(by_effects, columns, strict=True):
+            slopes[part] = (pull @ Z).reshape(slopes[part].shape)
 
+    for grouping, slopes, effects in zip(model.groupings, by_effects, draws.effects, strict=True):
+        slopes -= effects @ stacks.inverse(groups.covariance_root(grouping, draws.scales))
     scale = model.absolute_scales(draws.scales)
     x = regression.units(draws.theta) / scale
     score = np.empty(x.shape)
     for block in model.blocks:
         places = model.places(block)
         score[:, places] = block.prior.score(x[:, places])
-    result[:, regression.penalised] += model.unit.per_weight(score / scale)
-    return np.asarray(result)
+    by_theta[:, regression.penalised] += model.unit.per_weight(score / scale)
+    return Draws(by_theta, {}, by_effects)

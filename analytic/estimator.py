@@ -28,6 +28,8 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         Columns that get a flat prior.
     likelihood : "normal"
         The distribution of the noise.
+    weight_kind : "counts" or "precision"
+        What a sample weight of 3 means: the row three times, or a row whose noise has a third of the variance.
     """
 
     def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> Solved:
@@ -40,7 +42,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
 
     @property
     def log_evidence_(self) -> float:
-        """log p(y | X), with density 1 for flat terms and 1/σ for Jeffreys'. ``nan`` if all weights are flat."""
+        """log p(y | X), with density 1 for flat terms and 1/σ for Jeffreys'. ``nan`` if nothing has a proper prior."""
         return self.state_.solution.log_evidence
 
     def loo(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
@@ -56,7 +58,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         if self.state_.regression.model.noiseless:
             raise ValueError("The columns fit y exactly, so there is no predictive density. Pass a known noise sd.")
         rows = self.observed_rows(X, y, sample_weight)
-        if self.state_.data.mismatch(*rows) > 1:
+        if self.state_.data.mismatch(rows) > 1:
             raise ValueError(
                 "These are not the rows that the model was fitted to. Pass the same X, y and sample_weight, "
                 "with every batch, in any order."

@@ -57,7 +57,14 @@ def _slopes(regression: Regression) -> Iterator[tuple[LogScales, float]]:
 
 
 def finite_moments(regression: Regression) -> dict[str, int]:
-    """How many of the first two moments exist, for each kind of quantity in ``SIZES``."""
+    """How many of the first two moments exist, for each kind of quantity in ``SIZES``, and for every other scale."""
+    model = regression.model
+    if model.multilevel:  # Such a model is refused unless all exist, but for those of the weights' own scale.
+        orders = dict.fromkeys([*SIZES, *model.scales], 2)
+        if PRIOR_SCALE in model.hyperpriors:
+            decay = model.hyperpriors[PRIOR_SCALE].decay[1] + min(model.block.columns.sum(), regression.spectrum.rank)
+            orders[PRIOR_SCALE] = int(decay > 1) + int(decay > 2)
+        return orders
     slopes = [(ray, slope) for ray, slope in _slopes(regression) if slope > -math.inf]
     return {
         kind: sum(all(slope + power * size(ray) < -1e-9 for ray, slope in slopes) for power in (1, 2))

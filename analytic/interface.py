@@ -4,7 +4,7 @@ A test keeps them to it. It is no promise to users.
 """
 
 from . import density
-from .arguments import Arguments, Defaults, Terms
+from .arguments import Arguments, Defaults, Grouping, Terms
 from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, sum_of_squares
 from .data.rows import Rows
 from .data.summary import Summary
@@ -28,7 +28,7 @@ from .state import State
 # fmt: off
 __all__ = [  # noqa: RUF022
     # What the user stated. The plain PyMC model uses these, and nothing else.
-    "Arguments", "Defaults", "Terms", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
+    "Arguments", "Defaults", "Terms", "Grouping", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
     "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
     # The model and its data
     "DEFAULTS", "Model", "Summary", "Regression", "Draws", "repeated", "density",

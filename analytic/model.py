@@ -3,20 +3,23 @@
     y = intercept + X·w + noise,   w = mean + unit·u,   u_j = t × x_j
 
 The columns fall into blocks. Within one, the x_j have the standard density of the block's prior, and t is the
-block's scale, times the noise sd if it is relative. The intercept, and columns in no block, are flat.
+block's scale, times the noise sd if it is relative. The intercept, and columns in no block, are flat. A smooth
+is a further block, and group effects are added to the line (see priors/groups.py).
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .arguments import Grouping
 from .arrays import Array, Scales
 from .errors import listed
 from .likelihoods.base import Likelihood
 from .priors.base import WeightPrior
+from .priors.groups import LKJ
 from .priors.scales import ScalePrior
 
 INTERCEPT = "intercept"
@@ -24,7 +27,7 @@ WEIGHTS = "weights"
 NOISE_SD = "noise_sd"
 PRIOR_SCALE = "prior_scale"
 
-Scale = float | ScalePrior | str
+Scale = float | ScalePrior | LKJ | str
 """Fixed, integrated over, or still to be set by ``"evidence"``."""
 
 
@@ -101,6 +104,29 @@ class Model:
     scales: Mapping[str, Scale]
     estimated: tuple[str, ...] = ()
     """The scales that were set from the data and then held fixed."""
+    groupings: tuple[Grouping, ...] = ()
+    typical_ratios: Mapping[str, float] = field(default_factory=dict)
+    """For the sd of each group term and smooth: its ratio to the noise sd, if the two add as much to a row."""
+    per_noise: tuple[str, ...] = ()
+    """Those sds whose prior is on their ratio to the noise sd."""
+
+    @property
+    def multilevel(self) -> bool:
+        """Whether it has group effects or smooths."""
+        return bool(self.typical_ratios)
+
+    @property
+    def correlations(self) -> list[str]:
+        return [name for grouping in self.groupings for name in grouping.pairs]
+
+    @property
+    def effect_count(self) -> int:
+        return sum(grouping.size for grouping in self.groupings)
+
+    @property
+    def sampled(self) -> list[str]:
+        """The scales and correlations that have a prior."""
+        return [name for name, value in self.scales.items() if isinstance(value, ScalePrior | LKJ)]
 
     @property
     def block(self) -> Block:
@@ -161,12 +187,15 @@ class Model:
         lines = {block.name: self._in_words(block) for block in self.blocks}
         if self.block.columns.any() and not self.penalised.all():
             lines["unpenalized"] = f"flat: {listed(np.array(self.features)[~self.penalised])}"
-        for name, value in reversed(list(self.scales.items())):
+        for grouping in self.groupings:
+            lines[grouping.name] = f"{len(grouping.levels):,} levels, each with Gaussian effects of mean 0"
+        for name in (*list(self.scales)[2:], PRIOR_SCALE, NOISE_SD):
+            value = self.scales[name]
             if name in self.estimated:
                 lines[name] = f"{value:.6g}, set from the data and then held fixed"
-            elif isinstance(value, ScalePrior):
-                lines[name] = repr(value)
-            elif name == NOISE_SD:
+            elif isinstance(value, ScalePrior | LKJ):
+                lines[name] = f"{value!r} × noise_sd" if name in self.per_noise else repr(value)
+            elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
         lines[INTERCEPT] = "flat" if self.intercept else "none"
         return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
@@ -176,7 +205,7 @@ class Model:
             return "flat"
         means = self.mean[self.places(block)]
         mean = f"{means[0]:.6g}" if np.ptp(means) == 0 else "one per column"
-        if block.scale_name in (*self.hyperpriors, *self.estimated):
+        if block is not self.block or block.scale_name in (*self.hyperpriors, *self.estimated):
             scale = block.scale_name
         elif isinstance(block.prior.scale, float):
             scale = f"{block.prior.scale:.6g}"

@@ -10,7 +10,9 @@ from scipy.linalg import solve_triangular
 
 from .arrays import EPSILON, Array, Scales
 from .conjugate import LeastSquares
+from .data.cells import Membership, memberships
 from .data.summary import Summary
+from .levels import Levels
 from .model import NOISE_SD, Model
 from .spectrum import Spectrum, diagonalise
 
@@ -20,18 +22,29 @@ class Draws(NamedTuple):
 
     theta: Array
     scales: Scales
+    effects: tuple[Array, ...] = ()
+    """For each grouping, of shape (draws, levels, terms)."""
 
     @property
     def noise_sd(self) -> Array:
         return self.scales[NOISE_SD]
 
     def take(self, index: Any) -> "Draws":
-        return Draws(self.theta[index], {name: values[index] for name, values in self.scales.items()})
+        scales = {name: values[index] for name, values in self.scales.items()}
+        return Draws(self.theta[index], scales, tuple(values[index] for values in self.effects))
 
 
 def repeated(scales: Mapping[str, float], count: int) -> dict[str, Array]:
     """The same scales for each of so many draws."""
     return {name: np.full(count, value) for name, value in scales.items()}
+
+
+class Compact(NamedTuple):
+    """A few rows for which RSS = ‖y − rows·θ − Z·b‖²."""
+
+    rows: Array
+    y: Array
+    members: tuple[Membership, ...]
 
 
 class Projection(NamedTuple):
@@ -80,9 +93,28 @@ class Regression:
         root = data.root(centred=self.model.intercept)
         if self.model.intercept:
             root = np.pad(root, ((1, 0), (1, 0)))
-            root[0, 0] = np.sqrt(data.count)
-            root[0, -1] = np.sqrt(data.count) * data.mean[-1]
+            root[0, 0] = np.sqrt(data.weight)
+            root[0, -1] = np.sqrt(data.weight) * data.mean[-1]
         return LeastSquares(root[:, :-1], root[:, -1], data.count)
+
+    @cached_property
+    def compact(self) -> Compact:
+        """The same for a model that may have group effects."""
+        data, cells = self.data, self.data.cells
+        if cells is None:
+            return Compact(*self.least_squares[:2], ())
+        y = cells.data[:, -1] + cells.ones * data.origin[-1]
+        if not self.model.intercept:
+            return Compact(cells.data[:, :-1] + np.outer(cells.ones, data.origin[:-1]), y, cells.members)
+        centred = cells.data[:, :-1] - np.outer(cells.ones, data.offset[:-1])
+        return Compact(np.column_stack([cells.ones, centred]), y, cells.members)
+
+    @cached_property
+    def levels(self) -> Levels:
+        """For a multilevel model. Its X is in the coordinates (flat_error, u)."""
+        rows, y, members = self.compact
+        constant, penalised, flat = self.project(rows)
+        return Levels.of(self.model.groupings, members, np.column_stack([flat, penalised, y - constant]))
 
     def weights(self, theta: Array) -> Array:
         return theta[..., int(self.model.intercept) :]
@@ -101,6 +133,7 @@ class Regression:
 
     def rows(self, X: Array, intercept: Array | float = 1.0) -> Array:
         """The linear functions of θ that give ``intercept`` × the intercept + X·w."""
+        X = X[:, : self.data.width]
         if not self.model.intercept:
             return np.asarray(X, dtype=float)
         share = np.reshape(intercept, (-1, 1))
@@ -108,6 +141,25 @@ class Regression:
         rows[:, :1] = share
         rows[:, 1:] = (X - share * self.data.origin[:-1]) - share * self.data.offset[:-1]
         return rows
+
+    def members(self, X: Array) -> tuple[Membership, ...]:
+        """What X says of each grouping, in the columns after the features."""
+        return memberships(X, [len(grouping.terms) for grouping in self.model.groupings])
+
+    def known(self, members: tuple[Membership, ...]) -> tuple[Membership, ...]:
+        """The same, with nothing from a level that is new."""
+        result = []
+        for grouping, (level, values) in zip(self.model.groupings, members, strict=True):
+            new = level >= len(grouping.levels)
+            result.append(Membership(np.where(new, 0, level), np.where(new[:, None], 0.0, values)))
+        return tuple(result)
+
+    def line(self, draws: Draws, rows: Array, members: tuple[Membership, ...]) -> Array:
+        """rows·θ + Z·b, of shape (draws, rows). A new level's effects count as 0."""
+        line = draws.theta @ rows.T
+        for effects, (level, values) in zip(draws.effects, self.known(members), strict=True):
+            line += np.einsum("drt,rt->dr", effects[:, level], values)
+        return np.asarray(line)
 
     def contrasts(self, factors: Array) -> Array:
         """The linear functions of θ that give factors·coefficients."""
@@ -120,7 +172,7 @@ class Regression:
         terms = size[-1] + self.weights(coefficients) @ size[:-1]
         if self.model.intercept:
             terms = terms + coefficients[..., 0]
-        return np.asarray(EPSILON * np.sqrt(self.data.count) * terms)
+        return np.asarray(EPSILON * np.sqrt(self.data.weight) * terms)
 
     def units(self, theta: Array) -> Array:
         """u from θ."""

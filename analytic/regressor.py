@@ -17,12 +17,14 @@ from . import density
 from .arguments import Arguments, Terms
 from .arrays import Array
 from .data import partitions
-from .data.rows import Rows, check_columns, check_rows, feature_names
+from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
 from .errors import listed
+from .levels import require_few_others
 from .model import NOISE_SD, PRIOR_SCALE, Model
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.joint import Posterior
+from .posterior.predictive import WithPrecision
 from .priors.base import PRIORS
 from .priors.scales import positive_number
 from .regression import Draws, repeated
@@ -57,6 +59,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         standardize: bool | str = "auto",
         unpenalized: Any = (),
         likelihood: Any = "normal",
+        weight_kind: str = "counts",
     ) -> None:
         self.prior = prior
         self.noise = noise
@@ -64,6 +67,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         self.standardize = standardize
         self.unpenalized = unpenalized
         self.likelihood = likelihood
+        self.weight_kind = weight_kind
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -92,30 +96,38 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     # Fitting
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X of shape (n, d) and y of shape (n,). A sample weight of 3 means the row three times."""
+        """Fit to X of shape (n, d) and y of shape (n,). ``weight_kind`` says what a sample weight means."""
         with unchanged_on_error(self):
             self._absorb(None, X, y, sample_weight)
             _ = self.posterior_.mean
         return self
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. Any batching ends at the posterior of one fit, which is found when results are next read."""
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, discount: float = 1.0) -> Self:
+        """Add rows. Any batching ends at the posterior of one fit, which is found when results are next read.
+
+        From now on, each earlier row counts ``discount`` times as much as it did.
+        """
+        if positive_number(discount, "discount") > 1:
+            raise ValueError(
+                f"discount is the share that earlier rows keep, so it cannot be {discount!r}. Pass at most 1."
+            )
         with unchanged_on_error(self):
-            self._absorb(self._state if self.__sklearn_is_fitted__() else None, X, y, sample_weight)
+            self._absorb(self._state if self.__sklearn_is_fitted__() else None, X, y, sample_weight, discount)
         return self
 
-    def _absorb(self, earlier: State | None, X: Any, y: Any, sample_weight: Any) -> None:
+    def _absorb(self, earlier: State | None, X: Any, y: Any, sample_weight: Any, discount: float = 1.0) -> None:
         first = earlier is None
+        require_few_others(self._terms.groupings)
         rows = None
         if partitions.is_partitioned(X):
             check_columns(self, partitions.header(X), reset=first, allow_empty=True)
-            data = partitions.summarise_partitions(X, y, sample_weight)
+            data = partitions.summarise_partitions(X, y, sample_weight, self.weight_kind, self._terms.widths)
         else:
-            rows = check_rows(self, X, y, sample_weight, reset=first)
-            data = partitions.summarise_rows(*rows)
+            rows = check_rows(self, X, y, sample_weight, reset=first).of_kind(self.weight_kind)
+            data = partitions.summarise_rows(rows, self._terms.widths)
         arguments = self.arguments()
         if earlier is not None:
-            data = partitions.merge(earlier.data, data)
+            data = partitions.merge(earlier.data.discounted(discount), data)
             arguments = replace(arguments, defaults=earlier.arguments.defaults)
         if data is None:
             raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
@@ -144,7 +156,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     @property
     def n_samples_seen_(self) -> float:
-        """The sum of the sample weights."""
+        """How many rows have been fitted: the sum of the sample weights, if those are counts."""
         return self.state_.data.count
 
     @property
@@ -166,7 +178,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     @property
     def map_scales_(self) -> dict[str, Any]:
-        """``noise_sd`` and ``prior_scale`` as given, or else their posterior medians."""
+        """Each scale as given, or else its posterior median."""
         scales: dict[str, Any] = dict(self.state_.median_scales)
         block = self.state_.stated.block
         if not block.columns.any() or getattr(block.prior, "cov", None) is not None:
@@ -181,20 +193,36 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         """A row per parameter: mean, sd, equal-tailed interval, P(> 0), and the mean × the column's sd."""
         return self.state_.table(prob)
 
-    def predictive(self, X: Any, noise: bool = True) -> Distribution:
-        """The distribution of a new observation at each row of X, or of the line with ``noise=False``."""
-        # The distribution reads its rows whenever it is used, and the caller may have changed X by then.
-        return self.posterior_.predictive(self.new_rows(X).copy(), noise)
+    def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Distribution:
+        """The distribution of a new observation at each row of X, or of the line with ``noise=False``.
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+        Where weights are precisions, ``sample_weight`` gives those of the new rows. By default they are 1.
+        """
+        # The distribution reads its rows whenever it is used, and the caller may have changed X by then.
+        return self._predictive(self.new_rows(X).copy(), noise, sample_weight)
+
+    def predict(self, X: Any, return_std: bool = False, *, sample_weight: Any = None) -> Any:
         """The predictive mean, shape (n,), and with ``return_std`` also the sd of a new observation."""
-        predictive = self.posterior_.predictive(self.new_rows(X))
+        predictive = self._predictive(self.new_rows(X), True, sample_weight)
         return (predictive.mean(), predictive.std()) if return_std else predictive.mean()
 
-    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True) -> Array:
+    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True, *, sample_weight: Any = None) -> Array:
         """Equal-tailed limits, shape (n, 2), for a new observation, or for the line with ``noise=False``."""
         levels = interval_levels(prob)[:, None]
-        return np.asarray(self.posterior_.predictive(self.new_rows(X), noise).ppf(levels).T)
+        return np.asarray(self._predictive(self.new_rows(X), noise, sample_weight).ppf(levels).T)
+
+    def _predictive(self, rows: Array, noise: bool, sample_weight: Any) -> Distribution:
+        predictive = self.posterior_.predictive(rows, noise)
+        if sample_weight is None:
+            return predictive
+        if self.state_.arguments.weight_kind != "precision":
+            raise ValueError("A count does not change a row's prediction. Leave sample_weight out, or fit precisions.")
+        if np.isscalar(sample_weight):
+            sample_weight = np.full(rows.shape[0], sample_weight)
+        precision = per_row(sample_weight, "sample_weight", rows.shape[0])
+        if (precision <= 0).any():
+            raise ValueError(f"sample_weight is not above 0 at row {np.argmax(precision <= 0)}. Pass 1 / its variance.")
+        return WithPrecision(predictive, precision)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictive mean."""
@@ -218,6 +246,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def _points(self, coef: ArrayLike, intercept: ArrayLike, noise_sd: float | None) -> tuple[Draws, tuple[int, ...]]:
         """The given coefficients as draws, and the shape that they broadcast to."""
         regression = self.state_.regression
+        if regression.model.groupings:
+            raise ValueError(
+                "With group effects, the weights alone do not determine the likelihood. Use to_arviz or loo."
+            )
         width = regression.data.width
         coef = np.atleast_1d(np.asarray(coef, dtype=float))
         if coef.shape[-1] != width:
@@ -243,8 +275,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def arguments(self) -> Arguments:
         """A copy of the model's arguments as they stand now. Those of the last fit are in ``state_``."""
-        given = (self.prior, self.noise, self.fit_intercept, self.standardize, self.unpenalized, self.likelihood)
-        return Arguments(*deepcopy(given), terms=self._terms)
+        names = [field.name for field in fields(Arguments) if field.name not in ("terms", "defaults")]
+        return Arguments(**{name: deepcopy(getattr(self, name)) for name in names}, terms=self._terms)
 
     def set_terms(self, terms: Terms) -> Self:
         """Say what a formula knows about the columns of later fits."""
@@ -253,7 +285,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def restore(self, data: Summary, arguments: Arguments, names: Sequence[str] | None) -> Self:
         """Become the fit to these summarised data. ``names`` are those of the columns, if they had any."""
-        self.n_features_in_ = data.width
+        self.n_features_in_ = data.width + arguments.terms.group_columns
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         self._terms = arguments.terms
@@ -274,4 +306,4 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def observed_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Rows with their y, checked against the fitted columns, as dense arrays in memory."""
         _ = self.state_
-        return partitions.gathered(self, X, y, sample_weight, reset=False)
+        return partitions.gathered(self, X, y, sample_weight, reset=False).of_kind(self.state_.arguments.weight_kind)

@@ -31,6 +31,8 @@ class Spectrum:
     """Exactly 0 when the fit is exact to rounding."""
     dof: float
     """The count of rows, less one for each flat coefficient."""
+    log_precision: float
+    """The sum of the logs of the rows' precisions."""
 
     @property
     def rank(self) -> int:
@@ -43,7 +45,7 @@ class Spectrum:
     @property
     def log_constant(self) -> float:
         """What integrating out the flat coefficients leaves, apart from powers of the noise sd."""
-        return float(-0.5 * self.dof * LOG_2PI - np.log(self.flat_factor.diagonal()).sum())
+        return float((self.log_precision - self.dof * LOG_2PI) / 2 - np.log(self.flat_factor.diagonal()).sum())
 
     def unseen(self, rows: Array) -> Array:
         """The part of each row that lies outside the span of ``basis``."""
@@ -51,7 +53,7 @@ class Spectrum:
 
 
 def diagonalise(data: Summary, model: Model) -> Spectrum:
-    root, size = data.root(centred=model.intercept), np.sqrt(data.count) * data.spread(centred=False)
+    root, size = data.root(centred=model.intercept), np.sqrt(data.weight) * data.spread(centred=False)
     flat, penalised = root[:, :-1][:, ~model.penalised], root[:, :-1][:, model.penalised]
     flat_size, q = size[:-1][~model.penalised], flat.shape[1]
     _require_independent(flat, flat_size, model, data.count)
@@ -70,9 +72,11 @@ def diagonalise(data: Summary, model: Model) -> Spectrum:
         residual = 0.0
     if model.intercept:
         top = np.pad(top, ((1, 0), (1, 0)))
-        top[0, 0] = np.sqrt(data.count)
+        top[0, 0] = np.sqrt(data.weight)
     q = len(top)
-    return Spectrum(top[:, :q], top[:, q:-1], top[:, -1], singular, basis, signal, residual, data.count - q)
+    return Spectrum(
+        top[:, :q], top[:, q:-1], top[:, -1], singular, basis, signal, residual, data.count - q, data.log_precision
+    )
 
 
 def _decompose(design: Array, norms: Array) -> tuple[Array, Array, Array]:

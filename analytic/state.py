@@ -13,13 +13,18 @@ from .arrays import Array
 from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import resolve
-from .model import Model
+from .errors import listed
+from .model import INTERCEPT, Model
 from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.effects import WithEffects
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .priors.gaussian import Gaussian
-from .regression import Draws, Regression
+from .regression import Draws, Regression, repeated
 from .solvers.map import mode
+from .solvers.multilevel import loo as multilevel_loo
+from .solvers.multilevel.mode import mode as multilevel_mode
+from .solvers.multilevel.twin import MultilevelPosterior
 from .solvers.spectral.gaussian import GaussianPosterior
 from .solvers.spectral.loo import leave_one_out
 
@@ -71,7 +76,7 @@ class State(ABC):
     @cached_property
     def median_scales(self) -> dict[str, float]:
         model = self.regression.model
-        learned = {name: float(self.posterior.marginal(name).median()) for name in model.hyperpriors}
+        learned = {name: float(self.posterior.marginal(name).median()) for name in model.sampled}
         values = model.fixed | learned
         return {name: values[name] for name in model.scales}
 
@@ -81,13 +86,22 @@ class State(ABC):
         return self.mode_at(self.median_scales)
 
     def mode_at(self, scales: Mapping[str, float]) -> Array:
-        return self.regression.coefficients(mode(self.regression, scales))
+        return self.regression.coefficients(self.peak(scales).theta[0])
+
+    def peak(self, scales: Mapping[str, float]) -> Draws:
+        """The mode of θ and of any group effects, as a single draw."""
+        if not self.stated.multilevel:
+            return Draws(mode(self.regression, scales)[None], repeated(scales, 1))
+        theta, effects = multilevel_mode(self.regression, scales)
+        return Draws(theta, repeated(scales, 1), effects)
 
     @property
     def has_exact_loo(self) -> bool:
         return self.has_twin and isinstance(self.stated.block.prior, Gaussian)
 
     def exact_loo(self, rows: Rows) -> LeaveOneOut:
+        if isinstance(self.solution, MultilevelPosterior):
+            return multilevel_loo.leave_one_out(self.solution, rows)
         assert isinstance(self.solution, GaussianPosterior)
         return leave_one_out(self.solution, rows)
 
@@ -97,13 +111,29 @@ class State(ABC):
             self._tables[prob] = self._table(prob)
         return self._tables[prob].copy()
 
+    def effects_table(self, name: str, prob: float) -> pd.DataFrame:
+        """The columns of ``table``, for each level and term of a grouping."""
+        names = [grouping.name for grouping in self.stated.groupings]
+        if name not in names:
+            raise ValueError(f"The model has no grouping {name!r}. It has {listed(names) or 'none'}.")
+        assert isinstance(self.posterior, WithEffects)
+        assert self.data.cells is not None
+        place = names.index(name)
+        grouping = self.stated.groupings[place]
+        table = describe(self.posterior.effects(place), prob)
+        table.index = pd.MultiIndex.from_product([grouping.levels, grouping.terms], names=["level", "term"])
+        spread = np.where(np.array(grouping.terms) == INTERCEPT, np.nan, self.data.cells.spreads(place))
+        return table.assign(effect_per_sd=table["mean"] * np.tile(spread, len(grouping.levels)))
+
     def _table(self, prob: float) -> pd.DataFrame:
         model = self.regression.model
-        learned = [name for name in model.scales if name in (*model.hyperpriors, *model.estimated)]
+        learned = [name for name in model.scales if name in (*model.sampled, *model.estimated)]
         marginals = [self.posterior.marginals(), *map(self.posterior.marginal, learned)]
         table = pd.concat([describe(marginal, prob) for marginal in marginals])
         table.index = pd.Index([*model.names, *learned])
-        spread = pd.Series(self.data.spread(centred=True)[:-1], self.regression.weights(np.array(model.names)))
+        spread = pd.Series(
+            self.data.spread(centred=True)[:-1], self.regression.weights(np.array(model.names, dtype=object))
+        )
         return table.assign(effect_per_sd=table["mean"] * spread.reindex(table.index))
 
 

@@ -30,11 +30,11 @@ def header(X: Any) -> Any:
     return np.zeros((0, *X.shape[1:])) if _is_array(X) else X.head(0, compute=False)._meta
 
 
-def summarise_rows(X: Any, y: Any, counts: Any) -> Summary | None:
+def summarise_rows(rows: Rows, widths: tuple[int, ...]) -> Summary | None:
     """``None`` stands for no rows."""
-    if len(y) == 0 or (counts is not None and not counts.any()):
+    if len(rows.y) == 0 or (rows.counts is not None and not rows.counts.any()):
         return None
-    return Summary.of(X, y, counts)
+    return Summary.of(rows, widths)
 
 
 def merge(first: Summary | None, second: Summary | None = None) -> Summary | None:
@@ -43,12 +43,14 @@ def merge(first: Summary | None, second: Summary | None = None) -> Summary | Non
     return first.merge(second)
 
 
-def summarise_partitions(X: Any, y: Any, sample_weight: Any) -> Summary | None:
+def summarise_partitions(
+    X: Any, y: Any, sample_weight: Any, weight_kind: str, widths: tuple[int, ...]
+) -> Summary | None:
     import dask
 
     columns = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     aligned = [_aligned(values, name, X) for name, values in columns.items()]
-    level = [dask.delayed(_summarise_part)(part) for part in _paired_parts([X, *aligned])]
+    level = [dask.delayed(_summarise_part)(part, weight_kind, widths) for part in _paired_parts([X, *aligned])]
     while len(level) > 1:
         level = [dask.delayed(merge)(*level[i : i + 2]) for i in range(0, len(level), 2)]
     summary: Summary | None = level[0].compute()
@@ -146,10 +148,11 @@ def _box(*parts: Any) -> pd.Series:
     return pd.Series({0: parts})
 
 
-def _summarise_part(part: tuple[Any, ...]) -> Summary | None:
+def _summarise_part(part: tuple[Any, ...], weight_kind: str, widths: tuple[int, ...]) -> Summary | None:
     X, y, *rest = part
     counts = rest[0] if rest else None
-    return summarise_rows(*check_rows(BaseEstimator(), X, y, counts, reset=True, allow_empty=True))
+    rows = check_rows(BaseEstimator(), X, y, counts, reset=True, allow_empty=True)
+    return summarise_rows(rows.of_kind(weight_kind), widths)
 
 
 def _count_shuffles(collections: Sequence[Any]) -> int:

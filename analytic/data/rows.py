@@ -18,6 +18,34 @@ class Rows(NamedTuple):
     X: Array
     y: Array
     counts: Array | None = None
+    """A count of 3 means the row three times."""
+    precision: Array | None = None
+    """The row's noise has the sd σ / √precision."""
+
+    @property
+    def each_precision(self) -> Array:
+        return np.ones(len(self.y)) if self.precision is None else self.precision
+
+    @property
+    def weights(self) -> Array | None:
+        """What each row's squared residual is multiplied by."""
+        return self.counts if self.precision is None else self.each_count * self.precision
+
+    @property
+    def each_weight(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def take(self, index: Array | slice) -> "Rows":
+        return Rows(self.X[index], self.y[index], *(None if values is None else values[index] for values in self[2:]))
+
+    def of_kind(self, weight_kind: object) -> "Rows":
+        """These rows as ``check_rows`` made them, with their sample weights given their meaning."""
+        if weight_kind not in ("counts", "precision"):
+            raise ValueError(f"weight_kind must be 'counts' or 'precision', not {weight_kind!r}.")
+        if weight_kind == "counts" or self.counts is None:
+            return self
+        present = self.counts > 0  # A row of no precision says nothing, and does not count.
+        return Rows(self.X, self.y, present.astype(float), np.where(present, self.counts, 1.0))
 
     @property
     def each_count(self) -> Array:
@@ -70,9 +98,7 @@ def check_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: boo
         sample_weight = np.full(len(y), sample_weight)
     counts = per_row(sample_weight, "sample_weight", len(y))
     if (counts < 0).any():
-        raise ValueError(
-            f"sample_weight is negative at row {np.argmax(counts < 0)}. Weights count rows, so they must be 0 or more."
-        )
+        raise ValueError(f"sample_weight is negative at row {np.argmax(counts < 0)}. Each weight must be 0 or more.")
     return Rows(X, y, counts)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..arrays import EPSILON, Array, blocks, dense, one_thread, sum_of_squares
+from .cells import Cells, memberships
 from .rows import Rows
 
 _BLOCK_ROWS = 2048
@@ -24,19 +25,19 @@ def triangular_factor(matrix: Array) -> Array:
     return _with_positive_diagonal(np.triu(packed[:size]))
 
 
-def _factor_of_rows(X: Array, y: Array, counts: Array | None, origin: Array) -> Array:
+def _factor_of_rows(X: Array, y: Array, weights: Array | None, origin: Array) -> Array:
     width = len(origin) + 1
     factor = np.zeros((0, width))
     step = max(_BLOCK_ROWS, 4 * width)
     for start in range(0, len(y), step):
         rows: slice | Array = slice(start, start + step)
-        if counts is not None:
-            rows = start + np.flatnonzero(counts[rows])
+        if weights is not None:
+            rows = start + np.flatnonzero(weights[rows])
         block = np.empty((len(y[rows]), width), order="F")
-        block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, dense(X[rows]), y[rows]
+        block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, dense(X[rows])[:, : width - 2], y[rows]
         block[:, 1:] -= origin
-        if counts is not None:
-            block *= np.sqrt(counts[rows])[:, None]
+        if weights is not None:
+            block *= np.sqrt(weights[rows])[:, None]
         factor = _extended(factor, block)
     return factor
 
@@ -71,30 +72,74 @@ class Summary:
     origin: Array
     factor: Array
     count: float
-    """The sum of the sample weights."""
+    """How many rows there are."""
     audit: float = 0.0
     """The worst ``mismatch`` of any batch with its own rows."""
+    mean_precision: float = 1.0
+    log_precision: float = 0.0
+    """The sum, over the rows, of the log of their precision."""
+    has_fractions: bool = False
+    """Whether any row was given a count that is not a whole number."""
+    cells: Cells | None = None
+    """For a model with group effects."""
 
     @classmethod
-    def of(cls, X: Array, y: Array, counts: Array | None = None) -> "Summary":
-        """Summarise checked rows, a block at a time. At least one count must be positive."""
+    def of(cls, rows: Rows, widths: tuple[int, ...] = ()) -> "Summary":
+        """Summarise checked rows, a block at a time. At least one count must be positive.
+
+        ``widths`` are those of the groupings that X ends with.
+        """
+        X, y, counts, precision = rows
         first = 0 if counts is None else int(np.argmax(counts > 0))
-        origin = np.append(dense(X[first : first + 1]), y[first]).astype(float)
+        width = X.shape[1] - len(widths) - sum(widths)
+        origin = np.append(dense(X[first : first + 1])[0, :width], y[first]).astype(float)
         with one_thread() if len(origin) < _NARROW else nullcontext():
-            factor = _factor_of_rows(X, y, counts, origin)
-            summary = cls(origin, factor, float(len(y) if counts is None else counts.sum()))
-            return replace(summary, audit=summary.mismatch(X, y, counts))
+            summary = cls(origin, _factor_of_rows(X, y, rows.weights, origin), float(len(y)))
+            if counts is not None:
+                summary = replace(summary, count=float(counts.sum()), has_fractions=bool((counts % 1).any()))
+            if precision is not None:
+                mean = float(rows.each_count @ precision) / summary.count
+                summary = replace(
+                    summary, mean_precision=mean, log_precision=float(rows.each_count @ np.log(precision))
+                )
+            if widths:
+                summary = replace(summary, cells=Cells.of(rows, widths, origin))
+            return replace(summary, audit=summary.mismatch(rows))
 
     def merge(self, other: "Summary") -> "Summary":
         """The summary of both sets of rows."""
+        shift = other.origin - self.origin
         moved = other.factor.copy()
-        moved[0, 1:] += moved[0, 0] * (other.origin - self.origin)
-        factor = triangular_factor(np.vstack([self.factor, moved]))
-        return Summary(self.origin, factor, self.count + other.count, max(self.audit, other.audit))
+        moved[0, 1:] += moved[0, 0] * shift
+        return Summary(
+            origin=self.origin,
+            factor=triangular_factor(np.vstack([self.factor, moved])),
+            count=self.count + other.count,
+            audit=max(self.audit, other.audit),
+            mean_precision=(self.weight + other.weight) / (self.count + other.count),
+            log_precision=self.log_precision + other.log_precision,
+            has_fractions=self.has_fractions or other.has_fractions,
+            cells=self.cells and other.cells and self.cells.merge(other.cells.moved(shift)),
+        )
+
+    def discounted(self, share: float) -> "Summary":
+        """The summary of the same rows, each with this share of its count."""
+        return replace(
+            self,
+            factor=np.sqrt(share) * self.factor,
+            count=share * self.count,
+            log_precision=share * self.log_precision,
+            cells=self.cells and replace(self.cells, values=np.sqrt(share) * self.cells.values),
+        )
 
     @property
     def width(self) -> int:
         return len(self.origin) - 1
+
+    @property
+    def weight(self) -> float:
+        """The sum of the rows' weights: their count, unless they have precisions."""
+        return self.count * self.mean_precision
 
     @cached_property
     def offset(self) -> Array:
@@ -109,20 +154,28 @@ class Summary:
         """A matrix with the same cross products as the weighted ``[X y]``, centred or as given."""
         if centred:
             return self.factor[1:, 1:]
-        return np.vstack([np.sqrt(self.count) * self.mean, self.factor[1:, 1:]])
+        return np.vstack([np.sqrt(self.weight) * self.mean, self.factor[1:, 1:]])
 
     def spread(self, centred: bool) -> Array:
         """The weighted sd (ddof 0), or the root mean square, of each column of ``[X y]``."""
-        return np.asarray(np.sqrt(sum_of_squares(self.root(centred).T) / self.count))
+        return np.asarray(np.sqrt(sum_of_squares(self.root(centred).T) / self.weight))
+
+    def typical_rows(self, count: int, rng: np.random.Generator) -> Array:
+        """Draws of X from the Gaussian with the data's means and covariance."""
+        root = self.root(centred=True)[:, :-1]
+        return np.asarray(self.mean[:-1] + rng.standard_normal((count, len(root))) @ root / np.sqrt(self.weight))
 
     def equivalent_rows(self) -> Rows:
         """A few made-up rows, with counts, that have this same summary."""
+        if self.cells is not None:
+            return self.cells.equivalent_rows(self.origin, self.count)
         root = self.root(centred=True) if len(self.factor) > 1 else np.zeros((1, self.width + 1))
-        rows = self.mean + np.sqrt(len(root) / self.count) * np.vstack([root, -root])
-        return Rows(rows[:, :-1], rows[:, -1], np.full(len(rows), self.count / len(rows)))
+        rows = self.mean + np.sqrt(len(root) / self.weight) * np.vstack([root, -root])
+        precision = None if self.mean_precision == 1 else np.full(len(rows), self.mean_precision)
+        return Rows(rows[:, :-1], rows[:, -1], np.full(len(rows), self.count / len(rows)), precision)
 
-    def mismatch(self, X: Array, y: Array, counts: Array | None = None) -> float:
-        """Compare with the rows' own residuals under a fixed, arbitrary set of weights.
+    def mismatch(self, rows: Rows) -> float:
+        """Compare with the rows' own residuals under a fixed, arbitrary set of weights and effects.
 
         The result is in units of what rounding can explain: above 1, these are not the summarised rows.
         """
@@ -130,14 +183,27 @@ class Summary:
         unit = np.where(spread > 0, spread, np.where(size > 0, size, 1.0))
         probe = np.cos(np.arange(1.0, len(unit) + 1)) / unit
         level = self.mean @ probe + 1
-        count = total = squares = 0.0
-        for rows in blocks(len(y), self.width):
-            residuals = X[rows] @ probe[:-1] + y[rows] * probe[-1] - level
-            weights = np.ones(len(residuals)) if counts is None else counts[rows]
-            count += weights.sum()
-            total += weights @ residuals
-            squares += weights @ residuals**2
-        expected = self.count + sum_of_squares(self.root(centred=True) @ probe)
-        gaps = np.array([count - self.count, total + self.count, squares - expected])
+
+        found = np.zeros(5)
+        for part in blocks(len(rows.y), self.width):
+            own = rows.take(part)
+            weights = own.each_weight
+            residuals = (
+                (own.X if self.cells is None else own.X[:, : self.width]) @ probe[:-1] + own.y * probe[-1] - level
+            )
+            found[:4] += (
+                self.mean_precision * own.each_count.sum(),
+                weights.sum(),
+                weights @ residuals,
+                weights @ residuals**2,
+            )
+            if self.cells is not None:
+                found[4] += weights @ (residuals + self.cells.probe(memberships(dense(own.X), self.cells.widths))) ** 2
+
+        squares = self.weight + sum_of_squares(self.root(centred=True) @ probe)
+        expected = np.array([self.weight, self.weight, -self.weight, squares, 0.0])
+        if (cells := self.cells) is not None:
+            residuals = cells.data @ probe - cells.ones * (self.offset @ probe + 1)
+            expected[4] = sum_of_squares(residuals + cells.probe(cells.members))
         rounding = 1e-11 + 64 * EPSILON * (size @ np.abs(probe))
-        return float(np.abs(gaps).max() / (expected * rounding))
+        return float(np.abs(found - expected).max() / (expected.max() * rounding))

@@ -14,7 +14,7 @@ from ..regression import Draws, Regression
 from .accuracy import Accuracy
 from .distributions.frozen import Distribution, Pieces, ScaleDistribution
 from .distributions.scales import PointMass, ScaleBatch
-from .predictive import Linear
+from .predictive import Linear, Prediction
 
 
 class Posterior(ABC):
@@ -82,13 +82,13 @@ class Posterior(ABC):
         return cov
 
     def marginal(self, name: str) -> Distribution:
-        """The distribution of a coefficient, or of ``noise_sd`` or ``prior_scale``."""
+        """The distribution of a coefficient, or of a scale such as ``noise_sd``."""
         model = self.regression.model
         if name not in model.scales:
             return self.contrast({name: 1.0})
         if name not in self._scales:
             batch = PointMass(model.fixed[name]) if name in model.fixed else self.scale_batch(name)
-            self._scales[name] = ScaleDistribution(batch)
+            self._scales[name] = ScaleDistribution(batch, (-1.0, 1.0) if name in model.correlations else (0.0, np.inf))
         return self._scales[name]
 
     def contrast(self, factors: Mapping[str, float]) -> Distribution:
@@ -117,7 +117,7 @@ class Posterior(ABC):
             self, (size,), lambda part: self.regression.contrasts(np.eye(part.stop - part.start, size, part.start))
         )
 
-    def predictive(self, X: Array, noise: bool = True) -> Linear:
+    def predictive(self, X: Array, noise: bool = True) -> Prediction:
         return Linear(self, (X.shape[0],), lambda part: self.regression.rows(dense(X[part])), noise)
 
     @cached_property

@@ -8,6 +8,7 @@ and the line itself lacks only the σ². With the scales integrated out, it is a
 marginal, or a contrast, is the line at an x made of its factors.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from ..arrays import Array, blocks
 from ..regression import Draws
+from .distributions.batch import Batch
 from .distributions.frozen import Distribution, Pieces
 
 if TYPE_CHECKING:
@@ -24,7 +26,25 @@ _LEAST_CELLS = 64
 """The temporary numbers that a row needs, however few its columns."""
 
 
-class Linear(Distribution):
+class Prediction(Distribution):
+    """Quantities that have a value at each draw of the parameters, and may have noise on top of that."""
+
+    @abstractmethod
+    def pieces(self) -> Pieces: ...
+
+    @abstractmethod
+    def given(self, draws: Draws, rng: np.random.Generator) -> Array:
+        """One value of each quantity for each of these draws of the parameters."""
+
+    @abstractmethod
+    def scaled(self, factors: Array) -> "Prediction":
+        """With each line multiplied by its factor, and the noise as it was."""
+
+    def _pieces(self) -> Pieces:
+        return self.pieces()
+
+
+class Linear(Prediction):
     """Linear functions of θ. Their rows are made a block at a time, so memory does not grow with their number."""
 
     def __init__(
@@ -39,7 +59,10 @@ class Linear(Distribution):
         for part in blocks(int(np.prod(self.shape)), max(self._posterior.regression.size, _LEAST_CELLS)):
             yield part, self._rows(part)
 
-    def _pieces(self) -> Pieces:
+    def scaled(self, factors: Array) -> "Linear":
+        return Linear(self._posterior, self.shape, lambda part: factors[part, None] * self._rows(part), self._noise)
+
+    def pieces(self) -> Pieces:
         for part, rows in self._blocks():
             for columns, batch in self._posterior.pieces(rows, self._noise):
                 yield part.start + columns, batch
@@ -60,9 +83,49 @@ class Linear(Distribution):
         return self.given(self._posterior.sample(count, rng), rng)
 
     def given(self, draws: Draws, rng: np.random.Generator) -> Array:
-        """One value of each quantity for each of these draws of the parameters."""
         values = np.hstack([draws.theta @ rows.T for _, rows in self._blocks()])
         if self._noise:
             likelihood = self._posterior.regression.model.likelihood
             values += draws.noise_sd[:, None] * likelihood.standard_draws(values.shape, draws.scales, rng)
         return values
+
+
+class WithPrecision(Distribution):
+    """New observations whose noise has the sd σ / √precision.
+
+    line + noise / √precision = (√precision × line + noise) / √precision, and the bracket is an ordinary prediction.
+    """
+
+    def __init__(self, prediction: Prediction, precision: Array) -> None:
+        self.shape = prediction.shape
+        self._root = np.sqrt(precision)
+        self._bracket = prediction.scaled(self._root)
+
+    def _pieces(self) -> Pieces:
+        for columns, batch in self._bracket.pieces():
+            yield columns, _Divided(batch, self._root[columns])
+
+    def _draws(self, count: int, rng: np.random.Generator) -> Array:
+        return np.asarray(self._bracket.rvs(count, rng) / self._root)
+
+    def mean(self) -> Any:
+        return self._bracket.mean() / self._root
+
+    def var(self) -> Any:
+        return self._bracket.var() / self._root**2
+
+
+class _Divided(Batch):
+    def __init__(self, batch: Batch, divisors: Array) -> None:
+        self.cells = batch.cells
+        self._batch = batch
+        self._divisors = divisors
+
+    def cdf(self, x: Array) -> Array:
+        return self._batch.cdf(x * self._divisors)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.asarray(self._batch.logpdf(x * self._divisors) + np.log(self._divisors))
+
+    def ppf(self, q: Array) -> Array:
+        return np.asarray(self._batch.ppf(q) / self._divisors)

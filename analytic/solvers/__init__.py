@@ -13,6 +13,9 @@ from ..posterior.joint import Solution
 from ..priors.scales import EVIDENCE
 from ..regression import Regression
 from .laplace import approximate, corrected
+from .multilevel import evidence as multilevel_evidence
+from .multilevel.existence import cautions, require_moments
+from .multilevel.twin import MultilevelPosterior
 from .scales.evidence import maximise
 from .spectral import gaussian
 
@@ -36,44 +39,68 @@ class Prepared(NamedTuple):
 
 
 def has_twin(model: Model) -> bool:
-    return len(model.blocks) == 1 and model.block.prior.name in TWINS
+    return model.block.prior.name in (("gaussian",) if model.multilevel else TWINS)
 
 
-def _twin(model: Model, remedy: str) -> Twin:
+def _require_twin(model: Model, remedy: str) -> None:
     if not has_twin(model):
-        raise ValueError(f"This model, with the prior {model.block.prior.name!r}, has no analytic twin. {remedy}")
-    return TWINS[model.block.prior.name]
+        beside = " beside group effects or smooths" if model.multilevel else ""
+        raise ValueError(f"The prior {model.block.prior.name!r} has no analytic twin{beside}. {remedy}")
 
 
 def solve(regression: Regression) -> Solution:
-    remedy = "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws."
-    return _twin(regression.model, remedy).posterior(regression)
+    model = regression.model
+    _require_twin(model, "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws.")
+    if model.multilevel:
+        return MultilevelPosterior(regression)
+    return TWINS[model.block.prior.name].posterior(regression)
 
 
 def prepare(data: Summary, model: Model) -> Prepared:
     """Settle ``"evidence"``, make sure that the posterior is proper, and warn of what is doubtful."""
     regression = Regression.of(data, model)
     spectrum = regression.spectrum
+    if EVIDENCE in model.scales.values():
+        _require_twin(model, "'evidence' needs one. Give the scale a prior, or a fixed value.")
+    regression, warnings = _multilevel(regression) if model.multilevel else _single_level(regression)
+
+    warnings += _warnings(regression)
+    for message in warnings:
+        warn(message)
+    notes = warnings
+    if data.has_fractions:
+        notes.append(
+            "The sample weights are taken as counts of rows, but some are not whole numbers. If they are precisions or "
+            "survey weights, the intervals are wrong: pass weight_kind='precision', or --weight-kind precision."
+        )
+    if NOISE_SD not in model.fixed and not model.multilevel and spectrum.rank >= max(spectrum.dof, 1):
+        notes.append(
+            "There are as many independent columns as rows, so the data barely tell noise from signal and "
+            "noise_sd leans on the priors. If you know roughly how large the noise is, state it as the noise."
+        )
+    return Prepared(regression, notes)
+
+
+def _single_level(regression: Regression) -> tuple[Regression, list[str]]:
+    model, spectrum = regression.model, regression.spectrum
     warnings: list[str] = []
     exact = model.flat and spectrum.dof > 0 and not spectrum.residual
     if exact and (model.noise == EVIDENCE or noise_collapses(regression)):
         regression = regression.with_estimates({NOISE_SD: 0.0})
         warnings.append("The columns fit y exactly, so this is the zero-noise limit: every interval has zero width.")
     elif EVIDENCE in model.scales.values():
-        twin = _twin(model, "'evidence' needs one. Give the scale a prior, or a fixed value.")
-        regression, warnings = maximise(regression, twin.evidence_function(regression))
+        regression, warnings = maximise(regression, TWINS[model.block.prior.name].evidence_function(regression))
     require_proper(regression)
+    return regression, warnings
 
-    warnings += _warnings(regression)
-    for message in warnings:
-        warn(message)
-    notes = warnings
-    if NOISE_SD not in model.fixed and spectrum.rank >= max(spectrum.dof, 1):
-        notes.append(
-            "There are as many independent columns as rows, so the data barely tell noise from signal and "
-            "noise_sd leans on the priors. If you know roughly how large the noise is, state it as the noise."
-        )
-    return Prepared(regression, notes)
+
+def _multilevel(regression: Regression) -> tuple[Regression, list[str]]:
+    require_moments(regression)
+    warnings = cautions(regression)
+    if EVIDENCE in regression.model.scales.values():
+        regression, boundaries = multilevel_evidence.maximise(regression)
+        warnings += boundaries
+    return regression, warnings
 
 
 def _warnings(regression: Regression) -> list[str]:

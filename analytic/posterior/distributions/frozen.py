@@ -28,7 +28,7 @@ class Distribution(ABC):
     """
 
     shape: tuple[int, ...] = ()
-    _lowest = -np.inf
+    _support = (-np.inf, np.inf)
 
     @abstractmethod
     def _pieces(self) -> Pieces: ...
@@ -60,7 +60,7 @@ class Distribution(ABC):
         return 1 - self.cdf(x)
 
     def ppf(self, q: ArrayLike) -> Any:
-        return self._apply("ppf", q, (0.0, 1.0), (self._lowest, np.inf))
+        return self._apply("ppf", q, (0.0, 1.0), self._support)
 
     def median(self) -> Any:
         return self.ppf(0.5)
@@ -95,10 +95,9 @@ class Distribution(ABC):
 
 
 class ScaleDistribution(Distribution):
-    _lowest = 0.0
-
-    def __init__(self, batch: ScaleBatch) -> None:
+    def __init__(self, batch: ScaleBatch, support: tuple[float, float]) -> None:
         self._batch = batch
+        self._support = support
 
     def _pieces(self) -> Pieces:
         yield np.zeros(1, dtype=int), self._batch

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 
 from ...arrays import Array
 from ...model import NOISE_SD
+from ...priors.base import WeightPrior
 from ...regression import Regression
 from ...spectrum import Spectrum
 from .lasso import lasso
@@ -19,12 +20,16 @@ EXACT: dict[str, Callable[[Spectrum, float, float], Array]] = {"gaussian": ridge
 """By the prior's name: u from the spectrum, σ and t."""
 
 
+def penalised_mode(spectrum: Spectrum, prior: WeightPrior, noise_sd: float, scale: float) -> Array:
+    """u at the peak."""
+    if prior.name in EXACT:
+        return EXACT[prior.name](spectrum, noise_sd, scale)
+    return reweighted_ridge(spectrum, prior, noise_sd, scale)
+
+
 def mode(regression: Regression, scales: Mapping[str, float]) -> Array:
     """θ at the peak."""
-    model = regression.model
-    block = model.block
-    if len(model.blocks) == 1 and block.prior.name in EXACT:
-        u = EXACT[block.prior.name](regression.spectrum, scales[NOISE_SD], block.absolute_scale(scales))
-    else:
-        u = reweighted_ridge(regression, scales)
-    return regression.expand(u)
+    block = regression.model.block
+    return regression.expand(
+        penalised_mode(regression.spectrum, block.prior, scales[NOISE_SD], block.absolute_scale(scales))
+    )

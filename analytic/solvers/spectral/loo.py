@@ -18,10 +18,13 @@ from .gaussian import GaussianPosterior
 class _Leverages:
     """Residuals and leverages, split into their unpenalised limit and what the prior adds, so nothing cancels."""
 
-    def __init__(self, posterior: GaussianPosterior, X: Array, y: Array) -> None:
+    def __init__(self, posterior: GaussianPosterior, rows: Rows) -> None:
         self.components, regression = posterior.components, posterior.regression
         spectrum = regression.spectrum
-        constant, penalised, flat = regression.project(regression.rows(X))
+        # A row with a precision is an ordinary row, once it is multiplied by the root of that.
+        root = np.sqrt(rows.each_precision)
+        y = root * rows.y
+        constant, penalised, flat = regression.project(root[:, None] * regression.rows(rows.X))
         self.left = penalised @ spectrum.basis / spectrum.singular
         self.slack = 1 - sum_of_squares(flat) - sum_of_squares(self.left)
         self.slack[self.slack < 1e-10] = 0.0
@@ -68,7 +71,7 @@ def leave_one_out(posterior: GaussianPosterior, observed: Rows) -> LeaveOneOut:
     fringe, alternating = grid.log_mass < grid.log_mass.max() - 25, 1.0 - 2.0 * (grid.index % 2)
     for part in blocks(len(present), max(len(grid.log_mass), posterior.regression.size)):
         index = present[part]
-        rows = _Leverages(posterior, X[index], y[index])
+        rows = _Leverages(posterior, observed.take(index))
         with np.errstate(divide="ignore", invalid="ignore"):
             z, log_density = rows.predictive(grid.points)
             log_mass = grid.log_mass - log_density
@@ -82,4 +85,5 @@ def leave_one_out(posterior: GaussianPosterior, observed: Rows) -> LeaveOneOut:
         for row in np.flatnonzero(strained & defined).tolist():
             log_total, result.pit[index[row]] = rows.alone(row)
             result.log_density[index[row]] = grid.log_total - log_total
+    result.log_density[present] += np.log(observed.each_precision[present]) / 2
     return result

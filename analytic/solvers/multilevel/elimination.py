@@ -1,0 +1,156 @@
+"""Integrating out the group effects, for many values of their scales at once.
+
+In the notation of analytic/levels.py, with T the root of a level's covariance over σ², the largest grouping leaves
+
+    S = W + Σ B_jᵀ·M_j⁻¹·B_j,   M_j = I + R_j·T·Tᵀ·R_jᵀ.
+
+Adding the other effects' prior precision to their block of S, and factoring that block as L·Lᵀ, leaves
+
+    G = S[X y] − HᵀH,   H = L⁻¹·S[others, X y].
+
+G stands where [X y]ᵀ[X y] does in an ordinary regression. It is that of generalised least squares.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import stacks
+from ...arrays import LOG_2PI, Array, Scales, blocks, sum_of_squares
+from ...data.cells import Membership
+from ...levels import Levels, spread_out
+from ...priors.groups import covariance_root
+
+DEAR = 100
+"""With this many other effects, an elimination costs far more than looking up an earlier one."""
+
+
+class Eliminated(NamedTuple):
+    gram: Array
+    """G."""
+    log_volume: Array
+    """Half the log determinant of the covariance of y over σ²."""
+    rounding: Array
+    """A bound on what rounding has done to that."""
+
+
+def eliminate(levels: Levels, ratios: Scales, count: int) -> Eliminated:
+    """``ratios`` holds so many values of each sd over σ, and of each correlation."""
+    if levels.largest is None:
+        return Eliminated(np.tile(levels.within, (count, 1, 1)), np.zeros(count), np.zeros(count))
+    names = [name for grouping in levels.groupings for name in grouping.scale_names]
+    table = np.column_stack([ratios[name] for name in names])
+    first, copies = distinct(table)
+    own = {name: table[first, k] for k, name in enumerate(names)}
+    if levels.other_effects < DEAR:
+        parts = [elimination.result for _, elimination in in_blocks(levels, own, len(first))]
+        return Eliminated(*(np.concatenate(values)[copies] for values in zip(*parts, strict=True)))
+
+    results = []
+    for k, key in enumerate(row.tobytes() for row in table[first]):
+        if key not in levels.remembered:
+            gram, log_volume, rounding = Elimination(levels, {name: own[name][[k]] for name in names}).result
+            levels.remembered[key] = (gram[0], log_volume[0], rounding[0])
+        results.append(levels.remembered[key])
+    return Eliminated(*(np.array(values)[copies] for values in zip(*results, strict=True)))
+
+
+def distinct(table: Array) -> tuple[Array, Array]:
+    """One of each run of equal rows, and for every row its run. A grid's last axes run fastest, and share a run."""
+    is_new = np.append(True, (table[1:] != table[:-1]).any(axis=1))
+    return np.flatnonzero(is_new), np.cumsum(is_new) - 1
+
+
+def in_blocks(levels: Levels, ratios: Scales, count: int, cells: int = 0) -> Iterator[tuple[slice, "Elimination"]]:
+    """``cells`` is how many numbers the caller needs for each set of ratios."""
+    for part in blocks(count, cells + levels.within.size + levels.class_factors.size):
+        yield part, Elimination(levels, {name: values[part] for name, values in ratios.items()})
+
+
+class Elimination:
+    """Every array has a first axis for the sets of ratios."""
+
+    def __init__(self, levels: Levels, ratios: Scales) -> None:
+        assert levels.largest is not None
+        self.levels = levels
+        self.largest = levels.largest
+        self.root = covariance_root(levels.groupings[levels.largest], ratios)
+        self.other_roots = [covariance_root(grouping, ratios) for grouping in levels.others]
+
+        spread = levels.class_factors @ self.root[:, None]
+        mixing = spread @ spread.mT + np.eye(self.root.shape[1])
+        stacks.diagonal(mixing)[:] = stacks.padded(stacks.diagonal(mixing))
+        mixing_root = stacks.cholesky(mixing)
+        weights = stacks.inverse(mixing_root).reshape(len(mixing), -1)
+        sums = (weights @ levels.class_sums).reshape(len(mixing), *levels.within.shape)
+        sums += levels.within
+        log_volume = stacks.log_determinant(mixing_root) @ levels.class_sizes
+        rounding = stacks.lost_precision(stacks.diagonal(mixing), mixing_root).sum(axis=2) @ levels.class_sizes
+
+        start = 0
+        for grouping, root in zip(levels.others, self.other_roots, strict=True):
+            places = start + np.arange(grouping.size).reshape(len(grouping.levels), -1)
+            sums[:, places[:, :, None], places[:, None, :]] += stacks.inverse(root)[:, None]
+            log_volume += len(grouping.levels) * stacks.log_determinant(root)
+            start += grouping.size
+        entries = stacks.diagonal(sums)
+        entries[:] = stacks.padded(entries)
+        self.lower = stacks.cholesky(sums[:, :start, :start])
+        self.coupling = stacks.solve(self.lower, sums[:, :start, start:])
+
+        gram = sums[:, start:, start:] - self.coupling.mT @ self.coupling
+        rounding += stacks.lost_precision(entries[:, :start], self.lower).sum(axis=1)
+        self.result = Eliminated(gram, log_volume + stacks.log_determinant(self.lower), rounding)
+
+    def _level_roots(self, level: Array | slice) -> Array:
+        """F_j, with FᵀF = T·(I + TᵀR_jᵀR_jT)⁻¹·Tᵀ the covariance of level j's effects over σ², given all else."""
+        spread = self.levels.factors[level] @ self.root[:, None]
+        precision = spread.mT @ spread + np.eye(self.root.shape[1])
+        stacks.diagonal(precision)[:] = stacks.padded(stacks.diagonal(precision))
+        return stacks.solve(stacks.cholesky(precision), self.root.mT[:, None])
+
+    def regress(self, members: tuple[Membership, ...]) -> tuple[Array, Array]:
+        """Given θ, each row's Z·b has the mean slopes·(−θ, 1) and the variance σ² × spread. Return those two."""
+        levels = self.levels
+        level, values = members[self.largest]
+        width = values.shape[1]
+        roots = self._level_roots(level)
+        own = np.matvec(roots, values)
+        gains = np.matvec(levels.factors[level], np.vecmat(own, roots))
+        products = levels.products[(level[:, None] * width + np.arange(width)).ravel()].toarray()
+        through = np.einsum("nka,kam->nkm", gains, products.reshape(len(level), width, -1))
+
+        others = levels.other_effects
+        direct = spread_out(levels.groupings, members, self.largest).toarray()
+        shared = stacks.solve(self.lower, (direct - through[:, :, :others]).mT).mT
+        return through[:, :, others:] + shared @ self.coupling, sum_of_squares(own) + sum_of_squares(shared)
+
+    def effects(self, residual: Array, errors: Array) -> tuple[Array, ...]:
+        """b given θ, for ``residual`` = (−θ, 1). It is the mean if ``errors`` are 0, and a draw if they are σ × z."""
+        levels = self.levels
+        count = len(residual)
+        others = levels.other_effects
+        target = np.matvec(self.coupling, residual) + errors[:, :others]
+        shared = stacks.solve(self.lower, target[..., None], transposed=True)[..., 0]
+
+        shape = (count, *levels.factors.shape[:2])
+        left_over = (levels.products @ np.hstack([-shared, residual]).T).T.reshape(shape)
+        pull = np.matvec(self._all_level_roots, np.vecmat(left_over, levels.factors))
+        own = np.vecmat(pull + errors[:, others:].reshape(shape), self._all_level_roots)
+
+        parts = np.split(shared, np.cumsum([grouping.size for grouping in levels.others]), axis=1)
+        effects = [part.reshape(count, len(g.levels), -1) for g, part in zip(levels.others, parts, strict=False)]
+        effects.insert(self.largest, own)
+        return tuple(effects)
+
+    @cached_property
+    def _all_level_roots(self) -> Array:
+        return self._level_roots(slice(None))
+
+    def log_peak(self) -> Array:
+        """The log density of b given θ at its mean, with σ = 1."""
+        own = np.linalg.slogdet(self._all_level_roots).logabsdet.sum(axis=1)
+        count = sum(grouping.size for grouping in self.levels.groupings)
+        return np.asarray(stacks.log_determinant(self.lower) - own - count * LOG_2PI / 2)

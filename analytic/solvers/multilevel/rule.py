@@ -1,0 +1,70 @@
+"""Choosing how to integrate over the scales, within a budget of work."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, log_sum_exp
+from ...regression import Regression
+from . import grid, sobol
+from .grid import Grid
+from .search import LogFunction, Peak, climb, scanned
+from .space import Space
+
+_MOST_POINTS = 2**15
+_FEWEST_POINTS = 2**10
+_WORK = 2e10
+"""The multiplications that an importance sample may take, unless it would then have too few points."""
+_PILOT_SHARE = 16
+_NEAR_THE_PEAK = 1e-2
+"""In log density. A rule needs only a rough centre."""
+
+
+class Rule(NamedTuple):
+    """Points and masses whose sums stand for integrals. The masses add up to the integral of the density."""
+
+    points: Array
+    log_mass: Array
+    grid: Grid | None = None
+    """Without one, and with more than one point, the points are Sobol's replicates, end to end."""
+
+    @property
+    def log_total(self) -> float:
+        return float(log_sum_exp(self.log_mass))
+
+
+def affordable_points(regression: Regression) -> int:
+    """A power of two."""
+    levels = regression.levels
+    work = len(levels.within) ** 3 + levels.class_sums.size + 100 * levels.class_factors.size
+    return int(np.clip(2 ** np.floor(np.log2(_WORK / work)), _FEWEST_POINTS, _MOST_POINTS))
+
+
+def is_dear(regression: Regression) -> bool:
+    return affordable_points(regression) == _FEWEST_POINTS
+
+
+def find_peak(space: Space, tolerance: float = _NEAR_THE_PEAK) -> Peak:
+    """Where evaluations are dear the data are many, and their peak is sharp enough to find without a scan."""
+    start = space.typical
+    if not is_dear(space.regression):
+        start = scanned(space.log_density, start, space.reach)
+    return climb(space.log_density, start, tolerance)
+
+
+def proposal(function: LogFunction, peak: Peak, regression: Regression) -> sobol.Proposal:
+    return sobol.adapted(function, peak, affordable_points(regression) // _PILOT_SHARE)
+
+
+def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> Rule:
+    """``powers`` are those of the scales whose moments must be right too."""
+    dimensions = len(peak.point)
+    if dimensions == 0:
+        return Rule(np.zeros((1, 0)), function(np.zeros((1, 0))))
+    if dimensions <= grid.MOST_DIMENSIONS:
+        box = grid.integrate(function, peak, powers)
+        return Rule(box.points, box.log_mass, box)
+    count = affordable_points(regression)
+    adapted = proposal(function, peak, regression)
+    points = adapted.points(sobol.uniforms(count, dimensions))
+    return Rule(points, function(points) - adapted.log_density(points) - np.log(count))

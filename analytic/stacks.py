@@ -1,0 +1,74 @@
+"""Linear algebra on stacks of matrices, of shape (..., n, n): thousands of tiny ones, or a few large ones."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from .arrays import EPSILON, Array
+
+_TINY = 4
+"""Up to this size, a loop over the entries of all the matrices at once beats a call to LAPACK for each."""
+_LARGE = 48
+"""From this size, a call to SciPy for each matrix costs little beside the work."""
+
+
+def diagonal(matrices: Array) -> Array:
+    """A view that can be written to."""
+    return np.asarray(np.einsum("...ii->...i", matrices))
+
+
+def cholesky(matrices: Array) -> Array:
+    """The lower factors. Callers allow for rounding with ``padded``, so that every pivot is positive."""
+    size = matrices.shape[-1]
+    if _TINY < size < _LARGE:
+        return np.linalg.cholesky(matrices)
+    lower = np.zeros(matrices.shape)
+    if size >= _LARGE:
+        for index in np.ndindex(matrices.shape[:-2]):
+            upper, failed = lapack.dpotrf(matrices[index].T)
+            lower[index] = np.nan if failed else upper.T
+        return lower
+    for j in range(size):
+        for i in range(j, size):
+            rest = matrices[..., i, j] - sum(lower[..., i, k] * lower[..., j, k] for k in range(j))
+            lower[..., i, j] = np.sqrt(rest) if i == j else rest / lower[..., j, j]
+    return lower
+
+
+def padded(entries: Array) -> Array:
+    """Diagonal entries, raised by as much as rounding can take from them in a factorisation."""
+    return np.asarray(entries * (1 + 4 * entries.shape[-1] * EPSILON))
+
+
+def lost_precision(entries: Array, lower: Array) -> Array:
+    """The relative error of each squared pivot, which is what is left of a diagonal entry after subtractions."""
+    return np.asarray(4 * entries.shape[-1] * EPSILON * entries / diagonal(lower) ** 2)
+
+
+def log_determinant(lower: Array) -> Array:
+    return np.asarray(np.log(diagonal(lower)).sum(axis=-1))
+
+
+def solve(lower: Array, right: Array, *, transposed: bool = False) -> Array:
+    """L⁻¹B, or L⁻ᵀB, for B of shape (..., n, columns)."""
+    size = lower.shape[-1]
+    stack = np.broadcast_shapes(lower.shape[:-2], right.shape[:-2])
+    result = np.array(np.broadcast_to(right, (*stack, *right.shape[-2:])), dtype=float, order="C")
+    if size >= _LARGE:
+        for index in np.ndindex(stack):
+            result[index] = solve_triangular(
+                lower[index], result[index], lower=True, trans=int(transposed), check_finite=False
+            )
+        return result
+    triangle = lower.mT if transposed else lower
+    for i in reversed(range(size)) if transposed else range(size):
+        known = slice(i + 1, size) if transposed else slice(0, i)
+        if known.stop > known.start:
+            result[..., i, :] -= np.einsum("...k,...kc->...c", triangle[..., i, known], result[..., known, :])
+        result[..., i, :] /= triangle[..., i, i, None]
+    return result
+
+
+def inverse(lower: Array) -> Array:
+    """Of L·Lᵀ."""
+    root = solve(lower, np.eye(lower.shape[-1]))
+    return np.asarray(root.mT @ root)
