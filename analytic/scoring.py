@@ -19,17 +19,19 @@ def _predictive(estimator: Any, X: Any, y: Any) -> tuple[Distribution, Array]:
     estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
         return _predictive(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y)
+    if hasattr(estimator, "target_values"):
+        y = estimator.target_values(X, y)
     predictive = estimator.predictive(X)
     return predictive, per_row(y, "y", predictive.shape[0])
 
 
-def log_density_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+def log_density_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
     """The mean log predictive density of held-out rows; higher is better. Usable as ``scoring=``."""
     predictive, y = _predictive(estimator, X, y)
     return float(np.average(predictive.logpdf(y), weights=sample_weight))
 
 
-def coverage_score(estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, prob: float = 0.95) -> float:
+def coverage_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, *, prob: float = 0.95) -> float:
     """The share of held-out rows inside their predictive interval; near ``prob`` is best. Usable as ``scoring=``."""
     lower, upper = interval_levels(prob)
     predictive, y = _predictive(estimator, X, y)

@@ -19,6 +19,7 @@ from . import arguments, files, trace
 from .settings import Settings
 from .tabular.encoding import Encoding
 from .tabular.estimator import TableRegressor, unwrapped
+from .tabular.format_1 import upgraded
 
 FORMAT = 1
 _SUMMARY = "data_summary"
@@ -137,5 +138,6 @@ def _rebuild(description: dict[str, Any], tree: xr.DataTree) -> Any:
         return estimator
     template = table["parameters"] and kind(**arguments.decode(table["parameters"]))
     model = TableRegressor(template, table["formula"], degree=table["degree"])
-    model.encoding_, model.estimator_ = Encoding.from_json(table["encoding"]), estimator
+    encoding = table["encoding"] if "offsets" in table["encoding"] else upgraded(table["encoding"])
+    model.encoding_, model.estimator_ = Encoding.from_json(encoding), estimator
     return model

@@ -1,10 +1,11 @@
 """The encoding that is learned from the training table, and applied unchanged to every later one."""
 
+import ast
 import math
-from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,134 +13,56 @@ import pandas as pd
 
 from ...analytic.arrays import Array
 from ...analytic.errors import listed
-from .expression import Expression, State
-from .formula import Block, Factor, Formula
+from . import categories, functions, transforms
+from .categories import UNSEEN, labels
+from .columns import Reader
+from .dates import Clock, DateStyle
+from .expression import Evaluation, Expression, State
+from .formula import Block, Factor
+from .frames import place, require_columns
+from .products import Product
 
-MOST_CATEGORIES = 500
 MOST_FEATURES = 5_000
-
-
-def labels(column: pd.Series) -> pd.Series:
-    """A category's cells as text, so that 3, 3.0 and " 3" are one level, as are two encodings of an accent."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(column.cat.categories.dtype)
-    text = column.map("{:.15g}".format) if pd.api.types.is_float_dtype(column) else column
-    return text.astype("str").str.strip().str.normalize("NFC")
-
-
-def require_few_categories(name: str, count: int) -> None:
-    if count > MOST_CATEGORIES:
-        raise ValueError(
-            f"The column {name!r} has more than the limit of {MOST_CATEGORIES} categories. Drop it, or merge rare ones."
-        )
-
-
-def require_columns(frame: pd.DataFrame, needed: Iterable[str]) -> None:
-    if missing := [name for name in needed if name not in frame.columns]:
-        raise ValueError(f"The table has no column {listed(missing)}. Its columns are {listed(frame.columns, 30)}.")
-
-
-def _levels(column: pd.Series) -> list[str]:
-    declared = isinstance(column.dtype, pd.CategoricalDtype)
-    distinct = pd.Series(column.cat.categories if declared else column.unique())
-    require_few_categories(str(column.name), len(distinct))
-    if not declared:
-        distinct = (distinct if pd.api.types.is_numeric_dtype(distinct) else labels(distinct)).sort_values()
-    return list(dict.fromkeys(labels(distinct)))
-
-
-def _positions(found: pd.Series, levels: list[str]) -> Array:
-    """Of each label among the levels, or −1. A number also matches another spelling of itself, such as 1 and 1.0."""
-    positions: Array = pd.Index(levels).get_indexer(found)
-    numbers = pd.to_numeric(pd.Series(levels), errors="coerce").dropna().drop_duplicates(keep=False)
-    by_value = pd.to_numeric(found, errors="coerce").map(dict(zip(numbers, numbers.index, strict=True)))
-    return np.where(positions < 0, np.asarray(by_value.fillna(-1), dtype=int), positions)
-
-
-def _is_text(column: pd.Series) -> bool:
-    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in ("date", "datetime", "time", "period"):
-        raise ValueError(
-            f"The column {column.name!r} holds dates or times. Convert it to a number, such as days, or drop it."
-        )
-    if pd.api.types.is_numeric_dtype(column.infer_objects()):
-        return False
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        distinct = column.drop_duplicates()
-        numeric = pd.to_numeric(distinct, errors="coerce").notna().to_numpy()
-        if numeric.mean() > 0.5:
-            raise ValueError(
-                f"The column {column.name!r} is mostly numbers, but holds the "
-                f"text {distinct.iloc[numeric.argmin()]!r}. "
-                "Convert it with pandas.to_numeric, or mark it as categories with .astype('category')."
-            )
-    return True
-
-
-def _powers(column: pd.Series, degree: int) -> list[Expression]:
-    """Powers of the distance from a round number near the mean, up to as many as the values can tell apart."""
-    name, degree = str(column.name), min(degree, column.nunique() - 1) if degree > 1 else 1
-    if degree < 2:
-        return [Expression.column(name)]
-    centre = round(float(column.mean()), 1 - math.floor(math.log10(column.std())))
-    base = f"({name} {'-' if centre > 0 else '+'} {abs(centre):.15g})" if centre else name
-    higher = [Expression(f"{base}^{k}", f"(_0 - {centre!r}) ** {k}", (name,)) for k in range(2, degree + 1)]
-    return [Expression.column(name), *higher]
 
 
 @dataclass(frozen=True)
 class Encoding:
     blocks: list[Block]
     levels: dict[str, list[str]]
-    """Of each category, by its expression's label."""
+    """Of each category, by its expression's label. A baseline comes first."""
     target: Expression | None
     weight: str | None
     state: State = field(default_factory=dict)
-
-    @classmethod
-    def learn(cls, frame: pd.DataFrame, formula: Formula, weight: str | None, degree: int | None) -> "Encoding":
-        """``degree`` is given for a plain list of columns, and ``None`` for a formula that was written out."""
-        levels = {
-            expression.label: _levels(frame[expression.columns[0]])
-            for expression in formula.expressions
-            if expression.function == "C" or (expression.source == "_0" and _is_text(frame[expression.columns[0]]))
-        }
-        if degree is None:
-            blocks = formula.blocks(lambda expression: expression.label in levels)
-        else:
-            whole = None if formula.intercept else next(iter(levels), None)
-            every = (
-                (Factor(part, column.label != whole),)
-                for column in formula.expressions
-                for part in ([column] if column.label in levels else _powers(frame[column.label], degree))
-            )
-            blocks = list(islice(every, 2 * MOST_FEATURES))  # Enough to be refused, without making the rest.
-        encoding = cls(blocks, levels, formula.target, weight)
-        if len(set(encoding.features)) < len(encoding.features):
-            repeated = pd.Index(encoding.features)[pd.Index(encoding.features).duplicated()]
-            raise ValueError(f"Two terms would both be called {listed(repeated)}. Rename a column.")
-        for expression in [*formula.expressions, formula.target]:
-            if expression and expression.label not in levels and expression.source != "_0":
-                expression.evaluate(frame, encoding.state)
-        return encoding
+    offsets: tuple[Expression, ...] = ()
+    reader: Reader = field(default_factory=Reader)
+    products: list[Product] = field(default_factory=list)
+    y_is_column: bool = False
+    """Whether the target's column came as ``y``, apart from the table. A later ``y`` is then that column too."""
+    notes: list[str] = field(default_factory=list)
+    """What was decided in learning, for the user."""
 
     def __post_init__(self) -> None:
-        width = sum(math.prod(len(self._names(factor)) for factor in block) for block in self.blocks)
+        width = sum(math.prod(len(self.factor_names(factor)) for factor in block) for block in self.blocks)
         if width > MOST_FEATURES:
             raise ValueError(
                 f"The model would have at least {width:,} columns after expansion, and the limit is {MOST_FEATURES:,}. "
                 "Use fewer columns, categories or interactions, or a lower degree."
             )
-        if not width:
-            raise ValueError("The model has no predictors. It needs a numeric column, or a category with two levels.")
 
-    def _names(self, factor: Factor) -> list[str]:
-        label, width = factor.expression.label, factor.expression.width
-        if label in self.levels:
-            return [f"{label}[{'T.' * factor.reduced}{level}]" for level in self.levels[label][factor.reduced :]]
-        return [f"{label}[{k + 1}]" for k in range(width)] if factor.expression.function in ("poly", "bs") else [label]
+    def is_category(self, expression: Expression) -> bool:
+        return expression.label in self.levels
+
+    def factor_names(self, factor: Factor) -> list[str]:
+        expression = factor.expression
+        if self.is_category(expression):
+            suffixes = categories.suffixes(self.levels[expression.label], expression.contrast, factor.reduced)
+            return [expression.label + suffix for suffix in suffixes]
+        if expression.function in functions.BASES:
+            return [f"{expression.label}[{k + 1}]" for k in range(expression.width)]
+        return [expression.label]
 
     def names(self, block: Block) -> list[str]:
-        return [":".join(parts) for parts in product(*map(self._names, block))]
+        return [":".join(parts) for parts in product(*map(self.factor_names, block))]
 
     @cached_property
     def features(self) -> list[str]:
@@ -147,57 +70,150 @@ class Encoding:
 
     @cached_property
     def expressions(self) -> list[Expression]:
-        return list(dict.fromkeys(factor.expression for block in self.blocks for factor in block))
+        """All that a prediction evaluates, the offsets among them."""
+        in_blocks = [factor.expression for block in self.blocks for factor in block]
+        return list(dict.fromkeys([*in_blocks, *self.offsets]))
 
     @cached_property
     def columns(self) -> list[str]:
-        """The table's columns that the predictors are made from."""
+        """The table's columns that a prediction needs."""
         return list(dict.fromkeys(name for expression in self.expressions for name in expression.columns))
 
-    def _values(self, factor: Factor, frame: pd.DataFrame) -> Array:
-        if factor.expression.label not in self.levels:
-            return factor.expression.evaluate(frame, self.state)
-        levels, column = self.levels[factor.expression.label], frame[factor.expression.columns[0]]
-        codes, distinct = pd.factorize(column)
-        codes = np.append(_positions(labels(pd.Series(distinct)), levels), -1)[codes]
-        if (codes < 0).any():
-            row = int(np.argmin(codes))
-            raise ValueError(
-                f"The column {column.name!r} has the category {str(column.iloc[row])!r} at {frame.index.name or 'row'} "
-                f"{frame.index[row]}, which training never saw. Use one of "
-                f"{listed(levels, 12)}, or fit again on all rows."
-            )
-        return np.asarray(codes[:, None] == np.arange(factor.reduced, len(levels)), dtype=float)
+    @property
+    def dates(self) -> list[str]:
+        """The table's columns that must be dates."""
+        return list(self.reader.styles)
+
+    def lower_terms(self) -> dict[str, list[str]]:
+        """For each feature that is a product or a power, the model's features of lower order that it is made of.
+
+        If the model holds all such terms, moving a column's origin changes the feature only by a combination of
+        them and the intercept.
+        """
+        return {name: list(item.lower) for item in self.products for name in item.features}
+
+    def evaluation(self, expression: Expression, frame: pd.DataFrame) -> Evaluation:
+        return Evaluation(expression, frame, self.reader, self.state)
 
     def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A column per feature."""
         require_columns(frame, self.columns)
-        result, start = np.empty((len(frame), len(self.features)), order="F"), 0
-        for block in self.blocks if len(frame) else ():
-            values = self._values(block[0], frame)
-            for factor in block[1:]:
-                values = (values[:, :, None] * self._values(factor, frame)[:, None, :]).reshape(len(frame), -1)
-            result[:, start : (start := start + values.shape[1])] = values
+        result = np.empty((len(frame), len(self.features)), order="F")
+        if len(frame):
+            start = 0
+            for block in self.blocks:
+                values = self._block_values(block, frame)
+                stop = start + values.shape[1]
+                result[:, start:stop] = values
+                start = stop
         return pd.DataFrame(result, columns=self.features, copy=False)
 
+    def offset(self, frame: pd.DataFrame) -> Array:
+        """The sum of the offsets, per row."""
+        total = np.zeros(len(frame))
+        for expression in self.offsets:
+            total += self.evaluation(expression, frame).values()[:, 0]
+        return total
+
+    def _block_values(self, block: Block, frame: pd.DataFrame) -> Array:
+        values = self._factor_values(block[0], frame)
+        for factor in block[1:]:
+            products = values[:, :, None] * self._factor_values(factor, frame)[:, None, :]
+            values = products.reshape(len(frame), -1)
+        return values
+
+    def _factor_values(self, factor: Factor, frame: pd.DataFrame) -> Array:
+        evaluation = self.evaluation(factor.expression, frame)
+        if not self.is_category(factor.expression):
+            return evaluation.values()
+        levels = self.levels[factor.expression.label]
+        cells = evaluation.cells()
+        codes = categories.positions(cells, levels)
+        if (codes == UNSEEN).any():
+            raise _unknown_level(cells, int(np.argmax(codes == UNSEEN)), levels)
+        return categories.coded(codes, len(levels), factor.expression.contrast, factor.reduced)
+
+    def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """For each column that a category is made from, the cells of a level that training never saw.
+
+        A missing cell is not among them.
+        """
+        marks: dict[str, Array] = {}
+        for expression in filter(self.is_category, self.expressions):
+            require_columns(frame, expression.columns)
+            cells = self.evaluation(expression, frame).cells()
+            unknown = categories.positions(cells, self.levels[expression.label]) == UNSEEN
+            name = expression.columns[0]
+            marks[name] = marks.get(name, False) | (unknown & cells.notna().to_numpy())
+        return pd.DataFrame(marks, index=frame.index, dtype=bool)
+
+    def cautions(self, frame: pd.DataFrame) -> list[str]:
+        """Notes on predicting these rows. Their words do not depend on the rows, so batches' notes can be merged."""
+        notes = []
+        for expression in self.expressions:
+            if expression.function != "bs":
+                continue
+            assert isinstance(expression.tree, ast.Call)
+            require_columns(frame, expression.columns)
+            values = self.evaluation(expression, frame).unchecked(expression.tree.args[0])
+            lowest, highest = transforms.spline_range(self.state[expression.state_key(expression.tree)])
+            if ((values < lowest) | (values > highest)).any():
+                notes.append(
+                    f"Some rows lie outside the range that {expression.label!r} was learned on, {lowest:g} to "
+                    f"{highest:g}. There the spline goes on as a polynomial, and its predictions are not to be trusted."
+                )
+        return notes
+
     def to_json(self) -> dict[str, Any]:
-        blocks = [
-            [asdict(factor.expression) | {"reduced": factor.reduced} for factor in block] for block in self.blocks
-        ]
-        target = asdict(self.target) if self.target else None
-        return {"blocks": blocks, "levels": self.levels, "target": target, "weight": self.weight, "state": self.state}
+        """Everything that was learned, so that loading decides nothing again."""
+        return {
+            "blocks": [
+                [asdict(factor.expression) | {"reduced": factor.reduced} for factor in block] for block in self.blocks
+            ],
+            "levels": deepcopy(self.levels),
+            "target": asdict(self.target) if self.target else None,
+            "weight": self.weight,
+            "state": deepcopy(self.state),
+            "offsets": [asdict(expression) for expression in self.offsets],
+            "dates": {name: style._asdict() for name, style in self.reader.styles.items()},
+            "clock": self.reader.clock._asdict() if self.reader.clock else None,
+            "booleans": list(self.reader.booleans),
+            "products": [item._asdict() for item in self.products],
+            "y_is_column": self.y_is_column,
+            "notes": list(self.notes),
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Encoding":
-        def expression(item: dict[str, Any]) -> Expression:
-            return Expression(item["label"], item["source"], tuple(item["columns"]))
+        reader = Reader(
+            styles={name: DateStyle(**style) for name, style in stored["dates"].items()},
+            clock=Clock(**stored["clock"]) if stored["clock"] else None,
+            booleans=stored["booleans"],
+        )
+        return cls(
+            blocks=[tuple(Factor(_expression(item), item["reduced"]) for item in block) for block in stored["blocks"]],
+            levels=stored["levels"],
+            target=_expression(stored["target"]) if stored["target"] else None,
+            weight=stored["weight"],
+            state=stored["state"],
+            offsets=tuple(map(_expression, stored["offsets"])),
+            reader=reader,
+            products=[Product(**item) for item in stored["products"]],
+            y_is_column=stored["y_is_column"],
+            notes=stored["notes"],
+        )
 
-        def restored(value: Any) -> Any:  # JSON turns the integer keys of poly's state into text.
-            return {int(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
-        blocks = [
-            tuple(Factor(expression(item), bool(item["reduced"])) for item in block) for block in stored["blocks"]
-        ]
-        state = {
-            call: {key: restored(value) for key, value in items.items()} for call, items in stored["state"].items()
-        }
-        return cls(blocks, stored["levels"], stored["target"] and expression(stored["target"]), stored["weight"], state)
+def _expression(stored: dict[str, Any]) -> Expression:
+    return Expression(stored["label"], stored["source"], tuple(stored["columns"]))
+
+
+def _unknown_level(cells: pd.Series, row: int, levels: list[str]) -> ValueError:
+    where = place(cells.index, row)
+    if pd.isna(cells.iloc[row]):
+        return ValueError(f"The column {cells.name!r} has a missing value at {where}. Fill it in, or drop that row.")
+    level = labels(cells.iloc[[row]]).iloc[0]
+    return ValueError(
+        f"The column {cells.name!r} has the category {level!r} at {where}, which training never saw. "
+        f"Use one of {listed(levels, 12)}, or fit again on all rows."
+    )

@@ -1,5 +1,6 @@
 """Either estimator, on a raw DataFrame."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,15 @@ from sklearn.exceptions import NotFittedError
 from ...analytic import AnalyticRegressor
 from ...analytic.arrays import Array
 from ...analytic.base import BayesianRegressor, unchanged_on_error
-from ...analytic.distributions.frozen import Distribution
 from ...analytic.errors import listed, warn
 from ..settings import whole_number
-from .encoding import Encoding, require_columns
-from .expression import MOST_DEGREE, Expression
-from .formula import Formula
+from . import targets
+from .encoding import Encoding
+from .expression import Expression
+from .frames import as_frame, require_columns
+from .functions import MOST_DEGREE
+from .roles import Request, learn_from
+from .shifted import Shifted
 
 
 class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,12 +50,6 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         raise AttributeError(f"This TableRegressor has no {name!r}. If that is a result, call fit first.")
 
     @property
-    def _inner(self) -> Any:
-        if "estimator_" not in vars(self):
-            raise NotFittedError("This TableRegressor is not fitted yet. Call fit or partial_fit first.")
-        return self.estimator_
-
-    @property
     def feature_names_in_(self) -> Array:
         """The table's columns that predictions need."""
         return np.array(self.encoding_.columns, dtype=object)
@@ -60,135 +58,168 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def n_features_in_(self) -> int:
         return len(self.encoding_.columns)
 
-    def fit(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """``y`` and ``sample_weight`` are each a column's name or a value per row. A formula may name the target.
 
         Rows with a missing value are dropped, with a warning.
         """
         with unchanged_on_error(self):
-            self.learn_encoding(X, y, sample_weight)
-            self.estimator_.fit(*self.training_rows(X, y, sample_weight))
+            frame = as_frame(X)
+            self._learn(Request(frame, y, sample_weight))
+            self._warn_of_notes()
+            self.estimator_.fit(*self.training_rows(frame, y, sample_weight))
         return self
 
-    def partial_fit(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, under the encoding of the first batch. Names given then need not be repeated."""
         with unchanged_on_error(self):
+            frame = as_frame(X)
             if "estimator_" not in vars(self):
-                self.learn_encoding(X, y, sample_weight)
-            self.estimator_.partial_fit(*self.training_rows(X, y, sample_weight))
+                self._learn(Request(frame, y, sample_weight, is_first_batch=True))
+                self._warn_of_notes()
+            self.estimator_.partial_fit(*self.training_rows(frame, y, sample_weight))
         return self
 
-    def learn_encoding(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> None:
-        X, estimator = _table(X), clone(AnalyticRegressor() if self.estimator is None else self.estimator)
+    def learn_encoding(
+        self, X: Any, y: Any = None, sample_weight: Any = None, baselines: Mapping[str, object] | None = None
+    ) -> None:
+        """Set ``encoding_`` and an unfitted ``estimator_``, for a caller that feeds in ``training_rows`` itself.
+
+        X may be a sample of the rows, without the columns that the formula subtracts. ``baselines`` gives a level
+        by column. The caller shows ``encoding_.notes``.
+        """
+        self._learn(Request(as_frame(X), y, sample_weight, baselines or {}, has_all_columns=False))
+
+    def _learn(self, request: Request) -> None:
+        estimator = AnalyticRegressor() if self.estimator is None else self.estimator
         if not isinstance(estimator, BayesianRegressor):
             raise ValueError(f"estimator must be an AnalyticRegressor or an MCMCRegressor, not {estimator!r}.")
-        named = [name for name in (y, sample_weight) if isinstance(name, str)]
-        require_columns(X, named)
-        columns, degree = ([name for name in X.columns if name not in named], whole_number(self.degree, "degree", 1))
+        degree = whole_number(self.degree, "degree", 1)
         if degree > (MOST_DEGREE if self.formula is None else 1):
             raise ValueError(f"degree must be at most {MOST_DEGREE}, and cannot go with a formula: use poly() there.")
-        formula = Formula(None, [(Expression.column(name),) for name in columns], True)
-        if self.formula is not None:
-            formula = Formula.parse(self.formula, columns)
-        if (formula.target is None) == (y is None):
-            raise ValueError("Give the target once: on the left of the formula's '~', or as y.")
-        formula = formula._replace(intercept=bool(formula.intercept and estimator.fit_intercept))
-        if isinstance(y, str):
-            formula = formula._replace(target=Expression.column(y))
-        weight = sample_weight if isinstance(sample_weight, str) else None
-        complete = X[formula.columns + ([weight] if weight and weight not in formula.columns else [])].dropna()
-        if not len(complete):
-            raise ValueError("No row is complete. Drop the columns that are mostly missing, or fill them in.")
-        self.encoding_ = Encoding.learn(complete, formula, weight, degree if self.formula is None else None)
-        self.estimator_ = estimator.set_params(
-            fit_intercept=formula.intercept, unpenalized=self._expanded(estimator.unpenalized)
-        )
+        encoding, intercept = learn_from(request, self.formula, degree, bool(estimator.fit_intercept))
+        unpenalized = _expanded(estimator.unpenalized, encoding)
+        self.encoding_ = encoding
+        self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
 
-    def _expanded(self, unpenalized: Any) -> list[Any]:
-        """The name of a category, or of a term such as ``poly(x, 2)``, stands for all its columns."""
-        encoding = self.encoding_
-        terms = {":".join(factor.expression.label for factor in block): block for block in encoding.blocks}
-        names = (
-            [unpenalized]
-            if isinstance(unpenalized, str | int)
-            else list(unpenalized if unpenalized is not None else ())
-        )
-        return [part for name in names for part in (encoding.names(terms[name]) if name in terms else [name])]
+    def _warn_of_notes(self) -> None:
+        for note in self.encoding_.notes:
+            warn(note)
 
-    def training_rows(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
-        """The encoded X, y and sample weights of the complete rows."""
-        _, X, encoding = self._inner, _table(X), self.encoding_
-        given = {
-            "y": encoding.target if y is None else y,
-            "sample_weight": encoding.weight if sample_weight is None else sample_weight,
-        }
-        if given["y"] is None:
-            raise ValueError("This model was fitted to a separate y, so it needs one here too. Pass y.")
-        sources = {key: Expression.column(v) if isinstance(v, str) else v for key, v in given.items() if v is not None}
-        needed = encoding.columns + [name for v in sources.values() if isinstance(v, Expression) for name in v.columns]
-        require_columns(X, needed)
-        gaps = X[list(dict.fromkeys(needed))].isna()
-        keep = ~gaps.any(axis=1).to_numpy()
-        if not keep.all():
-            warn(
-                f"Dropped {(~keep).sum():,} of {len(X):,} rows for missing values "
-                f"in {listed(gaps.columns[gaps.any()])}."
-            )
-            X = X[keep]
-        values = {}
-        for key, source in sources.items():
-            if not isinstance(source, Expression) and np.shape(source)[:1] != keep.shape:
-                raise ValueError(
-                    f"X has {len(keep)} rows but {key} has shape {np.shape(source)}. Pass one value per row."
-                )
-            values[key] = (
-                source.evaluate(X, encoding.state)[:, 0] if isinstance(source, Expression) else np.asarray(source)[keep]
-            )
-        return encoding.matrix(X), values["y"], values.get("sample_weight")
+    def _fitted_encoding(self) -> Encoding:
+        unwrapped(self)
+        return self.encoding_
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+    def training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
+        """What ``estimator_`` is fitted to: the encoded X, y less any offset, and the weights, of the complete rows."""
+        encoding = self._fitted_encoding()
+        target, frame = targets.target_source(y, encoding, as_frame(X))
+        sources = [target]
+        if sample_weight is None:
+            sample_weight = encoding.weight
+        if sample_weight is not None:
+            sources.append(targets.source_of(sample_weight, "sample_weight", frame))
+
+        in_sources = [name for source in sources if isinstance(source, Expression) for name in source.columns]
+        complete = _complete_rows(frame, encoding.columns + in_sources)
+        if not complete.all():
+            frame = frame[complete]
+            sources = [source if isinstance(source, Expression) else source[complete] for source in sources]
+
+        response = targets.values_of(sources[0], encoding, frame) - encoding.offset(frame)
+        weights = None if sample_weight is None else targets.values_of(sources[1], encoding, frame)
+        return encoding.matrix(frame), response, weights
+
+    def target_values(self, X: Any, y: Any = None) -> Array:
+        """What ``predict`` aims at, per row of X: for ``log(price) ~ …``, the log of the price."""
+        encoding = self._fitted_encoding()
+        target, frame = targets.target_source(y, encoding, as_frame(X))
+        return targets.values_of(target, encoding, frame)
+
+    def transform(self, X: Any) -> pd.DataFrame:
         """The numeric columns that ``estimator_`` sees. Other columns, and their order, do not matter."""
-        _, X = self._inner, _table(X)
-        return self.encoding_.matrix(X).set_axis(X.index)
+        encoding = self._fitted_encoding()
+        frame = as_frame(X)
+        matrix = encoding.matrix(frame)
+        for caution in encoding.cautions(frame):
+            warn(caution)
+        return matrix.set_axis(frame.index)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        return self._inner.summary(prob)
+        return unwrapped(self).summary(prob)
 
-    def predict(self, X: pd.DataFrame, return_std: bool = False) -> Any:
-        """On the scale of the formula's target: for ``log(y) ~ …``, of log y."""
-        return self._inner.predict(self.transform(X), return_std)
-
-    def predict_interval(self, X: pd.DataFrame, prob: float = 0.95, noise: bool = True) -> Array:
-        return np.asarray(self._inner.predict_interval(self.transform(X), prob, noise))
-
-    def predictive(self, X: pd.DataFrame) -> Distribution:
-        predictive: Distribution = self._inner.predictive(self.transform(X))
+    def predictive(self, X: Any) -> Any:
+        """The distribution of a new observation at each row, on the scale of the formula's target."""
+        frame = as_frame(X)
+        predictive = unwrapped(self).predictive(self.transform(frame))
+        if self.encoding_.offsets:
+            return Shifted(predictive, self.encoding_.offset(frame))
         return predictive
 
-    def loo(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Array:
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """On the scale of the formula's target: for ``log(y) ~ …``, of log y."""
+        predictive = self.predictive(X)
+        if return_std:
+            return predictive.mean(), predictive.std()
+        return predictive.mean()
+
+    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True) -> Array:
+        frame = as_frame(X)
+        limits = unwrapped(self).predict_interval(self.transform(frame), prob, noise)
+        return np.asarray(limits + self.encoding_.offset(frame)[:, None])
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R², on the scale of the formula's target."""
+        frame = as_frame(X)
+        target = self.target_values(frame, y)
+        if sample_weight is not None:
+            source = targets.source_of(sample_weight, "sample_weight", frame)
+            sample_weight = targets.values_of(source, self.encoding_, frame)
+        return float(super().score(frame, target, sample_weight))
+
+    def loo(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """``AnalyticRegressor.loo``, for the complete rows."""
-        return np.asarray(self._inner.loo(*self.training_rows(X, y, sample_weight)))
+        return np.asarray(unwrapped(self).loo(*self.training_rows(X, y, sample_weight)))
 
-    def check(self, X: pd.DataFrame | None = None, y: Any = None, sample_weight: Any = None) -> Any:
+    def check(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
         """``MCMCRegressor.check``."""
-        return self._inner.check(*((None, y, sample_weight) if X is None else self.training_rows(X, y, sample_weight)))
+        if X is None:
+            return unwrapped(self).check(None, y, sample_weight)
+        return unwrapped(self).check(*self.training_rows(X, y, sample_weight))
 
-    def to_arviz(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
+    def to_arviz(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """``MCMCRegressor.to_arviz``."""
-        return self._inner.to_arviz(*self.training_rows(X, y, sample_weight), **options)
-
-
-def _table(X: Any) -> pd.DataFrame:
-    if not isinstance(X, pd.DataFrame):
-        raise ValueError(
-            f"X must be a pandas DataFrame, not a {type(X).__name__}. For an array, use estimator_ itself."
-        )
-    X = X.set_axis(X.columns.map(str), axis=1)
-    if X.columns.has_duplicates:
-        raise ValueError(f"X repeats the column names {listed(X.columns[X.columns.duplicated()])}. Rename them.")
-    return X
+        return unwrapped(self).to_arviz(*self.training_rows(X, y, sample_weight), **options)
 
 
 def unwrapped(model: Any) -> Any:
     """The estimator that holds the posterior."""
-    return model._inner if isinstance(model, TableRegressor) else model
+    if not isinstance(model, TableRegressor):
+        return model
+    if "estimator_" not in vars(model):
+        raise NotFittedError("This TableRegressor is not fitted yet. Call fit or partial_fit first.")
+    return model.estimator_
+
+
+def _expanded(unpenalized: Any, encoding: Encoding) -> list[Any]:
+    """The name of a category, or of a term such as ``poly(x, 2)``, stands for all its columns."""
+    if unpenalized is None:
+        return []
+    if isinstance(unpenalized, str | int):
+        unpenalized = [unpenalized]
+    blocks = {":".join(factor.expression.label for factor in block): block for block in encoding.blocks}
+    features: list[Any] = []
+    for name in unpenalized:
+        features += encoding.names(blocks[name]) if name in blocks else [name]
+    return features
+
+
+def _complete_rows(frame: pd.DataFrame, needed: list[str]) -> Array:
+    """Whether each row has all the needed values. It warns of those that do not."""
+    require_columns(frame, needed)
+    gaps = frame[list(dict.fromkeys(needed))].isna()
+    incomplete = gaps.any(axis=1).to_numpy()
+    if incomplete.any():
+        blamed = gaps.columns[gaps.any()]
+        warn(f"Dropped {incomplete.sum():,} of {len(frame):,} rows for missing values in {listed(blamed)}.")
+    return np.asarray(~incomplete)

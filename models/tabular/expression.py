@@ -1,55 +1,25 @@
 """Arithmetic on a table's columns. It is interpreted from its syntax tree, so no text is ever run as code."""
 
 import ast
-import operator
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...analytic.arrays import Array
-from ...analytic.errors import listed
+from . import functions, transforms
+from .columns import Reader
+from .frames import place
+from .functions import CALENDAR, ELEMENTWISE, FUNCTIONS, OPERATORS, Contrast, NotAllowedError
+from .quoting import Aliases
 
-_ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
-    "I": np.asarray,
-    **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")},
-}
-_LEARNED = {"center": (), "scale": (), "poly": ("degree", "raw"), "bs": ("df", "degree")}
-"""formulaic's transforms that remember the training data, with the options that they may be given."""
-FUNCTIONS = sorted(["C", *_ELEMENTWISE, *_LEARNED], key=str.lower)
-_INVERSES: dict[str, Callable[[Array], Array]] = {
-    "log": np.exp,
-    "log2": np.exp2,
-    "log10": lambda values: 10.0**values,
-    "log1p": np.expm1,
-}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Lt: operator.lt,
-    ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq, ast.NotEq: operator.ne,
-}  # fmt: skip
-MOST_DEGREE = 50
 _LONGEST = 500
+"""Characters. It keeps the depth of a tree within Python's limit on recursion."""
 
-State = dict[str, dict[str, Any]]
+State = dict[str, transforms.Constants]
 """What each learned transform remembers, by the text of its call."""
-
-
-def _tree(source: str, label: str) -> ast.expr:
-    try:
-        if len(source) <= _LONGEST:
-            return ast.parse(source.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        pass
-    raise ValueError(f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`.")
-
-
-def _function(call: ast.Call) -> str:
-    return ast.unparse(call.func).removeprefix("np.")
 
 
 @dataclass(frozen=True)
@@ -65,127 +35,222 @@ class Expression:
 
     @classmethod
     def parse(cls, text: str) -> "Expression":
-        quoted = {name: f"_quoted_{k}_" for k, name in enumerate(re.findall("`([^`]*)`", text))}
-        tree = _tree(re.sub("`([^`]*)`", lambda match: quoted[match[1]], text), text)
-        originals, columns = {alias: name for name, alias in quoted.items()}, dict[str, int]()
-        functions = {id(part) for node in ast.walk(tree) if isinstance(node, ast.Call) for part in ast.walk(node.func)}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and id(node) not in functions:
-                node.id = f"_{columns.setdefault(originals.get(node.id, node.id), len(columns))}"
-        return cls(text, ast.unparse(tree), tuple(columns))
+        aliases = Aliases()
+        tree = _tree(aliases.hide(text), text)
+        numbers: dict[str, int] = {}
+        for node in _column_nodes(tree):
+            number = numbers.setdefault(aliases.column(node.id), len(numbers))
+            node.id = f"_{number}"
+        return cls(text, aliases.restore(ast.unparse(tree)), tuple(numbers))
 
     def __post_init__(self) -> None:
-        self._vet(self._root, top=True)
+        try:
+            self._vet(self.tree)
+        except NotAllowedError as reason:
+            raise ValueError(
+                f"{self.label!r} is not allowed in a formula: {reason}. A term may use columns, numbers, "
+                f"+ - * / **, comparisons, and the functions {', '.join(FUNCTIONS)}."
+            ) from None
         if not self.columns:
             raise ValueError(f"{self.label!r} uses no column. Remove it from the formula.")
 
     @cached_property
-    def _root(self) -> ast.expr:
+    def tree(self) -> ast.expr:
         return _tree(self.source, self.label)
+
+    @property
+    def is_column(self) -> bool:
+        return self.source == "_0"
 
     @cached_property
     def function(self) -> str | None:
         """The outermost function, if there is one."""
-        return _function(self._root) if isinstance(self._root, ast.Call) else None
+        return functions.name_of(self.tree) if isinstance(self.tree, ast.Call) else None
 
     @property
     def inverse(self) -> Callable[[Array], Array] | None:
         """For the logarithm of a column, the way back to its own units."""
-        plain = isinstance(self._root, ast.Call) and isinstance(self._root.args[0], ast.Name)
-        return _INVERSES.get(self.function or "") if plain else None
+        match self.tree:
+            case ast.Call(args=[ast.Name()]) as call:
+                return functions.INVERSES.get(functions.name_of(call))
+        return None
 
     @property
     def width(self) -> int:
-        if not isinstance(self._root, ast.Call) or self.function not in ("poly", "bs"):
-            return 1
-        options = self._options(self._root)
-        return int(options.get("df") or options.get("degree") or (1 if self.function == "poly" else 3))
+        return functions.width(self.tree) if isinstance(self.tree, ast.Call) else 1
 
-    def _refuse(self, reason: str) -> ValueError:
-        return ValueError(
-            f"{self.label!r} is not allowed in a formula: {reason}. A term may use columns, numbers, "
-            f"+ - * / **, comparisons, and the functions {', '.join(FUNCTIONS)}."
-        )
+    @cached_property
+    def contrast(self) -> Contrast:
+        match self.tree:
+            case ast.Call() as call if self.function == "C":
+                contrast: Contrast = functions.options(call)["contrasts"]
+                return contrast
+        return Contrast()
 
-    def _options(self, call: ast.Call) -> dict[str, int]:
-        allowed = _LEARNED.get(_function(call), ())
-        given = dict(zip(allowed, call.args[1:], strict=False)) | {str(k.arg): k.value for k in call.keywords}
-        if not 1 <= len(call.args) <= 1 + len(allowed) or set(given) - set(allowed):
-            raise self._refuse(f"{_function(call)} takes one column" + f", then {listed(allowed)}" * bool(allowed))
-        values = {name: node.value if isinstance(node, ast.Constant) else None for name, node in given.items()}
-        if not all(isinstance(v, int) and (name != "raw") <= v <= MOST_DEGREE for name, v in values.items()):
-            raise self._refuse(f"the options of {_function(call)} must be whole numbers from 1 to {MOST_DEGREE}")
-        return {name: value for name, value in values.items() if isinstance(value, int)}
+    @cached_property
+    def date_columns(self) -> list[str]:
+        """The columns of which it takes the year, month, weekday or hour."""
+        return list(dict.fromkeys(map(self.column_at, _date_nodes(self.tree))))
 
-    def _vet(self, node: ast.expr, top: bool = False) -> None:
+    @property
+    def number_columns(self) -> list[str]:
+        """The columns that it uses whole. There a date is a trend."""
+        if not self.reads_dates:
+            return list(self.columns)
+        in_calendar = _date_nodes(self.tree)
+        return list(dict.fromkeys(self.column_at(node) for node in _column_nodes(self.tree) if node not in in_calendar))
+
+    @property
+    def reads_dates(self) -> bool:
+        return bool(self.date_columns)
+
+    def column_at(self, node: ast.expr) -> str:
+        """The column that a name in ``tree`` stands for."""
+        assert isinstance(node, ast.Name)
+        return self.columns[int(node.id[1:])]
+
+    def state_key(self, call: ast.expr) -> str:
+        """Saved models hold these keys."""
+        return f"{ast.unparse(call)} of {self.columns}"
+
+    def _vet(self, node: ast.expr) -> None:
         match node:
-            case ast.Constant(value=int() | float()):
-                pass
+            case ast.Constant(value=int() | float() as value):
+                if not functions.is_number(value):
+                    raise NotAllowedError("it holds a number that is too large to calculate with")
             case ast.Name(id=name) if name[1:].isdecimal() and int(name[1:]) < len(self.columns):
                 pass
-            case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
+            case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
                 self._vet(operand)
             case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]) if (
-                type(op) in _OPERATORS
+                type(op) in OPERATORS
             ):
                 self._vet(left)
                 self._vet(right)
-            case ast.Call() if _function(node) in FUNCTIONS:
-                self._options(node)
-                if _function(node) in ("C", "poly", "bs") and not top:
-                    raise self._refuse(f"{_function(node)} cannot stand inside another expression")
-                if _function(node) == "C" and not isinstance(node.args[0], ast.Name):
-                    raise self._refuse("C takes the name of a column")
-                self._vet(node.args[0])
             case ast.Call():
-                raise self._refuse(f"{_function(node)!r} is not one of the listed functions")
+                self._vet_call(node)
             case _:
-                raise self._refuse("it holds something other than arithmetic")
+                raise NotAllowedError("it holds something other than arithmetic")
 
-    def evaluate(self, frame: pd.DataFrame, state: State) -> Array:
-        """Shape (rows, width). A transform that is not yet in ``state`` learns from these rows."""
-        columns = [_numbers(frame[name]) for name in self.columns]
-        with np.errstate(all="ignore"):
-            values = self._value(self._root, columns, state).reshape(len(frame), -1)
-        self._require_finite(values, frame)
+    def _vet_call(self, call: ast.Call) -> None:
+        name = functions.name_of(call)
+        if name not in FUNCTIONS:
+            raise NotAllowedError(f"{name!r} is not one of the listed functions")
+        functions.options(call)
+        argument = call.args[0]
+        if name in functions.OUTERMOST and call is not self.tree:
+            raise NotAllowedError(f"{name} cannot stand inside another expression")
+        if name in CALENDAR and not isinstance(argument, ast.Name):
+            raise NotAllowedError(f"{name} takes the name of a column of dates")
+        if name == "C" and not isinstance(argument, ast.Name) and not _is_calendar_call(argument):
+            raise NotAllowedError("C takes the name of a column, or a part of a date such as month(day)")
+        self._vet(argument)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """An expression on the rows of one table. A transform that is not yet in ``state`` learns from these rows."""
+
+    expression: Expression
+    frame: pd.DataFrame
+    reader: Reader
+    state: State
+
+    def values(self) -> Array:
+        """Shape (rows, width), and finite."""
+        values = self.unchecked(self.expression.tree)
+        if values.ndim == 1:
+            values = values[:, None]
+        if not np.isfinite(values).all():
+            raise self._not_finite(int(np.isfinite(values).all(axis=1).argmin()))
         return values
 
-    def _require_finite(self, values: Array, frame: pd.DataFrame) -> None:
-        if not np.isfinite(values).all():
-            row = int(np.argmin(np.isfinite(values).all(axis=1)))
-            cells = ", ".join(f"{name} is {frame[name].iloc[row]}" for name in self.columns)
-            raise ValueError(
-                f"{self.label!r} is not a finite number at {frame.index.name or 'row'} {frame.index[row]}, "
-                f"where {cells}. Correct or drop that row" + ", or use another function." * (self.source != "_0")
-            )
+    def unchecked(self, node: ast.expr) -> Array:
+        """The values of any part of the tree, with nan where they do not exist."""
+        with np.errstate(all="ignore"):
+            return self._value(node)
 
-    def _value(self, node: ast.expr, columns: list[Array], state: State) -> Array:
+    def cells(self) -> pd.Series:
+        """For a category, what each row holds."""
+        tree = self.expression.tree
+        argument = tree.args[0] if isinstance(tree, ast.Call) else tree
+        if isinstance(argument, ast.Call):
+            return pd.Series(self._value(argument), self.frame.index, name=self.expression.label)
+        return self._column(argument)
+
+    def _column(self, node: ast.expr) -> pd.Series:
+        return self.frame[self.expression.column_at(node)]
+
+    def _value(self, node: ast.expr) -> Array:
         match node:
             case ast.Constant(value=int() | float() as value):
-                return np.full(len(columns[0]), float(value))
-            case ast.Name(id=name):
-                return columns[int(name[1:])]
+                return np.full(len(self.frame), float(value))
+            case ast.Name():
+                return self.reader.numbers(self._column(node))
             case ast.UnaryOp(op=op, operand=operand):
-                return np.asarray(_OPERATORS[type(op)](self._value(operand, columns, state)))
-            case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]):
-                sides = self._value(left, columns, state), self._value(right, columns, state)
-                return np.asarray(_OPERATORS[type(op)](*sides), dtype=float)
+                return np.asarray(OPERATORS[type(op)](self._value(operand)))
+            case ast.BinOp(left=left, op=op, right=right):
+                return np.asarray(OPERATORS[type(op)](self._value(left), self._value(right)))
+            case ast.Compare(left=left, ops=[comparison], comparators=[right]):
+                return _compared(comparison, self._value(left), self._value(right))
         assert isinstance(node, ast.Call)
-        name, argument = _function(node), self._value(node.args[0], columns, state)
-        if name in _ELEMENTWISE:
-            return _ELEMENTWISE[name](argument)
-        if not np.isfinite(argument).all():
-            return argument
-        from formulaic.transforms import TRANSFORMS
+        return self._call(node)
 
-        options: dict[str, Any] = self._options(node) | ({"extrapolation": "extend"} if name == "bs" else {})
-        result = TRANSFORMS[name](
-            argument, _state=state.setdefault(f"{ast.unparse(node)} of {self.columns}", {}), **options
+    def _call(self, call: ast.Call) -> Array:
+        name = functions.name_of(call)
+        if name in CALENDAR:
+            dates = self.reader.dates(self._column(call.args[0]))
+            return np.asarray(getattr(dates.dt, name).to_numpy(dtype=float, na_value=np.nan))
+        argument = self._value(call.args[0])
+        if name in ELEMENTWISE:
+            return ELEMENTWISE[name](argument)
+        key = self.expression.state_key(call)
+        options = functions.options(call)
+        if key not in self.state:
+            if not np.isfinite(argument).all():
+                raise self._not_finite(int(np.isfinite(argument).argmin()))
+            try:
+                self.state[key] = transforms.learn(name, argument, options)
+            except NotAllowedError as reason:
+                raise ValueError(f"{self.expression.label!r} does not suit this table: {reason}.") from None
+        return transforms.apply(name, argument, options, self.state[key])
+
+    def _not_finite(self, row: int) -> ValueError:
+        cells = ", ".join(f"{name} is {self.frame[name].iloc[row]}" for name in self.expression.columns)
+        otherwise = "" if self.expression.is_column else ", or use another function"
+        return ValueError(
+            f"{self.expression.label!r} is not a finite number at {place(self.frame.index, row)}, "
+            f"where {cells}. Correct or drop that row{otherwise}."
         )
-        return np.column_stack(list(result.values())) if name == "bs" else np.asarray(result, dtype=float)
 
 
-def _numbers(column: pd.Series) -> Array:
-    if not pd.api.types.is_numeric_dtype(column := column.infer_objects()):
-        raise ValueError(f"The column {column.name!r} must hold numbers, but its type is {column.dtype}. Convert it.")
-    return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+def _compared(comparison: ast.cmpop, left: Array, right: Array) -> Array:
+    """1 or 0. A missing value stays missing, where NumPy would call the comparison false."""
+    return np.where(np.isnan(left) | np.isnan(right), np.nan, OPERATORS[type(comparison)](left, right))
+
+
+def _tree(source: str, label: str) -> ast.expr:
+    try:
+        if len(source) <= _LONGEST:
+            return ast.parse(source.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        pass
+    raise ValueError(f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`.")
+
+
+def _is_calendar_call(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and functions.name_of(node) in CALENDAR
+
+
+def _date_nodes(tree: ast.AST) -> list[ast.expr]:
+    return [node.args[0] for node in ast.walk(tree) if isinstance(node, ast.Call) and _is_calendar_call(node)]
+
+
+def _column_nodes(tree: ast.AST) -> list[ast.Name]:
+    """The names that are neither a function nor part of an option."""
+    others: set[ast.AST] = set()
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call):
+            for part in (call.func, *call.args[1:], *call.keywords):
+                others.update(ast.walk(part))
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in others]

@@ -1,21 +1,24 @@
-"""Formulas, parsed by formulaic, which also decides where a category drops its first level."""
+"""Formulas. formulaic parses their text, and decides where a category loses one of its columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ...analytic.errors import listed
 from .expression import Expression
+from .quoting import Aliases
+from .terms import INTERCEPT, Expansion, Term, expression_at, is_leaf
 
-MOST_TERMS = 5_000
 _MOST_FACTORS = 6
+"""formulaic's work on a term doubles with each category in it."""
+_EXAMPLE = "Write it like 'log(y) ~ a + b * c'."
 
 
 class Factor(NamedTuple):
     expression: Expression
     reduced: bool = False
-    """Whether a category's first level is left out, as the baseline."""
+    """Whether a category loses a column, such as its baseline's, because other terms already span it."""
 
 
 Block = tuple[Factor, ...]
@@ -24,94 +27,148 @@ Block = tuple[Factor, ...]
 
 class Formula(NamedTuple):
     target: Expression | None
-    terms: list[tuple[Expression, ...]]
+    terms: list[Term]
     intercept: bool
+    offsets: tuple[Expression, ...] = ()
+    """Terms whose weight is 1."""
+    notes: tuple[str, ...] = ()
+    """Where the text may not mean what its writer thinks."""
 
     @classmethod
-    def parse(cls, text: str, columns: Sequence[str], dot: Sequence[str] | None = None) -> "Formula":
-        """``columns`` are what may be named and, unless ``dot`` is given, what ``.`` stands for."""
-        import formulaic
+    def parse(
+        cls,
+        text: str,
+        columns: Sequence[str],
+        dot: Sequence[str] | None = None,
+        *,
+        removable: Collection[str] | None = (),
+    ) -> "Formula":
+        """``columns`` are what may be named and, unless ``dot`` is given, what ``.`` stands for.
 
-        context = {"__formulaic_variables_available__": list(columns if dot is None else dot)}
+        ``removable`` are further names that may be subtracted, such as the weights'. ``None`` allows any.
+        """
+        aliases = Aliases()
+        left, right = _sides(text, aliases)
+        target = _target(left, aliases, text)
+        in_target = target.columns if target else ()
+        expansion = Expansion(aliases, [name for name in (columns if dot is None else dot) if name not in in_target])
         try:
-            tree = formulaic.parser.DefaultFormulaParser().get_ast(text, context=context)
-            parsed = (
-                None
-                if _most_terms(tree, len(columns)) > MOST_TERMS
-                else formulaic.Formula.from_spec(text, context=context)
-            )
-        except (formulaic.errors.FormulaicError, SyntaxError, RecursionError, KeyError, IndexError, TypeError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise ValueError(
-                f"The formula {text!r} cannot be read: {cause}. Write it like 'log(y) ~ a + b * c'."
-            ) from None
-        if parsed is None:
-            raise ValueError(
-                f"The formula expands to more than the limit of {MOST_TERMS:,} terms. Use fewer interactions."
-            )
-        left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
-        if not isinstance(right, formulaic.SimpleFormula) or not isinstance(left, formulaic.SimpleFormula | None):
-            raise ValueError(
-                f"The formula {text!r} has several parts. Group effects ('|') are not supported; remove them."
-            )
-        targets = [_expression(factor) for term in left or () for factor in term.factors]
-        if left is not None and (len(targets) != 1 or targets[0].width != 1 or targets[0].function == "C"):
-            raise ValueError(f"The formula {text!r} needs one numeric target on the left of '~'. Wrap a sum in I().")
-        terms = [tuple(map(_expression, term.factors)) for term in right if str(term) != "1"]
-        if max(map(len, terms), default=0) > _MOST_FACTORS:
-            raise ValueError(f"The formula multiplies more than the limit of {_MOST_FACTORS} factors in one term.")
-        formula = cls(targets[0] if targets else None, terms, any(str(term) == "1" for term in right))
-        if unknown := [name for name in formula.columns if name not in columns]:
-            raise ValueError(
-                f"The formula names {listed(unknown)}, but the columns are {listed(columns, 30)}. "
-                "Put a name with spaces or signs in `backticks`."
-            )
+            terms = expansion.terms(right)
+        except RecursionError:
+            raise ValueError(f"The formula is nested too deeply to be read. {_EXAMPLE}") from None
+        for term in terms:
+            _vet_term(term)
+        formula = cls(
+            target=target,
+            terms=sorted((term for term in terms if term != INTERCEPT and not _has_offset(term)), key=len),
+            intercept=INTERCEPT in terms,
+            offsets=tuple(term[0] for term in terms if _has_offset(term)),
+            notes=tuple(dict.fromkeys(expansion.notes)),
+        )
+        named = formula.columns
+        if removable is not None:
+            named += [name for name in expansion.removed if name not in removable]
+        _require_known(named, columns)
+        formula.require_apart(in_target)
         return formula
 
     @property
     def expressions(self) -> list[Expression]:
-        return list(dict.fromkeys(expression for term in self.terms for expression in term))
+        """Those on the right side, the offsets among them."""
+        return list(dict.fromkeys(expression for term in [*self.terms, self.offsets] for expression in term))
+
+    @property
+    def predictor_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for expression in self.expressions for name in expression.columns))
 
     @property
     def columns(self) -> list[str]:
-        expressions = self.expressions + ([self.target] if self.target else [])
-        return list(dict.fromkeys(name for expression in expressions for name in expression.columns))
+        in_target = self.target.columns if self.target else ()
+        return list(dict.fromkeys([*self.predictor_columns, *in_target]))
+
+    def require_apart(self, in_target: Sequence[str]) -> None:
+        """Refuse a right side that knows the target. ``I(after - before) ~ before`` does not."""
+        if in_target and set(in_target) <= set(self.predictor_columns):
+            raise ValueError(
+                f"The target is made from {listed(in_target)}, which the predictors use too, so it would predict "
+                "itself. Remove it from the right of '~'."
+            )
 
     def blocks(self, is_category: Callable[[Expression], bool]) -> list[Block]:
         """formulaic works this out on a stand-in table, under stand-in names."""
         import formulaic
 
-        aliases = {expression: f"f{k}" for k, expression in enumerate(self.expressions)}
+        if not self.terms:
+            return []
+        names = {expression: f"f{k}" for k, expression in enumerate(self.expressions)}
         table = pd.DataFrame(
-            {alias: pd.Categorical(["a", "b"]) if is_category(e) else [0.0, 1.0] for e, alias in aliases.items()}
+            {name: pd.Categorical(["a", "b"]) if is_category(item) else [0.0, 1.0] for item, name in names.items()}
         )
-        terms = ["1"] * self.intercept + [":".join(aliases[expression] for expression in term) for term in self.terms]
+        terms = [":".join(names[expression] for expression in term) for term in self.terms]
+        if self.intercept:
+            terms.insert(0, "1")
         structure = formulaic.Formula(terms).get_model_matrix(table).model_spec.structure
-        by_alias = {alias: expression for expression, alias in aliases.items()}
+        expressions = {name: expression for expression, name in names.items()}
         scoped = [part.factors for term in structure for part in term.scoped_terms if part.factors]
-        return [tuple(Factor(by_alias[item.factor.expr], item.reduced) for item in factors) for factors in scoped]
+        return [tuple(Factor(expressions[item.factor.expr], item.reduced) for item in factors) for factors in scoped]
 
 
-def _expression(factor: Any) -> Expression:
-    return Expression.column(factor.expr) if factor.eval_method.value == "lookup" else Expression.parse(factor.expr)
+def target_of(text: str) -> Expression | None:
+    """The left side alone, which needs no table."""
+    aliases = Aliases()
+    left, _ = _sides(text, aliases)
+    return _target(left, aliases, text)
 
 
-def _most_terms(node: Any, columns: int) -> float:
-    """A bound on the terms that parsing will make, found before any are made."""
-    total = 0.0
-    while getattr(getattr(node, "operator", None), "symbol", None) == "+" and len(node.args) == 2:
-        total, node = total + _most_terms(node.args[1], columns), node.args[0]
-    if not hasattr(node, "operator"):
-        return total + 1
-    sizes = [_most_terms(argument, columns) for argument in node.args]
-    match node.operator.symbol:
-        case ".":
-            return total + columns
-        case "**" | "^":
-            power = str(node.args[1])
-            return total + float(min(max(sizes[0], 2), MOST_TERMS) ** min(int(power) if power.isdecimal() else 20, 20))
-        case "*":
-            return total + sizes[0] * sizes[1] + sum(sizes)
-        case ":":
-            return total + sizes[0] * sizes[1]
-    return total + sum(sizes)
+def _sides(text: str, aliases: Aliases) -> tuple[Any, Any]:
+    """formulaic's trees for what stands before '~', or None, and for what stands after it."""
+    import formulaic
+
+    if not isinstance(text, str):
+        raise ValueError(f"The formula must be text, not {text!r}. {_EXAMPLE}")
+    if not text.strip() or text.rstrip().endswith("~"):
+        raise ValueError(f"The formula {text!r} has no terms. {_EXAMPLE} For the mean alone, write 'y ~ 1'.")
+    unreadable = (SyntaxError, RecursionError, MemoryError, LookupError, TypeError, ValueError)
+    try:
+        tree = formulaic.parser.DefaultFormulaParser().get_ast(aliases.hide(text), context={})
+    except (formulaic.errors.FormulaicError, *unreadable) as error:
+        cause = aliases.restore(str(error).partition("\n")[0].rstrip("."))
+        raise ValueError(f"The formula {text!r} cannot be read: {cause}. {_EXAMPLE}") from None
+    if is_leaf(tree) or tree.operator.symbol != "~":
+        return None, tree
+    if len(tree.args) == 1:
+        return None, tree.args[0]
+    return tree.args[0], tree.args[1]
+
+
+def _target(left: Any, aliases: Aliases, text: str) -> Expression | None:
+    if left is None:
+        return None
+    if is_leaf(left):
+        target = expression_at(left, aliases)
+        if target.width == 1 and target.function not in ("C", "offset") and not target.reads_dates:
+            return target
+    raise ValueError(f"The formula {text!r} needs one numeric target on the left of '~'. Wrap arithmetic in I().")
+
+
+def _has_offset(term: Term) -> bool:
+    return any(expression.function == "offset" for expression in term)
+
+
+def _vet_term(term: Term) -> None:
+    if len(term) > _MOST_FACTORS:
+        raise ValueError(
+            f"The formula multiplies more than the limit of {_MOST_FACTORS} factors in one term. "
+            "Use lower interactions."
+        )
+    if len(term) > 1 and _has_offset(term):
+        raise ValueError("An offset has no weight, so it cannot be part of an interaction. Add it with + alone.")
+
+
+def _require_known(named: list[str], columns: Sequence[str]) -> None:
+    known = set(columns)
+    if unknown := [name for name in dict.fromkeys(named) if name not in known]:
+        raise ValueError(
+            f"The formula names {listed(unknown)}, but the columns are {listed(columns, 30)}. "
+            "Put a name with spaces or signs in `backticks`."
+        )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from ...models.tabular.encoding import labels
+from ...models.tabular.categories import labels
 from .sources import MISSING, Dialect
 
 NUMBER, CATEGORY, NAMES, EMPTY = "number", "category", "names", "empty"

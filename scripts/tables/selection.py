@@ -47,7 +47,8 @@ def _roles(table: Table, flags: dict[str, Any]) -> _Roles:
         return _Roles(numeric, [n for n in candidates if n in (flags["use"] or [n])], set(flags["use"]), forced)
     if flags["use"]:
         raise ValueError("--use cannot go with --formula. Name the predictors in the formula.")
-    formula, named = Formula.parse(text, candidates), set(Formula.parse(text, candidates, dot=[]).columns)
+    formula = Formula.parse(text, candidates, removable=table.names)
+    named = set(Formula.parse(text, candidates, dot=[], removable=table.names).columns)
     calculated = [e for e in formula.expressions if e.source != "_0" and e.function != "C"]
     numeric += [name for e in (formula.target, *calculated) if e for name in e.columns]
     forced |= {e.columns[0] for e in formula.expressions if e.function == "C"}

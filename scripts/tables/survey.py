@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.errors import listed
-from ...models.tabular.encoding import require_few_categories
+from ...models.tabular.categories import require_few_categories
 from ..text import counted
 from . import sources
 from .sources import naming

@@ -85,14 +85,13 @@ def test_formulas_run_no_code(term, tmp_path):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("price ~ (area + age + town + rooms) ** 50", "limit of 5,000 terms"),
         ("price ~ C(area):C(age):town", "after expansion, and the limit is 5,000"),
         ("price ~ I(area * 9 ** 9 ** 9 ** 9)", "not a finite number"),
         ("price ~ log(age - 30)", r"'log\(age - 30\)' is not a finite number at row \d+, where age is"),
         ("price ~ size", "names 'size'"),
         ("price ~ (1 | town)", "cannot be read|Group effects"),
         ("price + age ~ area", "one numeric target"),
-        ("price ~ 1", "no predictors"),
+        ("price ~ 0", "no predictors"),
         ("price ~ area +* age", "cannot be read"),
         ("town ~ area", "'town' must hold numbers"),
     ],
@@ -106,7 +105,7 @@ def test_bad_formulas_are_named(formula, message):
     ("column", "message"),
     [
         (["n/a", *map(str, range(59))], "mostly numbers, but holds the text 'n/a'"),
-        (pd.date_range("2020-01-01", periods=60), "holds dates"),
+        (pd.timedelta_range("1h", periods=60), "holds durations"),
     ],
 )
 def test_doubtful_columns_never_become_categories(column, message):

@@ -1,0 +1,141 @@
+"""The functions and operators that a term may use, and the options that each function takes."""
+
+import ast
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...analytic.arrays import Array
+from ...analytic.errors import listed
+
+ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
+    "I": np.asarray,
+    "offset": np.asarray,
+    **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")},
+}
+CALENDAR = ("year", "month", "weekday", "hour")
+"""Parts of a date, as pandas names and numbers them."""
+LEARNED = ("center", "scale", "poly", "bs")
+"""Transforms that remember the training rows."""
+BASES = ("poly", "bs")
+"""Transforms that give several columns."""
+OUTERMOST = ("C", "offset", *BASES)
+"""Functions whose result is no single number to calculate with."""
+FUNCTIONS = sorted(["C", *ELEMENTWISE, *CALENDAR, *LEARNED], key=str.lower)
+
+INVERSES: dict[str, Callable[[Array], Array]] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda values: 10.0**values,
+    "log1p": np.expm1,
+}
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
+    ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Lt: operator.lt,
+    ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq, ast.NotEq: operator.ne,
+}  # fmt: skip
+
+MOST_DEGREE = 50
+"""Far above any useful degree, and low enough that a slip of the keyboard cannot fill the memory."""
+_CUBIC = 3
+_OPTION_NAMES = {"C": ("contrasts",), "poly": ("degree", "raw"), "bs": ("df", "degree", "knots")}
+_TREATMENT = ("Treatment", "contr.treatment")
+_SUM = ("Sum", "contr.sum")
+
+
+class NotAllowedError(ValueError):
+    """Holds the reason alone. The expression adds its own name."""
+
+
+class Contrast(NamedTuple):
+    """How a category is coded where it must lose one column."""
+
+    sums_to_zero: bool = False
+    baseline: str | None = None
+
+
+def name_of(call: ast.Call) -> str:
+    return ast.unparse(call.func).removeprefix("np.")
+
+
+def is_number(value: object) -> bool:
+    """Python's integers can be too large for a float."""
+    return isinstance(value, int | float) and abs(value) <= sys.float_info.max
+
+
+def options(call: ast.Call) -> dict[str, Any]:
+    """The checked values of all arguments but the first, by name, with the degree's default filled in."""
+    function = name_of(call)
+    given = _option_nodes(call)
+    if function == "C":
+        return {"contrasts": _contrast(given["contrasts"]) if given else Contrast()}
+    values = {name: _option(function, name, _literal(node)) for name, node in given.items()}
+    if function == "poly":
+        values.setdefault("degree", 1)
+    if function == "bs":
+        values.setdefault("degree", _CUBIC)
+        if "df" in values and "knots" in values:
+            raise NotAllowedError("bs takes df or knots, not both")
+        if values.get("df", values["degree"]) < values["degree"]:
+            raise NotAllowedError(f"the df of bs must be at least its degree, {values['degree']}")
+    return values
+
+
+def width(call: ast.Call) -> int:
+    """How many columns a call gives."""
+    if name_of(call) not in BASES:
+        return 1
+    values = options(call)
+    return int(values.get("df", values["degree"] + len(values.get("knots", ()))))
+
+
+def _option_nodes(call: ast.Call) -> dict[str, ast.expr]:
+    allowed = _OPTION_NAMES.get(name_of(call), ())
+    given = dict(zip(allowed, call.args[1:], strict=False))
+    given.update({str(keyword.arg): keyword.value for keyword in call.keywords})
+    # An option that is given twice, or has no name left to take, is missing from `given`.
+    all_named = len(given) == len(call.args) - 1 + len(call.keywords)
+    if call.args and all_named and set(given) <= set(allowed):
+        return given
+    then = f", then {listed(allowed)}" if allowed else ""
+    raise NotAllowedError(f"{name_of(call)} takes one column{then}")
+
+
+def _literal(node: ast.expr) -> Any:
+    """A constant or a list of constants, and None for anything else."""
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return None
+
+
+def _option(function: str, name: str, value: Any) -> Any:
+    if name == "knots":
+        knots = list(value) if isinstance(value, list | tuple) else [value]
+        if len(knots) > MOST_DEGREE or not all(map(is_number, knots)):
+            raise NotAllowedError(f"knots must be a list of up to {MOST_DEGREE} numbers, such as knots=[20, 40]")
+        return sorted(map(float, knots))
+    if name == "raw":
+        if not isinstance(value, int):
+            raise NotAllowedError("raw must be True or False")
+        return bool(value)
+    if not isinstance(value, int) or not 1 <= value <= MOST_DEGREE:
+        raise NotAllowedError(f"the {name} of {function} must be a whole number from 1 to {MOST_DEGREE}")
+    return int(value)
+
+
+def _contrast(node: ast.expr) -> Contrast:
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    arguments = [_literal(argument) for argument in call.args]
+    arguments += [_literal(item.value) if item.arg in ("reference", "base") else None for item in call.keywords]
+    match arguments:
+        case [] if name_of(call) in _SUM:
+            return Contrast(sums_to_zero=True)
+        case [] if name_of(call) in _TREATMENT:
+            return Contrast()
+        case [str() | int() | float() as level] if name_of(call) in _TREATMENT:
+            return Contrast(baseline=str(level))
+    raise NotAllowedError('the contrasts of C must be Sum, or Treatment("level") with the baseline in quotes')

@@ -1,0 +1,111 @@
+"""The first call to fit: which columns are the target, the weights and the predictors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.errors import listed
+from . import learning, targets
+from .columns import Reader
+from .encoding import Encoding
+from .expression import Expression
+from .formula import Formula, target_of
+from .frames import require_columns
+
+_ONE_TARGET = "Give the target once: on the left of the formula's '~', or as y."
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of that call."""
+
+    frame: pd.DataFrame
+    y: Any
+    sample_weight: Any
+    baselines: Mapping[str, object] = field(default_factory=dict)
+    is_first_batch: bool = False
+    has_all_columns: bool = True
+    """If so, subtracting a column that the table lacks is a slip."""
+
+    @property
+    def weight(self) -> str | None:
+        return self.sample_weight if isinstance(self.sample_weight, str) else None
+
+
+def learn_from(request: Request, text: str | None, degree: int, fit_intercept: bool) -> tuple[Encoding, bool]:
+    """The encoding, and whether the model has an intercept. Without a formula's text, every column is a predictor."""
+    require_columns(request.frame, [name for name in (request.y, request.weight) if isinstance(name, str)])
+    target = None if text is None else target_of(text)
+    if target is None:
+        frame = request.frame
+        formula = _formula_beside_y(request, text)
+    else:
+        frame = targets.with_target_column(request.frame, target, request.y)
+        # A named y that the formula calls something else is no predictor either.
+        formula = _formula(replace(request, frame=frame), text, [request.y] if isinstance(request.y, str) else [])
+    formula = formula._replace(intercept=formula.intercept and fit_intercept)
+
+    encoding = learning.learn(_training(request, frame, formula), formula, degree if text is None else None)
+    if target is not None and request.y is not None and not targets.repeats_target(request.y, encoding, frame):
+        targets.values_of(target, encoding, frame.dropna(subset=list(target.columns)))  # Names a column of text.
+        raise ValueError(f"y is not the formula's target, {target.label!r}, or a column of it. {_ONE_TARGET}")
+    return replace(encoding, y_is_column=frame is not request.frame), formula.intercept
+
+
+def _formula(request: Request, text: str | None, in_target: list[str]) -> Formula:
+    """The columns ``in_target`` are predictors only where the text names them."""
+    columns = [name for name in request.frame.columns if name != request.weight]
+    others = [name for name in columns if name not in in_target]
+    if text is None:
+        return Formula(None, [(Expression.column(name),) for name in others], intercept=True)
+    removable = request.frame.columns if request.has_all_columns else None
+    return Formula.parse(text, columns, others, removable=removable)
+
+
+def _formula_beside_y(request: Request, text: str | None) -> Formula:
+    """Where y alone gives the target. A column that holds it is kept out of the predictors."""
+    y = request.y
+    if y is None:
+        raise ValueError(_ONE_TARGET)
+    source = targets.source_of(y, "y", request.frame)
+    if isinstance(source, Expression):
+        formula = _formula(request, text, [y])
+        formula.require_apart([y])
+        return formula._replace(target=source)
+
+    copies = targets.copies_of(source, request.frame)
+    formula = _formula(request, text, copies)
+    for name in copies:
+        formula.require_apart([name])
+    notes = list(formula.notes)
+    if copies and formula.terms != _formula(request, text, []).terms:
+        notes.append(f"Left {listed(copies)} out of the predictors, as it is y itself.")
+    title = getattr(y, "name", None)
+    if isinstance(title, str) and title in formula.predictor_columns:
+        notes.append(f"y is called {title!r}, and so is a predictor. If y is made from that column, drop it from X.")
+    return formula._replace(notes=tuple(notes))
+
+
+def _training(request: Request, frame: pd.DataFrame, formula: Formula) -> learning.Training:
+    needed = formula.columns
+    if request.weight is not None:
+        needed.append(request.weight)
+    complete = frame[needed].notna().all(axis=1).to_numpy()
+    if not complete.any():
+        raise ValueError("No row is complete. Drop the columns that are mostly missing, or fill them in.")
+
+    counted = np.ones(len(frame), dtype=bool)
+    if request.sample_weight is not None:
+        source = targets.source_of(request.sample_weight, "sample_weight", frame)
+        weights = Reader().numbers(frame[request.weight]) if isinstance(source, Expression) else source
+        counted = weights > 0
+    return learning.Training(
+        frame=frame[needed][complete],
+        counted=counted[complete],
+        weight=request.weight,
+        baselines=request.baselines,
+        is_first_batch=request.is_first_batch,
+    )

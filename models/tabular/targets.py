@@ -1,0 +1,100 @@
+"""What the arguments ``y`` and ``sample_weight`` mean, beside a table and a formula that may name its own target."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.arrays import Array
+from ...analytic.errors import listed, warn
+from .columns import holds_numbers
+from .encoding import Encoding
+from .expression import Expression
+from .frames import require_columns
+
+Source = Expression | Array
+"""A value per row: calculated from the table, or given beside it."""
+
+_SAME = 1e-6
+"""The relative difference within which y is a copy of other values. It allows for a passage through float32."""
+
+
+def source_of(argument: Any, name: str, frame: pd.DataFrame) -> Source:
+    """For a column's name, or a value per row."""
+    if isinstance(argument, str):
+        require_columns(frame, [argument])
+        return Expression.column(argument)
+    if np.shape(argument) not in ((len(frame),), (len(frame), 1)):
+        raise ValueError(f"X has {len(frame)} rows but {name} has shape {np.shape(argument)}. Pass one value per row.")
+    try:
+        return np.asarray(argument, dtype=float).ravel()
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold one real number per row of X: {error}. Convert it.") from None
+
+
+def values_of(source: Source, encoding: Encoding, frame: pd.DataFrame) -> Array:
+    if isinstance(source, Expression):
+        return encoding.evaluation(source, frame).values()[:, 0]
+    return source
+
+
+def copies_of(y: Array, frame: pd.DataFrame) -> list[str]:
+    """The table's columns that hold exactly y."""
+    if not len(y):
+        return []
+    copies = []
+    for name, column in frame.items():
+        if not holds_numbers(column):
+            continue
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        starts_alike = values[0] == y[0] or np.isnan(y[0])  # Spares reading most columns to their end.
+        if starts_alike and np.array_equal(values, y, equal_nan=True):
+            copies.append(name)
+    return copies
+
+
+def with_target_column(frame: pd.DataFrame, target: Expression | None, y: Any) -> pd.DataFrame:
+    """The table, with ``y`` as the target's one column if it lacks that."""
+    if target is None or y is None or len(target.columns) > 1 or target.columns[0] in frame.columns:
+        return frame
+    source = source_of(y, "y", frame)
+    completed = frame.copy(deep=False)
+    completed[target.columns[0]] = frame[y] if isinstance(source, Expression) else source
+    return completed
+
+
+def repeats_target(y: Any, encoding: Encoding, frame: pd.DataFrame) -> bool:
+    """Whether ``y`` says nothing new: it is a column of the encoding's target, or that target itself."""
+    target = encoding.target
+    if target is None or not set(target.columns) <= set(frame.columns):
+        return False
+    if isinstance(y, str) and y in target.columns:
+        return True
+    if not all(holds_numbers(frame[name]) for name in target.columns):
+        return False
+    source = source_of(y, "y", frame)
+    given = encoding.reader.numbers(frame[y]) if isinstance(source, Expression) else source
+    candidates = [encoding.reader.numbers(frame[name]) for name in target.columns]
+    candidates.append(encoding.evaluation(target, frame).unchecked(target.tree).ravel())
+    return any(np.allclose(given, values, rtol=_SAME, atol=0, equal_nan=True) for values in candidates)
+
+
+def target_source(y: Any, encoding: Encoding, frame: pd.DataFrame) -> tuple[Source, pd.DataFrame]:
+    """The target on the model's scale, and the table to calculate it from."""
+    target = encoding.target
+    if target is None:
+        if y is None:
+            raise ValueError("This model was fitted to a separate y, so it needs one here too. Pass y.")
+        return source_of(y, "y", frame), frame
+    if encoding.y_is_column:
+        frame = with_target_column(frame, target, y)
+    if y is None or repeats_target(y, encoding, frame):
+        require_columns(frame, target.columns)
+        return target, frame
+    source = source_of(y, "y", frame)
+    if not target.is_column:
+        warn(
+            f"y is taken as {target.label}, not as {listed(target.columns)}. To have the formula transform it, "
+            f"put {listed(target.columns)} in X and leave y out."
+        )
+    return source, frame

@@ -1,0 +1,68 @@
+"""formulaic's transforms that learn constants from the training rows: center, scale, poly and bs."""
+
+from typing import Any
+
+import numpy as np
+
+from ...analytic.arrays import Array
+from .functions import NotAllowedError
+
+Constants = dict[str, Any]
+"""What one call has learned, as plain numbers and lists."""
+
+_DISTINCT_DIGITS = 10
+"""Values that agree to this many digits of their range differ by rounding alone, as 0.1 + 0.2 and 0.3 do."""
+
+
+def learn(function: str, values: Array, options: dict[str, Any]) -> Constants:
+    _require_enough_values(function, values, options)
+    constants: Constants = {}
+    _call(function, values, options, constants)
+    return {name: _plain(value) for name, value in constants.items()}
+
+
+def apply(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Array:
+    result = _call(function, values, options, dict(constants))
+    if function == "bs":
+        return np.column_stack(list(result.values()))
+    return np.asarray(result, dtype=float)
+
+
+def spline_range(constants: Constants) -> tuple[float, float]:
+    return constants["lower_bound"], constants["upper_bound"]
+
+
+def _call(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Any:
+    """formulaic fills ``constants`` if it is empty, and otherwise uses it."""
+    from formulaic.transforms import TRANSFORMS
+
+    if function == "bs":
+        options = options | {"extrapolation": "extend"}
+    return TRANSFORMS[function](values, _state=constants, **options)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):  # poly keeps a constant per degree, under the keys 0, 1, …
+        value = [value[degree] for degree in sorted(value)]
+    return np.asarray(value).tolist()
+
+
+def _require_enough_values(function: str, values: Array, options: dict[str, Any]) -> None:
+    lowest = values.min()
+    highest = values.max()
+    if function == "scale" and lowest == highest:
+        raise NotAllowedError("its values are all the same, so they have no spread to divide by. Remove the term")
+    if function == "poly" and not options.get("raw"):
+        shares = (values - lowest) / ((highest - lowest) or 1.0)
+        distinct = len(np.unique(shares.round(_DISTINCT_DIGITS)))
+        if distinct <= options["degree"]:
+            remedy = f"Lower the degree to {distinct - 1}" if distinct > 1 else "Remove the term"
+            raise NotAllowedError(
+                f"degree {options['degree']} needs {options['degree'] + 1} distinct values, "
+                f"and the rows have {distinct}. {remedy}"
+            )
+    for knot in options.get("knots", ()):
+        if not lowest < knot < highest:
+            raise NotAllowedError(
+                f"the knot {knot:g} is not inside the range of the rows, {lowest:g} to {highest:g}. Move or remove it"
+            )
