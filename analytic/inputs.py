@@ -37,6 +37,9 @@ def check_columns(estimator: Any, X: Any, *, reset: bool, allow_empty: bool = Fa
             )
     if not allow_empty and getattr(X, "shape", (1,))[:1] == (0,):
         raise ValueError("X has no rows (0 samples). Pass at least one row.")
+    if isinstance(X, pd.DataFrame) and X.columns.empty:  # The formula y ~ 1 makes this.
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return np.zeros(X.shape)
     options = {"dtype": (np.float64, np.float32), "ensure_all_finite": False, "ensure_min_samples": 0}
     values = validate_data(estimator, X, reset=reset, **options)
     _require_finite(values, "X", feature_names(estimator))
