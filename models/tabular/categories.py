@@ -10,9 +10,8 @@ MOST_CATEGORIES = 500
 UNSEEN = -1
 """The position of a cell that is missing, or is none of the levels."""
 
-_TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], 1.0) | dict.fromkeys(
-    ["false", "f", "no", "n", "0", "0.0"], 0.0
-)
+_SPELLINGS = [("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"), ("0.0", "1.0")]
+"""The ways to write a boolean."""
 
 
 def labels(column: pd.Series) -> pd.Series:
@@ -26,7 +25,14 @@ def labels(column: pd.Series) -> pd.Series:
 
 def truth_values(text: pd.Series) -> pd.Series:
     """1 or 0 for each spelling of a boolean, and nan for other text."""
-    return text.str.lower().map(_TRUTH).astype(float)
+    truths = {word: truth for spelling in _SPELLINGS for truth, word in enumerate(spelling)}
+    return text.str.lower().map(truths).astype(float)
+
+
+def spells_booleans(text: pd.Series) -> bool:
+    """Whether all the cells are booleans of one spelling. Beside "M", "F" is none."""
+    words = set(text.dropna().str.lower().unique())
+    return any(words <= set(spelling) for spelling in _SPELLINGS)
 
 
 def require_few_categories(name: str, count: int) -> None:
@@ -57,7 +63,7 @@ def positions(column: pd.Series, levels: list[str]) -> Array:
     if (matches == UNSEEN).any():
         by_number = _match(pd.to_numeric(found, errors="coerce"), pd.to_numeric(known, errors="coerce"))
         matches = np.where(matches == UNSEEN, by_number, matches)
-        if truth_values(known).notna().all():  # Otherwise "F" may be a sex, and "1" a grade.
+        if spells_booleans(found) and spells_booleans(known):
             by_truth = _match(truth_values(found), truth_values(known))
             matches = np.where(matches == UNSEEN, by_truth, matches)
     # A missing cell has the code −1, which picks the entry that is appended here.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.arrays import Array
-from .categories import labels, truth_values
+from .categories import labels, spells_booleans, truth_values
 from .dates import Clock, DateStyle, holds_dates
 
 _BRACKET = re.compile(
@@ -36,9 +36,9 @@ class Reader:
         if holds_numbers(column):
             return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
         if column.name in self.booleans:
-            truths = truth_values(labels(column.astype(object)))
-            if truths.count() == column.count():
-                return np.asarray(truths)
+            text = labels(column.astype(object))
+            if spells_booleans(text):
+                return np.asarray(truth_values(text))
         raise ValueError(f"The column {column.name!r} must hold numbers, but its type is {column.dtype}. Convert it.")
 
 

@@ -20,6 +20,7 @@ from .frames import as_frame, require_columns
 from .functions import MOST_DEGREE
 from .roles import Request, learn_from
 from .shifted import Shifted
+from .training import Extent
 
 
 class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,7 +66,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         with unchanged_on_error(self):
             frame = as_frame(X)
-            self._learn(Request(frame, y, sample_weight))
+            self._learn(Request(frame, y, sample_weight, Extent.ALL))
             self._warn_of_notes()
             self.estimator_.fit(*self.training_rows(frame, y, sample_weight))
         return self
@@ -75,7 +76,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         with unchanged_on_error(self):
             frame = as_frame(X)
             if "estimator_" not in vars(self):
-                self._learn(Request(frame, y, sample_weight, is_first_batch=True))
+                self._learn(Request(frame, y, sample_weight, Extent.FIRST_BATCH))
                 self._warn_of_notes()
             self.estimator_.partial_fit(*self.training_rows(frame, y, sample_weight))
         return self
@@ -85,10 +86,11 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         """Set ``encoding_`` and an unfitted ``estimator_``, for a caller that feeds in ``training_rows`` itself.
 
-        X may be a sample of the rows, without the columns that the formula subtracts. ``baselines`` gives a level
-        by column. The caller shows ``encoding_.notes``.
+        X may be a sample of the rows, without the columns that the formula subtracts. Its categorical columns
+        declare just the levels that have rows somewhere. ``baselines`` gives a level by column. The caller shows
+        ``encoding_.notes``.
         """
-        self._learn(Request(as_frame(X), y, sample_weight, baselines or {}, has_all_columns=False))
+        self._learn(Request(as_frame(X), y, sample_weight, Extent.SAMPLE, baselines or {}))
 
     def _learn(self, request: Request) -> None:
         estimator = AnalyticRegressor() if self.estimator is None else self.estimator
@@ -158,10 +160,13 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """On the scale of the formula's target: for ``log(y) ~ …``, of log y."""
-        predictive = self.predictive(X)
-        if return_std:
-            return predictive.mean(), predictive.std()
-        return predictive.mean()
+        frame = as_frame(X)
+        matrix = self.transform(frame)
+        offset = self.encoding_.offset(frame)
+        if not return_std:
+            return self.estimator_.predict(matrix) + offset
+        mean, sd = self.estimator_.predict(matrix, return_std=True)
+        return mean + offset, sd
 
     def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True) -> Array:
         frame = as_frame(X)

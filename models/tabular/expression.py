@@ -200,7 +200,7 @@ class Evaluation:
         name = functions.name_of(call)
         if name in CALENDAR:
             dates = self.reader.dates(self._column(call.args[0]))
-            return np.asarray(getattr(dates.dt, name).to_numpy(dtype=float, na_value=np.nan))
+            return np.asarray(getattr(dates.dt, CALENDAR[name]).to_numpy(dtype=float, na_value=np.nan))
         argument = self._value(call.args[0])
         if name in ELEMENTWISE:
             return ELEMENTWISE[name](argument)

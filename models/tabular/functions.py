@@ -16,8 +16,8 @@ ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "offset": np.asarray,
     **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")},
 }
-CALENDAR = ("year", "month", "weekday", "hour")
-"""Parts of a date, as pandas names and numbers them."""
+CALENDAR = {"year": "year", "month": "month", "weekday": "day_of_week", "hour": "hour"}
+"""Parts of a date, and pandas' name for each."""
 LEARNED = ("center", "scale", "poly", "bs")
 """Transforms that remember the training rows."""
 BASES = ("poly", "bs")

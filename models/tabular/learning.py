@@ -1,37 +1,25 @@
-"""Learning an encoding from the training rows: categories and their baselines, dates, powers and transforms."""
+"""Learning an encoding from the training rows: categories, dates, powers and transforms."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ...analytic.arrays import Array
 from ...analytic.errors import listed
-from . import categories, columns, dates
+from . import columns, dates
 from .columns import Reader
 from .encoding import MOST_FEATURES, Encoding
 from .expression import Evaluation, Expression
 from .formula import Block, Factor, Formula
+from .levels import learn_levels
 from .products import find_products
+from .training import Training
 
 _CYCLES = ("month", "weekday", "hour")
-
-
-class Training(NamedTuple):
-    """The complete rows, and what the caller knows about them."""
-
-    frame: pd.DataFrame
-    counted: Array
-    """Whether each row's weight is above zero."""
-    weight: str | None
-    baselines: Mapping[str, object]
-    """The level that was asked for, by column."""
-    is_first_batch: bool
-    """Whether later rows may bring the levels that these lack."""
+"""Parts of a date that come round again, so that one slope seldom suits them."""
 
 
 def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
@@ -47,7 +35,7 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     else:
         # Enough to be refused, without making the rest. A category of one level is a block with no columns.
         blocks = list(islice(_plain_blocks(frame, formula, categorical, reader, degree), 2 * MOST_FEATURES))
-    levels, level_notes = _levels(training, categorical, blocks, reader)
+    levels, level_notes = learn_levels(training, categorical, blocks, reader)
 
     encoding = Encoding(
         blocks=blocks,
@@ -129,74 +117,3 @@ def _powers(name: str, values: Array, degree: int) -> list[Expression]:
         sign = "-" if centre > 0 else "+"
         base = f"({name} {sign} {abs(centre):.15g})"
     return [Expression(f"{base}^{k}", f"(_0 - {centre!r}) ** {k}", (name,)) for k in range(2, highest + 1)]
-
-
-def _levels(
-    training: Training, categorical: list[Expression], blocks: list[Block], reader: Reader
-) -> tuple[dict[str, list[str]], list[str]]:
-    """Each category's levels with the baseline first, and the notes on baselines."""
-    category_columns = [expression.columns[0] for expression in categorical]
-    if strays := [name for name in training.baselines if name not in category_columns]:
-        raise ValueError(
-            f"A baseline is given for {listed(strays)}, but the model's categories are "
-            f"{listed(category_columns) or 'none'}. Remove it, or make that column a category."
-        )
-    reduced = {factor.expression for block in blocks for factor in block if factor.reduced}
-    all_levels = {}
-    notes = []
-    for expression in categorical:
-        cells = Evaluation(expression, training.frame, reader, {}).cells()
-        levels = categories.levels_of(cells)
-        baseline = _asked_baseline(expression, levels, training.baselines)
-        filled = [levels[k] for k in np.unique(categories.positions(cells[training.counted], levels))]
-        if expression in reduced and filled:
-            baseline, note = _settled_baseline(expression, levels, filled, baseline, training.is_first_batch)
-            if note:
-                notes.append(note)
-        if baseline is not None:
-            levels = [baseline, *(level for level in levels if level != baseline)]
-        all_levels[expression.label] = levels
-    return all_levels, notes
-
-
-def _asked_baseline(expression: Expression, levels: list[str], baselines: Mapping[str, object]) -> str | None:
-    """The level that the formula or the caller names, as ``levels`` spells it."""
-    contrast = expression.contrast
-    asked = [level for level in (contrast.baseline, baselines.get(expression.columns[0])) if level is not None]
-    if not asked:
-        return None
-    if contrast.sums_to_zero:
-        raise ValueError(f"{expression.label!r} compares each level with their mean. Remove the baseline, or Sum.")
-    found = categories.positions(pd.Series(asked, dtype=object), levels)
-    if (found == categories.UNSEEN).any():
-        unknown = asked[int(np.argmax(found == categories.UNSEEN))]
-        raise ValueError(
-            f"The baseline {str(unknown)!r} is not a level of {expression.columns[0]!r}. "
-            f"Use one of {listed(levels, 12)}."
-        )
-    if len(set(found)) > 1:
-        raise ValueError(f"{expression.label!r} is given two baselines, {listed(asked)}. Remove one.")
-    return str(levels[found[0]])
-
-
-def _settled_baseline(
-    expression: Expression, levels: list[str], filled: list[str], asked: str | None, is_first_batch: bool
-) -> tuple[str | None, str | None]:
-    """The baseline, and any note on it. Against a level with no rows, every effect would rest on the prior alone."""
-    label = expression.label
-    if expression.contrast.sums_to_zero:
-        if empty := [level for level in levels if level not in filled]:
-            return None, (
-                f"{label!r} has no rows of {listed(empty)}, so the mean of its levels is known only from the prior. "
-                "Remove the unused categories, unless later rows bring them."
-            )
-        return None, None
-    baseline = levels[0] if asked is None else asked
-    if baseline in filled:
-        return baseline, None
-    if asked is None and not is_first_batch:
-        return filled[0], f"The first level of {label!r}, {baseline!r}, has no rows, so {filled[0]!r} is the baseline."
-    return baseline, (
-        f"The baseline of {label!r}, {baseline!r}, has no rows, so effects against it are known only from the prior. "
-        "Choose another, unless later rows bring it."
-    )

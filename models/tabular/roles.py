@@ -14,6 +14,7 @@ from .encoding import Encoding
 from .expression import Expression
 from .formula import Formula, target_of
 from .frames import require_columns
+from .training import Extent, Training
 
 _ONE_TARGET = "Give the target once: on the left of the formula's '~', or as y."
 
@@ -25,10 +26,8 @@ class Request:
     frame: pd.DataFrame
     y: Any
     sample_weight: Any
+    extent: Extent
     baselines: Mapping[str, object] = field(default_factory=dict)
-    is_first_batch: bool = False
-    has_all_columns: bool = True
-    """If so, subtracting a column that the table lacks is a slip."""
 
     @property
     def weight(self) -> str | None:
@@ -61,7 +60,7 @@ def _formula(request: Request, text: str | None, in_target: list[str]) -> Formul
     others = [name for name in columns if name not in in_target]
     if text is None:
         return Formula(None, [(Expression.column(name),) for name in others], intercept=True)
-    removable = request.frame.columns if request.has_all_columns else None
+    removable = None if request.extent is Extent.SAMPLE else request.frame.columns
     return Formula.parse(text, columns, others, removable=removable)
 
 
@@ -89,7 +88,7 @@ def _formula_beside_y(request: Request, text: str | None) -> Formula:
     return formula._replace(notes=tuple(notes))
 
 
-def _training(request: Request, frame: pd.DataFrame, formula: Formula) -> learning.Training:
+def _training(request: Request, frame: pd.DataFrame, formula: Formula) -> Training:
     needed = formula.columns
     if request.weight is not None:
         needed.append(request.weight)
@@ -102,10 +101,10 @@ def _training(request: Request, frame: pd.DataFrame, formula: Formula) -> learni
         source = targets.source_of(request.sample_weight, "sample_weight", frame)
         weights = Reader().numbers(frame[request.weight]) if isinstance(source, Expression) else source
         counted = weights > 0
-    return learning.Training(
+    return Training(
         frame=frame[needed][complete],
         counted=counted[complete],
         weight=request.weight,
         baselines=request.baselines,
-        is_first_batch=request.is_first_batch,
+        extent=request.extent,
     )
