@@ -114,7 +114,10 @@ def _parsed(column: pd.Series, spelling: str) -> pd.Series:
     try:
         if _has_date_cells(column):
             return pd.to_datetime(column)
-        dates = pd.to_datetime(column.astype("str").str.strip(), format=spelling, errors="coerce")
+        text = column.astype("str").str.strip()
+        if spelling != _ISO and text.dropna().str.match(_ISO_DATE).all():
+            spelling = _ISO  # It has one meaning, however the training table spelled its dates.
+        dates = pd.to_datetime(text, format=spelling, errors="coerce")
     except ValueError as error:
         raise ValueError(
             f"The column {column.name!r} cannot be read as dates of one time zone. "
@@ -124,8 +127,8 @@ def _parsed(column: pd.Series, spelling: str) -> pd.Series:
     if unread.any():
         row = int(unread.argmax())
         raise ValueError(
-            f"The column {column.name!r} must hold dates, but has {column.iloc[row]!r} at {place(column.index, row)}. "
-            "Convert it with pandas.to_datetime, or mark it as categories with .astype('category')."
+            f"The column {column.name!r} holds dates, but {column.iloc[row]!r} at {place(column.index, row)} cannot be "
+            "read as one. Convert it with pandas.to_datetime, or mark it as categories with .astype('category')."
         )
     return dates
 

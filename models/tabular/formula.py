@@ -128,9 +128,12 @@ def _sides(text: str, aliases: Aliases) -> tuple[Any, Any]:
         raise ValueError(f"The formula must be text, not {text!r}. {_EXAMPLE}")
     if not text.strip() or text.rstrip().endswith("~"):
         raise ValueError(f"The formula {text!r} has no terms. {_EXAMPLE} For the mean alone, write 'y ~ 1'.")
+    hidden = aliases.hide(text)
+    if "|" in hidden:
+        raise ValueError(f"The formula {text!r} holds a '|'. Group effects are not supported, nor is 'or'. Remove it.")
     unreadable = (SyntaxError, RecursionError, MemoryError, LookupError, TypeError, ValueError)
     try:
-        tree = formulaic.parser.DefaultFormulaParser().get_ast(aliases.hide(text), context={})
+        tree = formulaic.parser.DefaultFormulaParser().get_ast(hidden, context={})
     except (formulaic.errors.FormulaicError, *unreadable) as error:
         cause = aliases.restore(str(error).partition("\n")[0].rstrip("."))
         raise ValueError(f"The formula {text!r} cannot be read: {cause}. {_EXAMPLE}") from None

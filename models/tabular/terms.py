@@ -63,7 +63,7 @@ class Expansion:
                 return self._crossed(self.terms(left), self.terms(right), main_effects=symbol == "*")
             case ("/", [outer, inner]) | ("in", [inner, outer]):
                 return _nested(self.terms(outer), self.terms(inner))
-        raise ValueError("The formula has several parts. Group effects ('|') are not supported; remove them.")
+        raise ValueError(f"The formula has several parts. Remove the {node.operator.symbol!r} from its right side.")
 
     def _sum(self, node: Any) -> list[Term]:
         """A loop, since a sum of a thousand terms is a tree too deep for recursion."""

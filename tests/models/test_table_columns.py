@@ -172,6 +172,12 @@ def test_the_unit_suits_the_span(step, unit, units):
     assert_allclose(encoding.matrix(table)["sold"], units * np.arange(60))
 
 
+@pytest.mark.parametrize("new", ["05/04/2021", "2021-04-05", pd.Timestamp("2021-04-05")])
+def test_new_dates_may_come_in_any_form_that_has_one_meaning(new):
+    encoding = encoding_of(TABLE.assign(sold=DAYS.dt.strftime("%d/%m/%Y")), "price ~ sold")
+    assert encoding.matrix(pd.DataFrame({"sold": [new]})).squeeze() == 35
+
+
 def test_a_difference_of_dates_is_a_duration():
     table = TABLE.assign(listed=DAYS, sold=DAYS + pd.to_timedelta(TABLE["age"], unit="D"))
     assert_allclose(encoding_of(table, "price ~ I(sold - listed)").matrix(table).squeeze(), TABLE["age"])
@@ -197,8 +203,8 @@ def test_a_part_of_a_date_can_be_a_category():
     ("column", "message"),
     [
         (np.resize(["01/02/2021", "03/04/2021"], 60), "day could come first or second"),
-        ([*DAYS[:59].astype(str), "soon"], "must hold dates, but has 'soon' at row 59"),
-        ([*DAYS[:59].astype(str), "2021-02-30"], "has '2021-02-30' at row 59"),
+        ([*DAYS[:59].astype(str), "soon"], "'soon' at row 59 cannot be read"),
+        ([*DAYS[:59].astype(str), "2021-02-30"], "'2021-02-30' at row 59 cannot be read"),
     ],
 )
 def test_doubtful_dates_are_refused(column, message):
