@@ -21,6 +21,8 @@ _MOST_BRACKETS = 25
 
 @dataclass(frozen=True)
 class Reader:
+    """Turns a column into numbers or dates."""
+
     styles: dict[str, DateStyle] = field(default_factory=dict)
     """Of each column of dates."""
     clock: Clock | None = None
@@ -53,7 +55,9 @@ def holds_booleans(column: pd.Series) -> bool:
     if not holds_numbers(column):
         return False
     values = column.to_numpy(dtype=float)
-    return values[0] in (0, 1) and bool(((values == 0) | (values == 1)).all())
+    if values[0] not in (0, 1):  # Spares reading most columns to their end.
+        return False
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def holds_categories(column: pd.Series) -> bool:

@@ -1,6 +1,5 @@
 """The encoding that is learned from the training table, and applied unchanged to every later one."""
 
-import ast
 import math
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
@@ -27,6 +26,8 @@ MOST_FEATURES = 5_000
 
 @dataclass(frozen=True)
 class Encoding:
+    """Turns a table into features, the numeric columns that an estimator takes. Each block gives a run of them."""
+
     blocks: list[Block]
     levels: dict[str, list[str]]
     """Of each category, by its expression's label. A baseline comes first."""
@@ -36,6 +37,7 @@ class Encoding:
     offsets: tuple[Expression, ...] = ()
     reader: Reader = field(default_factory=Reader)
     products: list[Product] = field(default_factory=list)
+    """Kept, and not derived from the blocks, so that a saved model keeps the prior that it was fitted with."""
     y_is_column: bool = False
     """Whether the target's column came as ``y``, apart from the table. A later ``y`` is then that column too."""
     notes: list[str] = field(default_factory=list)
@@ -96,16 +98,17 @@ class Encoding:
         return Evaluation(expression, frame, self.reader, self.state)
 
     def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A column per feature."""
+        """A column per feature. formulaic's ModelSpec would take several times as long on a wide table."""
         require_columns(frame, self.columns)
+        if not len(frame):
+            return pd.DataFrame(columns=self.features, dtype=float)
         result = np.empty((len(frame), len(self.features)), order="F")
-        if len(frame):
-            start = 0
-            for block in self.blocks:
-                values = self._block_values(block, frame)
-                stop = start + values.shape[1]
-                result[:, start:stop] = values
-                start = stop
+        start = 0
+        for block in self.blocks:
+            values = self._block_values(block, frame)
+            stop = start + values.shape[1]
+            result[:, start:stop] = values
+            start = stop
         return pd.DataFrame(result, columns=self.features, copy=False)
 
     def offset(self, frame: pd.DataFrame) -> Array:
@@ -153,9 +156,8 @@ class Encoding:
         for expression in self.expressions:
             if expression.function != "bs":
                 continue
-            assert isinstance(expression.tree, ast.Call)
             require_columns(frame, expression.columns)
-            values = self.evaluation(expression, frame).unchecked(expression.tree.args[0])
+            values = self.evaluation(expression, frame).unchecked(expression.argument)
             lowest, highest = transforms.spline_range(self.state[expression.state_key(expression.tree)])
             if ((values < lowest) | (values > highest)).any():
                 notes.append(

@@ -24,6 +24,8 @@ State = dict[str, transforms.Constants]
 
 @dataclass(frozen=True)
 class Expression:
+    """One factor of a term, such as ``x``, ``log(x + 1)`` or ``C(g)``. Making one checks that it is allowed."""
+
     label: str
     source: str
     """In Python's syntax, with ``_0``, ``_1``, … for the columns."""
@@ -66,6 +68,11 @@ class Expression:
     def function(self) -> str | None:
         """The outermost function, if there is one."""
         return functions.name_of(self.tree) if isinstance(self.tree, ast.Call) else None
+
+    @property
+    def argument(self) -> ast.expr:
+        """What the outermost function is applied to, or else the whole tree."""
+        return self.tree.args[0] if isinstance(self.tree, ast.Call) else self.tree
 
     @property
     def inverse(self) -> Callable[[Array], Array] | None:
@@ -172,8 +179,7 @@ class Evaluation:
 
     def cells(self) -> pd.Series:
         """For a category, what each row holds."""
-        tree = self.expression.tree
-        argument = tree.args[0] if isinstance(tree, ast.Call) else tree
+        argument = self.expression.argument
         if isinstance(argument, ast.Call):
             return pd.Series(self._value(argument), self.frame.index, name=self.expression.label)
         return self._column(argument)

@@ -72,10 +72,10 @@ def _require_features(encoding: Encoding, mean_alone: bool) -> None:
 
 def _reader(frame: pd.DataFrame, numeric: list[Expression], categorical: list[Expression]) -> tuple[Reader, list[str]]:
     in_calendar = [name for expression in numeric + categorical for name in expression.date_columns]
-    as_numbers = dict.fromkeys(name for expression in numeric for name in expression.number_columns)
-    trends = [name for name in as_numbers if name in in_calendar or dates.holds_dates(frame[name])]
+    as_numbers = {name: frame[name] for expression in numeric for name in expression.number_columns}
+    trends = [name for name, column in as_numbers.items() if name in in_calendar or dates.holds_dates(column)]
     styles = {name: dates.DateStyle.learn(frame[name]) for name in dict.fromkeys(trends + in_calendar)}
-    booleans = [name for name in as_numbers if columns.holds_booleans(frame[name])]
+    booleans = [name for name, column in as_numbers.items() if columns.holds_booleans(column)]
 
     notes = [
         f"{expression.label} is a number, so it gets one slope. For an effect of each {expression.function}, "

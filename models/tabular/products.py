@@ -22,6 +22,8 @@ Polynomial = frozenset[Monomial]
 
 _CONSTANT: Polynomial = frozenset({()})
 _AFFINE = ("I", "center", "scale")
+"""Functions that at most move and stretch their argument."""
+_POWERS = range(functions.MOST_DEGREE + 1)
 _MOST_MONOMIALS = 1_000
 """A longer expansion, such as that of (a + b + c + d)**50, counts as one variable."""
 
@@ -47,6 +49,8 @@ def find_products(
     blocks: list[Block], names: Callable[[Factor], list[str]], is_category: Callable[[Expression], bool]
 ) -> list[Product]:
     """``names`` gives the names of a factor's columns."""
+    if all(len(block) == 1 and block[0].expression.is_column for block in blocks):
+        return []
     groups: list[_Group] = []
     wanted: list[_Group] = []
     for block in blocks:
@@ -101,13 +105,11 @@ def _block_groups(
 
 
 def _factor_groups(expression: Expression, names: list[str], is_category: bool) -> list[_Group]:
-    tree = expression.tree
-    argument = tree.args[0] if isinstance(tree, ast.Call) else tree
     if is_category:
-        return [_Group(names, _variable(f"levels of {_spelled(argument, expression)}"))]
+        return [_Group(names, _variable(f"levels of {_spelled(expression.argument, expression)}"))]
     if expression.function != "poly":
-        return [_Group(names, _polynomial(tree, expression))]
-    base = _polynomial(argument, expression)
+        return [_Group(names, _polynomial(expression.tree, expression))]
+    base = _polynomial(expression.argument, expression)
     return [_Group([name], _times([base] * power) or _variable(name)) for power, name in enumerate(names, start=1)]
 
 
@@ -126,9 +128,7 @@ def _polynomial(node: ast.expr, expression: Expression) -> Polynomial:
             expanded = _times([_polynomial(left, expression), _polynomial(right, expression)])
         case ast.BinOp(left=left, op=ast.Div(), right=right) if _is_constant(right):
             expanded = _polynomial(left, expression)
-        case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int() | float() as power)) if power in range(
-            functions.MOST_DEGREE + 1
-        ):
+        case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int() | float() as power)) if power in _POWERS:
             expanded = _times([_polynomial(left, expression)] * int(power))
         case _ if _is_constant(node):
             expanded = _CONSTANT

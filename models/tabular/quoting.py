@@ -28,6 +28,8 @@ def quoted(name: str) -> str:
 
 @dataclass
 class Aliases:
+    """Those of one text."""
+
     _columns: dict[str, str] = field(default_factory=dict)
     _spellings: dict[str, str] = field(default_factory=dict)
 
