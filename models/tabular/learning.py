@@ -1,0 +1,118 @@
+"""Learning an encoding from the training rows: categories, dates, powers and transforms."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import pandas as pd
+
+from ...analytic.interface import Array, listed
+from . import columns, dates
+from .columns import Reader
+from .encoding import MOST_FEATURES, Encoding
+from .expression import Evaluation, Expression
+from .formula import Block, Factor, Formula
+from .levels import learn_levels
+from .products import find_products
+from .training import Training
+
+_CYCLES = ("month", "weekday", "hour")
+"""Parts of a date that come round again, so that one slope seldom suits them."""
+
+
+def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
+    """``degree`` is given for a plain list of columns, and ``None`` for a formula that was written out."""
+    frame = training.frame
+    categorical = [expression for expression in formula.expressions if _is_category(expression, frame)]
+    is_category = set(categorical).__contains__
+    numeric = [expression for expression in formula.expressions if not is_category(expression)]
+    reader, date_notes = _reader(frame, numeric, categorical)
+
+    if degree is None:
+        blocks = formula.blocks(is_category)
+    else:
+        # Enough to be refused, without making the rest. A category of one level is a block with no columns.
+        blocks = list(islice(_plain_blocks(frame, formula, categorical, reader, degree), 2 * MOST_FEATURES))
+    levels, level_notes = learn_levels(training, categorical, blocks, reader)
+
+    encoding = Encoding(
+        blocks=blocks,
+        levels=levels,
+        target=formula.target,
+        weight=training.weight,
+        offsets=formula.offsets,
+        reader=reader,
+        notes=[*formula.notes, *date_notes, *level_notes],
+    )
+    _require_features(encoding, mean_alone=degree is None and formula.intercept and not formula.terms)
+    for expression in [*numeric, formula.target]:
+        if expression is not None and not expression.is_column:
+            encoding.evaluation(expression, frame).values()  # Its transforms learn their constants.
+    return replace(encoding, products=find_products(blocks, encoding.factor_names, is_category))
+
+
+def _is_category(expression: Expression, frame: pd.DataFrame) -> bool:
+    if expression.is_column:
+        return columns.holds_categories(frame[expression.columns[0]])
+    return expression.function == "C"
+
+
+def _require_features(encoding: Encoding, mean_alone: bool) -> None:
+    if not encoding.features and not mean_alone:
+        raise ValueError(
+            "The model has no predictors. It needs a numeric column, or a category with two levels. "
+            "For the mean alone, use the formula 'y ~ 1'."
+        )
+    features = pd.Index(encoding.features)
+    if features.has_duplicates:
+        raise ValueError(f"Two terms would both be called {listed(features[features.duplicated()])}. Rename a column.")
+
+
+def _reader(frame: pd.DataFrame, numeric: list[Expression], categorical: list[Expression]) -> tuple[Reader, list[str]]:
+    in_calendar = [name for expression in numeric + categorical for name in expression.date_columns]
+    as_numbers = {name: frame[name] for expression in numeric for name in expression.number_columns}
+    trends = [name for name, column in as_numbers.items() if name in in_calendar or dates.holds_dates(column)]
+    styles = {name: dates.DateStyle.learn(frame[name]) for name in dict.fromkeys(trends + in_calendar)}
+    booleans = [name for name, column in as_numbers.items() if columns.holds_booleans(column)]
+
+    notes = [
+        f"{expression.label} is a number, so it gets one slope. For an effect of each {expression.function}, "
+        f"write C({expression.label})."
+        for expression in numeric
+        if expression.function in _CYCLES
+    ]
+    if not trends:
+        return Reader(styles, None, booleans), notes
+    clock = dates.Clock.learn([styles[name].read(frame[name]) for name in trends])
+    notes.append(f"The dates in {listed(trends)} are counted in {clock.unit} since {clock.origin}.")
+    return Reader(styles, clock, booleans), notes
+
+
+def _plain_blocks(
+    frame: pd.DataFrame, formula: Formula, categorical: list[Expression], reader: Reader, degree: int
+) -> Iterator[Block]:
+    """A block for each column and each power. With no intercept, the first category keeps all its levels."""
+    for expression in formula.expressions:
+        if expression in categorical:
+            yield (Factor(expression, reduced=formula.intercept or expression != categorical[0]),)
+            continue
+        yield (Factor(expression),)
+        if degree > 1:
+            values = Evaluation(expression, frame, reader, {}).values()[:, 0]
+            for power in _powers(expression.label, values, degree):
+                yield (Factor(power),)
+
+
+def _powers(name: str, values: Array, degree: int) -> list[Expression]:
+    """Powers from the second up, of the distance from a round number near the mean."""
+    highest = min(degree, len(pd.unique(values)) - 1)  # k distinct values tell only k − 1 powers apart.
+    if highest < 2:
+        return []
+    decimals = 1 - math.floor(math.log10(values.std(ddof=1)))  # Those that show two digits of the sd.
+    centre = round(float(values.mean()), decimals)
+    base = name
+    if centre:
+        sign = "-" if centre > 0 else "+"
+        base = f"({name} {sign} {abs(centre):.15g})"
+    return [Expression(f"{base}^{k}", f"(_0 - {centre!r}) ** {k}", (name,)) for k in range(2, highest + 1)]
