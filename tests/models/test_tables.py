@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic import AnalyticRegressor, BayestwinWarning
+from bayestwin.analytic import AnalyticRegressor, Gaussian, BayestwinWarning
 from bayestwin.models import TableRegressor
 from support import homes
 
@@ -22,12 +22,13 @@ TABLE = homes().assign(rooms=np.resize([1, 2, 3, 4], 60))
     ],
 )
 def test_columns_match_formulaics_own_on_new_rows(formula):
-    model, new = TableRegressor(formula=formula).fit(TABLE), TABLE.iloc[[7, 3, 11], ::-1]
+    estimator = AnalyticRegressor(Gaussian(scale=3.0))
+    model, new = TableRegressor(estimator, formula).fit(TABLE), TABLE.iloc[[7, 3, 11], ::-1]
     target, matrix = formulaic.model_matrix(formula, TABLE)
     expected = matrix.model_spec.get_model_matrix(new).drop(columns="Intercept", errors="ignore")
     assert_allclose(model.transform(new)[expected.columns], expected.astype(float), atol=1e-12)
     assert model.transform(new).shape == expected.shape
-    plain = AnalyticRegressor(fit_intercept="Intercept" in matrix).fit(
+    plain = estimator.set_params(fit_intercept="Intercept" in matrix).fit(
         matrix[expected.columns].astype(float), target.iloc[:, 0]
     )
     assert_allclose(model.predict(new), plain.predict(expected.astype(float)), rtol=1e-9)
