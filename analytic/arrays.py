@@ -17,6 +17,8 @@ Scales = Mapping[str, Array]
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 EPSILON = float(np.finfo(float).eps)
+TINY = 1e-300
+"""Stands in for 0 in a divisor or under a logarithm."""
 LOG_2PI = float(np.log(2 * np.pi))
 BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
@@ -39,6 +41,12 @@ def sum_of_squares(values: Array) -> Array:
     return np.asarray(np.einsum("...i,...i->...", values, values))
 
 
+def weighted_mean(mass: Array, values: Array) -> Array:
+    """Along the first axis. It is taken about the heaviest value, so its rounding scales with the spread alone."""
+    heaviest = values[mass.argmax()]
+    return np.asarray(heaviest + mass @ (values - heaviest))
+
+
 def log_sum_exp(values: Array) -> Array:
     """log Σ exp along the last axis. SciPy's costs ten times as much on the small arrays of a grid."""
     peak = np.nan_to_num(values.max(axis=-1, keepdims=True), neginf=0.0)
@@ -55,7 +63,9 @@ class _OneThread:
     """BLAS's limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._limit = Lock(), 0, ExitStack()
+        self._lock = Lock()
+        self._holders = 0
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:

@@ -8,6 +8,7 @@ import numpy as np
 from ..data.summary import Summary
 from ..errors import listed, warn
 from ..existence import finite_moments, noise_collapses, require_proper
+from ..limits import require_representable
 from ..model import NOISE_SD, Model
 from ..posterior.joint import Solution
 from ..priors.scales import EVIDENCE
@@ -52,6 +53,7 @@ def solve(regression: Regression) -> Solution:
 
 def prepare(data: Summary, model: Model) -> Prepared:
     """Settle ``"evidence"``, make sure that the posterior is proper, and warn of what is doubtful."""
+    require_representable(data, model)
     regression = Regression.of(data, model)
     spectrum = regression.spectrum
     warnings: list[str] = []
@@ -72,6 +74,11 @@ def prepare(data: Summary, model: Model) -> Prepared:
         notes.append(
             "There are as many independent columns as rows, so the data barely tell noise from signal and "
             "noise_sd leans on the priors. If you know roughly how large the noise is, state it as the noise."
+        )
+    elif NOISE_SD in regression.model.hyperpriors and not spectrum.residual:
+        notes.append(
+            "The columns fit y exactly, so noise_sd and the intervals' widths come from the noise's prior, and say "
+            "nothing about the data. Is y computed from the columns?"
         )
     return Prepared(regression, notes)
 

@@ -9,9 +9,9 @@ from ..existence import SIZES
 from ..regression import Regression
 from .laplace.approximate import may_have_two_modes, scale_modes
 from .laplace.propagation import Propagation
-from .scales.quadrature import Mode
+from .scales.modes import Mode
 from .scales.space import ScaleSpace
-from .spectral import gaussian
+from .spectral import conditional
 
 _DISPERSION = 2.0
 """Starting points are this many times as dispersed as the posterior, so that R-hat can see a chain that sticks."""
@@ -27,9 +27,9 @@ class Guide:
     @cached_property
     def _modes(self) -> list[Mode]:
         if may_have_two_modes(self._regression):  # The Gaussian prior may then favour the wrong one.
-            modes = scale_modes(self._regression, Propagation(self._regression.spectrum))
+            modes = scale_modes(self._regression, Propagation(self._regression))
         else:
-            modes = self._space.modes(partial(gaussian.log_likelihood, self._regression))
+            modes = self._space.modes(partial(conditional.log_likelihood, self._regression))
         return sorted(modes, key=lambda mode: -mode.log_mass) or [Mode(np.zeros(0), np.zeros(0), 0.0)]
 
     @property

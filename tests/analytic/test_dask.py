@@ -71,8 +71,8 @@ def test_columns_that_are_shuffled_apart_are_refused(table):
 
 
 def test_shuffles_between_workers(table):
-    options = {"n_workers": 2, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster):
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         assert_like_memory(merged(dd.from_pandas(table, npartitions=6)), table)
         assert_like_memory(dd.from_pandas(table, npartitions=6).shuffle("k"), table)
         assert_separate_shuffles_are_refused(table)

@@ -17,10 +17,9 @@ COLUMNS = ["mean", "sd", "lower", "median", "upper"]
 
 
 def assert_same(table, expected, allowed=1e-8):
-    """In posterior sds."""
-    assert (
-        np.abs(table[COLUMNS].to_numpy() - expected[COLUMNS].to_numpy()) <= allowed * expected[["sd"]].to_numpy()
-    ).all()
+    """In posterior sds. A scale set by the evidence has none, so it is measured against its own size."""
+    unit = expected["sd"].where(expected["sd"] > 0, expected["mean"]).to_numpy()[:, None]
+    assert (np.abs(table[COLUMNS].to_numpy() - expected[COLUMNS].to_numpy()) <= allowed * unit).all()
 
 
 def allowance(model):

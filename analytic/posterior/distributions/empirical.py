@@ -4,11 +4,13 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
-from ...arrays import Array
+from ...arrays import Array, weighted_mean
 from .batch import Batch
 from .mixture import Mixture
 from .scales import ScaleBatch
 
+_SILVERMAN = 0.67
+"""His rule for a kernel's bandwidth is 0.9 / 1.34 of the interquartile range, times n^(−1/5)."""
 _KNOTS = np.array([-3.0, -2.5, -1.96, -1.3, -0.65, 0.0, 0.65, 1.3, 1.96, 2.5, 3.0])
 """The normal scores at which a bent distribution matches the draws. Too few draws lie beyond 3."""
 _BEYOND = np.array([1.0, 40.0])
@@ -25,7 +27,9 @@ class Empirical(Batch):
     """Interpolated quantiles of ``values``, shape (k, draws). The density is a kernel estimate."""
 
     def __init__(self, values: Array, mass: Array) -> None:
-        self.values, self.mass, self.cells = values, mass, len(mass)
+        self.values = values
+        self.mass = mass
+        self.cells = len(mass)
         order = np.argsort(values, axis=1)
         self.sorted = np.take_along_axis(values, order, axis=1)
         self.levels = np.cumsum(mass[order], axis=1) - mass[order] / 2
@@ -39,14 +43,15 @@ class Empirical(Batch):
 
     def logpdf(self, x: Array) -> Array:
         lower, upper = self.ppf(np.tile([[0.25], [0.75]], len(self.values)))
-        bandwidth = 0.67 * (upper - lower) * float(self.mass @ self.mass) ** 0.2  # Silverman's rule.
+        effective_draws = 1 / float(self.mass @ self.mass)
+        bandwidth = _SILVERMAN * (upper - lower) * effective_draws ** (-1 / 5)
         return Mixture(self.mass, self.values, bandwidth[:, None]).logpdf(x)
 
 
 class EmpiricalScale(Empirical, ScaleBatch):
     def __init__(self, values: Array, mass: Array, finite_moments: int) -> None:
         super().__init__(values[None], mass)
-        self.mean = float(mass @ values) if finite_moments else np.inf
+        self.mean = float(weighted_mean(mass, values)) if finite_moments else np.inf
         self.variance = float(mass @ (values - self.mean) ** 2) if finite_moments == 2 else np.inf
 
 

@@ -90,7 +90,8 @@ class Distribution(ABC):
                 values = np.where(inside[rows, columns], table[rows, columns], 0.5)
                 result[rows, columns] = getattr(batch, method)(values)
         result[~inside] = np.nan
-        result[table == ends[0]], result[table == ends[1]] = limits
+        for end, limit in zip(ends, limits, strict=True):
+            result[table == end] = limit
         return result.reshape(given.shape)[()]
 
 

@@ -5,9 +5,14 @@ import math
 import numpy as np
 from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
 
-from ...arrays import LOG_2PI, Array, log_sum_exp
+from ...arrays import LOG_2PI, TINY, Array, log_sum_exp, weighted_mean
 from .batch import Batch
 from .quantiles import invert
+
+_HILL_DF = 200
+"""From here, Hill's expansion of the t's cdf is right to 1e-12, and many times faster than SciPy's."""
+_FARTHEST = 40.0
+"""In scales. The expansion is not used beyond this, where the tail is below 1e-90."""
 
 
 def standard_logpdf(z: Array, df: float) -> Array:
@@ -19,10 +24,12 @@ def standard_logpdf(z: Array, df: float) -> Array:
 def standard_cdf(z: Array, df: float) -> Array:
     if math.isinf(df):
         return np.asarray(ndtr(z))
-    if df < 200:
+    if df < _HILL_DF:
         return np.asarray(stdtr(df, z))
-    # Hill's (1970) expansion of the normal score: right to 1e-12 here, and many times faster than stdtr.
-    y, b = (df - 0.5) * np.log1p(np.minimum(z * z, 1600.0) / df), 48 * (df - 0.5) ** 2
+    # Hill's (1970) expansion of the normal score, in his notation.
+    a = df - 0.5
+    b = 48 * a**2
+    y = a * np.log1p(np.minimum(z * z, _FARTHEST**2) / df)
     higher = (85.5 + y * (24 + y * (3.3 + 0.4 * y))) / (100 + b + 0.8 * y * y)
     return np.asarray(ndtr(np.copysign(np.sqrt(y), z) * (1 + (3 + y - higher) / b)))
 
@@ -31,8 +38,10 @@ class Mixture(Batch):
     """``loc`` and ``scale`` have shape (k, components), and all k share ``mass`` and ``df``."""
 
     def __init__(self, mass: Array, loc: Array, scale: Array, df: float = math.inf) -> None:
-        self.mass, self.loc, self.df = mass, loc, df
-        self.scale = np.maximum(scale, 1e-300)  # A scale of 0 is a point mass.
+        self.mass = mass
+        self.loc = loc
+        self.scale = np.maximum(scale, TINY)  # A scale of 0 is a point mass.
+        self.df = df
         self.cells = len(mass)
 
     def cdf(self, x: Array) -> Array:
@@ -46,9 +55,11 @@ class Mixture(Batch):
 
     def ppf(self, q: Array) -> Array:
         levels, where = np.unique(q, return_inverse=True)
-        start = (ndtri(levels) if math.isinf(self.df) else stdtrit(self.df, levels))[where]
-        centre = self.loc @ self.mass
+        standard = (ndtri(levels) if math.isinf(self.df) else stdtrit(self.df, levels))[where]
+        centre = weighted_mean(self.mass, self.loc.T)
         if len(self.mass) == 1:
-            return np.asarray(centre + np.where(self.scale[:, 0] > 1e-300, self.scale[:, 0], 0.0) * start)
+            scale = self.scale[:, 0]
+            return np.asarray(centre + np.where(scale > TINY, scale, 0.0) * standard)
+        within = np.exp(np.log(self.scale) @ self.mass)  # A geometric mean, which a heavy tail does not inflate.
         between = np.sqrt((self.loc - centre[:, None]) ** 2 @ self.mass)
-        return invert(self, q, centre, np.hypot(np.exp(np.log(self.scale) @ self.mass), between), start)
+        return invert(self, q, centre, np.hypot(within, between), standard)

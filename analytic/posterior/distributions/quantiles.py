@@ -47,6 +47,7 @@ def _newton(batch: Batch, target: Array, centre: Array, width: Array, v: Array) 
     """The last x, and a mask of where that is the root."""
     settled = np.zeros(v.shape, dtype=bool)
     x = centre + width * np.sinh(v)
+    rounding = EPSILON * np.abs(centre) / width  # The gap between floats, in widths. It matters after an exact fit.
     for _ in range(_NEWTON_STEPS):
         score = _score(batch, x)
         score_per_x = np.exp(batch.logpdf(x) + (score**2 + LOG_2PI) / 2)  # pdf(x) / φ(score)
@@ -54,7 +55,7 @@ def _newton(batch: Batch, target: Array, centre: Array, width: Array, v: Array) 
         step = np.clip(np.nan_to_num((target - score) / (score_per_x * x_per_v)), -_LONGEST_STEP, _LONGEST_STEP)
         v = np.where(settled, v, v + step)
         x = centre + width * np.sinh(v)
-        settled |= (np.abs(target - score) < _NEARLY_THERE) & (np.abs(step) < _SHORT_STEP)
+        settled |= (np.abs(target - score) < _NEARLY_THERE + rounding) & (np.abs(step) < _SHORT_STEP + rounding)
         if settled.all():
             break
     return x, settled

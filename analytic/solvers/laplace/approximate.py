@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import RBFInterpolator, make_interp_spline
-from scipy.interpolate import RectBivariateSpline as Surface
 
-from ...arrays import Array, blocks, sum_of_squares
+from ...arrays import Array, blocks, sum_of_squares, weighted_mean
+from ...limits import require_resolved
 from ...model import NOISE_SD, PRIOR_SCALE
 from ...posterior.accuracy import Accuracy
 from ...posterior.distributions.frozen import Pieces
@@ -19,19 +19,41 @@ from ...posterior.joint import Solution
 from ...priors.laplace import Laplace
 from ...regression import Draws, Regression
 from ...spectrum import Spectrum
-from ..scales.quadrature import THOROUGH, THRIFTY, Effort, Grid, LogFunction, Mode, climb, evaluate
-from ..scales.space import ScaleSpace, log_landmarks
-from ..spectral import gaussian
-from .propagation import Approximation, Propagation, cavity
+from ..residual import ResidualFactor
+from ..scales.landmarks import landmarks
+from ..scales.modes import Mode, climb
+from ..scales.quadrature import THOROUGH, THRIFTY, Effort, Grid
+from ..scales.space import ScaleSpace
+from ..spectral import conditional
+from .interpolation import interpolated
+from .propagation import Propagation
+from .sites import Approximation, cavity
+
+_WHERE_EXACT = THOROUGH._replace(stride=2, most_nodes=5_000)
+"""With no error of EP's to hide behind, the grid is as fine as a Gaussian prior's, but wastes fewer nodes."""
+_FOR_EVIDENCE = THRIFTY._replace(tolerance=1e-3)
+"""A search compares totals, so it needs them smoother than a single fit does."""
+_FOR_MARGINAL = Effort(depth=16.0, tolerance=1e-3, stride=12, most_nodes=400)
+"""The integrand is interpolated from a thrifty grid, so more would add nothing."""
+
+_HOPELESS = 50.0
+"""A mode of the Gaussian prior with this much less log mass than its best is not worth a climb by EP."""
+_FIRST_STEP = 1.5
+"""Of such a climb, in widths of the Gaussian prior's mode."""
+_ORTHOGONAL = 1e-12
+"""A correlation that is rounding."""
+_MOST_CHECKED = 64
+"""Beyond this width, columns that outnumber the rank twice over are taken as correlated, to spare a square matrix."""
 
 
 def orthogonal(spectrum: Spectrum) -> bool:
     """Whether the weights are independent given the scales."""
-    if len(spectrum.basis) > max(64, 2 * spectrum.rank):
+    if len(spectrum.basis) > max(_MOST_CHECKED, 2 * spectrum.rank):
         return False
     design = spectrum.basis * spectrum.singular
     gram = design @ design.T
-    return bool((np.abs(np.triu(gram, 1)) <= 1e-12 * np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))).all())
+    norms = np.sqrt(gram.diagonal())
+    return bool((np.abs(np.triu(gram, 1)) <= _ORTHOGONAL * np.outer(norms, norms)).all())
 
 
 def may_have_two_modes(regression: Regression) -> bool:
@@ -41,14 +63,16 @@ def may_have_two_modes(regression: Regression) -> bool:
 
 
 def scale_modes(regression: Regression, propagation: Propagation) -> list[Mode]:
-    """EP is too dear for a search of the whole space, so it climbs from the modes of the Gaussian twin."""
+    """EP is too dear for a search of the whole space, so it climbs from the modes under a Gaussian prior."""
     space = ScaleSpace(regression)
+    found = space.modes(partial(conditional.log_likelihood, regression))
+    best = max((mode.log_mass for mode in found), default=0.0)
+    starts = [mode for mode in found if mode.log_mass >= best - _HOPELESS]
+    if may_have_two_modes(regression):  # Start also where the weights explain nothing, and where they explain all.
+        for log_noise in landmarks(regression).log_noise[:2]:
+            starts.append(starts[0]._replace(point=np.array([log_noise, *found[0].point[1:]])))
     function = space.log_posterior(propagation.log_likelihood)
-    found = space.modes(partial(gaussian.log_likelihood, regression))
-    starts = [(mode.point, 1.5 * mode.width) for mode in found if mode.log_mass > max(m.log_mass for m in found) - 50]
-    if may_have_two_modes(regression):
-        starts += [(np.array([mark, *found[0].point[1:]]), starts[0][1]) for mark in log_landmarks(regression)[0][:2]]
-    return [climb(function, *start) for start in starts]
+    return [climb(function, start.point, _FIRST_STEP * start.width) for start in starts]
 
 
 def scale_grid(regression: Regression, propagation: Propagation, effort: Effort) -> Grid:
@@ -56,9 +80,19 @@ def scale_grid(regression: Regression, propagation: Propagation, effort: Effort)
 
 
 def evidence_function(regression: Regression) -> Callable[[Regression], float]:
-    """EP's log evidence of regressions that differ from this one only in their scales."""
-    propagation = Propagation(regression.spectrum)
-    return lambda variant: scale_grid(variant, propagation, THRIFTY._replace(tolerance=1e-3)).log_total
+    """EP's log evidence, up to a constant, of regressions that differ from this one only in their scales."""
+    propagation = Propagation(regression)
+    return lambda variant: scale_grid(variant, propagation, _FOR_EVIDENCE).log_total
+
+
+class _Marginals(NamedTuple):
+    """Shapes are (nodes, weights)."""
+
+    mean: Array
+    """Of u."""
+    cavity_mean: Array
+    cavity_variance: Array
+    """These two are of x = u/t."""
 
 
 class PropagatedPosterior(Solution):
@@ -67,14 +101,20 @@ class PropagatedPosterior(Solution):
     def __init__(self, regression: Regression) -> None:
         super().__init__(regression)
         self.exact = orthogonal(regression.spectrum)
-        self.space, self.propagation = ScaleSpace(regression), Propagation(regression.spectrum)
-        effort = THOROUGH._replace(stride=2, most_nodes=5_000) if self.exact else THRIFTY
-        self.grid = scale_grid(regression, self.propagation, effort)
+        self.space = ScaleSpace(regression)
+        propagation = Propagation(regression)
+        self.approximator = propagation.approximator
+        self.grid = scale_grid(regression, propagation, _WHERE_EXACT if self.exact else THRIFTY)
+        require_resolved(self.grid.rounding)
+        self.mass = self.grid.mass
+        self.log_baseline = ResidualFactor.of(regression).log_baseline
+        self.log_evidence = self.log_baseline + self.grid.log_total
+
         logs = self.space.logs(self.grid.points)
-        index = self.propagation.locate(logs.absolute, logs.noise)
-        self.nodes, self.log_likelihood = (self.propagation.solved.take(index), self.propagation.log_likelihoods[index])
-        self.mass, self.log_evidence = self.grid.mass, self.grid.log_total
-        self.scale, self.noise, self.prior_scale = (np.exp(logs.absolute), np.exp(logs.noise), np.exp(logs.scale))
+        self.solved = propagation.solve(logs.absolute, logs.noise)
+        self.t = np.exp(logs.absolute)
+        self.noise = np.exp(logs.noise)
+        self.prior_scale = np.exp(logs.scale)
 
     @property
     def accuracy(self) -> Accuracy:
@@ -82,24 +122,35 @@ class PropagatedPosterior(Solution):
 
     @property
     def grid_in_words(self) -> str:
-        return f" on a grid over {' and '.join(self.space.names)} ({len(self.mass)} nodes)" * bool(self.space.names)
+        if not self.space.names:
+            return ""
+        return f" on a grid over {' and '.join(self.space.names)} ({len(self.mass)} nodes)"
 
     def _approximations(self) -> Iterator[tuple[slice, Approximation]]:
         """Made afresh each time: a factor per node is too much to keep for wide data."""
-        for part in self.propagation.parts(len(self.mass)):
-            yield part, self.propagation.approximate(self.nodes.take(part))
+        for part in self.approximator.parts(len(self.mass)):
+            yield part, self.approximator.approximate(self.solved.nodes.take(part))
 
     @cached_property
-    def _marginals(self) -> tuple[Array, Array, Array]:
-        """At each node: the mean of u, and the mean and variance of the cavities."""
-        parts = [(q.mean, q.cavity_precision) for _, q in self._approximations()]
-        mean, precision = (np.concatenate(values) for values in zip(*parts, strict=True))
-        cavities = cavity(mean, precision, self.nodes.precision, self.nodes.shift)
-        return self.scale[:, None] * (Tilted(*cavities).moments[0] if self.exact else mean), *cavities
+    def _marginals(self) -> _Marginals:
+        nodes = self.solved.nodes
+        mean = np.empty(nodes.shift.shape)
+        cavity_precision = np.empty(nodes.shift.shape)
+        for part, q in self._approximations():
+            mean[part] = q.mean
+            cavity_precision[part] = q.cavity_precision
+        cavity_mean, cavity_variance = cavity(mean, cavity_precision, nodes.precision, nodes.shift)
+        if self.exact:  # The tilted moments are then right, however loosely EP has converged.
+            mean, _ = Tilted(cavity_mean, cavity_variance).moments
+        return _Marginals(self.t[:, None] * mean, cavity_mean, cavity_variance)
+
+    @cached_property
+    def _unit_mean(self) -> Array:
+        return weighted_mean(self.mass, self._marginals.mean)
 
     @cached_property
     def centre(self) -> Array:
-        return self.regression.expand(self.mass @ self._marginals[0])
+        return self.regression.expand(self._unit_mean)
 
     @cached_property
     def noise_variance(self) -> float:
@@ -107,12 +158,15 @@ class PropagatedPosterior(Solution):
 
     @cached_property
     def _unit_covariance(self) -> Array:
-        means, *cavities = self._marginals
-        mass, deviations = (self.mass * self.scale**2, np.sqrt(self.mass)[:, None] * (means - self.mass @ means))
+        """Of u: the mean of the nodes' covariances, plus the covariance of their means."""
+        marginals = self._marginals
+        weight = self.mass * self.t**2
         if self.exact:
-            within = np.diag(mass @ Tilted(*cavities).moments[1])
+            _, variance = Tilted(marginals.cavity_mean, marginals.cavity_variance).moments
+            within = np.diag(weight @ variance)
         else:
-            within = np.asarray(sum(q.pooled(mass[part]) for part, q in self._approximations()))
+            within = np.asarray(sum(q.covariance.pooled(weight[part]) for part, q in self._approximations()))
+        deviations = np.sqrt(self.mass)[:, None] * (marginals.mean - self._unit_mean)
         return np.asarray(within + deviations.T @ deviations)
 
     def covariance(self, rows: Array) -> Array:
@@ -125,76 +179,70 @@ class PropagatedPosterior(Solution):
         return np.asarray(spread + self.noise_variance * sum_of_squares(flat))
 
     def single_weights(self, rows: Array) -> Array:
-        """Which linear functions involve one penalised weight and nothing else."""
-        return np.asarray((np.count_nonzero(rows, axis=1) == 1) & rows[:, self.regression.penalised].any(axis=1))
+        """Which linear functions involve one entry of u and nothing else."""
+        _, penalised, flat = self.regression.project(rows)
+        return np.asarray((np.count_nonzero(penalised, axis=1) == 1) & ~flat.any(axis=1))
 
     def pieces(self, rows: Array, noise: bool) -> Pieces:
-        means, centres, variances = self._marginals
-        single = self.single_weights(rows) & (not noise)
-        for chosen in (np.flatnonzero(single), np.flatnonzero(~single)):
-            for part in blocks(len(chosen), max(4 * len(self.mass), self.regression.size)):
-                constant, penalised, flat = self.regression.project(rows[chosen[part]])
-                if single[chosen[0]]:
-                    j, factor = np.abs(penalised).argmax(axis=1), penalised.sum(axis=1, keepdims=True)
-                    tilted = Tilted(np.sign(factor) * centres.T[j], variances.T[j])
-                    yield (chosen[part], TiltedMixture(self.mass, constant, np.abs(factor) * self.scale, tilted))
-                    continue
-                within = [
-                    np.hstack([q.variances(penalised[few]) for few in blocks(len(flat), q.root[..., 0].size)])
-                    for _, q in self._approximations()
-                ]
-                variance = np.vstack(within).T * self.scale**2 + np.outer(sum_of_squares(flat) + noise, self.noise**2)
-                yield (chosen[part], Mixture(self.mass, constant[:, None] + penalised @ means.T, np.sqrt(variance)))
+        single = np.zeros(len(rows), dtype=bool) if noise else self.single_weights(rows)
+        for columns in self._in_blocks(single):
+            yield columns, self._tilted_mixture(rows[columns])
+        for columns in self._in_blocks(~single):
+            yield columns, self._gaussian_mixture(rows[columns], noise)
+
+    def _in_blocks(self, chosen: Array) -> Iterator[Array]:
+        index = np.flatnonzero(chosen)
+        cells = max(TiltedMixture.CELLS * len(self.mass), self.regression.size)
+        return (index[part] for part in blocks(len(index), cells))
+
+    def _tilted_mixture(self, rows: Array) -> TiltedMixture:
+        """Each row is constant + factor × uⱼ."""
+        constant, penalised, _ = self.regression.project(rows)
+        j = np.abs(penalised).argmax(axis=1)
+        factor = penalised.sum(axis=1, keepdims=True)
+        tilted = Tilted(np.sign(factor) * self._marginals.cavity_mean.T[j], self._marginals.cavity_variance.T[j])
+        return TiltedMixture(self.mass, constant, np.abs(factor) * self.t, tilted)
+
+    def _gaussian_mixture(self, rows: Array, noise: bool) -> Mixture:
+        _, penalised, flat = self.regression.project(rows)
+        loc = (rows @ self.centre)[:, None] + penalised @ (self._marginals.mean - self._unit_mean).T
+        variance = np.outer(sum_of_squares(flat), self.noise**2)
+        if noise:
+            variance += self.noise**2
+        for nodes, q in self._approximations():
+            for few in blocks(len(rows), q.covariance.root[..., 0].size):
+                variance[few, nodes] += q.covariance.variances(penalised[few]).T * self.t[nodes] ** 2
+        return Mixture(self.mass, loc, np.sqrt(variance))
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
-        """A draw of the sites' prior and of the noise, moved to the posterior by the usual linear update."""
-        spectrum, node = self.regression.spectrum, rng.choice(len(self.mass), count, p=self.mass)
-        x = np.empty((count, len(spectrum.basis)))
-        for g in np.unique(node):
-            q, here = self.propagation.approximate(self.nodes.take(g[None])), node == g
-            root, z = q.root[0], rng.standard_normal(x[here].shape)
-            if q.free is None:
-                x[here] = q.mean + z @ root
-                continue
-            z *= np.sqrt(q.free)
-            errors = rng.standard_normal((len(z), spectrum.rank)) * self.noise[g] / (self.scale[g] * spectrum.singular)
-            x[here] = q.mean + z - ((z + errors @ spectrum.basis.T) / q.free) @ root.T @ root
-        flat = self.noise[node, None] * rng.standard_normal((count, len(spectrum.flat_factor)))
-        scales = {NOISE_SD: self.noise[node], PRIOR_SCALE: self.prior_scale[node]}
-        return Draws(self.regression.expand(self.scale[node, None] * x, flat), scales)
+        node = rng.choice(len(self.mass), count, p=self.mass)
+        x = np.empty((count, self.approximator.width))
+        for each in np.unique(node):
+            here = node == each
+            x[here] = self._sample_node(each, int(here.sum()), rng)
+        noise = self.noise[node]
+        flat_error = noise[:, None] * rng.standard_normal((count, len(self.regression.spectrum.flat_factor)))
+        theta = self.regression.expand(self.t[node, None] * x, flat_error)
+        return Draws(theta, {NOISE_SD: noise, PRIOR_SCALE: self.prior_scale[node]})
 
-    def scale_batch(self, name: str, grid: Grid | None = None) -> ScaleBatch:
-        grid = grid or self.grid
-        twin = self.space.log_posterior(partial(gaussian.log_likelihood, self.regression))
-        return self.space.marginal(name, _interpolated(grid, twin), grid, Effort(16.0, 1e-3, 12, 400))
+    def _sample_node(self, node: int, count: int, rng: np.random.Generator) -> Array:
+        spectrum = self.regression.spectrum
+        q = self.approximator.approximate(self.solved.nodes.take(slice(node, node + 1)))
+        root = q.covariance.root[0]
+        free = q.covariance.free
+        z = rng.standard_normal((count, self.approximator.width))
+        if free is None:
+            return np.asarray(q.mean + z @ root)
+        # Matheron's rule: draw from the sites' prior, observe that with noise, and take off what the data would show.
+        prior_draw = z * np.sqrt(free)
+        errors = rng.standard_normal((count, spectrum.rank)) * self.noise[node] / (self.t[node] * spectrum.singular)
+        observed = prior_draw + errors @ spectrum.basis.T
+        return np.asarray(q.mean + prior_draw - (observed / free) @ root.T @ root)
 
+    def scale_batch(self, name: str) -> ScaleBatch:
+        return self.scale_batch_on(self.grid, name)
 
-def _level(points: Array) -> Array:
-    return np.zeros(len(points))
-
-
-def _interpolated(grid: Grid, twin: LogFunction) -> LogFunction:
-    """The log posterior between the nodes: the Gaussian twin's, plus a spline of the smooth difference."""
-    spacing = sum(axis.log_spacing(i) for axis, i in zip(grid.axes, grid.index.T, strict=True))
-    values = grid.log_mass - spacing
-    if np.ptp(values - twin(grid.points)) > np.ptp(values):  # Where prior and data conflict, the twin is no guide.
-        twin = _level
-    difference, low, high = values - twin(grid.points), grid.index.min(axis=0) - 1, grid.index.max(axis=0) + 1
-    ticks = [np.arange(a, b + 1.0) for a, b in zip(low, high, strict=True)]
-    lattice = np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1)
-    table = np.full(lattice.shape[:-1], np.nan)
-    table[tuple((grid.index - low).T)] = difference
-    few = slice(None, None, 1 + len(values) // 600)
-    empty = np.isnan(table)
-    table[empty] = RBFInterpolator(grid.index[few], difference[few], kernel="cubic", smoothing=1e-6)(lattice[empty])
-    spline = Surface(*ticks, table).ev if len(ticks) == 2 else make_interp_spline(*ticks, table)
-    cap = grid.log_mass.max() - THRIFTY.depth - np.min(spacing)
-
-    def function(points: Array) -> Array:
-        index = np.column_stack([axis.index(x) for axis, x in zip(grid.axes, points.T, strict=True)])
-        inside = np.clip(index, low, high)
-        result = evaluate(twin, points) + spline(*inside.T)
-        off_grid = empty[tuple(np.rint(inside - low).astype(int).T)]
-        return np.where((inside == index).all(axis=1), np.where(off_grid, np.minimum(result, cap), result), -np.inf)
-
-    return function
+    def scale_batch_on(self, grid: Grid, name: str) -> ScaleBatch:
+        """``grid`` is this posterior's own, perhaps with corrected masses."""
+        gaussian = self.space.log_posterior(partial(conditional.log_likelihood, self.regression))
+        return self.space.marginal(name, interpolated(grid, gaussian), grid, _FOR_MARGINAL)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, blocks, one_thread
+from ...arrays import TINY, Array, blocks, one_thread, weighted_mean
 from ...posterior.accuracy import Accuracy
 from ...posterior.distributions.empirical import Empirical, Recalibrated
 from ...posterior.distributions.frozen import Pieces
@@ -13,17 +13,23 @@ from ...posterior.distributions.scales import ScaleBatch
 from ...posterior.joint import Posterior, Solution
 from ...posterior.particles import ParticlePosterior
 from ...regression import Draws, Regression
+from ..scales.quadrature import SDS_PER_GRID_ERROR
 from .approximate import PropagatedPosterior
 from .importance import REPLICATES, WeightedSample, importance_sample
 
 _STANDARD_ERRORS = 5.0
+"""In a stated error. A t with 15 degrees of freedom goes beyond this once in 6,000 times."""
 _LEVELS = np.array([[0.025], [0.5], [0.975]])
+"""The quantiles whose error is stated."""
+_SDS_BETWEEN_LEVELS = 3.92
+"""For a Gaussian. It gives a stand-in for an sd that does not exist."""
+_TAIL = 0.05
 
 
 def solve(regression: Regression) -> Solution:
     with one_thread():
         approximate = PropagatedPosterior(regression)
-        sample = importance_sample(regression, approximate.nodes, approximate.log_likelihood, approximate.mass)
+        sample = importance_sample(regression, approximate.solved, approximate.mass)
     return CorrectedPosterior(approximate, sample) if sample else approximate
 
 
@@ -32,10 +38,12 @@ class CorrectedPosterior(Solution):
 
     def __init__(self, approximate: PropagatedPosterior, sample: WeightedSample) -> None:
         super().__init__(approximate.regression)
-        self.approximate, self.replicate, self.exact = approximate, sample.replicate, approximate.exact
+        self.approximate = approximate
+        self.exact = approximate.exact
+        self.replicate = sample.replicate
         self.particles = ParticlePosterior(self.regression, sample.draws, sample.mass)
         self.grid = approximate.grid if self.exact else approximate.grid.reweighted(sample.log_correction)
-        self.log_evidence = self.grid.log_total
+        self.log_evidence = approximate.log_baseline + self.grid.log_total
         self.effective_draws = 1 / (1 / self.particles.effective_draws + self.grid.error**2)
         self.source: Posterior = approximate if self.exact else self.particles
 
@@ -57,18 +65,23 @@ class CorrectedPosterior(Solution):
         return self.particles.sample(count, rng)
 
     def scale_batch(self, name: str) -> ScaleBatch:
-        return self.approximate.scale_batch(name, self.grid)
+        return self.approximate.scale_batch_on(self.grid, name)
 
     def pieces(self, rows: Array, noise: bool) -> Pieces:
         if noise:
             yield from self.particles.pieces(rows, noise)
             return
-        for part in blocks(len(rows), len(self.replicate)):
-            for columns, base in self.approximate.pieces(rows[part], noise):
-                chosen = rows[part][columns]
-                exact = self.exact and self.approximate.single_weights(chosen).all()
-                known = exact or not chosen.any(axis=1).all()
-                yield (part.start + columns, base if known else Recalibrated(base, self.particles.empirical(chosen)))
+        known = ~rows.any(axis=1)  # A row of zeros is a point mass.
+        if self.exact:
+            known |= self.approximate.single_weights(rows)
+        as_they_are = np.flatnonzero(known)
+        for columns, batch in self.approximate.pieces(rows[as_they_are], noise):
+            yield as_they_are[columns], batch
+        others = np.flatnonzero(~known)
+        for part in blocks(len(others), len(self.replicate)):
+            for columns, base in self.approximate.pieces(rows[others[part]], noise):
+                chosen = others[part][columns]
+                yield chosen, Recalibrated(base, self.particles.empirical(rows[chosen]))
 
     @cached_property
     def _coefficients(self) -> Empirical:
@@ -77,45 +90,68 @@ class CorrectedPosterior(Solution):
     @property
     def effective_tail_draws(self) -> float:
         """The proposal's tails are the lighter where columns are collinear, so the heavy points lie there."""
-        values, squares = self._coefficients.values, self.particles.mass**2
-        lower, upper = self._coefficients.ppf(np.tile([[0.05], [0.95]], len(values)))[..., None]
-        variance = max(((values < lower) @ squares).max(), ((values > upper) @ squares).max()) / 0.05
+        values = self._coefficients.values
+        squares = self.particles.mass**2
+        lower, upper = self._coefficients.ppf(np.tile([[_TAIL], [1 - _TAIL]], len(values)))[..., None]
+        variance = max(((values < lower) @ squares).max(), ((values > upper) @ squares).max()) / _TAIL
         return float(min(self.effective_draws, 1 / (variance + self.grid.error**2)))
-
-    def _margin(self, values: Array) -> Array:
-        """Five standard errors of each row's weighted mean, from the scatter of the replicates."""
-        mass = self.particles.mass
-        shares = (values - (values @ mass)[:, None]) @ (mass[:, None] * (self.replicate[:, None] == range(REPLICATES)))
-        unseen = 1 / len(mass)  # A region that no point reached shows no scatter.
-        return np.asarray(_STANDARD_ERRORS * (shares.std(axis=1, ddof=1) * math.sqrt(REPLICATES) + unseen))
 
     @cached_property
     def accuracy(self) -> Accuracy:
         """For the worst parameter."""
-        draws, mass, space = self.particles.draws, self.particles.mass, self.approximate.space
-        coefficients, size = self._coefficients, self.regression.size
-        values = np.vstack([coefficients.values, *(draws.scales[name] for name in space.names)])
-        orders = [*self.order(self.regression.contrasts(np.eye(size)), False), *map(space.moments.get, space.names)]
-        finite, values = np.array(orders) == 2, values - (values @ mass)[:, None]
-        sds = np.maximum(np.sqrt(values**2 @ mass), 1e-300)
-        standard = values[finite] / sds[finite, None]
-        error = float(np.maximum(self._margin(standard), self._margin(standard**2 / 2)).max(initial=0.0))
-
-        levels = np.tile(_LEVELS, size)
-        quantiles = coefficients.ppf(levels)
-        margins = np.array([self._margin((coefficients.values <= q[:, None]).astype(float)) for q in quantiles])
-        reach = np.max([np.abs(coefficients.ppf(levels + side * margins) - quantiles) for side in (-1, 1)], axis=(0, 1))
-        width = np.where(finite[:size], sds[:size], np.maximum(np.ptp(quantiles, axis=0) / 3.92, 1e-300))
-        grid_error, where = self.grid.error, self.approximate.grid_in_words
-        quantile_error = float((reach / width).max()) + 10 * grid_error
+        where = self.approximate.grid_in_words
+        grid_error = SDS_PER_GRID_ERROR * self.grid.error
+        quantile_error = self._quantile_error() + grid_error
         if self.exact:
             method = f"closed form (two truncated normals per weight){where}"
-            return Accuracy(method, 10 * grid_error, quantile_error, grid_error)
+            return Accuracy(method, grid_error, quantile_error, self.grid.error)
 
-        totals = np.bincount(self.replicate, mass)
-        evidence_error = _STANDARD_ERRORS * (totals.std(ddof=1) * math.sqrt(REPLICATES) + 1 / len(mass))
         method = (
             f"expectation propagation{where}, corrected by "
             f"{self.particles.effective_draws:,.0f} effective importance draws"
         )
-        return Accuracy(method, error + 10 * grid_error, quantile_error, float(evidence_error) + grid_error)
+        totals = np.bincount(self.replicate, self.particles.mass)
+        evidence_error = float(self._margin_of_sum(totals)) + self.grid.error
+        return Accuracy(method, self._moment_error() + grid_error, quantile_error, evidence_error)
+
+    def _margin_of_sum(self, shares: Array) -> Array:
+        """A bound on the error of a sum, from the scatter of the replicates' shares in it, along the last axis."""
+        standard_error = shares.std(axis=-1, ddof=1) * math.sqrt(REPLICATES)
+        unseen = 1 / len(self.replicate)  # A region that no point reached shows no scatter.
+        return np.asarray(_STANDARD_ERRORS * (standard_error + unseen))
+
+    def _margin_of_mean(self, values: Array) -> Array:
+        """The same for each row's weighted mean."""
+        mass = self.particles.mass
+        by_replicate = np.where(self.replicate[:, None] == np.arange(REPLICATES), mass[:, None], 0.0)
+        return self._margin_of_sum((values - (values @ mass)[:, None]) @ by_replicate)
+
+    def _centred(self, values: Array) -> tuple[Array, Array]:
+        """Each row less its mean, and its sd."""
+        deviations = values - weighted_mean(self.particles.mass, values.T)[:, None]
+        return deviations, np.maximum(np.sqrt(deviations**2 @ self.particles.mass), TINY)
+
+    @cached_property
+    def _have_sds(self) -> Array:
+        """A mask of the coefficients."""
+        return np.asarray(self.order(self.regression.contrasts(np.eye(self.regression.size)), noise=False) == 2)
+
+    def _moment_error(self) -> float:
+        """In sds. With z the standardised value, the mean errs as that of z does, and the sd as that of z²/2."""
+        space = self.approximate.space
+        scales = [self.particles.draws.scales[name] for name in space.names if space.moments[name] == 2]
+        deviations, sds = self._centred(np.vstack([self._coefficients.values[self._have_sds], *scales]))
+        z = deviations / sds[:, None]
+        return float(np.maximum(self._margin_of_mean(z), self._margin_of_mean(z**2 / 2)).max(initial=0.0))
+
+    def _quantile_error(self) -> float:
+        """In sds: how far a quantile moves when its level moves by the error of the cdf there."""
+        coefficients = self._coefficients
+        levels = np.tile(_LEVELS, self.regression.size)
+        quantiles = coefficients.ppf(levels)
+        margins = np.array([self._margin_of_mean((coefficients.values <= x[:, None]).astype(float)) for x in quantiles])
+        down = quantiles - coefficients.ppf(levels - margins)
+        up = coefficients.ppf(levels + margins) - quantiles
+        _, sds = self._centred(coefficients.values)
+        stand_ins = np.maximum(np.ptp(quantiles, axis=0) / _SDS_BETWEEN_LEVELS, TINY)
+        return float((np.maximum(down, up) / np.where(self._have_sds, sds, stand_ins)).max())

@@ -5,10 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
-from ...arrays import Array
+from ...arrays import TINY, Array
 from ...posterior.distributions.quantiles import invert
 from ...posterior.distributions.scales import ScaleBatch
-from .quadrature import Axis, Grid, LogFunction, evaluate
+from .modes import LogFunction, evaluate
+from .quadrature import Axis, Grid
+
+SPLINE_ERROR = 1e-5
+"""A bound on what the spline adds to the error of a quantile, in posterior sds."""
+
+_DEGREE = 5
+_KNOTS_PER_NODE = 2
+_GUESS_WIDTH = 1 / 40
+"""How far off a quantile read from the knots can be, in units of the axis's stretch: a fraction of their spacing."""
 
 
 @dataclass(eq=False)
@@ -24,14 +33,16 @@ class Tabulated(ScaleBatch):
     @classmethod
     def of(cls, function: LogFunction, grid: Grid, mean: float, variance: float) -> "Tabulated":
         (axis,) = grid.axes
-        index = np.arange(grid.index.min() - 1, grid.index.max() + 1.25, 0.5)
+        first = grid.index.min() - 1
+        last = grid.index.max() + 1
+        index = np.linspace(first, last, _KNOTS_PER_NODE * (last - first) + 1)
         log_mass = evaluate(function, axis.position(index)[:, None]) + axis.log_spacing(index)
-        density = make_interp_spline(index, np.exp(log_mass - log_mass.max()), k=min(5, len(index) - 1))
+        density = make_interp_spline(index, np.exp(log_mass - log_mass.max()), k=min(_DEGREE, len(index) - 1))
         density.c /= density.integrate(index[0], index[-1])
         return cls(axis, density, density.antiderivative(), mean, variance)
 
     def _index(self, x: Array) -> Array:
-        return self.axis.index(np.log(np.maximum(x, 1e-300)))
+        return self.axis.index(np.log(np.maximum(x, TINY)))
 
     def cdf(self, x: Array) -> Array:
         index = np.clip(self._index(x), self.density.t[0], self.density.t[-1])
@@ -45,5 +56,6 @@ class Tabulated(ScaleBatch):
 
     def ppf(self, q: Array) -> Array:
         knots = np.unique(self.density.t)
-        start = np.exp(self.axis.position(np.interp(q, np.maximum.accumulate(self.cumulative(knots)), knots)))
-        return invert(self, q, start, start * self.axis.stretch / 40, np.zeros(q.shape))
+        levels = np.maximum.accumulate(self.cumulative(knots))
+        guess = np.exp(self.axis.position(np.interp(q, levels, knots)))
+        return invert(self, q, centre=guess, width=guess * self.axis.stretch * _GUESS_WIDTH, start=np.zeros(q.shape))

@@ -1,10 +1,13 @@
 """Leave-one-out predictives under a Gaussian or flat prior, without refitting.
 
 At given scales, removing a row turns its residual e and leverage h into a predictive error e / (1 − h)
-with variance σ² / (1 − h). Dividing the grid's mass by that density gives the scales' posterior without the row.
+with variance σ² / (1 − h). Dividing the grid's mass by that density gives the scales' posterior without the row:
+
+    1 / p(yᵢ | the rest) = Σ mass / p(yᵢ | the rest, scales).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,74 +15,131 @@ from ...arrays import Array, blocks, log_sum_exp, sum_of_squares
 from ...data.rows import Rows
 from ...posterior.distributions.mixture import standard_cdf, standard_logpdf
 from ...posterior.loo import LeaveOneOut
+from ...regression import Regression
+from ..scales.quadrature import THOROUGH, Grid, alternating_signs
+from .components import Components
 from .gaussian import GaussianPosterior
 
+_NO_LEVERAGE = 1e-10
+"""A leverage within this of 0 or 1 is that, but for rounding."""
+_LEAST_SQUARES_LEFT = 1e-15
+"""The share of a sum of squares that is left, by rounding alone, when a row that made up all of it is removed."""
 
-class _Leverages:
-    """Residuals and leverages, split into their unpenalised limit and what the prior adds, so nothing cancels."""
+# A row gets a grid of its own when the posterior without it has too much mass on the fringe of the shared one,
+# is too narrow for its spacing, or has moved most of its mass.
+_FRINGE_DEPTH = THOROUGH.depth - 5
+_MOST_ON_FRINGE = 1e-6
+_MOST_HALVING_ERROR = 1e-3
+_MOST_MOVED = 0.5
 
-    def __init__(self, posterior: GaussianPosterior, X: Array, y: Array) -> None:
-        self.components, regression = posterior.components, posterior.regression
-        spectrum = regression.spectrum
-        constant, penalised, flat = regression.project(regression.rows(X))
-        self.left = penalised @ spectrum.basis / spectrum.singular
-        self.slack = 1 - sum_of_squares(flat) - sum_of_squares(self.left)
-        self.slack[self.slack < 1e-10] = 0.0
-        self.error = (y - constant - self.left @ spectrum.signal) * (self.slack > 0) * (spectrum.residual > 0)
 
-    def predictive(self, points: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
-        """Standardised errors and their log densities: shape (rows, points)."""
-        spectrum, df = self.components.regression.spectrum, self.components.df
-        _, ratio, noise = self.components.at(points)
-        shrinkage = 1 / (1 + np.outer(spectrum.singular, ratio) ** 2)
-        slack = self.slack[rows, None] + self.left[rows] ** 2 @ shrinkage
-        error = self.error[rows, None] + (self.left[rows] * spectrum.signal) @ shrinkage
-        variance = noise**2
-        if math.isfinite(df):
-            variance = np.maximum(df * variance - error**2 / slack, 1e-15 * df * variance) / (df - 1)
-        scale = np.sqrt(variance / slack)
-        z = error / slack / scale
-        return z, standard_logpdf(z, df - 1) - np.log(scale)
+class _Leverages(NamedTuple):
+    """Of each row under least squares. What the prior changes is then added to these, so nothing cancels."""
 
-    def alone(self, row: int) -> tuple[float, float]:
-        """For a row so influential that the scales' posterior without it needs a grid of its own."""
-        components, own = self.components, slice(row, row + 1)
-        space = components.space
+    left: Array
+    """The row of U, where the penalised columns are U·diag(singular)·basisᵀ."""
+    slack: Array
+    """1 − h."""
+    residual: Array
 
-        def likelihood(log_scale: Array, log_noise: Array) -> Array:
-            points = space.points(log_scale, log_noise)
-            return np.asarray(components.log_likelihood(log_scale, log_noise) - self.predictive(points, own)[1][0])
+    def take(self, index: Array | slice) -> "_Leverages":
+        return _Leverages(self.left[index], self.slack[index], self.residual[index])
 
-        grid = components.grid(likelihood)
-        return grid.log_total, float(
-            standard_cdf(self.predictive(grid.points, own)[0][0], components.df - 1) @ grid.mass
-        )
+
+class _Predictive(NamedTuple):
+    """Of each row without itself, at each point of the scales. Shapes are (rows, points)."""
+
+    z: Array
+    """The standardised error."""
+    log_density: Array
+
+
+class _Scores(NamedTuple):
+    log_density: Array
+    pit: Array
 
 
 def leave_one_out(posterior: GaussianPosterior, observed: Rows) -> LeaveOneOut:
     """A row of count 0 gets its ordinary predictive. A row that alone determines a flat coefficient gets −inf."""
-    X, y, counts = observed.X, observed.y, observed.each_count
-    grid = posterior.grid
-    result = LeaveOneOut(np.full(len(y), -np.inf), np.full(len(y), np.nan), counts, "exact")
-    if (absent := counts == 0).any():
+    X, y, _ = observed
+    counts = observed.each_count
+    log_density = np.full(len(y), -np.inf)
+    pit = np.full(len(y), np.nan)
+
+    absent = counts == 0
+    if absent.any():
         predictive = posterior.predictive(X[absent])
-        result.log_density[absent], result.pit[absent] = (predictive.logpdf(y[absent]), predictive.cdf(y[absent]))
-    present = np.flatnonzero(~absent) if posterior.df > 1 else np.zeros(0, dtype=int)
-    fringe, alternating = grid.log_mass < grid.log_mass.max() - 25, 1.0 - 2.0 * (grid.index % 2)
-    for part in blocks(len(present), max(len(grid.log_mass), posterior.regression.size)):
-        index = present[part]
-        rows = _Leverages(posterior, X[index], y[index])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            z, log_density = rows.predictive(grid.points)
-            log_mass = grid.log_mass - log_density
-            total = log_sum_exp(log_mass)
-            mass = np.exp(log_mass - total[:, None])
-        defined = np.isfinite(total) & ((rows.slack > 0) | (sum_of_squares(rows.left) > 1e-10))
-        result.log_density[index[defined]] = -total[defined]
-        result.pit[index[defined]] = np.vecdot(mass, standard_cdf(z, posterior.df - 1))[defined]
-        strained = (mass[:, fringe].sum(axis=1) > 1e-6) | (np.abs(mass @ alternating).sum(axis=1) > 1e-3)
-        strained |= np.abs(mass - grid.mass).sum(axis=1) > 1
-        for row in np.flatnonzero(strained & defined).tolist():
-            log_total, result.pit[index[row]] = rows.alone(row)
-            result.log_density[index[row]] = grid.log_total - log_total
-    return result
+        log_density[absent] = predictive.logpdf(y[absent])
+        pit[absent] = predictive.cdf(y[absent])
+    if posterior.df > 1:  # Otherwise the posterior is improper without any one row.
+        present = np.flatnonzero(~absent)
+        for part in blocks(len(present), max(len(posterior.mass), posterior.regression.size)):
+            index = present[part]
+            log_density[index], pit[index] = _scores(posterior, _leverages(posterior.regression, X[index], y[index]))
+    return LeaveOneOut(log_density, pit, counts, "exact")
+
+
+def _leverages(regression: Regression, X: Array, y: Array) -> _Leverages:
+    spectrum = regression.spectrum
+    constant, penalised, flat = regression.project(regression.rows(X))
+    left = penalised @ spectrum.basis / spectrum.singular
+    slack = 1 - sum_of_squares(flat) - sum_of_squares(left)
+    slack[slack < _NO_LEVERAGE] = 0.0
+    residual = y - constant - left @ spectrum.signal
+    fitted_exactly = (slack == 0) | (spectrum.residual == 0)
+    return _Leverages(left, slack, np.where(fitted_exactly, 0.0, residual))
+
+
+def _predictive(components: Components, rows: _Leverages, points: Array) -> _Predictive:
+    spectrum = components.regression.spectrum
+    df = components.df
+    nodes = components.at(points)
+    held_back = 1 / (1 + np.outer(spectrum.singular, nodes.ratio) ** 2)  # The share of each direction's signal.
+    slack = rows.slack[:, None] + rows.left**2 @ held_back
+    residual = rows.residual[:, None] + (rows.left * spectrum.signal) @ held_back
+    variance = nodes.noise**2
+    if math.isfinite(df):  # The row also takes its own share out of the squares that estimate σ².
+        squares = df * variance
+        variance = np.maximum(squares - residual**2 / slack, _LEAST_SQUARES_LEFT * squares) / (df - 1)
+    scale = np.sqrt(variance / slack)
+    z = residual / slack / scale
+    return _Predictive(z, standard_logpdf(z, df - 1) - np.log(scale))
+
+
+def _scores(posterior: GaussianPosterior, rows: _Leverages) -> _Scores:
+    grid = posterior.grid
+    with np.errstate(divide="ignore", invalid="ignore"):
+        predictive = _predictive(posterior.components, rows, grid.points)
+        log_mass = grid.log_mass - predictive.log_density
+        log_total = log_sum_exp(log_mass)
+        mass = np.exp(log_mass - log_total[:, None])
+    pit = np.vecdot(mass, standard_cdf(predictive.z, posterior.df - 1))
+
+    alone_for_flat = (rows.slack == 0) & (sum_of_squares(rows.left) <= _NO_LEVERAGE)
+    defined = np.isfinite(log_total) & ~alone_for_flat
+    scores = _Scores(np.where(defined, -log_total, -np.inf), np.where(defined, pit, np.nan))
+    for row in np.flatnonzero(defined & _strains(grid, mass)):
+        scores.log_density[row], scores.pit[row] = _on_its_own_grid(posterior, rows.take(slice(row, row + 1)))
+    return scores
+
+
+def _strains(grid: Grid, mass: Array) -> Array:
+    """Which rows of reweighted masses the grid does not suit."""
+    fringe = grid.log_mass < grid.log_mass.max() - _FRINGE_DEPTH
+    on_fringe = mass[:, fringe].sum(axis=1)
+    halving_error = np.abs(mass @ alternating_signs(grid.index)).sum(axis=1)
+    moved = np.abs(mass - grid.mass).sum(axis=1) / 2
+    return np.asarray((on_fringe > _MOST_ON_FRINGE) | (halving_error > _MOST_HALVING_ERROR) | (moved > _MOST_MOVED))
+
+
+def _on_its_own_grid(posterior: GaussianPosterior, row: _Leverages) -> tuple[float, float]:
+    """One row's log density, which is log p(y) − log p(the rest), and its pit."""
+    components = posterior.components
+
+    def without_row(log_scale: Array, log_noise: Array) -> Array:
+        own = _predictive(components, row, components.space.points(log_scale, log_noise))
+        return np.asarray(components.log_likelihood(log_scale, log_noise) - own.log_density[0])
+
+    grid = components.grid_for(without_row)
+    z = _predictive(components, row, grid.points).z[0]
+    return posterior.grid.log_total - grid.log_total, float(standard_cdf(z, components.df - 1) @ grid.mass)

@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import Array, Scales
 from ...model import NOISE_SD
 from ...regression import Regression
-from .gaussian import conditional
+from .conditional import directions
 
 
 class Whitening:
@@ -20,7 +20,7 @@ class Whitening:
         self.flat = len(regression.spectrum.flat_factor)
         self.noise = scales[NOISE_SD][:, None]
         self.scale = block.prior.standard_sd * block.absolute_scale(scales)[:, None]
-        self.mean, variance = conditional(regression.spectrum, (self.scale / self.noise)[:, 0])
+        self.mean, variance = directions(regression.spectrum, (self.scale / self.noise)[:, 0])
         self.sd = self.noise * np.sqrt(variance)
 
     def _stretch(self, values: Array, power: int) -> Array:
@@ -47,7 +47,7 @@ class Whitening:
     @property
     def log_jacobian(self) -> Array:
         """log |det L|, up to a constant."""
-        unseen = len(self.regression.spectrum.basis) - self.regression.spectrum.rank
-        return np.asarray(
-            np.log(self.sd).sum(axis=1) + (self.flat * np.log(self.noise) + unseen * np.log(self.scale))[:, 0]
-        )
+        spectrum = self.regression.spectrum
+        unseen = len(spectrum.basis) - spectrum.rank
+        others = self.flat * np.log(self.noise) + unseen * np.log(self.scale)
+        return np.asarray(np.log(self.sd).sum(axis=1) + others[:, 0])

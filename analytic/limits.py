@@ -1,0 +1,58 @@
+"""What float64 cannot hold or resolve is refused, since the numbers that it would give look like any others."""
+
+import numpy as np
+
+from .arrays import Array
+from .data.summary import Summary
+from .errors import listed
+from .model import Model
+
+_SMALLEST = 1e-130
+"""Of y, a weight or a scale, and its inverse is the largest. Their variances must not underflow or overflow, though an
+sd can be 1e-20 of the size."""
+_MOST_ROWS = 1e18
+"""For learning a scale. The noise sd is then known to nine digits, which leaves seven to describe its posterior."""
+_MOST_ROUNDING = 1e-3
+"""Of the masses on a grid of scales. Its stated error then passes a hundredth of an sd."""
+
+
+def require_representable(data: Summary, model: Model) -> None:
+    """The sizes of the data, and of the weights that they imply, must leave room for their squares."""
+    if data.count > _MOST_ROWS and len(model.fixed) < len(model.scales):
+        raise ValueError(
+            f"The sample weights count {data.count:.3g} rows, and a scale cannot be learned from more than "
+            f"{_MOST_ROWS:g}. Weights are counts of rows: if these are only relative, divide them by their mean."
+        )
+    sizes = _sizes(data, model.intercept)
+    columns = sizes[:-1]
+    target = sizes[-1]
+    if 0 < target < _SMALLEST:
+        raise ValueError(f"y varies by only about {target:.0e}. Change its units: the limit is {_SMALLEST:g}.")
+
+    # Under a prior in the data's units, the weight of a small column stays at the prior's size. Others grow to fit y.
+    grows = ~model.penalised | model.block.standardised | (columns == columns.max(initial=0.0))
+    too_small = grows & (columns > 0) & (columns < _SMALLEST * max(target, 1.0))
+    too_large = (target > 0) & (target < _SMALLEST * columns)
+    if (beyond := too_small | too_large).any():
+        raise ValueError(
+            f"The columns {listed(np.array(model.features)[beyond])} vary by about {columns[beyond][0]:.0e} and y by "
+            f"{target:.0e}, which puts their weights' variances beyond float64. Change their units, or those of y."
+        )
+    for name, value in model.fixed.items():
+        if not _SMALLEST < value < 1 / _SMALLEST:
+            raise ValueError(f"{name} is {value:g}, and its square is beyond float64. Change the units of the data.")
+
+
+def require_resolved(rounding: float) -> None:
+    """``rounding`` is the relative error that float64 leaves in the posterior density of the scales."""
+    if not rounding < _MOST_ROUNDING:
+        raise ValueError(
+            "The posterior of the scales is lost in rounding. Either huge sample weights repeat rows that the columns "
+            "fit exactly, or a prior contradicts the data by millions of sds. Pass a known noise sd, divide the "
+            "weights by their mean, or check the units of the priors."
+        )
+
+
+def _sizes(data: Summary, centred: bool) -> Array:
+    """Roughly the spread of each column of ``[X y]``, found without squaring anything."""
+    return np.asarray(np.abs(data.root(centred)).max(axis=0, initial=0.0) / np.sqrt(data.count))
