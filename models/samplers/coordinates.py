@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...analytic.interface import Array, Draws, Guide, Regression, Whitening, repeated
+from ...analytic.interface import Array, Draws, Guide, Regression, Whitening, density, repeated
 
 
 class Coordinates:
@@ -25,6 +25,10 @@ class Coordinates:
         for name, (centre, width) in self.guide.standardisation.items():
             scales[name] = np.exp(centre + width * points[f"{name}_z"])
         return Draws(Whitening(self.regression, scales).theta(points["z"]), scales)
+
+    def log_density(self, draws: Draws) -> Array:
+        """The log posterior of the draws' ``points``, up to a constant."""
+        return density.log_joint(self.regression, draws) + log_jacobian(self.regression, draws, whitened=True)
 
 
 def log_jacobian(regression: Regression, draws: Draws, *, whitened: bool) -> Array:

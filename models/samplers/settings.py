@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic.interface import PRIORS, generator
+from ...analytic.interface import LIKELIHOODS, PRIORS, generator
 from .. import progress
+from .gibbs import kernels
 
 TUNE = {"gibbs": 200, "nuts": 400, "textbook": 1000}
 """Each sampler's default warm-up."""
 FEWEST_DRAWS = 8
-_GIBBS_PRIORS = ("gaussian", "laplace", "flat")
-"""Those that gibbs/ has a kernel for."""
+"""R-hat splits a chain in two, and ArviZ needs four draws in each half."""
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
@@ -35,7 +35,7 @@ class Settings:
 
     @classmethod
     def of(cls, estimator: Any) -> "Settings":
-        sampler = _sampler(estimator.sampler, PRIORS.instance(estimator.prior).name)
+        sampler = _sampler(estimator)
         chains = whole_number(estimator.chains, "chains", 1)
         cores = os.cpu_count() or 1
         if estimator.cores is not None:
@@ -54,13 +54,18 @@ class Settings:
         )
 
 
-def _sampler(asked: Any, prior: str) -> str:
+def _sampler(estimator: Any) -> str:
+    asked = estimator.sampler
     if asked not in ("auto", *TUNE):
         raise ValueError(f"sampler cannot be {asked!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'.")
+    prior = PRIORS.instance(estimator.prior)
+    likelihood = LIKELIHOODS.instance(estimator.likelihood)
+    scales = (estimator.noise, getattr(prior, "scale", None))  # The flat prior has no scale.
+    obstacle = kernels.obstacle(prior.name, likelihood.name, scales)
     if asked == "auto":  # On the benchmarks, NUTS at best draws level with Gibbs, and only after seconds of compiling.
-        return "gibbs" if prior in _GIBBS_PRIORS else "nuts"
-    if asked == "gibbs" and prior not in _GIBBS_PRIORS:
-        raise ValueError(f"The prior {prior!r} has no Gibbs kernel. Pass sampler='nuts', or leave it at 'auto'.")
+        return "nuts" if obstacle else "gibbs"
+    if asked == "gibbs" and obstacle:
+        raise ValueError(f"{obstacle} Pass sampler='nuts', or leave it at 'auto'.")
     return str(asked)
 
 

@@ -13,7 +13,7 @@ from scipy import stats
 
 from bayestwin.analytic import AnalyticRegressor, HalfNormal, Laplace, LogNormal, log_density_score
 from bayestwin.models import TableRegressor, load, save
-from bayestwin.models.samplers.gibbs import chains
+from bayestwin.models.samplers.gibbs import hyperpriors
 from bayestwin.scripts.text import rounded
 from support import fitted_json, homes, run, summary_of
 
@@ -57,8 +57,8 @@ def test_a_terminal_gets_a_progress_bar(data):
 
 def test_the_exit_status_follows_the_verdict(data, monkeypatch):
     assert "inconclusive" in run("fit", data, "--target", "price", "--draws", 50, "--seed", 0, status=4).stdout
-    form = chains.form
-    monkeypatch.setattr(chains, "form", lambda prior: form(prior)._replace(power=5.0))
+    form = hyperpriors.form
+    monkeypatch.setattr(hyperpriors, "form", lambda prior: form(prior)._replace(power=5.0))
     assert "Check: fail" in run("fit", data, "--target", "price", "--seed", 0, status=3).stdout
 
 

@@ -1,24 +1,45 @@
-"""Every scale prior as one row of numbers, so that a single compiled kernel serves them all."""
+"""Every scale prior as the coefficients of one formula, so that a kernel is compiled once for them all."""
 
-import math
 from collections.abc import Callable
+from math import log, sqrt
+from typing import NamedTuple
 
 from ....analytic.interface import ScalePrior
-from .kernel import Hyperprior
 
-_FORMS: dict[str, Callable[..., Hyperprior]] = {
-    "LogNormal": lambda median, log_sd: Hyperprior(math.log(median), normal=0.5 / log_sd**2),
-    "HalfNormal": lambda scale: Hyperprior(math.log(scale), power=1.0, square=0.5),
-    "Exponential": lambda scale: Hyperprior(math.log(scale), power=1.0, linear=1.0),
-    "HalfCauchy": lambda scale: Hyperprior(math.log(scale), power=1.0, student=1.0),
-    "HalfStudentT": lambda df, scale: Hyperprior(math.log(scale * math.sqrt(df)), power=1.0, student=(df + 1) / 2),
-    "InverseGamma": lambda shape, scale: Hyperprior(math.log(scale) / 2, power=-2 * shape, inverse=1.0),
-    "FlooredJeffreys": lambda floor: Hyperprior(math.log(floor), inverse=0.5),
-    "Jeffreys": Hyperprior,
+
+class Hyperprior(NamedTuple):
+    """With s the scale in units of exp(log_unit), the log density of log s is, up to a constant,
+
+    power·log s − normal·(log s)² − linear·s − square·s² − inverse/s² − student·log(1 + s²).
+
+    The density is that of the log, so ``power`` includes 1 for the Jacobian.
+    """
+
+    log_unit: float = 0.0
+    power: float = 0.0
+    normal: float = 0.0
+    linear: float = 0.0
+    square: float = 0.0
+    inverse: float = 0.0
+    student: float = 0.0
+
+
+FORMS: dict[str, Callable[..., Hyperprior]] = {
+    "LogNormal": lambda median, log_sd: Hyperprior(log(median), normal=0.5 / log_sd**2),
+    "HalfNormal": lambda scale: Hyperprior(log(scale), power=1.0, square=0.5),
+    "Exponential": lambda scale: Hyperprior(log(scale), power=1.0, linear=1.0),
+    "HalfCauchy": lambda scale: Hyperprior(log(scale), power=1.0, student=1.0),
+    "HalfStudentT": lambda df, scale: Hyperprior(log(scale * sqrt(df)), power=1.0, student=(df + 1) / 2),
+    "InverseGamma": lambda shape, scale: Hyperprior(log(sqrt(scale)), power=-2 * shape, inverse=1.0),
+    "FlooredJeffreys": lambda floor: Hyperprior(log(floor), inverse=0.5),
+    "Jeffreys": lambda: Hyperprior(),
     "Flat": lambda: Hyperprior(power=1.0),
 }
+"""By the scale prior's registered name. Each takes that prior's parameters."""
 
 
 def form(prior: ScalePrior | None) -> Hyperprior:
     """A fixed scale, ``None``, adds nothing to the density."""
-    return Hyperprior(*map(float, _FORMS[type(prior).__name__](**prior.parameters))) if prior else Hyperprior()
+    if prior is None:
+        return Hyperprior()
+    return FORMS[type(prior).__name__](**prior.parameters)
