@@ -12,9 +12,17 @@ from ..analytic.interface import Array, Regression
 from .compat import TREE_DEPTH_FLAGS
 from .inference_data import Chains
 
-MOST_RHAT, LEAST_ESS, LEAST_BFMI = 1.01, 400.0, 0.3
+MOST_RHAT = 1.01
+LEAST_ESS = 400.0
+"""These two are what Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) recommend."""
+LEAST_BFMI = 0.3
+"""The limit below which ArviZ and Stan warn."""
 MOST_SATURATED = 0.05
 """The share of NUTS trajectories that may be cut short by the tree depth."""
+_TAILS = (0.05, 0.95)
+"""The quantiles of the tail ESS. ArviZ's default would follow its global setting for intervals."""
+_BLOM = 3 / 8
+"""The offset that takes a rank to about the expected normal order statistic, as in ArviZ."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,29 +36,25 @@ class Diagnostics:
 
     @classmethod
     def of(cls, regression: Regression, chains: Chains) -> "Diagnostics":
-        draws, learned, stats = chains.draws, regression.model.hyperpriors, chains.stats
-        series = chains.split(
-            np.column_stack([regression.coefficients(draws.theta), *(draws.scales[name] for name in learned)])
-        )
-        # ArviZ's rank R-hat and bulk ESS, with the ranking done once and for all parameters together.
-        bulk, folded = _ranked(series), _ranked(np.abs(series - np.median(series, axis=(1, 2), keepdims=True)))
-        with np.errstate(all="ignore"):
-            r_hat = np.maximum(*(array_stats.rhat(_several_chains(z), method="split") for z in (bulk, folded)))
-            table = {
-                "r_hat": np.where(np.isnan(r_hat), np.inf, r_hat),
-                "ess_bulk": np.nan_to_num(array_stats.ess(bulk, method="mean")),
-                "ess_tail": np.nan_to_num(array_stats.ess(series, method="tail", prob=(0.05, 0.95))),
-            }
+        learned = list(regression.model.hyperpriors)
+        coefficients = regression.coefficients(chains.draws.theta)
+        scales = [chains.draws.scales[name] for name in learned]
+        series = chains.split(np.column_stack([coefficients, *scales]))
+        table = pd.DataFrame(_convergence(series), index=[*regression.model.names, *learned])
+
+        stats = chains.stats
+        depth_flag = next((flag for flag in TREE_DEPTH_FLAGS if flag in stats), None)
         return cls(
-            pd.DataFrame(table, index=[*regression.model.names, *learned]),
-            int(stats["diverging"].sum()) if "diverging" in stats else None,
-            next((float(stats[flag].mean()) for flag in TREE_DEPTH_FLAGS if flag in stats), None),
-            float(np.min(array_stats.bfmi(stats["energy"]))) if "energy" in stats else None,
+            table,
+            divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
+            saturated=float(stats[depth_flag].mean()) if depth_flag else None,
+            bfmi=float(np.min(array_stats.bfmi(stats["energy"]))) if "energy" in stats else None,
         )
 
     @property
     def warnings(self) -> list[str]:
-        rhat, ess = self.table["r_hat"], np.minimum(self.table["ess_bulk"], self.table["ess_tail"])
+        rhat = self.table["r_hat"]
+        ess = np.minimum(self.table["ess_bulk"], self.table["ess_tail"])
         messages = []
         if self.divergences:
             messages.append(
@@ -67,7 +71,7 @@ class Diagnostics:
                 f"The draws of {ess.idxmin()!r} are worth only {ess.min():.0f} independent ones (ESS below "
                 f"{LEAST_ESS:.0f}), so its interval is imprecise. Raise draws."
             )
-        if (self.saturated or 0.0) > MOST_SATURATED:
+        if self.saturated is not None and self.saturated > MOST_SATURATED:
             messages.append(
                 f"{self.saturated:.0%} of trajectories were cut short at the greatest tree depth, so the "
                 "sampler explores slowly. Use the Gibbs sampler, or standardise the columns."
@@ -92,18 +96,49 @@ class Diagnostics:
         return ", ".join(parts)
 
 
-def _ranked(series: Array) -> Array:
-    """The normal score of each value's rank among its quantity's. Ties, which are rare, share their mean rank."""
+def _convergence(series: Array) -> dict[str, Array]:
+    """ArviZ's rank R-hat and its bulk and tail ESS, for draws of shape (quantities, chain, draw).
+
+    Rank R-hat is the larger of two split R-hats: of the draws' normal scores, and of those of their distances from the
+    median. Bulk ESS is the ESS of the first. ArviZ would rank for itself, but three times over and one quantity at a
+    time, which makes all this take 1.5 to 1.7 times as long. On wide data, the difference is several Gibbs runs.
+    """
+    scores = _normal_scores(series)
+    folded_scores = _normal_scores(np.abs(series - np.median(series, axis=(1, 2), keepdims=True)))
+    with np.errstate(all="ignore"):  # A chain that never moved gives NaN, which counts as the worst value.
+        r_hat = np.maximum(_split_r_hat(scores), _split_r_hat(folded_scores))
+        ess_bulk = array_stats.ess(scores, method="mean")
+        ess_tail = array_stats.ess(series, method="tail", prob=_TAILS)
+    return {
+        "r_hat": np.where(np.isnan(r_hat), np.inf, r_hat),
+        "ess_bulk": np.nan_to_num(ess_bulk),
+        "ess_tail": np.nan_to_num(ess_tail),
+    }
+
+
+def _normal_scores(series: Array) -> Array:
+    """Φ⁻¹((rank − 3/8) / (count + 1/4)), with each value ranked among all of its quantity's."""
     values = series.reshape(len(series), -1)
-    order, count = np.argsort(values, axis=1), values.shape[1]
+    count = values.shape[1]
+
+    def score(rank: Array) -> Array:
+        return np.asarray(ndtri((rank - _BLOM) / (count + 1 - 2 * _BLOM)))
+
+    # Without ties, all quantities have the same scores, each in its own order.
+    order = np.argsort(values, axis=1)
     scores = np.empty(values.shape)
-    np.put_along_axis(scores, order, ndtri((np.arange(count) + 5 / 8) / (count + 1 / 4)), axis=1)
-    if (tied := (np.diff(np.take_along_axis(values, order, axis=1)) == 0).sum(axis=1) > 1).any():
-        scores[tied] = ndtri((rankdata(values[tied], axis=1) - 3 / 8) / (count + 1 / 4))
+    np.put_along_axis(scores, order, score(np.arange(1, count + 1)), axis=1)
+
+    # Ties share their mean rank. One is let pass, since folding ties the two draws on either side of the median.
+    ascending = np.take_along_axis(values, order, axis=1)
+    tied = np.count_nonzero(np.diff(ascending) == 0, axis=1) > 1
+    if tied.any():
+        scores[tied] = score(rankdata(values[tied], axis=1))
     return scores.reshape(series.shape)
 
 
-def _several_chains(series: Array) -> Array:
-    """R-hat needs two chains, so a single one is cut in half."""
+def _split_r_hat(series: Array) -> Array:
     quantities, chains, draws = series.shape
-    return series if chains > 1 else series[..., draws % 2 :].reshape(quantities, 2, -1)
+    if chains == 1:  # ArviZ needs two, so it is cut in half, less its first draw if the count is odd.
+        series = series[..., draws % 2 :].reshape(quantities, 2, -1)
+    return np.asarray(array_stats.rhat(series, method="split"))

@@ -20,8 +20,17 @@ from . import summarised
 from .coordinates import Coordinates
 from .settings import Settings
 
+_USUAL_ACCEPTANCE = 0.8
+"""NUTS's usual target. It suits the summarised model, which is close to a standard normal."""
+_UNSEEN_ACCEPTANCE = 0.95
+"""Shorter steps, where some directions are left to the prior: the posterior then has its kinks, and a funnel."""
+_PLAIN_ACCEPTANCE = 0.9
+"""Nothing preconditions the plain model, so its steps are kept shorter than usual."""
+
 _MOST_COMPILED = 32
+"""Enough for a search over priors and widths, and a bound on what a long-lived process holds."""
 _compiled: dict[Hashable, Any] = {}
+"""By ``summarised.structure``, oldest first."""
 
 _STATS = {
     "logp": "lp",
@@ -31,6 +40,7 @@ _STATS = {
 }
 """nutpie's names for what ArviZ calls otherwise."""
 _KEPT = {*_STATS.values(), "diverging", "energy", "n_steps", "step_size"}
+"""The statistics that go into ``sample_stats``."""
 
 
 @contextmanager
@@ -49,18 +59,21 @@ def quietly() -> Iterator[None]:
 
 
 def compiled_model(coordinates: Coordinates) -> Any:
+    """nutpie's form of the summarised model, with these data. Only a new structure is compiled."""
     key = summarised.structure(coordinates.regression)
     if key not in _compiled:
         if len(_compiled) >= _MOST_COMPILED:
-            del _compiled[next(iter(_compiled))]
+            oldest = next(iter(_compiled))
+            del _compiled[oldest]
+        names = inference_data.variable_names(coordinates.regression)
         with quietly():
-            names = inference_data.variable_names(coordinates.regression)
             _compiled[key] = nutpie.compile_pymc_model(summarised.build(coordinates), var_names=names)
     return _compiled[key].with_data(**summarised.data(coordinates))
 
 
 def sample_summarised(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]:
     """The chains, and the seconds that they took, compiling aside."""
+    regression = coordinates.regression
     with bar("Compiling", None, settings.progress):
         compiled = compiled_model(coordinates)
     began = time.perf_counter()
@@ -73,7 +86,7 @@ def sample_summarised(coordinates: Coordinates, settings: Settings) -> tuple[Cha
             chains=settings.chains,
             cores=settings.cores,
             seed=_seed(settings),
-            target_accept=0.8 if coordinates.regression.spectrum.full_rank else 0.95,
+            target_accept=_USUAL_ACCEPTANCE if regression.spectrum.full_rank else _UNSEEN_ACCEPTANCE,
             save_warmup=False,
             progress_bar=settings.progress,
             blocking=False,
@@ -83,7 +96,7 @@ def sample_summarised(coordinates: Coordinates, settings: Settings) -> tuple[Cha
         except KeyboardInterrupt:
             running.cancel()
             raise
-    return _chains(coordinates.regression, compat.to_tree(result)), time.perf_counter() - began
+    return _chains(regression, compat.to_tree(result)), time.perf_counter() - began
 
 
 def sample_textbook(regression: Regression, model: Any, settings: Settings) -> tuple[Chains, float]:
@@ -98,22 +111,25 @@ def sample_textbook(regression: Regression, model: Any, settings: Settings) -> t
             chains=settings.chains,
             cores=settings.cores,
             random_seed=_seed(settings),
-            target_accept=0.9,
+            target_accept=_PLAIN_ACCEPTANCE,
             progressbar=settings.progress,
             compute_convergence_checks=False,
         )
     chains = _chains(regression, compat.to_tree(result))
-    draws = chains.draws.theta
-    if len(draws) < settings.chains * settings.draws or np.isnan(draws).any():
+    # pm.sample swallows Ctrl-C, and returns chains that are short, or padded with NaN.
+    theta = chains.draws.theta
+    if len(theta) < settings.chains * settings.draws or np.isnan(theta).any():
         raise KeyboardInterrupt
     return chains, time.perf_counter() - began
 
 
 def _seed(settings: Settings) -> int:
+    """One that nutpie takes, however large the user's is."""
     return int(np.random.default_rng(settings.seed).integers(2**31))
 
 
 def _chains(regression: Regression, tree: xr.DataTree) -> Chains:
+    """The draws, with the statistics under ArviZ's names."""
     chains = inference_data.from_tree(regression, tree)
     stats = {_STATS.get(name, name): values for name, values in chains.stats.items()}
     return chains._replace(stats={name: values for name, values in stats.items() if name in _KEPT})

@@ -26,6 +26,7 @@ from ..coordinates import Coordinates
 from . import collapsed, ridges, slicing, weights
 from .compiling import compiled, entry_point
 from .directions import Directions, directions_of, signal_to_noise
+from .ridges import Ridges
 from .scales import LogScales, ScaleModel, log_prior, log_scales_of, named_scales, scale_model_of
 
 _SCHEDULE = collapsed.Schedule(proposals=1, jump_share=0.15)
@@ -37,7 +38,7 @@ _WELL_DETERMINED = 0.95
 class Target(NamedTuple):
     directions: Directions
     model: ScaleModel
-    ridges: Array
+    ridges: Ridges
     sweeps_per_draw: int
 
 
@@ -62,7 +63,7 @@ def sweep(target: Target, state: State, tuning: bool, rng: np.random.Generator) 
 
     u = weights.draw(directions, variances, scales, marginal.lower, rng)
 
-    if len(target.ridges) > 0:
+    if len(target.ridges.rows) > 0:
         ridges.slide(directions, target.ridges, scales, u, rng)
 
     if model.learn_scale:

@@ -9,12 +9,16 @@ from .compiling import compiled
 
 
 @compiled
-def inner(a: Array, b: Array) -> float:
-    """aᵀb."""
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+def times(matrix: Array, vector: Array) -> Array:
+    """Ax."""
+    rows, columns = matrix.shape
+    result = np.empty(rows)
+    for i in range(rows):
+        total = 0.0
+        for j in range(columns):
+            total += matrix[i, j] * vector[j]
+        result[i] = total
+    return result
 
 
 @compiled

@@ -29,6 +29,13 @@ _LOG_WIDEST = 9.0
 between e and e⁹ times t, evenly on the log scale. One that is too wide costs only a few halvings."""
 
 
+class Ridges(NamedTuple):
+    rows: Array
+    """Each r, of shape (ridges, weights). There may be none."""
+    seen: Array
+    """Each a = Vᵀr: how a step along the ridge looks to the data."""
+
+
 class Line(NamedTuple):
     """The terms of log p(s) = −Σ|u_j + s·ridge_j| / scale − slope·s − curvature·s²/2."""
 
@@ -39,9 +46,14 @@ class Line(NamedTuple):
     curvature: float
 
 
-def find(directions: Directions, signal_to_noise: Array) -> Array:
-    """Rows that span the directions in which the data hardly constrain u. There may be none."""
-    strong = directions.basis[:, signal_to_noise > _WEAK]
+def find(directions: Directions, signal_to_noise: Array) -> Ridges:
+    """Ridges that span the directions in which the data hardly constrain u."""
+    rows = _complement(directions.basis[:, signal_to_noise > _WEAK])
+    return Ridges(rows, rows @ directions.basis)
+
+
+def _complement(strong: Array) -> Array:
+    """Rows that span what these columns do not, if those are few."""
     width, strong_count = strong.shape
     weak_count = width - strong_count
     if strong_count == 0 or weak_count == 0 or weak_count > _MOST_RIDGES:
@@ -54,16 +66,16 @@ def find(directions: Directions, signal_to_noise: Array) -> Array:
 
 
 @compiled
-def slide(directions: Directions, ridges: Array, scales: LogScales, u: Array, rng: np.random.Generator) -> None:
+def slide(directions: Directions, ridges: Ridges, scales: LogScales, u: Array, rng: np.random.Generator) -> None:
     """Move u, in place, along each ridge in turn."""
     basis, estimate, error_variance = directions
     noise_variance = math.exp(2 * scales.noise)
     scale = math.exp(scales.noise + scales.ratio)
     fitted = linalg.transposed_times(basis, u)
 
-    for k in range(len(ridges)):
-        ridge = ridges[k]
-        seen = linalg.transposed_times(basis, ridge)
+    for k in range(len(ridges.rows)):
+        ridge = ridges.rows[k]
+        seen = ridges.seen[k]
         slope = 0.0
         curvature = 0.0
         for i in range(len(seen)):

@@ -52,10 +52,12 @@ def marginalise(log_ratio: float, given: tuple[Directions, Array]) -> Marginal:
     directions, gram = given
     lower = linalg.cholesky(directions.error_variance, math.exp(2 * log_ratio), gram)
     whitened = linalg.solve_lower(lower, directions.estimate)
+    squares = 0.0
     log_det = 0.0
     for i in range(len(lower)):
+        squares += whitened[i] ** 2
         log_det += 2 * math.log(lower[i, i])
-    return Marginal(linalg.inner(whitened, whitened), log_det, lower)
+    return Marginal(squares, log_det, lower)
 
 
 @compiled
@@ -80,8 +82,9 @@ def draw(directions: Directions, variances: Array, scales: LogScales, lower: Arr
         for i in range(rank):
             gap[i] = estimate[i] - fitted[i] - error[i]
         pull = linalg.solve_factored(lower, gap)
+        pull_on_weights = linalg.times(basis, pull)
         for j in range(width):
-            u[j] += ratio * ratio * variances[j] * linalg.inner(basis[j], pull)
+            u[j] += ratio**2 * variances[j] * pull_on_weights[j]
         for i in range(rank):
             error[i] += error_variance[i] * pull[i]
     return u
