@@ -4,11 +4,27 @@ import numpy as np
 
 from ...analytic.interface import Array, Draws, Guide, Regression, Whitening, density, repeated
 
+_MOST_ROWS = 1e14
+"""The log density is the count of rows times a number that is seldom above 30, and is rounded at 2e-16 of its size.
+At this count the rounding nears 1, which is all that tells a likely point from an unlikely one."""
+
+
+def require_resolvable(regression: Regression) -> None:
+    """Refuse a posterior that is too narrow for floating point to find its way around."""
+    count = regression.data.count
+    if count > _MOST_ROWS:
+        raise ValueError(
+            f"The sample weights count as {count:.3g} rows, and beyond {_MOST_ROWS:.0e} rounding hides the density "
+            "that MCMC moves by. A weight says how often its row was seen: if these only say which rows matter more, "
+            "divide them by their mean. Otherwise use the analytic estimator."
+        )
+
 
 class Coordinates:
     """``z`` for the coefficients (see ``Whitening``), and ``<name>_z`` for each learned scale's standardised log."""
 
     def __init__(self, regression: Regression) -> None:
+        require_resolvable(regression)
         self.regression = regression
         self.guide = Guide(regression)
 

@@ -17,7 +17,7 @@ from .. import compat, inference_data
 from ..inference_data import Chains
 from ..progress import bar
 from . import summarised
-from .coordinates import Coordinates
+from .coordinates import Coordinates, require_resolvable
 from .settings import Settings
 
 _USUAL_ACCEPTANCE = 0.8
@@ -101,6 +101,7 @@ def sample_summarised(coordinates: Coordinates, settings: Settings) -> tuple[Cha
 
 def sample_textbook(regression: Regression, model: Any, settings: Settings) -> tuple[Chains, float]:
     """The chains, and the seconds that they took, with compiling."""
+    require_resolvable(regression)
     began = time.perf_counter()
     with quietly():
         result = pm.sample(

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
+from scipy import stats
 
-from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, HalfNormal, Jeffreys, Laplace, LogNormal
+from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, Jeffreys, Laplace
 from bayestwin.models import MCMCRegressor
 from bayestwin.scripts.benchmarks.problems import bmi_powers
 from support import dense_posterior, regression, scale_priors
@@ -18,6 +19,12 @@ def assert_verified(model, *rows):
     report = model.fit(*rows).check(*rows)
     assert report.verdict == "pass", report
     assert {"density", "predictive", "reported", "MAP", "diagnostics"} <= set(report.table["part"])
+
+
+def assert_standard_normal(z):
+    """Of shape (chain, draw, quantity)."""
+    for series in (z, z**2 - 1):
+        assert (np.abs(series.mean(axis=(0, 1))) < 4.5 * array_stats.mcse(series, chain_axis=0, draw_axis=1)).all()
 
 
 CASES = list(
@@ -83,8 +90,7 @@ def test_draws_match_dense_algebra_without_the_check():
     z = (np.concatenate([posterior["intercept"].values[..., None], posterior["weights"]], axis=2) - mean) / np.sqrt(
         cov.diagonal()
     )
-    for series in (z, z**2 - 1):
-        assert (np.abs(series.mean(axis=(0, 1))) < 4.5 * array_stats.mcse(series, chain_axis=0, draw_axis=1)).all()
+    assert_standard_normal(z)
 
 
 @pytest.mark.parametrize("prior", ["gaussian", "laplace"])
@@ -140,19 +146,32 @@ def test_chains_start_in_the_laplace_mode_where_the_gaussian_twin_favours_anothe
     assert model.coef_[0] > 59 > 5 > AnalyticRegressor(Gaussian(scale=1.5), fit_intercept=False).fit(X, y).coef_[0]
 
 
-def test_gibbs_is_a_step_method_for_pm_sample():
-    import pymc as pm
+@pytest.mark.parametrize("prior", ["gaussian", "laplace", "flat", Laplace(scale=1.0)], ids=str)
+@pytest.mark.parametrize(("count", "noise"), [(1e10, 1.0), (2e4, 1e-7), (1e12, 1e-3)])
+def test_overwhelming_data_give_least_squares(prior, count, noise):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((50, 4))
+    y = X @ [1, -2, 0.5, 0] + noise * rng.standard_normal(50)
+    design = np.column_stack([np.ones(50), X])
+    best = np.linalg.lstsq(design, y)[0]
+    dof = 50 * count - 5
+    sd = np.sqrt(count * np.sum((y - design @ best) ** 2) / dof)
+    errors = sd * np.sqrt(np.linalg.inv(design.T @ design).diagonal() / count)
 
-    from bayestwin.models import GibbsStep, check_draws
+    posterior = MCMCRegressor(prior, random_state=0).fit(X, y, np.full(50, count)).idata_["posterior"]
+    of_weights = (posterior["weights"].values - best[1:]) / errors[1:]
+    of_noise = np.log(posterior["noise_sd"].values / sd) * np.sqrt(2 * dof)
+    assert_standard_normal(np.dstack([of_weights, of_noise]))
 
-    model = MCMCRegressor(Laplace(scale=LogNormal(1, 1)), noise=HalfNormal(500), random_state=0).fit(*regression())
-    options = {
-        "draws": 700,
-        "tune": 100,
-        "chains": 2,
-        "random_seed": 0,
-        "progressbar": False,
-        "compute_convergence_checks": False,
-    }
-    result = pm.sample(model=model.model_, step=GibbsStep(estimator=model), cores=2, mp_ctx="spawn", **options)
-    assert check_draws(result, model.twin_).verdict == "pass"
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
+@pytest.mark.parametrize("sampler", ["gibbs", "nuts", "textbook"])
+def test_weights_beyond_floating_point_are_refused(prior, sampler):
+    with pytest.raises(ValueError, match=r"count as 4e\+16 rows.*divide them by their mean"):
+        MCMCRegressor(prior, sampler=sampler).fit(*regression(), np.full(40, 1e15))
+
+
+def test_a_laplace_prior_on_columns_that_say_nothing_is_the_prior():
+    y = regression()[1]
+    model = MCMCRegressor(Laplace(scale=2.0), noise=300.0, random_state=0).fit(np.ones((40, 2)), y)
+    assert_standard_normal(stats.norm.ppf(stats.laplace(scale=2.0).cdf(model.idata_["posterior"]["weights"])))

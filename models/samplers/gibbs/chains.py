@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analytic.interface import Array, Draws, Whitening, one_thread, repeated
+from ....analytic.interface import Array, Draws, Whitening, blocks, one_thread, repeated
 from ...inference_data import Chains
 from ...progress import bar
 from ..coordinates import Coordinates
@@ -41,7 +41,8 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
     with one_thread():
         trace = _run_chains(kernel, starts, generators, settings)
         draws = kernel.complete(trace, rng)
-        lp = coordinates.log_density(draws)
+        runs = blocks(len(trace), coordinates.regression.size)
+        lp = np.concatenate([coordinates.log_density(draws.take(run)) for run in runs])
     shape = (settings.chains, settings.draws)
     stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
     return Chains(draws, settings.chains, stats), time.perf_counter() - began
