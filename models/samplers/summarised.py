@@ -37,7 +37,8 @@ def build(coordinates: Coordinates) -> Any:
         raise ValueError(
             f"The data's summary is not enough for the likelihood {model.likelihood.name!r}. Pass sampler='textbook'."
         )
-    with pm.Model(coords={FEATURE: model.features}) as summarised:
+    # With model=None, it does not become a part of any model that the caller has open.
+    with pm.Model(coords={FEATURE: model.features}, model=None) as summarised:
         given = _add_data(coordinates)
         noise = _scale(regression, NOISE_SD, given)
         z = pm.Flat("z", shape=regression.size)
