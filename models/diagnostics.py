@@ -101,7 +101,7 @@ def _convergence(series: Array) -> dict[str, Array]:
 
     Rank R-hat is the larger of two split R-hats: of the draws' normal scores, and of those of their distances from the
     median. Bulk ESS is the ESS of the first. ArviZ would rank for itself, but three times over and one quantity at a
-    time, which makes all this take 1.5 to 1.7 times as long. On wide data, the difference is several Gibbs runs.
+    time, which makes all this take 1.5 to 1.7 times as long. On wide data, that can cost more than the sampling did.
     """
     scores = _normal_scores(series)
     folded_scores = _normal_scores(np.abs(series - np.median(series, axis=(1, 2), keepdims=True)))

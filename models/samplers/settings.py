@@ -14,7 +14,7 @@ from .gibbs import kernels
 TUNE = {"gibbs": 200, "nuts": 400, "textbook": 1000}
 """Each sampler's default warm-up."""
 FEWEST_DRAWS = 8
-"""R-hat splits a chain in two, and ArviZ needs four draws in each half."""
+"""For R-hat a single chain is cut in two, and ArviZ needs four draws in each half."""
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
