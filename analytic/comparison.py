@@ -1,7 +1,7 @@
 """Judging and ranking fitted models: held-out scores, and evidence."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,30 +23,38 @@ _SAME_COLUMN = 1e-7
 """Relative. Looser than for y, since a cross product can cancel."""
 
 
-def _predictive(estimator: Any, X: Any, y: Any) -> tuple[Distribution, Array]:
+class _HeldOut(NamedTuple):
+    predictive: Distribution
+    y: Array
+    counts: Any
+
+
+def _held_out(estimator: Any, X: Any, y: Any, sample_weight: Any) -> _HeldOut:
     estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
-        return _predictive(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y)
+        return _held_out(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y, sample_weight)
     if hasattr(estimator, "target_values"):  # A formula says what is predicted.
         y = estimator.target_values(X, y)
-    predictive = estimator.predictive(X)
-    return predictive, per_row(y, "y", predictive.shape[0])
+    if sample_weight is not None and estimator.state_.arguments.weight_kind == "precision":
+        predictive = estimator.predictive(X, sample_weight=sample_weight)
+        sample_weight = None
+    else:
+        predictive = estimator.predictive(X)
+    return _HeldOut(predictive, per_row(y, "y", predictive.shape[0]), sample_weight)
 
 
 def log_density_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
     """The mean log predictive density of held-out rows; higher is better. Usable as ``scoring=``."""
-    X, y, sample_weight = in_memory(X, y, sample_weight)
-    predictive, y = _predictive(estimator, X, y)
-    return float(np.average(predictive.logpdf(y), weights=sample_weight))
+    predictive, y, counts = _held_out(estimator, *in_memory(X, y, sample_weight))
+    return float(np.average(predictive.logpdf(y), weights=counts))
 
 
 def coverage_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, *, prob: float = 0.95) -> float:
     """The share of held-out rows inside their predictive interval; near ``prob`` is best. Usable as ``scoring=``."""
     lower, upper = interval_levels(prob)
-    X, y, sample_weight = in_memory(X, y, sample_weight)
-    predictive, y = _predictive(estimator, X, y)
+    predictive, y, counts = _held_out(estimator, *in_memory(X, y, sample_weight))
     level = predictive.cdf(y)
-    return float(np.average((lower <= level) & (level <= upper), weights=sample_weight))
+    return float(np.average((lower <= level) & (level <= upper), weights=counts))
 
 
 def rank_by_evidence(models: Mapping[str, Any]) -> pd.DataFrame:

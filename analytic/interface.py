@@ -6,6 +6,7 @@ A test keeps them to it. It is no promise to users.
 from . import density
 from .arguments import Arguments, Defaults, Grouping, Terms
 from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, sum_of_squares
+from .data.cells import Cells
 from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
@@ -13,6 +14,7 @@ from .errors import listed, warn
 from .likelihoods.base import LIKELIHOODS
 from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
 from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.effects import ParticlesWithEffects, WithEffects
 from .posterior.joint import Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import ParticlePosterior
@@ -20,8 +22,10 @@ from .priors.base import PRIORS
 from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
 from .regression import Draws, Regression, repeated
 from .regressor import BayesianRegressor, unchanged_on_error
+from .simulation import prior_draws
 from .solvers.guide import Guide
 from .solvers.laplace.approximate import may_have_two_modes
+from .solvers.multilevel.collapsed import Collapsed
 from .solvers.spectral.whitening import Whitening
 from .state import State
 
@@ -31,13 +35,13 @@ __all__ = [  # noqa: RUF022
     "Arguments", "Defaults", "Terms", "Grouping", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
     "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
     # The model and its data
-    "DEFAULTS", "Model", "Summary", "Regression", "Draws", "repeated", "density",
+    "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "repeated", "density",
     "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE",
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
-    "interval_levels", "LeaveOneOut",
+    "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut",
     # Help for samplers
-    "Guide", "Whitening", "may_have_two_modes",
+    "Guide", "Collapsed", "Whitening", "may_have_two_modes",
     # Arrays and messages
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
     "listed", "warn",

@@ -21,7 +21,7 @@ def require_representable(data: Summary, model: Model) -> None:
     if data.count > _MOST_ROWS and len(model.fixed) < len(model.scales):
         raise ValueError(
             f"The sample weights count {data.count:.3g} rows, and a scale cannot be learned from more than "
-            f"{_MOST_ROWS:g}. Weights are counts of rows: if these are only relative, divide them by their mean."
+            f"{_MOST_ROWS:g}. If they are precisions and not counts, pass weight_kind='precision'."
         )
     sizes = _sizes(data, model.intercept)
     columns = sizes[:-1]
@@ -39,7 +39,7 @@ def require_representable(data: Summary, model: Model) -> None:
             f"{target:.0e}, which puts their weights' variances beyond float64. Change their units, or those of y."
         )
     for name, value in model.fixed.items():
-        if not _SMALLEST < value < 1 / _SMALLEST:
+        if name not in model.correlations and not _SMALLEST < value < 1 / _SMALLEST:
             raise ValueError(f"{name} is {value:g}, and its square is beyond float64. Change the units of the data.")
 
 
@@ -55,4 +55,4 @@ def require_resolved(rounding: float) -> None:
 
 def _sizes(data: Summary, centred: bool) -> Array:
     """Roughly the spread of each column of ``[X y]``, found without squaring anything."""
-    return np.asarray(np.abs(data.root(centred)).max(axis=0, initial=0.0) / np.sqrt(data.count))
+    return np.asarray(np.abs(data.root(centred)).max(axis=0, initial=0.0) / np.sqrt(data.weight))

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import INTERCEPT, WEIGHTS, Rows, density, listed
+from ..analytic.interface import INTERCEPT, WEIGHTS, Rows, density, listed, prior_draws
 from . import inference_data
 from .inference_data import FEATURE
-from .simulation import prior_draws
 from .state import Sampled
 
 GROUPS = ("posterior_predictive", "log_likelihood", "log_prior", "prior", "prior_predictive")
@@ -43,7 +42,7 @@ def _unweighted(rows: Rows) -> Rows:
     """ArviZ knows no weights. A count of 2.4 becomes three rows that share it."""
     copies = np.ceil(rows.each_count).astype(int)
     index = np.repeat(np.arange(len(copies)), copies)
-    return Rows(rows.X[index], rows.y[index], rows.each_count[index] / copies[index])
+    return rows.take(index)._replace(counts=rows.each_count[index] / copies[index])
 
 
 class _Groups:
@@ -53,7 +52,8 @@ class _Groups:
         self.regression = fitted.regression
         self.chains = fitted.chains
         self.rows = rows
-        self.predictive = fitted.posterior.predictive(rows.X)
+        self.root_precision = np.sqrt(rows.each_precision)
+        self.predictive = fitted.posterior.predictive(rows.X).scaled(self.root_precision)
         self.row = np.arange(len(rows.y))
         self.features = np.array(self.regression.model.features, dtype=object)
         self.posterior_rng, self.prior_rng = np.random.default_rng([fitted.settings.seed, 1]).spawn(2)
@@ -63,14 +63,16 @@ class _Groups:
         return xr.Dataset({"y": ("row", self.rows.y)}, {"row": self.row})
 
     def constant_data(self) -> xr.Dataset:
-        return xr.Dataset({"X": (("row", FEATURE), self.rows.X)}, {"row": self.row, FEATURE: self.features})
+        return xr.Dataset(
+            {"X": (("row", FEATURE), self.rows.X[:, : len(self.features)])}, {"row": self.row, FEATURE: self.features}
+        )
 
     def posterior_predictive(self) -> xr.Dataset:
-        y = self.predictive.given(self.chains.draws, self.posterior_rng)
+        y = self.predictive.given(self.chains.draws, self.posterior_rng) / self.root_precision
         return inference_data.dataset({"y": y}, self.chains.number, row=self.row)
 
     def log_likelihood(self) -> xr.Dataset:
-        pointwise = density.pointwise_log_likelihood(self.regression, self.chains.draws, self.rows.X, self.rows.y)
+        pointwise = density.pointwise_log_likelihood(self.regression, self.chains.draws, self.rows)
         return inference_data.dataset({"y": self.rows.each_count * pointwise}, self.chains.number, row=self.row)
 
     def log_prior(self) -> xr.Dataset:
@@ -80,15 +82,22 @@ class _Groups:
         terms[:, regression.penalised] = density.log_weight_priors(regression, draws)
         values = {WEIGHTS: regression.weights(terms), INTERCEPT: terms[:, 0]}
         values |= density.log_hyperpriors(regression, draws)
-        variables = {name: values[name] for name in inference_data.variable_names(regression)}
-        return inference_data.dataset(variables, self.chains.number, feature=self.features)
+        variables = {name: values[name] for name in inference_data.variable_names(regression) if name in values}
+        dataset = inference_data.dataset(variables, self.chains.number, feature=self.features)
+        for grouping, by_level in zip(
+            regression.model.groupings, density.log_effect_priors(regression, draws), strict=True
+        ):
+            name, (level, _) = inference_data.effect_names(grouping)
+            levels = {level: np.array(grouping.levels, dtype=object)}
+            dataset[name] = inference_data.dataset({name: by_level}, self.chains.number, **levels)[name]
+        return dataset
 
     def prior(self) -> xr.Dataset:
         everything = inference_data.parameters(self.regression, self.prior_draws, 1)
         return self._noting_the_borrowed(everything.drop_vars(self.improper).copy(deep=True))
 
     def prior_predictive(self) -> xr.Dataset:
-        y = self.predictive.given(self.prior_draws, self.prior_rng)
+        y = self.predictive.given(self.prior_draws, self.prior_rng) / self.root_precision
         return self._noting_the_borrowed(inference_data.dataset({"y": y}, 1, row=self.row))
 
     @cached_property

@@ -18,9 +18,11 @@ from ..analytic.interface import (
     Draws,
     Model,
     Regression,
+    Rows,
     Seed,
     density,
     generator,
+    prior_draws,
     repeated,
 )
 from . import progress as progress_bar
@@ -28,7 +30,6 @@ from .checks.report import FAIL, PASS
 from .checks.verdict import LEVEL
 from .estimator import MCMCRegressor
 from .samplers.settings import whole_number
-from .simulation import prior_draws
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -101,12 +102,12 @@ def calibrate(
         for k in range(count):
             truth = truths.take(slice(k, k + 1))
             noise = truth.noise_sd * fitted.stated.likelihood.standard_draws((1, len(rows)), truth.scales, rng)[0]
-            y = regression.rows(rows) @ truth.theta[0] + noise
+            y = regression.line(truth, regression.rows(rows), regression.members(rows))[0] + noise
             draws = _posterior_draws(model, X, y, rng)
             below = _quantities(model.state_.regression, draws, rows, y) < _quantities(regression, truth, rows, y)
             ranks.append((below.sum(axis=0) + rng.uniform(size=below.shape[1])) / (len(below) + 1))
             advance(1)
-    names = [*fitted.stated.names, *fitted.stated.hyperpriors, "log likelihood"]
+    names = [*fitted.stated.names, *fitted.stated.sampled, "log likelihood"]
     return Calibration(pd.DataFrame(ranks, columns=names))
 
 
@@ -118,8 +119,8 @@ def _posterior_draws(model: BayesianRegressor[Any], X: Any, y: Array, rng: np.ra
 
 
 def _quantities(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:
-    scales = [draws.scales[name] for name in regression.model.hyperpriors]
-    likelihood = density.pointwise_log_likelihood(regression, draws, X, y).sum(axis=1)
+    scales = [draws.scales[name] for name in regression.model.sampled]
+    likelihood = density.pointwise_log_likelihood(regression, draws, Rows(X, y)).sum(axis=1)
     return np.column_stack([regression.coefficients(draws.theta), *scales, likelihood])
 
 

@@ -36,7 +36,7 @@ class Diagnostics:
 
     @classmethod
     def of(cls, regression: Regression, chains: Chains) -> "Diagnostics":
-        learned = list(regression.model.hyperpriors)
+        learned = regression.model.sampled
         coefficients = regression.coefficients(chains.draws.theta)
         scales = [chains.draws.scales[name] for name in learned]
         series = chains.split(np.column_stack([coefficients, *scales]))

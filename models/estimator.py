@@ -18,7 +18,7 @@ from .state import Sampled
 class MCMCRegressor(BayesianRegressor[Sampled]):
     """Bayesian linear regression by MCMC on a PyMC model, with a check against its analytic twin.
 
-    The first six parameters are those of ``AnalyticRegressor``.
+    The first seven parameters are those of ``AnalyticRegressor``.
 
     Parameters
     ----------
@@ -43,6 +43,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         standardize: bool | str = "auto",
         unpenalized: Any = (),
         likelihood: Any = "normal",
+        weight_kind: str = "counts",
         draws: int = 1000,
         tune: int | None = None,
         chains: int = 4,
@@ -58,6 +59,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
             standardize=standardize,
             unpenalized=unpenalized,
             likelihood=likelihood,
+            weight_kind=weight_kind,
         )
         self.draws = draws
         self.tune = tune
@@ -72,14 +74,15 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
     @property
     def idata_(self) -> xr.DataTree:
-        """The draws, for ArviZ: ``weights`` over ``feature``, ``intercept``, and the scales that were sampled."""
+        """The draws, for ArviZ: ``weights`` over ``feature``, ``intercept``, the sampled scales, and any effects."""
         return self.state_.tree
 
     @property
     def model_(self) -> Any:
         """A ``pm.Model`` with the density that was sampled, in the sampler's own coordinates.
 
-        Under ``sampler="textbook"`` it is the plain model. Otherwise it is made of potentials on the data's summary,
+        Under ``sampler="textbook"``, or with group effects or smooths, it is the plain model.
+        Otherwise it is made of potentials on the data's summary,
         with no observed variable: NUTS runs it, and Gibbs runs a compiled kernel with the same target. For a model
         to read, change or predict from, call ``pymc_model``.
         """

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import INTERCEPT, WEIGHTS, Array, Draws, Regression, repeated
+from ..analytic.interface import INTERCEPT, WEIGHTS, Array, Draws, Grouping, Regression, repeated
 
 FEATURE = "feature"
 SAMPLE_DIMS = ("chain", "draw")
@@ -24,26 +24,57 @@ class Chains(NamedTuple):
         return np.ascontiguousarray(series.T).reshape(series.shape[1], self.number, -1)
 
 
+def label(name: str) -> str:
+    """A name as xarray and PyMC take it. Both read a slash as a path, so a division slash stands in."""
+    return name.replace("/", "\N{DIVISION SLASH}")
+
+
+def effect_names(grouping: Grouping) -> tuple[str, tuple[str, str]]:
+    """The name of a grouping's variable, and of its two dims."""
+    name = label(grouping.name)
+    return f"effects|{name}", (f"level|{name}", f"term|{name}")
+
+
+def effect_labels(grouping: Grouping, chosen: Array) -> list[str]:
+    """For messages. ``chosen`` counts the effects level after level."""
+    places = zip(*np.divmod(chosen, len(grouping.terms)), strict=True)
+    return [f"{grouping.terms[term]}|{grouping.name}[{grouping.levels[level]}]" for level, term in places]
+
+
 def variable_names(regression: Regression) -> list[str]:
-    coefficients = [WEIGHTS, INTERCEPT] if regression.model.intercept else [WEIGHTS]
-    return [*coefficients, *regression.model.hyperpriors]
+    model = regression.model
+    coefficients = [WEIGHTS, INTERCEPT] if model.intercept else [WEIGHTS]
+    return [*coefficients, *model.sampled, *(effect_names(grouping)[0] for grouping in model.groupings)]
+
+
+def variables_of(regression: Regression, draws: Draws) -> dict[str, Array]:
+    """Each of ``variable_names``, a draw to a row."""
+    coefficients = regression.coefficients(draws.theta)
+    values = {WEIGHTS: regression.weights(coefficients), INTERCEPT: coefficients[:, 0], **draws.scales}
+    values |= zip((effect_names(grouping)[0] for grouping in regression.model.groupings), draws.effects, strict=True)
+    return {name: values[name] for name in variable_names(regression)}
 
 
 def dataset(variables: Mapping[str, Array], chains: int, **coords: Any) -> xr.Dataset:
-    """Arrays whose first axis runs chain after chain. A second axis is the one named in ``coords``."""
+    """Arrays whose first axis runs chain after chain. Further axes are those named in ``coords``."""
     draws = len(next(iter(variables.values()))) // chains
     shaped = {
-        name: ((*SAMPLE_DIMS, *coords)[: values.ndim + 1], values.reshape(chains, draws, *values.shape[1:]))
+        label(name): ((*SAMPLE_DIMS, *coords)[: values.ndim + 1], values.reshape(chains, draws, *values.shape[1:]))
         for name, values in variables.items()
     }
     return xr.Dataset(shaped, {"chain": np.arange(chains), "draw": np.arange(draws), **coords})
 
 
 def parameters(regression: Regression, draws: Draws, chains: int) -> xr.Dataset:
-    coefficients = regression.coefficients(draws.theta)
-    values = {WEIGHTS: regression.weights(coefficients), INTERCEPT: coefficients[:, 0], **draws.scales}
-    features = np.array(regression.model.features, dtype=object)
-    return dataset({name: values[name] for name in variable_names(regression)}, chains, feature=features)
+    values = variables_of(regression, draws)
+    effects = {}
+    for grouping in regression.model.groupings:
+        name, dims = effect_names(grouping)
+        coords = zip(
+            dims, (np.array(labels, dtype=object) for labels in (grouping.levels, grouping.terms)), strict=True
+        )
+        effects[name] = dataset({name: values.pop(name)}, chains, **dict(coords))[name]
+    return dataset(values, chains, feature=np.array(regression.model.features, dtype=object)).assign(effects)
 
 
 def as_tree(regression: Regression, chains: Chains, attrs: dict[str, Any]) -> xr.DataTree:
@@ -60,8 +91,9 @@ def from_arrays(regression: Regression, values: Mapping[str, Array], stats: dict
     if regression.model.intercept:
         coefficients = np.column_stack([values[INTERCEPT].ravel(), coefficients])
     scales = repeated(regression.model.fixed, chains * length)
-    scales |= {name: values[name].ravel() for name in regression.model.hyperpriors}
-    return Chains(Draws(regression.theta(coefficients), scales), chains, stats)
+    scales |= {name: values[name].ravel() for name in regression.model.sampled}
+    effects = tuple(np.concatenate(values[effect_names(grouping)[0]]) for grouping in regression.model.groupings)
+    return Chains(Draws(regression.theta(coefficients), scales, effects), chains, stats)
 
 
 def sample_stats(tree: xr.DataTree) -> dict[str, Array]:
@@ -77,7 +109,7 @@ def arrays(regression: Regression, tree: xr.DataTree) -> dict[str, Array]:
     values = {WEIGHTS: np.zeros((posterior.sizes["chain"], posterior.sizes["draw"], 0))}
     for name in variable_names(regression):
         if name != WEIGHTS or regression.data.width:
-            values[name] = posterior[name].transpose(*SAMPLE_DIMS, ...).values
+            values[name] = posterior[label(name)].transpose(*SAMPLE_DIMS, ...).values
     return values
 
 

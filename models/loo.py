@@ -21,11 +21,11 @@ def leave_one_out(fitted: State, rows: Rows) -> LeaveOneOut:
     left_out = np.clip(rows.each_count, _LEAST_SHARE, 1.0)
     log_density, pit, pareto_k = np.empty((3, len(rows.y)))
     for part in blocks(len(rows.y), len(draws.theta)):
-        X, y = rows.X[part], rows.y[part]
-        pointwise = density.pointwise_log_likelihood(regression, draws, X, y).T
+        own = rows.take(part)
+        pointwise = density.pointwise_log_likelihood(regression, draws, own).T
         with np.errstate(all="ignore"):
             log_weights, pareto_k[part] = array_stats.psislw(left_out[part, None] * pointwise)
         log_density[part] = log_sum_exp(log_weights + pointwise)
-        levels = regression.model.likelihood.cdf(density.standard_residuals(regression, draws, X, y), draws.scales)
+        levels = regression.model.likelihood.cdf(density.standard_residuals(regression, draws, own), draws.scales)
         pit[part] = np.vecdot(np.exp(log_weights), levels.T)
     return LeaveOneOut(log_density, pit, rows.each_count, "PSIS", int((pareto_k > _UNRELIABLE_K).sum()))

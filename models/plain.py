@@ -1,6 +1,6 @@
 """The model as a textbook writes it, row by row, in ordinary PyMC. This is the definition.
 
-    weights ~ prior(mean, scale),   y ~ Normal(intercept + X·weights, noise_sd)
+    weights ~ prior(mean, scale),   y ~ Normal(intercept + X·weights + any group effects, noise_sd)
 
 It is built from the user's own arguments and raw rows (statement.py), and shares no computation with the analytic
 side. Everything faster is checked against it. Each prior's distribution is in priors/, and the noise's in likelihoods/.
@@ -13,21 +13,28 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ..analytic.interface import Array, Rows
+from ..analytic.interface import Array, Grouping, Rows
 from . import families, likelihoods, priors  # noqa: F401
+from .inference_data import effect_names, label
+from .priors.groups import effects_variable, sd_variable
 from .priors.scales import scale_variable
-from .statement import Shrinkage, Statement
+from .statement import Shrinkage, Statement, group_columns
 
 
 def build(statement: Statement, rows: Rows) -> Any:
-    with pm.Model(coords={"row": np.arange(len(rows.y)), "feature": statement.features}) as model:
-        X = pm.Data("X", np.array(rows.X, dtype=float), dims=("row", "feature"))
+    coords = {"row": np.arange(len(rows.y)), "feature": statement.features}
+    with pm.Model(coords=coords, model=None) as model:
+        X = pm.Data("X", np.array(rows.X[:, : len(statement.features)], dtype=float), dims=("row", "feature"))
 
         noise_sd = scale_variable("noise_sd", statement.noise)
         weights = _weights(statement, noise_sd)
         intercept = pm.Flat("intercept") if statement.intercept else 0.0
 
         line = intercept + X @ weights
+        for grouping, (level, Z) in zip(statement.groupings, group_columns(statement.groupings, rows.X), strict=True):
+            line += _group_term(grouping, level, Z, statement, noise_sd)
+        if rows.precision is not None:
+            noise_sd = noise_sd / pt.sqrt(pm.Data("precision", np.array(rows.precision), dims="row"))
         _observe(statement, line, noise_sd, rows)
     return model
 
@@ -36,18 +43,11 @@ def _weights(statement: Statement, noise_sd: Any) -> Any:
     shrinkage = statement.shrinkage
     if not statement.features:
         return pt.zeros(0)
+    if not _weights_are_free(statement):
+        return pm.Deterministic("weights", _assembled(statement, noise_sd), dims="feature")
     if shrinkage is None:
         return pm.Flat("weights", dims="feature")
-    if _weights_are_free(statement):
-        return _shrunk("weights", shrinkage, noise_sd, dims="feature")
-
-    shrunk = _shrunk("penalized", shrinkage, noise_sd, shape=len(shrinkage.mean))
-    if shrinkage.products is not None:
-        shrunk = shrinkage.mean + pt.dot(shrinkage.products, shrunk - shrinkage.mean)
-    weights = pt.zeros(len(statement.features))[np.flatnonzero(statement.penalised)].set(shrunk)
-    if len(flat := np.flatnonzero(~statement.penalised)):
-        weights = weights[flat].set(pm.Flat("unpenalized", shape=len(flat)))
-    return pm.Deterministic("weights", weights, dims="feature")
+    return _shrunk("weights", shrinkage, noise_sd, dims="feature")
 
 
 def _shrunk(name: str, shrinkage: Shrinkage, noise_sd: Any, **options: Any) -> Any:
@@ -59,6 +59,33 @@ def _shrunk(name: str, shrinkage: Shrinkage, noise_sd: Any, **options: Any) -> A
         return pm.MvNormal(name, mu=shrinkage.mean, chol=root, **options)
     prior = families.form("prior", shrinkage.name)
     return prior(shrinkage.family, name, shrinkage.mean, scale, **options)
+
+
+def _assembled(statement: Statement, noise_sd: Any) -> Any:
+    """The weights, where they do not all have the one prior."""
+    weights = pt.zeros(len(statement.features))
+    if (shrinkage := statement.shrinkage) is not None:
+        shrunk = _shrunk("penalized", shrinkage, noise_sd, shape=len(shrinkage.mean))
+        if shrinkage.products is not None:
+            shrunk = shrinkage.mean + pt.dot(shrinkage.products, shrunk - shrinkage.mean)
+        weights = weights[np.flatnonzero(statement.penalised)].set(shrunk)
+    if len(flat := np.flatnonzero(statement.flat)):
+        weights = weights[flat].set(pm.Flat("unpenalized", shape=len(flat)))
+    for name, smooth in statement.smooths.items():
+        sd = sd_variable(f"sd({name})", statement.spreads[f"sd({name})"], noise_sd)
+        standard = pm.Normal(label(f"standard|{name}"), mu=0.0, sigma=1.0, shape=len(smooth.columns))
+        weights = weights[smooth.columns].set(sd * smooth.factor * standard)
+    return weights
+
+
+def _group_term(grouping: Grouping, level: Array, Z: Array, statement: Statement, noise_sd: Any) -> Any:
+    """Each row's level has an effect for each term, and Z holds what the row multiplies those by."""
+    _, (level_dim, term_dim) = effect_names(grouping)
+    pm.modelcontext(None).add_coords({level_dim: grouping.levels, term_dim: grouping.terms})
+    effects = effects_variable(grouping, statement, noise_sd)
+    index = pm.Data(label(f"index|{grouping.name}"), level, dims="row")
+    values = pm.Data(label(f"Z|{grouping.name}"), Z, dims=("row", term_dim))
+    return pt.sum(values * effects[index], axis=1)
 
 
 def _observe(statement: Statement, line: Any, noise_sd: Any, rows: Rows) -> None:
@@ -83,19 +110,25 @@ def _observe(statement: Statement, line: Any, noise_sd: Any, rows: Rows) -> None
 
 def _weights_are_free(statement: Statement) -> bool:
     """Whether the weights are one variable, and not put together from others."""
-    shrinkage = statement.shrinkage
-    return shrinkage is None or (bool(statement.penalised.all()) and shrinkage.products is None)
+    if statement.shrinkage is None:
+        return bool(statement.flat.all())
+    return bool(statement.penalised.all()) and statement.shrinkage.products is None
 
 
 def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, Array]:
-    """From the variables of ``idata_``, a draw to a row, to the model's own. PyMC works on the scales' logs."""
+    """From the weights, intercept and two scales of ``idata_``, a draw to a row, to the model's own variables.
+
+    PyMC works on the scales' logs. priors/groups.py does the same for group effects and smooths.
+    """
     free = dict(values)
-    free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale") if name in values}
-    shrinkage = statement.shrinkage
-    if shrinkage is not None and not _weights_are_free(statement):
+    free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale")}
+    if _weights_are_free(statement):
+        return free
+    free["unpenalized"] = values["weights"][:, statement.flat]
+    if (shrinkage := statement.shrinkage) is not None:
         shrunk = values["weights"][:, statement.penalised]
         if shrinkage.products is not None:
             standard = np.linalg.solve(shrinkage.even_products, ((shrunk - shrinkage.mean) / shrinkage.factor).T).T
             shrunk = shrinkage.mean + standard * shrinkage.factor
-        free |= {"penalized": shrunk, "unpenalized": values["weights"][:, ~statement.penalised]}
+        free["penalized"] = shrunk
     return free

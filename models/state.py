@@ -1,18 +1,31 @@
 """What a fitted ``MCMCRegressor`` holds. The chains run when results are first read."""
 
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
 import xarray as xr
 
-from ..analytic.interface import Arguments, Draws, ParticlePosterior, Rows, State, Summary, dense, warn
+from ..analytic.interface import (
+    Arguments,
+    Draws,
+    ParticlePosterior,
+    ParticlesWithEffects,
+    Rows,
+    State,
+    Summary,
+    dense,
+    warn,
+)
 from . import inference_data
 from .diagnostics import Diagnostics
 from .inference_data import Chains
+from .samplers import multilevel
 from .samplers.coordinates import Coordinates
-from .samplers.settings import Settings
+from .samplers.multilevel import LOCAL_VARIANCES
+from .samplers.settings import TUNE, Settings
 from .statement import Statement, state
 
 
@@ -21,6 +34,12 @@ class Sampled(State):
         self, data: Summary, arguments: Arguments, features: list[str], settings: Settings, rows: Rows | None
     ) -> None:
         super().__init__(data, arguments, features)
+        if (
+            self.stated.multilevel
+            and settings.sampler == "gibbs"
+            and self.stated.block.prior.name not in LOCAL_VARIANCES
+        ):
+            settings = replace(settings, sampler="nuts", tune=max(settings.tune, TUNE["textbook"]))
         self.settings = settings
         self._rows = None
         if rows is not None and settings.sampler == "textbook":
@@ -29,6 +48,11 @@ class Sampled(State):
     def __getstate__(self) -> dict[str, Any]:
         """A PyMC model does not pickle, and the textbook one holds rows. Both are rebuilt from the summary."""
         return {name: value for name, value in vars(self).items() if name != "pymc_model"} | {"_rows": None}
+
+    @property
+    def is_summarised(self) -> bool:
+        """Whether ``pymc_model`` is the summarised model, and not the plain one."""
+        return self.settings.sampler != "textbook" and not self.stated.multilevel
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -52,7 +76,7 @@ class Sampled(State):
         from . import plain
         from .samplers import summarised
 
-        if self.settings.sampler != "textbook":
+        if self.is_summarised:
             return summarised.build(self.coordinates)
         rows = self._rows or self.data.equivalent_rows()
         self._rows = None
@@ -60,13 +84,15 @@ class Sampled(State):
 
     def _sample(self) -> tuple[Chains, float]:
         """The chains, and the seconds that they took."""
+        if self.settings.sampler == "gibbs" and self.stated.multilevel:
+            return multilevel.sample(self.regression, self.settings)
         if self.settings.sampler == "gibbs":
             from .samplers.gibbs.chains import sample
 
             return sample(self.coordinates, self.settings)
         from .samplers import nuts
 
-        if self.settings.sampler == "nuts":
+        if self.is_summarised:
             return nuts.sample_summarised(self.coordinates, self.settings)
         return nuts.sample_textbook(self.regression, self.pymc_model, self.settings)
 
@@ -104,4 +130,5 @@ class Sampled(State):
 
     @cached_property
     def posterior(self) -> ParticlePosterior:
-        return ParticlePosterior(self.regression, self.chains.draws)
+        kind = ParticlesWithEffects if self.stated.groupings else ParticlePosterior
+        return kind(self.regression, self.chains.draws)

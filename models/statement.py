@@ -6,7 +6,7 @@ constants: a check is worth only what its two sides do not share.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ..analytic.interface import (
     Array,
     Defaults,
     FlooredJeffreys,
+    Grouping,
     Rows,
     ScalePrior,
 )
@@ -29,6 +30,9 @@ _DEFAULTS = Defaults(
     signal_to_noise=1.0,
     scale_log_sd=2.0,
     noise_floor=1e-12,
+    group_ratio=1.0,
+    group_log_sd=2.0,
+    lkj_shape=2.0,
 )
 _NOTHING_LEFT = 1e3 * np.finfo(float).eps
 """A product with less than this share of its sd left, once its lower terms are out, is one of those terms."""
@@ -56,30 +60,73 @@ class Shrinkage:
         return np.asarray(self.products * self.factor / self.factor[:, None])
 
 
+class Spread(NamedTuple):
+    """The sd of a group term or of a smooth: scale × (noise_sd, if relative)."""
+
+    scale: float | ScalePrior
+    relative: bool
+
+
+class Smooth(NamedTuple):
+    """Its weights are Normal(0, (sd × factor)²)."""
+
+    columns: Array
+    factor: float
+
+
 @dataclass(frozen=True, eq=False)
 class Statement:
     features: tuple[str, ...]
     intercept: bool
     penalised: Array
+    """Which weights have the estimator's prior."""
     shrinkage: Shrinkage | None
-    """``None`` where every weight is flat."""
+    """``None`` where none do."""
     noise: float | ScalePrior
     likelihood_name: str
     likelihood: Any
+    smooths: Mapping[str, Smooth]
+    groupings: tuple[Grouping, ...]
+    spreads: Mapping[str, Spread]
+    correlations: Mapping[str, float]
+    """Those that are fixed. The others have an LKJ prior."""
+    lkj_shape: float
+
+    @property
+    def flat(self) -> Array:
+        flat = ~self.penalised
+        for smooth in self.smooths.values():
+            flat[smooth.columns] = False
+        return flat
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """Every scale that is not a variable."""
+        scales = {"noise_sd": self.noise, "prior_scale": 1.0 if self.shrinkage is None else self.shrinkage.scale}
+        scales |= {name: spread.scale for name, spread in self.spreads.items()}
+        return {name: scale for name, scale in scales.items() if isinstance(scale, float)} | dict(self.correlations)
 
 
 def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: Mapping[str, float]) -> Statement:
     """The arguments must be valid. ``estimates`` has the value of each scale that is set by ``"evidence"``."""
     defaults = arguments.defaults or _DEFAULTS
+    terms = arguments.terms
+    spreads = _spreads(arguments, rows, estimates)
+    features = list(features[: rows.X.shape[1] - terms.group_columns])
+    rows = rows._replace(X=rows.X[:, : len(features)])
+    smooths = {name: _smooth(columns, features, rows, arguments) for name, columns in terms.smooths.items()}
+
     family = PRIORS.instance(arguments.prior)
     penalised = _penalised(arguments.unpenalized, features)
     if _name(arguments.prior) == "flat":
         penalised[:] = False
+    for smooth in smooths.values():
+        penalised[smooth.columns] = False
     y_sd = float(_sd(_deviations(rows.y[:, None], rows, arguments))[0]) or 1.0
 
     noise = arguments.noise
     if noise is None:
-        noise = FlooredJeffreys(defaults.noise_floor * y_sd) if penalised.any() else Jeffreys()
+        noise = FlooredJeffreys(defaults.noise_floor * y_sd / _mean_row(rows)) if penalised.any() else Jeffreys()
     elif isinstance(noise, str):
         noise = estimates["noise_sd"]
     elif not isinstance(noise, ScalePrior):
@@ -87,16 +134,21 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
 
     shrinkage = None
     if penalised.any():
-        shrinkage = _shrinkage(family, arguments, rows, list(features), penalised, y_sd, estimates)
-    likelihood = LIKELIHOODS.instance(arguments.likelihood)
+        shrinkage = _shrinkage(family, arguments, rows, features, penalised, y_sd, estimates)
+    pairs = [name for grouping in terms.groupings for name in grouping.pairs]
     return Statement(
-        tuple(features),
-        bool(arguments.fit_intercept),
-        penalised,
-        shrinkage,
-        noise,
-        _name(arguments.likelihood),
-        likelihood,
+        features=tuple(features),
+        intercept=bool(arguments.fit_intercept),
+        penalised=penalised,
+        shrinkage=shrinkage,
+        noise=noise,
+        likelihood_name=_name(arguments.likelihood),
+        likelihood=LIKELIHOODS.instance(arguments.likelihood),
+        smooths=smooths,
+        groupings=terms.groupings,
+        spreads=spreads,
+        correlations={name: estimates[name] for name in pairs if name in estimates},
+        lkj_shape=defaults.lkj_shape,
     )
 
 
@@ -148,8 +200,60 @@ def _shrinkage(
         explained = float(np.sqrt(np.sum((factor * column_sd) ** 2))) or 1.0
         noise = 1.0 if relative else y_sd
         scale = LogNormal(defaults.signal_to_noise * noise / explained, defaults.scale_log_sd)
+    if relative:
+        factor = factor * _mean_row(rows)
     mean = _per_column(family.mean, features)[penalised]
     return Shrinkage(_name(arguments.prior), family, mean, scale, factor, bool(relative), covariance, products)
+
+
+def _mean_row(rows: Rows) -> float:
+    """The noise sd of a row of mean weight, over σ. Relative scales refer to that row."""
+    return float(np.average(rows.each_precision, weights=rows.each_count) ** -0.5)
+
+
+def group_columns(groupings: Sequence[Grouping], X: Array) -> list[tuple[Array, Array]]:
+    """For each grouping, each row's level and its row of Z. They are the last columns of X."""
+    result = []
+    stop = X.shape[1]
+    for grouping in reversed(groupings):
+        start = stop - len(grouping.terms)
+        level = X[:, start - 1].astype(int)
+        if level.max() >= len(grouping.levels):
+            raise ValueError(f"These rows have a level of {grouping.name!r} that the fit lacks. Pass the fitted rows.")
+        result.insert(0, (level, X[:, start:stop].astype(float)))
+        stop = start - 1
+    return result
+
+
+def _spreads(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -> dict[str, Spread]:
+    defaults = arguments.defaults or _DEFAULTS
+    terms = arguments.terms
+    owners = []
+    for grouping, (_, Z) in zip(terms.groupings, group_columns(terms.groupings, rows.X), strict=True):
+        sizes = np.sqrt(np.average(Z**2, axis=0, weights=rows.each_weight))
+        owners += [(name, grouping.name, size or 1.0) for name, size in zip(grouping.sd_names, sizes, strict=True)]
+    owners += [(f"sd({name})", name, 1.0) for name in terms.smooths]
+
+    spreads = {}
+    for name, owner, size in owners:
+        scale = terms.group_scale
+        if isinstance(scale, Mapping):
+            scale = scale[name] if name in scale else scale.get(owner)
+        if scale is None:
+            median = defaults.group_ratio * _mean_row(rows) / size
+            spreads[name] = Spread(LogNormal(median, defaults.group_log_sd), relative=True)
+        elif isinstance(scale, ScalePrior):
+            spreads[name] = Spread(scale, relative=False)
+        else:
+            spreads[name] = Spread(estimates[name] if scale == EVIDENCE else float(scale), relative=False)
+    return spreads
+
+
+def _smooth(names: Sequence[str], features: list[str], rows: Rows, arguments: Arguments) -> Smooth:
+    """At an sd of 1, the curved part is expected to have a variance of 1 over the rows."""
+    columns = np.array([features.index(name) for name in names])
+    variance = float(np.sum(_deviations(rows.X[:, columns], rows, arguments) ** 2))
+    return Smooth(columns, (variance or 1.0) ** -0.5)
 
 
 def _name(family: Any) -> str:
@@ -173,7 +277,7 @@ def _per_column(value: Any, features: list[str]) -> Array:
 
 def _deviations(columns: Array, rows: Rows, arguments: Arguments) -> Array:
     """From the columns' means, or from 0 where there is no intercept, times the root of each row's share."""
-    share = rows.each_count / rows.each_count.sum()
+    share = rows.each_weight / rows.each_weight.sum()
     columns = columns.astype(float)
     if arguments.fit_intercept:
         columns -= columns[np.argmax(share)].copy()  # So that a constant column becomes exactly 0.

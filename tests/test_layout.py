@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 MODELS = [
-    {"compat", "files", "progress", "families", "inference_data", "simulation", "statement", "loo", "sensitivity"},
+    {"compat", "files", "progress", "families", "inference_data", "statement", "loo", "sensitivity"},
     {"priors", "likelihoods", "diagnostics"},
     {"plain", "samplers"},
     {"state", "tabular"},
@@ -69,7 +69,7 @@ def test_no_part_of_models_imports_from_one_above_it():
 @pytest.mark.parametrize("name", ["plain.py", "statement.py", "families.py", "priors", "likelihoods"])
 def test_the_plain_model_takes_only_records_from_the_analytic_side(name):
     records = {"Arguments", "Defaults", "Rows", "Array", "EVIDENCE", "PRIORS", "LIKELIHOODS"}
-    records |= {"ScalePrior", "Jeffreys", "FlooredJeffreys", "LogNormal"}
+    records |= {"Grouping", "ScalePrior", "Jeffreys", "FlooredJeffreys", "LogNormal"}
     paths = [path for path in FILES if path.parts[:2] == ("models", name)]
     assert paths
     assert {parts[-1] for path in paths for parts in imports(path) if parts[0] == "analytic"} <= records

@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
     @property
     def each_precision(self) -> Array:
-        return np.ones(len(self.y)) if self.precision is None else self.precision
+        return np.ones(self.X.shape[0]) if self.precision is None else self.precision
 
     @property
     def weights(self) -> Array | None:
@@ -45,7 +45,9 @@ class Rows(NamedTuple):
         if weight_kind == "counts" or self.counts is None:
             return self
         present = self.counts > 0  # A row of no precision says nothing, and does not count.
-        return Rows(self.X, self.y, present.astype(float), np.where(present, self.counts, 1.0))
+        return Rows(
+            self.X, self.y, None if present.all() else present.astype(float), np.where(present, self.counts, 1.0)
+        )
 
     @property
     def each_count(self) -> Array:

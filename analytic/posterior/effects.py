@@ -57,18 +57,19 @@ class WithEffects(Posterior):
 
         return Grouped(self, X.shape[0], functions, noise)
 
-    def effects(self, place: int) -> Distribution:
-        """Those of one grouping, side by side, level after level."""
+    def effects(self, place: int, chosen: Array | None = None) -> Distribution:
+        """Those of one grouping, side by side, level after level; or the ``chosen`` ones among them."""
         groupings = self.regression.model.groupings
         own = groupings[place]
+        index = np.arange(own.size) if chosen is None else chosen
 
         def functions(part: slice) -> Functions:
-            level, term = np.divmod(np.arange(part.start, part.stop), len(own.terms))
+            level, term = np.divmod(index[part], len(own.terms))
             members = [Membership(0 * level, np.zeros((len(level), len(g.terms)))) for g in groupings]
             members[place] = Membership(level, np.eye(len(own.terms))[term])
             return Functions(np.zeros((len(level), self.regression.size)), tuple(members))
 
-        return Grouped(self, own.size, functions, noise=False)
+        return Grouped(self, len(index), functions, noise=False)
 
 
 class ParticlesWithEffects(WithEffects, ParticlePosterior):

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import EPSILON, Array, Draws, Regression, Rows, density
-from ..inference_data import Chains
+from ...analytic.interface import EPSILON, Array, Collapsed, Draws, Regression, Rows, density
+from ..inference_data import Chains, variables_of
 from ..samplers.coordinates import log_jacobian
 from ..state import Sampled
 from . import rounding
@@ -26,17 +26,19 @@ def compare(
     regression = fitted.regression
     index = _clear_draws(regression, chains.draws)
     draws = chains.draws.take(index)
-    definition = plain.log_density(plain.free_values({name: values[index] for name, values in variables.items()}))
+    definition = plain.log_density({name: values[index] for name, values in variables.items()})
     limit = _limit(regression, draws, definition)
 
     def against_the_definition(quantity: str, log_density: Array) -> pd.DataFrame:
         return exact_row(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)
 
-    audit = max(regression.data.audit, regression.data.mismatch(*rows) if rows else 0.0)
+    audit = max(regression.data.audit, regression.data.mismatch(rows) if rows else 0.0)
     tables = [
         exact_row(DENSITY, "summary", "residuals of the rows", audit, 1.0),
         against_the_definition("the analytic model", density.log_joint(regression, draws)),
     ]
+    if regression.model.multilevel:
+        return [*tables, _of_the_collapsed_model(fitted, plain)]
     sampler = fitted.settings.sampler
     jacobian = log_jacobian(regression, draws, whitened=sampler != "textbook")
     if sampler != "gibbs":  # NUTS records the density that it moved by. Gibbs moves by conditionals, and has none.
@@ -46,6 +48,15 @@ def compare(
         (own,) = evaluate(model, [model.logp()], fitted.coordinates.points(draws))
         tables.append(against_the_definition("model_", own - jacobian))
     return tables
+
+
+def _of_the_collapsed_model(fitted: Sampled, plain: PlainModel) -> pd.DataFrame:
+    """The twin and the sampler of a multilevel model share one factorisation of its posterior, which this tries."""
+    regression = fitted.regression
+    draws, log_density, error = Collapsed(regression).trial(_POINTS, np.random.default_rng([fitted.settings.seed, 3]))
+    definition = plain.log_density(variables_of(regression, draws), of_logs=True)
+    limit = rounding.usable(_limit(regression, draws, definition) + error)
+    return exact_row(DENSITY, "the collapsed model", "log density", np.ptp(log_density - definition), limit)
 
 
 def _clear_draws(regression: Regression, draws: Draws) -> Array:

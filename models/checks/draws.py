@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, Draws, Regression, Solution, density
-from ..inference_data import Chains
+from ...analytic.interface import Array, Draws, Regression, Rows, Solution, WithEffects, density
+from ..inference_data import Chains, effect_labels
 from .identities import direction_names
 from .report import POSTERIOR, PREDICTIVE
 from .statistics import normal_scores, standard_normal, zero_mean
@@ -15,6 +15,8 @@ _PROBES = 4
 _FAR = 10.0
 """A far row lies at least this many sds out, and on tall data so far that the weights' error outweighs the noise."""
 _MOST_PREDICTED = 32
+_MOST_EFFECTS = 40
+"""Of each grouping. The score identities test many more."""
 _MOST_BLURRED = 0.01
 """The share of draws that rounding may blur, before a comparison that magnifies rounding is left out."""
 
@@ -28,14 +30,21 @@ class Predicted(NamedTuple):
 
 
 def probe_rows(regression: Regression, X: Array | None, rng: np.random.Generator) -> tuple[list[str], Array]:
-    """A few rows among the data, made up from the summary if none are given, and a few far outside."""
+    """A few rows among the data, made up from the summary if none are given, and a few far outside.
+
+    The last of each has a new level of every grouping.
+    """
     data = regression.data
-    root = data.root(centred=True)[:, :-1]
-    near = data.mean[:-1] + rng.standard_normal((_PROBES, len(root))) @ root / np.sqrt(data.count)
-    if X is not None:
-        near = X[np.linspace(0, len(X) - 1, _PROBES).astype(int)]
+    if X is None:
+        X = data.equivalent_rows().X if data.cells else data.typical_rows(_PROBES, rng)
+    near = np.array(X[np.linspace(0, len(X) - 1, _PROBES).astype(int)], dtype=float)
+    start = data.width
+    for grouping in regression.model.groupings:
+        near[-1, start] = len(grouping.levels)
+        start += 1 + len(grouping.terms)
+    far = near.copy()
     distance = np.sqrt(_FAR**2 + data.count) * data.spread(centred=True)[:-1]
-    far = data.mean[:-1] + distance * rng.standard_normal((_PROBES, data.width))
+    far[:, : data.width] = data.mean[:-1] + distance * rng.standard_normal((_PROBES, data.width))
     return [f"{where} row {k + 1}" for where in ("near", "far") for k in range(_PROBES)], np.vstack([near, far])
 
 
@@ -58,8 +67,13 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
     model = regression.model
     draws = chains.draws
     coefficients = normal_scores(regression.coefficients(draws.theta), reference.marginals())
-    scales = [normal_scores(draws.scales[name][:, None], reference.marginal(name)) for name in model.hyperpriors]
-    names = [*model.names, *model.hyperpriors]
+    scales = [normal_scores(draws.scales[name][:, None], reference.marginal(name)) for name in model.sampled]
+    names = [*model.names, *model.sampled]
+    for place, (grouping, effects) in enumerate(zip(model.groupings, draws.effects, strict=True)):
+        assert isinstance(reference, WithEffects)
+        chosen = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
+        scales.append(normal_scores(effects.reshape(len(effects), -1)[:, chosen], reference.effects(place, chosen)))
+        names += effect_labels(grouping, chosen)
     tables = [standard_normal(POSTERIOR, names, np.hstack([coefficients, *scales]), chains, reference)]
 
     if regression.data.width > 1:
@@ -85,9 +99,14 @@ def predictive(
     X = predicted.X[kept]
     values = predicted.values[:, kept]
     tables = []
-    if _are_clear(chains.draws, least_noise):
-        noise = density.standard_residuals(regression, chains.draws, X, values)
-        tables.append(standard_normal(PREDICTIVE, [f"noise at {name}" for name in names], noise, chains, None))
+    known = np.ones(len(X), dtype=bool)  # A new level's effects are not among the draws.
+    for grouping, member in zip(regression.model.groupings, regression.members(X), strict=True):
+        known &= member.level < len(grouping.levels)
+    if known.any() and _are_clear(chains.draws, least_noise):
+        noise = density.standard_residuals(regression, chains.draws, Rows(X[known], values[:, known]))
+        tables.append(
+            standard_normal(PREDICTIVE, [f"noise at {name}" for name in np.array(names)[known]], noise, chains, None)
+        )
     if reference is not None:
         scores = normal_scores(values, reference.predictive(X))
         tables.append(standard_normal(PREDICTIVE, names, scores, chains, reference))

@@ -7,9 +7,10 @@ import numpy as np
 import xarray as xr
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import WEIGHTS, Array, Regression, dense, listed
+from ...analytic.interface import WEIGHTS, Array, Grouping, Regression, dense, listed
 from .. import compat, inference_data
 from ..samplers.settings import FEWEST_DRAWS
+from ..tabular.estimator import TableRegressor, unwrapped
 from .draws import Predicted
 from .report import DENSITY, CheckReport, exact_row
 from .verdict import Evidence, judge
@@ -17,7 +18,7 @@ from .verdict import Evidence, judge
 
 def check_draws(
     draws: Any,
-    reference: AnalyticRegressor,
+    reference: Any,
     *,
     var_names: Mapping[str, str | Sequence[str]] | None = None,
     predictive: Any = None,
@@ -29,13 +30,19 @@ def check_draws(
     ----------
     draws : DataTree, InferenceData, or dict of arrays of shape (chain, draw, …)
         ``weights``, and ``intercept``, ``noise_sd`` and ``prior_scale`` where the reference learns them.
-    reference : a fitted ``AnalyticRegressor`` with the same priors and data
+        For group effects and smooths, also their sds and correlations, and ``effects|g`` for each grouping g.
+    reference : a fitted ``AnalyticRegressor``, or a ``TableRegressor`` around one, with the same priors and data
     var_names : dict, optional
         Your variable for each of those names. ``weights`` may map to a list, stacked in the order of the columns.
     predictive, X : optional
         Draws of new observations at the rows of X, one for each posterior draw: an array of shape
         (chain, draw, rows), or the name of a variable in the ``posterior_predictive`` group.
     """
+    if isinstance(reference, TableRegressor):
+        if X is not None and reference.encoding_.offsets:
+            raise ValueError("check_draws does not add offsets. Subtract them, and pass estimator_ and transform(X).")
+        X = None if X is None else reference.transform(X)
+        reference = unwrapped(reference)
     if not isinstance(reference, AnalyticRegressor):
         raise ValueError(f"reference must be a fitted AnalyticRegressor, not a {type(reference).__name__}.")
     regression = reference.state_.regression
@@ -44,13 +51,13 @@ def check_draws(
         raise ValueError("The reference fits y exactly, so its posterior is a single point. Pass a known noise sd.")
     names = inference_data.variable_names(regression)
     mapping = dict(var_names or {})
-    if unknown := set(mapping) - {WEIGHTS, "intercept", *regression.model.scales}:
+    if unknown := set(mapping) - {*names, "intercept", *regression.model.scales}:
         raise ValueError(
             f"var_names has the keys {listed(sorted(unknown))}. It maps {listed(names)} "
             "to your own names, as in {'weights': 'beta'}."
         )
     values = {
-        name: _parameter(regression, name, mapping.get(name, name), groups["posterior"])
+        name: _parameter(regression, name, mapping.get(name, inference_data.label(name)), groups["posterior"])
         for name in names
         if name != WEIGHTS or regression.data.width
     }
@@ -122,7 +129,7 @@ def _checked(name: str, variable: Any) -> Array:
     if isinstance(variable, xr.DataArray) and set(inference_data.SAMPLE_DIMS) <= set(variable.dims):
         variable = variable.transpose(*inference_data.SAMPLE_DIMS, ...)
     array = np.asarray(variable, dtype=float)
-    if array.ndim not in (2, 3) or not array.size or array.shape[1] < FEWEST_DRAWS:
+    if array.ndim not in (2, 3, 4) or not array.size or array.shape[1] < FEWEST_DRAWS:
         raise ValueError(
             f"{name!r} has shape {array.shape}. It must be (chain, draw, …) with at least {FEWEST_DRAWS} draws; "
             "for a single chain, add a leading axis."
@@ -135,7 +142,25 @@ def _checked(name: str, variable: Any) -> Array:
     return array
 
 
+def _effects(grouping: Grouping, name: str, variables: Mapping[str, Any]) -> Array:
+    """Levels that are labelled as the reference's are may come in any order."""
+    variable = variables.get(name)
+    if isinstance(variable, xr.DataArray):
+        for dim in set(variable.dims) - set(inference_data.SAMPLE_DIMS):
+            places = {str(value): k for k, value in enumerate(variable[dim].values)}
+            if places.keys() == set(grouping.levels):
+                variables = {name: variable.isel({dim: [places[level] for level in grouping.levels]})}
+    array = _array(name, variables)
+    shape = (len(grouping.levels), len(grouping.terms))
+    if np.pad(array.shape, (0, 4 - array.ndim), constant_values=1).tolist()[2:] != list(shape):
+        raise ValueError(f"{name!r} has shape {array.shape}. The reference needs (chain, draw, level, term): {shape}.")
+    return array.reshape(*array.shape[:2], *shape)
+
+
 def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], variables: Mapping[str, Any]) -> Array:
+    for grouping in regression.model.groupings:
+        if name == inference_data.effect_names(grouping)[0]:
+            return _effects(grouping, str(theirs), variables)
     parts = [
         _array(part, variables, regression.model.features) for part in ([theirs] if isinstance(theirs, str) else theirs)
     ]
@@ -145,6 +170,8 @@ def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], v
         shapes = ", ".join(str(part.shape) for part in parts)
         raise ValueError(f"{name} ({theirs!r}) has shape {shapes}. The reference needs {wanted}.")
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)
-    if name in regression.model.scales and (array <= 0).any():
+    if name in regression.model.correlations and (np.abs(array) >= 1).any():
+        raise ValueError(f"{name} ({theirs!r}) has draws outside (−1, 1). Pass the correlation itself.")
+    if name in regression.model.hyperpriors and (array <= 0).any():
         raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
     return array

@@ -17,6 +17,7 @@ from ...analytic.interface import (
     Whitening,
     repeated,
 )
+from ..inference_data import variables_of
 from ..state import Sampled
 from ..statement import Shrinkage
 from . import rounding
@@ -31,21 +32,43 @@ _LEAST_STEP = 1e-200
 
 def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.DataFrame:
     regression = estimator.state_.regression
-    scales = regression.model.fixed | {name: estimator.map_scales_[name] for name in regression.model.hyperpriors}
-    peak = repeated(scales | {INTERCEPT: estimator.map_intercept_}, 2)
+    scales = regression.model.fixed | {name: estimator.map_scales_[name] for name in regression.model.sampled}
+    # The group effects at the peak are not reported, so they alone come from behind the public attributes.
+    peak = variables_of(regression, estimator.state_.peak(scales).take([0, 0])) if regression.model.groupings else {}
+    peak |= repeated(scales | {INTERCEPT: estimator.map_intercept_}, 2)
     peak[WEIGHTS] = np.tile(estimator.map_coef_, (2, 1))
 
     points, has_kinks = _on_both_sides(plain, peak)
-    slope = _unexplained_slope(regression, plain, plain.slopes(points))
-    whitening = Whitening(regression, repeated(scales, 1))
-    distance = float(np.abs(whitening.gradient(slope[None])).max())
+    slopes = plain.slopes(points)
+    slope = _unexplained_slope(regression, plain, slopes)
+    if regression.model.multilevel:
+        distance, widening = _by_the_draws(estimator.state_, slope, slopes, scales)
+    else:
+        whitening = Whitening(regression, repeated(scales, 1))
+        distance = float(np.abs(whitening.gradient(slope[None])).max())
+        widening = _widening(regression, whitening, scales[NOISE_SD]) if has_kinks and regression.spectrum.rank else 1.0
 
     coefficients = np.append(estimator.map_intercept_, estimator.map_coef_)[-regression.size :]
     error = rounding.of_residuals(regression, regression.theta(coefficients), scales[NOISE_SD])
-    error = error * np.sqrt(regression.size)
-    if has_kinks and regression.spectrum.rank:
-        error = error * _widening(regression, whitening, scales[NOISE_SD])
+    error = error * np.sqrt(regression.size) * widening
     return exact_row(MAP, "mode", "subgradient", distance, rounding.usable(_SOLVED + float(error)))
+
+
+def _by_the_draws(
+    fitted: Sampled, slope: Array, slopes: dict[str, Array], scales: dict[str, float]
+) -> tuple[float, float]:
+    """The distance, with each slope times the sd of its own draws, and how much that magnifies rounding.
+
+    Effects and smooths are standard normal variables in the plain model, whose posterior sds are at most about 1.
+    """
+    regression = fitted.regression
+    model = regression.model
+    sds = fitted.chains.draws.theta.std(axis=0)
+    standard = [np.abs(values).max() for name, values in slopes.items() if name.startswith("standard|")]
+    lengths = np.linalg.norm(regression.compact.rows, axis=0)
+    ratios = [scales[name] / typical * np.sqrt(regression.data.count) for name, typical in model.typical_ratios.items()]
+    widest = max(*(sds * lengths), *ratios)
+    return float(max(*np.abs(slope * sds), *standard)), float(max(1.0, widest / scales[NOISE_SD]))
 
 
 def _on_both_sides(plain: PlainModel, peak: dict[str, Array]) -> tuple[dict[str, Array], bool]:
@@ -78,7 +101,7 @@ def _unexplained_slope(regression: Regression, plain: PlainModel, slopes: dict[s
     level = slopes.get(INTERCEPT, np.zeros(2))
 
     weights = slopes.get(WEIGHTS, np.zeros((2, len(penalised))))
-    for name, columns in (("penalized", penalised), ("unpenalized", ~penalised)):
+    for name, columns in (("penalized", penalised), ("unpenalized", statement.flat)):
         if name in slopes:
             weights[:, columns] = slopes[name]
     # θ holds the fitted value at the columns' means in the intercept's place.

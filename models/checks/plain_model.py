@@ -9,6 +9,7 @@ from pytensor.compile.mode import Mode
 
 from ...analytic.interface import Array, Rows
 from .. import plain
+from ..priors.groups import free_effects, free_scales
 from ..state import Sampled
 
 _INTERPRETED = Mode(linker="py", optimizer=None)
@@ -24,20 +25,35 @@ def evaluate(model: Any, outputs: list[Any], points: Mapping[str, Array]) -> lis
 
 
 class PlainModel:
+    """``variables`` are those of ``idata_``, a draw to a row."""
+
     def __init__(self, fitted: Sampled, rows: Rows) -> None:
         self.statement = fitted.statement(rows)
         self._model = plain.build(self.statement, rows)
-        self._log_density = self._model.logp(jacobian=False)
+
+    def _with_constants(self, variables: Mapping[str, Array]) -> dict[str, Array]:
+        """A scale that the statement fixes has its value from there."""
+        count = len(variables["weights"])
+        return {**variables, **{name: np.full(count, value) for name, value in self.statement.constants.items()}}
 
     def free_values(self, variables: Mapping[str, Array]) -> dict[str, Array]:
-        return plain.free_values(self.statement, variables)
+        values = self._with_constants(variables)
+        statement = self.statement
+        return (
+            plain.free_values(statement, values)
+            | free_scales(statement, values)[0]
+            | free_effects(statement, values)[0]
+        )
 
-    def log_density(self, points: Mapping[str, Array]) -> Array:
-        """Of the coefficients and the scales themselves, and not of the scales' logs."""
-        return evaluate(self._model, [self._log_density], points)[0]
+    def log_density(self, variables: Mapping[str, Array], *, of_logs: bool = False) -> Array:
+        """Of the variables themselves; or ``of_logs`` of the scales, and of the artanh of partial correlations."""
+        values = self._with_constants(variables)
+        (log_density,) = evaluate(self._model, [self._model.logp(jacobian=of_logs)], self.free_values(variables))
+        log_density += free_effects(self.statement, values)[1]
+        return log_density if of_logs else log_density + free_scales(self.statement, values)[1]
 
     def slopes(self, points: Mapping[str, Array]) -> dict[str, Array]:
-        """The gradient of ``log_density``, by the name of each free variable."""
+        """The gradient of the log density at ``free_values``, by the name of each free variable."""
         free = self._model.value_vars
-        values = evaluate(self._model, pytensor.grad(self._log_density, free), points)
+        values = evaluate(self._model, pytensor.grad(self._model.logp(jacobian=False), free), points)
         return {variable.name: slope for variable, slope in zip(free, values, strict=True)}

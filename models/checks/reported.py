@@ -13,8 +13,18 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import EPSILON, INTERCEPT, NOISE_SD, WEIGHTS, Array, BayesianRegressor, Distribution
-from ..inference_data import Chains
+from ...analytic.interface import (
+    EPSILON,
+    INTERCEPT,
+    NOISE_SD,
+    PRIOR_SCALE,
+    WEIGHTS,
+    Array,
+    BayesianRegressor,
+    Distribution,
+    Grouping,
+)
+from ..inference_data import Chains, effect_names
 from . import rounding, statistics
 from .report import REPORTED, exact_row
 
@@ -29,31 +39,29 @@ Student's t is that light from about nine degrees of freedom."""
 
 
 class Implied(NamedTuple):
-    """Quantities that are Normal(centre, noise_sd²) at each draw. A parameter, or the line, has no noise."""
+    """Quantities that are Normal(centre, variance) at each draw. A parameter has no such variance."""
 
     names: list[str]
     centre: Array
     """Shape (draws, quantities)."""
     blur: Array
     """How far rounding can move each quantity."""
-    noise_sd: Array | None = None
-
-    @property
-    def noise_variance(self) -> Array | float:
-        return 0.0 if self.noise_sd is None else self.noise_sd[:, None] ** 2
+    variance: Array
+    """Of the noise and of any new level's effects, in the shape of ``centre``."""
 
     @property
     def sd(self) -> Array:
-        return np.asarray(np.sqrt(self.centre.var(axis=0) + np.mean(self.noise_variance)))
+        return np.asarray(np.sqrt(self.centre.var(axis=0) + self.variance.mean(axis=0)))
 
     def below(self, x: Array) -> Array:
         """At each draw, the probability of a value at or below x."""
-        if self.noise_sd is None:
+        if not self.variance.any():
             return np.asarray(self.centre <= x, dtype=float)
-        return np.asarray(ndtr((x - self.centre) / self.noise_sd[:, None]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self.variance > 0, ndtr((x - self.centre) / np.sqrt(self.variance)), self.centre <= x)
 
     def take(self, index: Array) -> "Implied":
-        return Implied([self.names[j] for j in index], self.centre[:, index], self.blur[index], self.noise_sd)
+        return Implied([self.names[j] for j in index], self.centre[:, index], self.blur[index], self.variance[:, index])
 
 
 class Claim(NamedTuple):
@@ -123,14 +131,15 @@ def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Ar
         values.insert(0, variables[INTERCEPT])
         sizes.insert(0, _sizes(estimator, variables, np.zeros((1, weights.shape[1]))))
         means.insert(0, np.array([estimator.intercept_]))
-    scales = [name for name in variables if name not in (WEIGHTS, INTERCEPT)]
+    scales = estimator.state_.stated.sampled
     values += [variables[name] for name in scales]
-    sizes += [variables[name] for name in scales]
+    sizes += [np.abs(variables[name]) for name in scales]
 
     table = estimator.summary()
     coefficients = np.concatenate(means)
     table = pd.concat([table.iloc[: len(coefficients)], table.loc[scales]])
-    implied = Implied(list(table.index), np.column_stack(values), _blur(np.column_stack(sizes)))
+    centre = np.column_stack(values)
+    implied = Implied(list(table.index), centre, _blur(np.column_stack(sizes)), np.broadcast_to(0.0, centre.shape))
     yield Claim("summary()", "mean", table["mean"].to_numpy(), implied)
     yield Claim("summary()", "sd", table["sd"].to_numpy(), implied)
     for column, level in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
@@ -142,11 +151,26 @@ def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Ar
 def _of_predictions(
     estimator: BayesianRegressor[Any], variables: Mapping[str, Array], names: list[str], X: Array
 ) -> Iterator[Claim]:
-    draws = len(variables[WEIGHTS])
-    centre = variables.get(INTERCEPT, np.zeros(draws))[:, None] + variables[WEIGHTS] @ X.T
-    line = Implied(names, centre, _blur(_sizes(estimator, variables, X)))
-    noise_sd = variables[NOISE_SD] if NOISE_SD in variables else np.full(draws, estimator.map_scales_[NOISE_SD])
-    observation = line._replace(noise_sd=noise_sd)
+    draws, width = variables[WEIGHTS].shape
+    scales = {
+        name: variables.get(name, value * np.ones(draws))
+        for name, value in estimator.map_scales_.items()
+        if name != PRIOR_SCALE
+    }
+    centre = variables.get(INTERCEPT, np.zeros(draws))[:, None] + variables[WEIGHTS] @ X[:, :width].T
+    sizes = _sizes(estimator, variables, X[:, :width])
+    variance = np.zeros(centre.shape)
+    start = width
+    for grouping in estimator.state_.stated.groupings:
+        level, Z = X[:, start].astype(int), X[:, start + 1 : start + 1 + len(grouping.terms)]
+        start += 1 + len(grouping.terms)
+        known = level < len(grouping.levels)
+        terms = variables[effect_names(grouping)[0]][:, level[known]] * Z[known]
+        centre[:, known] += terms.sum(axis=2)
+        sizes[:, known] += np.abs(terms).sum(axis=2)
+        variance[:, ~known] += _variance_of_a_new_level(grouping, scales, Z[~known])
+    line = Implied(names, centre, _blur(sizes), variance)
+    observation = line._replace(variance=variance + scales[NOISE_SD][:, None] ** 2)
 
     rows = _as_given(estimator, X)
     mean, sd = estimator.predict(rows, return_std=True)
@@ -158,6 +182,14 @@ def _of_predictions(
     ):
         yield Claim(call, "lower", limits[:, 0], implied, np.full(len(X), tail))
         yield Claim(call, "upper", limits[:, 1], implied, np.full(len(X), 1 - tail))
+
+
+def _variance_of_a_new_level(grouping: Grouping, scales: Mapping[str, Array], Z: Array) -> Array:
+    spreads = [np.outer(scales[name], column) for name, column in zip(grouping.sd_names, Z.T, strict=True)]
+    variance = np.sum(np.square(spreads), axis=0)
+    for name, (i, j) in grouping.pairs.items():
+        variance += 2 * scales[name][:, None] * spreads[i] * spreads[j]
+    return np.asarray(variance)
 
 
 def _as_given(estimator: BayesianRegressor[Any], X: Array) -> Any:
@@ -200,7 +232,7 @@ def _of_a_quantile(claim: Claim, level: Array) -> tuple[Array, Array]:
     most = about.below(claim.value + about.blur).mean(axis=0)
     error = np.where(np.isnan(claim.value), np.nan, np.abs(level - np.clip(level, least, most)))
     between_draws = 1 / len(about.centre)
-    return error, np.full(len(error), between_draws if about.noise_sd is None else between_draws + _POOLING)
+    return error, np.where(about.variance.any(axis=0), between_draws + _POOLING, between_draws)
 
 
 def _tested(claim: Claim, chains: Chains, twin: AnalyticRegressor) -> pd.DataFrame:
@@ -214,7 +246,7 @@ def _tested(claim: Claim, chains: Chains, twin: AnalyticRegressor) -> pd.DataFra
     if claim.statistic == "mean":
         series = (claim.value - about.centre) / about.sd
     else:
-        squares = (about.centre - about.centre.mean(axis=0)) ** 2 + about.noise_variance
+        squares = (about.centre - about.centre.mean(axis=0)) ** 2 + about.variance
         series = (claim.value**2 - squares) / (2 * about.sd**2)
     series -= np.clip(series.mean(axis=0), -rounding.EXACT, rounding.EXACT)  # A known noise can leave no scatter.
     response = np.ones(len(names))

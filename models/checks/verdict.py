@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ...analytic.interface import NOISE_SD, Regression, Solution, may_have_two_modes, one_thread
 from ..diagnostics import Diagnostics
 from ..inference_data import Chains
-from . import causes, draws, identities, rounding
+from . import causes, draws, effect_identities, identities, rounding
 from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, POSTERIOR, CheckReport, exact_row
 
 LEVEL = 0.002
@@ -44,7 +44,10 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
 
     with np.errstate(all="ignore"), one_thread():
         tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
-        tables += identities.compare(regression, chains, least_noise)
+        if regression.model.multilevel:
+            tables += effect_identities.compare(regression, chains)
+        else:
+            tables += identities.compare(regression, chains, least_noise)
         if evidence.predicted:
             tables += draws.predictive(regression, reference, chains, evidence.predicted, least_noise)
     statistical = pd.concat(tables + evidence.statistical, ignore_index=True)

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analytic.interface import Array, Draws, State, listed
-from ..simulation import prior_draws
+from ...analytic.interface import Array, Draws, State, listed, prior_draws
 from ..state import Sampled
 from ..tabular.estimator import unwrapped
 from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled

@@ -112,7 +112,7 @@ def sample_textbook(regression: Regression, model: Any, settings: Settings) -> t
             chains=settings.chains,
             cores=settings.cores,
             random_seed=_seed(settings),
-            target_accept=_PLAIN_ACCEPTANCE,
+            target_accept=_UNSEEN_ACCEPTANCE if regression.model.multilevel else _PLAIN_ACCEPTANCE,
             progressbar=settings.progress,
             compute_convergence_checks=False,
         )

@@ -6,6 +6,7 @@ import xarray as xr
 
 from ..tabular.format_1 import upgraded
 from . import format_2
+from .container import SUMMARY
 
 _DEFAULTS = {
     "relative_when_learned": True,
@@ -13,7 +14,12 @@ _DEFAULTS = {
     "signal_to_noise": 1.0,
     "scale_log_sd": 2.0,
     "noise_floor": 1e-12,
+    "group_ratio": None,
+    "group_log_sd": None,
+    "lkj_shape": None,
 }
+_TERMS: dict[str, Any] = {"lower": {}, "smooths": {}, "groupings": [], "group_scale": None}
+"""The prior lay on each product and power as it stood, and there were no group effects or smooths."""
 _WEIGHT_PRIORS = {"Gaussian": "gaussian", "Laplace": "laplace", "Flat": "flat"}
 
 
@@ -21,17 +27,18 @@ def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
     restated: dict[str, Any] = description | {
         "parameters": _parameters(description["parameters"]),
         "defaults": _DEFAULTS,
-        "terms": {"lower": {}},  # The prior lay on each product and power as it stood.
+        "terms": _TERMS,
         "estimates": None,
     }
     if table := description["table"]:
         template = None if table["parameters"] is None else _parameters(table["parameters"])
         restated["table"] = table | {"parameters": template, "encoding": upgraded(table["encoding"])}
+    tree[SUMMARY] = tree[SUMMARY].to_dataset().assign(mean_precision=1.0, log_precision=0.0, has_fractions=0.0)
     return format_2.read(restated, tree)
 
 
 def _parameters(stored: dict[str, Any]) -> dict[str, Any]:
-    return {"kind": "dict", "fields": _renamed(stored)["fields"] | {"likelihood": "normal"}}
+    return {"kind": "dict", "fields": _renamed(stored)["fields"] | {"likelihood": "normal", "weight_kind": "counts"}}
 
 
 def _renamed(value: Any) -> Any:

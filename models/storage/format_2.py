@@ -14,7 +14,9 @@ from ...analytic.interface import (
     SCALE_PRIORS,
     Arguments,
     BayesianRegressor,
+    Cells,
     Defaults,
+    Grouping,
     State,
     Summary,
     Terms,
@@ -28,6 +30,7 @@ from .container import CHAINS, SUMMARY
 VERSION = 2
 
 _REGISTRIES = {registry.what: registry for registry in (PRIORS, SCALE_PRIORS, LIKELIHOODS)}
+_NUMBERS = ("count", "audit", "mean_precision", "log_precision", "has_fractions")
 _ANALYTIC_CHAINS = 4
 _ANALYTIC_DRAWS = 1000
 _ANALYTIC_CELLS = 2_000_000
@@ -51,11 +54,12 @@ def contents(model: Any) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
     parameters = estimator.get_params() | fitted.arguments.parameters
     if isinstance(parameters.get("random_state"), np.random.Generator | np.random.RandomState):
         parameters["random_state"] = fitted.settings.seed
+    terms = fitted.arguments.terms
     description = {
         "estimator": "analytic" if analytic else "mcmc",
         "parameters": _encode(parameters),
         "defaults": asdict(fitted.arguments.defaults or DEFAULTS),
-        "terms": asdict(fitted.arguments.terms),
+        "terms": asdict(replace(terms, group_scale=_encode(terms.group_scale))),
         "estimates": None,
         "features": estimator.feature_names() if hasattr(estimator, "feature_names_in_") else None,
         "settings": None if analytic else asdict(fitted.settings),
@@ -88,12 +92,15 @@ def _table(model: TableRegressor, parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _summary(data: Summary) -> xr.Dataset:
-    arrays = {"origin": ("column", data.origin), "factor": (("row", "one_and_column"), data.factor)}
-    return xr.Dataset({**arrays, "count": data.count, "audit": data.audit})
+    arrays: dict[str, Any] = {"origin": ("column", data.origin), "factor": (("row", "one_and_column"), data.factor)}
+    if data.cells is not None:
+        arrays["cell_levels"] = (("cell_row", "grouping"), data.cells.levels)
+        arrays["cell_values"] = (("cell_row", "cell_column"), data.cells.values)
+    return xr.Dataset({**arrays, **{name: float(getattr(data, name)) for name in _NUMBERS}})
 
 
 def _analytic_draws(fitted: State) -> xr.Dataset:
-    affordable = _ANALYTIC_CELLS // (_ANALYTIC_CHAINS * fitted.regression.size)
+    affordable = _ANALYTIC_CELLS // (_ANALYTIC_CHAINS * (fitted.regression.size + fitted.stated.effect_count))
     draws = fitted.draws(_ANALYTIC_CHAINS * max(1, min(_ANALYTIC_DRAWS, affordable)))
     dataset = inference_data.parameters(fitted.regression, draws, _ANALYTIC_CHAINS)
     return dataset.assign_attrs(sampler="independent analytic draws")
@@ -127,11 +134,10 @@ def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
     estimator = kind(**_decode(description["parameters"]))
     if isinstance(estimator.prior, str):
         _family("prior", estimator.prior)
-    terms = Terms(**description["terms"])
+    terms = _terms(description["terms"])
     arguments = Arguments(**estimator.arguments().parameters, terms=terms, defaults=Defaults(**description["defaults"]))
 
-    stored = tree[SUMMARY].to_dataset()
-    data = Summary(stored["origin"].values, stored["factor"].values, float(stored["count"]), float(stored["audit"]))
+    data = _stored_summary(tree[SUMMARY].to_dataset(), terms)
     fitted = estimator.restore(data, arguments, description["features"]).state_
     if estimates := description["estimates"]:
         fitted.restore_estimates(estimates["scales"], estimates["notes"])
@@ -146,9 +152,26 @@ def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
         return estimator
     template = None if table["parameters"] is None else kind(**_decode(table["parameters"]))
     model = TableRegressor(template, table["formula"], degree=table["degree"])
+    if terms.group_scale is not None:
+        model.set_params(group_scale=terms.group_scale)
     model.encoding_ = Encoding.from_json(table["encoding"])
     model.estimator_ = estimator
     return model
+
+
+def _terms(stored: dict[str, Any]) -> Terms:
+    groupings = tuple(
+        Grouping(grouping["name"], tuple(map(tuple, grouping["sets"])), tuple(grouping["levels"]))
+        for grouping in stored["groupings"]
+    )
+    return Terms(stored["lower"], stored["smooths"], groupings, _decode(stored["group_scale"]))
+
+
+def _stored_summary(stored: xr.Dataset, terms: Terms) -> Summary:
+    numbers: dict[str, Any] = {name: float(stored[name]) for name in _NUMBERS}
+    numbers["has_fractions"] = bool(numbers["has_fractions"])
+    cells = Cells(stored["cell_levels"].values, stored["cell_values"].values, terms.widths) if terms.groupings else None
+    return Summary(stored["origin"].values, stored["factor"].values, cells=cells, **numbers)
 
 
 def _decode(value: Any) -> Any:

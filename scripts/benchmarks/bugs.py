@@ -149,7 +149,7 @@ BUGS = {
     "the default hyperprior 5% too narrow": Bug(_RESOLVE, _narrower_default),
     "sample weights squared": Bug(
         "bayestwin.analytic.data.partitions:summarise_rows",
-        lambda right, X, y, counts, *rest: right(X, y, counts**2, *rest),
+        lambda right, rows, *rest: right(rows._replace(counts=rows.counts**2), *rest),
         weighted=True,
     ),
     "prediction rows missing their offset": Bug("bayestwin.analytic.regression:Regression.rows", _rows_without_offset),

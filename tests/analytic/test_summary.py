@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bayestwin.analytic.arrays import one_thread
+from bayestwin.analytic.data.rows import Rows
 from bayestwin.analytic.data.summary import Summary
 
 
@@ -18,7 +19,7 @@ def test_blocks_give_the_factor_of_one_dense_qr_whichever_rows_have_no_weight(wi
     units = 10 ** rng.uniform(-6, 6, width + 1)
     table, counts = rng.normal(5, 1, (9000, width + 1)) * units, rng.uniform(0.5, 2, 9000)
     counts[unused] = 0
-    summary = Summary.of(table[:, :-1], table[:, -1], counts)
+    summary = Summary.of(Rows(table[:, :-1], table[:, -1], counts))
     mean = np.average(table, axis=0, weights=counts)
     dense = np.linalg.qr(np.sqrt(counts)[:, None] * (table - mean), mode="r")
     assert_allclose(summary.mean, mean, rtol=1e-12)

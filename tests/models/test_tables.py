@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic import AnalyticRegressor, Gaussian, BayestwinWarning
+from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian
 from bayestwin.models import TableRegressor
 from support import homes
 

@@ -15,7 +15,7 @@ _MOST_POINTS = 2**15
 _FEWEST_POINTS = 2**10
 _WORK = 2e10
 """The multiplications that an importance sample may take, unless it would then have too few points."""
-_PILOT_SHARE = 16
+_PILOT_SHARE = 32
 _NEAR_THE_PEAK = 1e-2
 """In log density. A rule needs only a rough centre."""
 
@@ -52,8 +52,8 @@ def find_peak(space: Space, tolerance: float = _NEAR_THE_PEAK) -> Peak:
     return climb(space.log_density, start, tolerance)
 
 
-def proposal(function: LogFunction, peak: Peak, regression: Regression) -> sobol.Proposal:
-    return sobol.adapted(function, peak, affordable_points(regression) // _PILOT_SHARE)
+def proposal(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> sobol.Proposal:
+    return sobol.adapted(function, peak, powers, affordable_points(regression) // _PILOT_SHARE)
 
 
 def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> Rule:
@@ -65,6 +65,6 @@ def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regr
         box = grid.integrate(function, peak, powers)
         return Rule(box.points, box.log_mass, box)
     count = affordable_points(regression)
-    adapted = proposal(function, peak, regression)
+    adapted = proposal(function, peak, powers, regression)
     points = adapted.points(sobol.uniforms(count, dimensions))
     return Rule(points, function(points) - adapted.log_density(points) - np.log(count))

@@ -15,7 +15,7 @@ from .search import LogFunction, Peak
 
 REPLICATES = 16
 _SEED = 19820301
-_ADAPTATIONS = 2
+_ADAPTATIONS = 3
 _WIDTH = 0.9
 """Of the t's, in the posterior's sds. Their own sd is √2 times that."""
 _TRUST = 10.0
@@ -56,14 +56,21 @@ def moments(points: Array, log_mass: Array) -> tuple[Array, Array]:
     return mass @ points, (mass * deviations.T) @ deviations
 
 
-def adapted(function: LogFunction, peak: Peak, count: int) -> Proposal:
-    """Start from the peak's curvature, and move to the mean and covariance of so many weighted points."""
+def adapted(function: LogFunction, peak: Peak, powers: Array, count: int) -> Proposal:
+    """Start from the peak's curvature, and move to the mean and covariance of so many weighted points.
+
+    A scale's variance can lie far out in its tail. So the points' weights mix the posterior with each of its products
+    with exp(power × x), for which the proposal must serve as well.
+    """
     centre, covariance = peak.point, peak.covariance
     pilot = uniforms(count, len(centre), replicates=1)
     for _ in range(_ADAPTATIONS):
         proposal = Proposal.of(centre, covariance)
         points = proposal.points(pilot)
         log_mass = function(points) - proposal.log_density(points)
+        tilted = log_mass + (points * powers).T
+        tilted -= log_sum_exp(tilted)[:, None]
+        log_mass = np.logaddexp(log_mass - log_sum_exp(log_mass), tilted.max(axis=0))
         effective = float(np.exp(2 * log_sum_exp(log_mass) - log_sum_exp(2 * log_mass)))
         centre, found = moments(points, log_mass)
         covariance = (effective * found + _TRUST * covariance) / (effective + _TRUST)

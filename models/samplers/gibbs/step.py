@@ -30,8 +30,11 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
 
     def __init__(self, *, estimator: Any, random_state: Seed = None) -> None:
         fitted = estimator.state_
-        if fitted.settings.sampler == "textbook":
-            raise ValueError("GibbsStep samples the summarised model. Fit with a sampler other than 'textbook'.")
+        if not fitted.is_summarised:
+            raise ValueError(
+                "GibbsStep samples the summarised model. Fit with a sampler other than 'textbook', and with no group "
+                "effects or smooths."
+            )
         self._coordinates = fitted.coordinates
         self._kernel = kernel_for(self._coordinates)
         self._model = estimator.model_

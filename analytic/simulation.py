@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from ..analytic.interface import Draws, Regression
+from .model import NOISE_SD
+from .priors import groups
+from .regression import Draws, Regression
 
 
 def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generator) -> Draws:
@@ -12,7 +14,12 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
     scales = dict(stand_ins.scales)
     for name, prior in model.hyperpriors.items():
         if prior.proper:
-            scales[name] = prior.rvs(count, rng)
+            scales[name] = prior.rvs(count, rng) * (scales[NOISE_SD] if name in model.per_noise else 1.0)
+    for grouping in model.groupings:
+        for terms in grouping.sets:
+            names = grouping.correlation_names(terms)
+            if names and isinstance(lkj := model.scales[names[0]], groups.LKJ):
+                scales |= zip(names, lkj.rvs(count, len(terms), rng).T, strict=True)
 
     u = model.absolute_scales(scales)
     for block in model.blocks:
@@ -20,4 +27,5 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
         u[:, places] *= block.prior.standard_draws((count, int(places.sum())), rng)
     theta = stand_ins.theta.copy()
     theta[:, regression.penalised] = model.mean + model.unit.weights(u)
-    return Draws(theta, scales)
+    effects = tuple(groups.draws(grouping, scales, len(grouping.levels), rng) for grouping in model.groupings)
+    return Draws(theta, scales, effects)

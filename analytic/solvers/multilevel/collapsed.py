@@ -1,0 +1,73 @@
+"""A multilevel model with its coefficients integrated out, as a sampler and the check use it."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import LOG_2PI, Array
+from ...regression import Draws, Regression
+from . import conditional, rule
+from .conditional import Given
+from .sobol import Proposal
+from .space import Evaluated, Space
+from .twin import draw, require_precision
+
+_SCATTER = 0.5
+"""Of the points at which the algebra is tried, around the typical log scales."""
+
+
+class Collapsed:
+    """Points are those of ``Space``, and ``local`` holds the local variances of the estimator's ``prior``."""
+
+    def __init__(self, regression: Regression) -> None:
+        self.regression = regression
+        self._space = Space(regression)
+        self.dimensions = len(self._space.names)
+        self.is_dear = rule.is_dear(regression)
+
+    @cached_property
+    def proposal(self) -> Proposal:
+        """Roughly the posterior of the scales. It looks at the Gaussian prior with the same variance."""
+        space = self._space
+        if not self.dimensions:
+            return Proposal(np.zeros(0), np.zeros((0, 0)))
+        peak = rule.find_peak(space)
+        require_precision(float(space.evaluate(peak.point[None]).rounding[0]))
+        return rule.proposal(space.log_density, peak, np.zeros(self.dimensions), self.regression)
+
+    def evaluate(self, points: Array, local: Array | float = 1.0) -> Evaluated:
+        return self._space.evaluate(points, local)
+
+    def draw(self, points: Array, noise: Array, rng: np.random.Generator, local: Array | float = 1.0) -> Draws:
+        """Everything else, given the points. ``noise`` is what ``evaluate`` gave there."""
+        return draw(self._space, Given(self._space.ratios(points), local), noise, rng)
+
+    def trial(self, count: int, rng: np.random.Generator) -> tuple[Draws, Array, float]:
+        """Some draws, their log posterior density by this algebra, and how far rounding can have moved that.
+
+        It is log p(scales | y) + log p(σ | scales, y) + log p(θ, b | σ, scales, y), up to a constant, as a density of
+        the points' coordinates, log σ, θ and b. If the algebra is right, it is the model's own joint density.
+        """
+        space, regression = self._space, self.regression
+        model = regression.model
+        points = space.typical + _SCATTER * rng.standard_normal((count, self.dimensions))
+        places = model.places(model.block)
+        local = rng.uniform(0.5, 2.0, (count, int(places.sum())))
+        log_density, noise, rounding = space.evaluate(points, local)
+
+        noise_sd = space.draw_noise(noise, rng)
+        if space.conjugate:
+            half = space.df * (noise / noise_sd) ** 2 / 2  # Half a χ², which is a gamma variable.
+            log_density += space.df / 2 * np.log(half) - half + math.log(2) - math.lgamma(space.df / 2)
+
+        given = Given(space.ratios(points), local)
+        z = rng.standard_normal((count, regression.size + model.effect_count))
+        theta, effects = conditional.coefficients(regression, given, noise_sd[:, None] * z)
+        log_density += conditional.log_density(regression, given, noise_sd, z)
+
+        # That took the prior as a Gaussian with these local variances. Put the prior itself in its place.
+        scales = space.scales(given.ratios, noise_sd)
+        x = (regression.units(theta) / model.absolute_scales(scales))[:, places]
+        log_density += (model.block.prior.log_density(x) + (x**2 / local + np.log(local) + LOG_2PI) / 2).sum(axis=1)
+        return Draws(theta, scales, effects), log_density, float(rounding.max() * math.sqrt(regression.data.count))

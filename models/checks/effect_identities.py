@@ -1,0 +1,70 @@
+"""Score identities for a model with group effects or smooths, in the variables themselves (see identities.py).
+
+Each gradient is taken with all else held still, so it is sharp about one variable that is out of place: swapped
+levels, say, or effects that do not fit their sd or their correlation.
+"""
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.interface import NOISE_SD, Array, Draws, Regression, density
+from ..inference_data import Chains, effect_labels
+from .report import IDENTITIES
+from .statistics import zero_mean
+
+_MOST_EFFECTS = 1000
+"""Of each grouping, evenly spaced. Each costs an estimate of its ESS."""
+_STEP = 1e-4
+"""For a central difference: its own error is then about 1e-8."""
+
+
+def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
+    model = regression.model
+    draws = chains.draws
+    gradient = density.gradient(regression, draws)
+    names = model.names
+    values, scores = [draws.theta], [gradient.theta]
+    for grouping, effects, slopes in zip(model.groupings, draws.effects, gradient.effects, strict=True):
+        tested = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
+        names += effect_labels(grouping, tested)
+        values.append(effects.reshape(len(effects), -1)[:, tested])
+        scores.append(slopes.reshape(len(slopes), -1)[:, tested])
+    x, score = np.hstack(values), np.hstack(scores)
+    pooled = (-(x - x.mean(axis=0)) * score - 1).mean(axis=1, keepdims=True)
+    tables = [
+        _location(names, x, score, chains),
+        zero_mean(IDENTITIES, ["all coefficients"], "spread", pooled, np.ones(1), chains),
+    ]
+
+    # Among three or more correlated terms, a step in one correlation can leave the valid matrices.
+    pairs = [
+        name for g in model.groupings for terms in g.sets if len(terms) == 2 for name in g.correlation_names(terms)
+    ]
+    for name in model.sampled:
+        if name in model.hyperpriors or name in pairs:
+            x, score = _scale_score(regression, draws, name)
+            tables.append(_location([name], x[:, None], score[:, None], chains))
+    return tables
+
+
+def _location(names: list[str], x: Array, score: Array, chains: Chains) -> pd.DataFrame:
+    """Shifting one variable by δ moves the mean of its score by −δ × the score's variance."""
+    return zero_mean(IDENTITIES, names, "location", score, -score.var(axis=0) * x.std(axis=0), chains)
+
+
+def _scale_score(regression: Regression, draws: Draws, name: str) -> tuple[Array, Array]:
+    """x, which is a scale's log or a correlation's artanh, and the derivative of the log density by it."""
+    is_correlation = name in regression.model.correlations
+    x = np.arctanh(draws.scales[name]) if is_correlation else np.log(draws.scales[name])
+
+    def log_prior(step: float) -> Array:
+        moved = np.tanh(x + step) if is_correlation else np.exp(x + step)
+        log_jacobian = np.log1p(-(moved**2)) if is_correlation else x + step
+        return np.asarray(
+            density.log_prior(regression, draws._replace(scales={**draws.scales, name: moved})) + log_jacobian
+        )
+
+    score = (log_prior(_STEP) - log_prior(-_STEP)) / (2 * _STEP)
+    if name == NOISE_SD:
+        score += density.residual_squares(regression, draws) / draws.noise_sd**2 - regression.data.count
+    return x, score

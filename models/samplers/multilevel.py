@@ -1,0 +1,177 @@
+"""The sampler for group effects and smooths.
+
+The scales move with every coefficient integrated out, so there is no funnel between an sd and its effects. Given the
+scales, σ and all the coefficients are then drawn exactly. The scales take two kinds of Metropolis move:
+
+    a jump   to a fresh draw of a proposal that is fitted to their posterior, which usually forgets the past at once
+    a walk   by a random step, which owes the proposal only its size, and so finds what that has missed
+
+Under a Gaussian prior, that is all. Any other is Gaussian given its local variances, which are drawn in turn.
+"""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...analytic.interface import Array, Collapsed, Draws, Regression, density, one_thread
+from ..inference_data import Chains
+from ..progress import bar
+from .settings import Settings
+
+_JUMPS = 3
+"""For each draw, where evaluations are cheap. About one in four is refused, so nearly every draw is then a new one."""
+_DRAWS_PER_WALK = 50
+"""A walk must wait for the last one's result, and so costs as much as some hundreds of jumps, which need not."""
+_WALK_SIZES = (-2.0, 1.0)
+"""The range of the log of a step's size, in the proposal's sds."""
+_MOST_CELLS = 250_000_000
+"""Two gigabytes."""
+
+Report = Callable[[float], None]
+
+
+def _laplace(x: Array, rng: np.random.Generator) -> Array:
+    """1/v given x is inverse-Gaussian, with mean 1/|x| and shape 1 (Park and Casella, 2008)."""
+    half = rng.standard_normal(x.shape) ** 2 / 2
+    distance = np.abs(x)
+    root = distance + half + np.sqrt(half * (half + 2 * distance))
+    return np.where(rng.uniform(size=x.shape) * (root + distance) <= root, root, distance**2 / root)
+
+
+LOCAL_VARIANCES: dict[str, Callable[[Array, np.random.Generator], Array] | None] = {
+    "gaussian": None,
+    "laplace": _laplace,
+}
+"""By the prior's name: a draw of its local variances, given the standardised weights."""
+
+
+class Candidates(NamedTuple):
+    """Arrays of shape (chain, candidate), and for the points also (…, dimension)."""
+
+    points: Array
+    log_density: Array
+    log_weight: Array
+    """The log of the posterior's density over the proposal's."""
+    noise: Array
+
+    def pick(self, index: Array) -> "Candidates":
+        """``index`` has the shape (chain, so many)."""
+        chain = np.arange(len(index))[:, None]
+        return Candidates(*(values[chain, index] for values in self))
+
+
+def sample(regression: Regression, settings: Settings) -> tuple[Chains, float]:
+    """The chains, and the seconds that they took."""
+    began = time.perf_counter()
+    _require_room(regression, settings)
+    rng = np.random.default_rng(settings.seed)
+    collapsed = Collapsed(regression)
+    redraw = LOCAL_VARIANCES[regression.model.block.prior.name]
+    with bar("Sampling", settings.tune + settings.draws, settings.progress) as report, one_thread():
+        if redraw is None:
+            draws = _gaussian(collapsed, settings, rng, report)
+        else:
+            draws = _scale_mixture(collapsed, redraw, settings, rng, report)
+        lp = density.log_joint(regression, draws)
+    shape = (settings.chains, settings.draws)
+    stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
+    return Chains(draws, settings.chains, stats), time.perf_counter() - began
+
+
+def _gaussian(collapsed: Collapsed, settings: Settings, rng: np.random.Generator, report: Report) -> Draws:
+    """The scales' chain needs no coefficients, so those are drawn at the end, all at once."""
+    total = settings.tune + settings.draws
+    jumps = 1 if collapsed.is_dear else _JUMPS
+    current = _evaluated(collapsed, _proposed(collapsed, settings.chains, 1, rng))
+    visited = []
+    for done in range(0, total, _DRAWS_PER_WALK):
+        length = min(_DRAWS_PER_WALK, total - done)
+        path = _moves(collapsed, current.points, length * jumps, 1.0, rng)
+        visited.append(path.pick(np.tile(np.arange(jumps - 1, length * jumps, jumps), (settings.chains, 1))))
+        current = path.pick(np.full((settings.chains, 1), -1))
+        report(length)
+    kept = Candidates(*(np.concatenate(parts, axis=1)[:, settings.tune :] for parts in zip(*visited, strict=True)))
+    return collapsed.draw(kept.points.reshape(kept.noise.size, -1), kept.noise.ravel(), rng)
+
+
+def _scale_mixture(
+    collapsed: Collapsed,
+    redraw: Callable[[Array, np.random.Generator], Array],
+    settings: Settings,
+    rng: np.random.Generator,
+    report: Report,
+) -> Draws:
+    """Each sweep draws the scales given the local variances, then the coefficients, then the local variances."""
+    regression = collapsed.regression
+    model = regression.model
+    places = model.places(model.block)
+    points = _proposed(collapsed, settings.chains, 1, rng)
+    local = model.block.prior.local_variances((settings.chains, int(places.sum())), rng)
+    kept = []
+    for sweep in range(settings.tune + settings.draws):
+        path = _moves(collapsed, points, 1 if collapsed.is_dear else _JUMPS, local, rng)
+        points = path.points[:, -1:]
+        draws = collapsed.draw(points[:, 0], path.noise[:, -1], rng, local)
+        local = redraw((regression.units(draws.theta) / model.absolute_scales(draws.scales))[:, places], rng)
+        if sweep >= settings.tune:
+            kept.append(draws)
+        report(1)
+
+    def by_chain(values: list[Array]) -> Array:
+        return np.concatenate(np.stack(values, axis=1))
+
+    return Draws(
+        by_chain([draws.theta for draws in kept]),
+        {name: by_chain([draws.scales[name] for draws in kept]) for name in model.scales},
+        tuple(by_chain([draws.effects[k] for draws in kept]) for k in range(len(model.groupings))),
+    )
+
+
+def _moves(
+    collapsed: Collapsed, start: Array, jumps: int, local: Array | float, rng: np.random.Generator
+) -> Candidates:
+    """One walk and so many jumps, for each chain. Return where it stands after each of the jumps."""
+    chains = len(start)
+    size = np.exp(rng.uniform(*_WALK_SIZES, (chains, 1, 1)))
+    walked = start + size * rng.standard_normal(start.shape) @ collapsed.proposal.root.T
+    points = np.concatenate([start, walked, _proposed(collapsed, chains, jumps, rng)], axis=1)
+    candidates = _evaluated(collapsed, points, local)
+
+    # Metropolis accepts with probability min(1, ratio): that is, if log ratio > −Exponential(1).
+    allowance = rng.standard_exponential((chains, jumps + 2))
+    path = np.empty((chains, jumps), dtype=int)
+    for chain in range(chains):
+        log_density = candidates.log_density[chain]
+        at = 1 if log_density[1] + allowance[chain, 1] > log_density[0] else 0
+        log_weight = candidates.log_weight[chain].tolist()
+        for k, lifted in enumerate((candidates.log_weight[chain] + allowance[chain]).tolist()[2:]):
+            if lifted > log_weight[at]:
+                at = k + 2
+            path[chain, k] = at
+    return candidates.pick(path)
+
+
+def _proposed(collapsed: Collapsed, chains: int, count: int, rng: np.random.Generator) -> Array:
+    """Its tails are far heavier than the posterior's, so chains that start from it start apart."""
+    return collapsed.proposal.points(rng.uniform(size=(chains, count, collapsed.dimensions)))
+
+
+def _evaluated(collapsed: Collapsed, points: Array, local: Array | float = 1.0) -> Candidates:
+    shape = points.shape[:2]
+    flat = points.reshape(shape[0] * shape[1], -1)
+    if isinstance(local, np.ndarray):
+        local = np.repeat(local, shape[1], axis=0)
+    log_density, noise, _ = collapsed.evaluate(flat, local)
+    log_weight = log_density - collapsed.proposal.log_density(flat)
+    return Candidates(points, log_density.reshape(shape), log_weight.reshape(shape), noise.reshape(shape))
+
+
+def _require_room(regression: Regression, settings: Settings) -> None:
+    effects = regression.model.effect_count
+    if settings.chains * settings.draws * effects > _MOST_CELLS:
+        raise ValueError(
+            f"{settings.chains * settings.draws:,} draws of {effects:,} group effects are over the limit of "
+            f"{_MOST_CELLS:,} numbers. Use the analytic estimator, or at most {_MOST_CELLS // effects:,} draws in all."
+        )
