@@ -173,5 +173,6 @@ def test_weights_beyond_floating_point_are_refused(prior, sampler):
 
 def test_a_laplace_prior_on_columns_that_say_nothing_is_the_prior():
     y = regression()[1]
-    model = MCMCRegressor(Laplace(scale=2.0), noise=300.0, random_state=0).fit(np.ones((40, 2)), y)
+    with pytest.warns(BayestwinWarning, match="constant"):
+        model = MCMCRegressor(Laplace(scale=2.0), noise=300.0, random_state=0).fit(np.ones((40, 2)), y)
     assert_standard_normal(stats.norm.ppf(stats.laplace(scale=2.0).cdf(model.idata_["posterior"]["weights"])))

@@ -142,7 +142,8 @@ class Kernel:
 
     @property
     def work(self) -> float:
-        width, rank = self._target.directions.basis.shape
+        width = len(self._regression.spectrum.basis)
+        rank = self._regression.spectrum.rank
         return self._target.sweeps_per_draw * (width * rank**2 + rank**3)
 
     def init(self, draw: Draws) -> State:
