@@ -119,6 +119,8 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     """The weights' medians and intervals, for the ``most`` largest, per sd of their column or in their own units."""
     fitted = unwrapped(model).state_
     width, first = fitted.data.width, int(fitted.regression.model.intercept)
+    if not width:
+        raise ValueError("The model has no weights to show. Use plot_marginals for its intercept.")
     table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
     if per_sd:
         table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)

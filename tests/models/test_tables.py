@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic import AnalyticRegressor, BayestwinWarning
+from bayestwin.analytic import AnalyticRegressor, Gaussian, BayestwinWarning
 from bayestwin.models import TableRegressor
 from support import homes
 
@@ -22,12 +22,13 @@ TABLE = homes().assign(rooms=np.resize([1, 2, 3, 4], 60))
     ],
 )
 def test_columns_match_formulaics_own_on_new_rows(formula):
-    model, new = TableRegressor(formula=formula).fit(TABLE), TABLE.iloc[[7, 3, 11], ::-1]
+    estimator = AnalyticRegressor(Gaussian(scale=3.0))
+    model, new = TableRegressor(estimator, formula).fit(TABLE), TABLE.iloc[[7, 3, 11], ::-1]
     target, matrix = formulaic.model_matrix(formula, TABLE)
     expected = matrix.model_spec.get_model_matrix(new).drop(columns="Intercept", errors="ignore")
     assert_allclose(model.transform(new)[expected.columns], expected.astype(float), atol=1e-12)
     assert model.transform(new).shape == expected.shape
-    plain = AnalyticRegressor(fit_intercept="Intercept" in matrix).fit(
+    plain = estimator.set_params(fit_intercept="Intercept" in matrix).fit(
         matrix[expected.columns].astype(float), target.iloc[:, 0]
     )
     assert_allclose(model.predict(new), plain.predict(expected.astype(float)), rtol=1e-9)
@@ -85,14 +86,13 @@ def test_formulas_run_no_code(term, tmp_path):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("price ~ (area + age + town + rooms) ** 50", "limit of 5,000 terms"),
         ("price ~ C(area):C(age):town", "after expansion, and the limit is 5,000"),
         ("price ~ I(area * 9 ** 9 ** 9 ** 9)", "not a finite number"),
         ("price ~ log(age - 30)", r"'log\(age - 30\)' is not a finite number at row \d+, where age is"),
         ("price ~ size", "names 'size'"),
         ("price ~ (1 | town)", "cannot be read|Group effects"),
         ("price + age ~ area", "one numeric target"),
-        ("price ~ 1", "no predictors"),
+        ("price ~ 0", "no predictors"),
         ("price ~ area +* age", "cannot be read"),
         ("town ~ area", "'town' must hold numbers"),
     ],
@@ -106,7 +106,7 @@ def test_bad_formulas_are_named(formula, message):
     ("column", "message"),
     [
         (["n/a", *map(str, range(59))], "mostly numbers, but holds the text 'n/a'"),
-        (pd.date_range("2020-01-01", periods=60), "holds dates"),
+        (pd.timedelta_range("1h", periods=60), "holds durations"),
     ],
 )
 def test_doubtful_columns_never_become_categories(column, message):
