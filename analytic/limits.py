@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import TINY, Array
 from .data.summary import Summary
 from .errors import listed
-from .model import Model
+from .model import NOISE_SD, PRIOR_SCALE, Model
 
 _SMALLEST = 1e-130
 """Of y, a weight or a scale, and its inverse is the largest. Their variances must not underflow or overflow, though an
@@ -38,9 +38,25 @@ def require_representable(data: Summary, model: Model) -> None:
             f"The columns {listed(np.array(model.features)[beyond])} vary by about {columns[beyond][0]:.0e} and y by "
             f"{target:.0e}, which puts their weights' variances beyond float64. Change their units, or those of y."
         )
-    for name, value in model.fixed.items():
-        if not _SMALLEST < value < 1 / _SMALLEST:
-            raise ValueError(f"{name} is {value:g}, and its square is beyond float64. Change the units of the data.")
+    _require_moderate_priors(model, columns[model.penalised], noise=model.fixed.get(NOISE_SD, target or 1.0))
+
+
+def _require_moderate_priors(model: Model, columns: Array, noise: float) -> None:
+    """The solvers square the fixed scales, their ratio, and the prior's spread of each column's part in y."""
+    log_limit = -np.log(_SMALLEST)
+    log_noise = np.log(noise)
+    logs = [np.array([log_noise])]
+    if PRIOR_SCALE in model.fixed:
+        log_sds = model.unit.log_diagonal + np.log(model.fixed[PRIOR_SCALE])
+        if model.block.relative:
+            log_sds = log_sds + log_noise
+        log_parts = log_sds + np.log(np.maximum(columns, TINY))
+        logs += [log_sds, log_sds - log_noise, np.maximum(log_parts - min(log_noise, 0.0), 0.0)]
+    if np.abs(np.concatenate(logs)).max() > log_limit:
+        raise ValueError(
+            "The noise sd, the prior's scale or their ratio is so far from 1 that its square is beyond float64. "
+            "Change the units of the data, or pass prior='flat' in place of a huge scale."
+        )
 
 
 def require_resolved(rounding: float) -> None:

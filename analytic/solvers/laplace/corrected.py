@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import TINY, Array, blocks, one_thread, weighted_mean
+from ...arrays import EPSILON, TINY, Array, blocks, one_thread, weighted_mean
 from ...posterior.accuracy import Accuracy
 from ...posterior.distributions.empirical import Empirical, Recalibrated
 from ...posterior.distributions.frozen import Pieces
@@ -24,6 +24,8 @@ _LEVELS = np.array([[0.025], [0.5], [0.975]])
 _SDS_BETWEEN_LEVELS = 3.92
 """For a Gaussian. It gives a stand-in for an sd that does not exist."""
 _TAIL = 0.05
+_LEAST_RELATIVE_SD = 100 * EPSILON
+"""Below this, rounding the draws would add more error than they correct."""
 
 
 def solve(regression: Regression) -> Solution:
@@ -71,7 +73,8 @@ class CorrectedPosterior(Solution):
         if noise:
             yield from self.particles.pieces(rows, noise)
             return
-        known = ~rows.any(axis=1)  # A row of zeros is a point mass.
+        # A row of zeros is a point mass, and after an exact fit the draws of others may differ only by rounding.
+        known = np.sqrt(self.variance(rows)) <= _LEAST_RELATIVE_SD * np.abs(rows @ self.centre)
         if self.exact:
             known |= self.approximate.single_weights(rows)
         as_they_are = np.flatnonzero(known)
