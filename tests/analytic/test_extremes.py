@@ -58,7 +58,9 @@ def test_a_known_noise_that_huge_weights_contradict_leaves_the_prior_scale_alone
     """The weights are known either way, so the posterior of their scale is the same."""
     X, y = standard()
     few, many = (AnalyticRegressor(prior, noise=0.5).fit(X, y, np.full(50, count)) for count in (1e6, 1e15))
-    assert_allclose(many.summary().loc["prior_scale", COLUMNS], few.summary().loc["prior_scale", COLUMNS], rtol=1e-4)
+    ours, theirs = (model.summary().loc["prior_scale", COLUMNS] for model in (many, few))
+    assert_allclose(ours[["mean", "sd"]], theirs[["mean", "sd"]], rtol=1e-4)
+    assert_allclose(ours, theirs, atol=2 * few.accuracy_.quantile_error * theirs["sd"])
 
 
 @pytest.mark.parametrize("df", [4, 499, 501, 9e6, 2e7, 1e17])

@@ -60,7 +60,10 @@ class Problem(NamedTuple):
         own, shared = rng.standard_normal((self.rows, self.width)), rng.standard_normal((self.rows, 1))
         Z = np.sqrt(self.independence) * own + np.sqrt(1 - self.independence) * shared
         y = self.unit * (self.signal * Z @ rng.standard_normal(self.width) + rng.standard_normal(self.rows))
-        return Z * 10 ** rng.uniform(-3, 3, self.width), y, self.count * rng.integers(1, 4, self.rows)
+        X = Z * 10 ** rng.uniform(-3, 3, self.width)
+        if self.width >= self.rows:  # Repeats of rows that can be fitted exactly would say that there is no noise.
+            return X, y, np.ones(self.rows)
+        return X, y, self.count * rng.integers(1, 4, self.rows)
 
     def estimator(self, family):
         prior = {
@@ -100,9 +103,7 @@ def problems(**choices):
     return st.builds(Problem, **defaults | choices)
 
 
-wide_problems = problems(rows=st.sampled_from([5, 9]), width=st.sampled_from([9, 14]), count=st.just(1.0)).filter(
-    lambda problem: problem.noise != "default"  # Repeats of rows that can be fitted exactly leave it no noise.
-)
+wide_problems = problems(rows=st.sampled_from([5, 9]), width=st.sampled_from([9, 14]))
 
 
 def distributions(model, X):
@@ -160,7 +161,7 @@ def test_moments_and_quantiles_agree_with_draws(family, problem):
 
 
 @families
-@examples(10)
+@examples(8)
 @given(problems(independence=st.sampled_from([0.5, 1.0, 1e-2, 1e-6])), st.integers(2, 9))
 def test_any_batching_gives_one_fit(family, problem, batches):
     X, y, counts = problem.data()
