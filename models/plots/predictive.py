@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from ...analytic.interface import dense, interval_levels
 from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
+from ..tabular.frames import as_frame
 from .style import BLACK, SKY, VERMILION, legend_below, panels, plain, styled
 
 
@@ -23,8 +24,9 @@ def plot_predictive(
     estimator = unwrapped(model)
     fitted = estimator.state_
     rows = dense(estimator.new_rows(model.transform(X) if isinstance(model, TableRegressor) else X))
+    offset = model.encoding_.offset(as_frame(X)) if isinstance(model, TableRegressor) else 0.0
     levels = np.concatenate([[0.5], interval_levels(0.68), interval_levels(0.95)])[:, None]
-    lines = (fitted.solution if fitted.has_twin else fitted.posterior).predictive(rows).ppf(levels)
+    lines = (fitted.solution if fitted.has_twin else fitted.posterior).predictive(rows).ppf(levels) + offset
     varying = np.flatnonzero(np.ptp(rows, axis=0))
     label = getattr(x, "name", None) or "x"
     if x is None and len(varying) == 1:
@@ -39,7 +41,7 @@ def plot_predictive(
 
     figure, (ax,) = panels(1, figure or Figure(figsize=(7, 4.2)))
     if isinstance(fitted, Sampled):
-        sampled = fitted.posterior.predictive(rows).ppf(levels)[:, order]
+        sampled = (fitted.posterior.predictive(rows).ppf(levels) + offset)[:, order]
         ax.fill_between(x, *sampled[3:], color=SKY, alpha=0.3, linewidth=0, label="MCMC 95%")
         ax.fill_between(x, *sampled[1:3], color=SKY, alpha=0.7, linewidth=0, label="MCMC 68%")
     source = "analytic" if fitted.has_twin else "MCMC"

@@ -4,6 +4,7 @@ from typing import Any
 
 import xarray as xr
 
+from ..tabular.format_1 import upgraded
 from . import format_2
 
 _DEFAULTS = {
@@ -25,7 +26,7 @@ def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
     }
     if table := description["table"]:
         template = None if table["parameters"] is None else _parameters(table["parameters"])
-        restated["table"] = table | {"parameters": template}
+        restated["table"] = table | {"parameters": template, "encoding": upgraded(table["encoding"])}
     return format_2.read(restated, tree)
 
 
