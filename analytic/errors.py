@@ -27,3 +27,8 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(str(name)) for name in names]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def samples(count: float) -> str:
+    """A count of rows, in the words that scikit-learn's checks look for."""
+    return "1 sample" if count == 1 else f"{count:g} samples"

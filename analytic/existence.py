@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import ImproperPosteriorError
+from .errors import ImproperPosteriorError, samples
 from .model import NOISE_SD, PRIOR_SCALE, Scale
 from .priors.scales import ScalePrior
 from .regression import Regression
+from .spectrum import Spectrum
 
 
 class LogScales(NamedTuple):
@@ -26,7 +27,10 @@ class LogScales(NamedTuple):
     absolute: Any
 
 
-UNSEEN, SEEN = "unseen", "seen"
+UNSEEN = "unseen"
+"""A direction of the weights that the data have not seen. It keeps the prior's sd, t."""
+SEEN = "seen"
+"""One that they have. Its precision is of the order of 1/t² + 1/σ²."""
 
 SIZES: dict[str, Callable[[LogScales], Any]] = {
     NOISE_SD: lambda logs: logs.noise,
@@ -34,62 +38,94 @@ SIZES: dict[str, Callable[[LogScales], Any]] = {
     UNSEEN: lambda logs: logs.absolute,
     SEEN: lambda logs: -np.logaddexp(-2 * logs.absolute, -2 * logs.noise) / 2,
 }
-"""The log size of each kind of quantity. Weights spread differently in directions the data have seen."""
+"""The log size of each kind of quantity."""
+
+_LEVEL = 1e-9
+"""A slope above minus this is level. Slopes are sums of counts, which fractional weights leave with rounding."""
 
 
-def _slopes(regression: Regression) -> Iterator[tuple[LogScales, float]]:
-    prior, spectrum = regression.model, regression.spectrum
+class _Tail(NamedTuple):
+    ray: LogScales
+    """The direction: how much each log scale changes in one step along it."""
+    slope: float
+    """How much the log posterior changes."""
 
-    def directions(scale: Scale) -> tuple[int, ...]:
-        return (0, -1, 1) if isinstance(scale, ScalePrior) else (0,)
+    def integrable(self, growth: float = 0.0) -> bool:
+        """Whether the posterior still falls when multiplied by something whose log grows this much in a step."""
+        return self.slope + growth < -_LEVEL
 
-    def fall(scale: Scale, direction: int) -> float:
-        return scale.decay[direction > 0] if direction and isinstance(scale, ScalePrior) else 0.0
 
-    for noise, scale in product(directions(prior.noise), directions(prior.scales[PRIOR_SCALE])):
-        if noise or scale:
-            ray = LogScales(noise, scale, scale + prior.block.relative * noise)
-            widest = max(ray.absolute, noise)
-            slope = -(spectrum.dof - spectrum.rank) * noise - spectrum.rank * widest
-            if (noise < 0 and spectrum.residual > 0) or (widest < 0 and spectrum.signal.any()):
-                slope = -math.inf
-            yield ray, slope - fall(prior.noise, noise) - fall(prior.scales[PRIOR_SCALE], scale)
+def _tails(regression: Regression) -> Iterator[_Tail]:
+    model = regression.model
+    noise_prior = model.noise
+    scale_prior = model.scales[PRIOR_SCALE]
+    for noise, scale in product(_directions(noise_prior), _directions(scale_prior)):
+        if noise == scale == 0:
+            continue
+        ray = LogScales(noise, scale, absolute=scale + noise if model.block.relative else scale)
+        prior_slope = _prior_slope(noise_prior, noise) + _prior_slope(scale_prior, scale)
+        yield _Tail(ray, _likelihood_slope(regression.spectrum, ray) + prior_slope)
+
+
+def _directions(scale: Scale) -> tuple[int, ...]:
+    return (0, -1, 1) if isinstance(scale, ScalePrior) else (0,)
+
+
+def _prior_slope(scale: Scale, direction: int) -> float:
+    if direction == 0 or not isinstance(scale, ScalePrior):
+        return 0.0
+    toward_zero, toward_infinity = scale.decay
+    return -toward_infinity if direction > 0 else -toward_zero
+
+
+def _likelihood_slope(spectrum: Spectrum, ray: LogScales) -> float:
+    """y has sd about max(t, σ) in each of ``rank`` directions, and σ in the rest. Each gives the likelihood 1/sd.
+
+    Where an sd goes to 0 and y is not exactly 0 in that direction, the likelihood falls faster than any power.
+    """
+    widest = max(ray.absolute, ray.noise)
+    if (ray.noise < 0 and spectrum.residual > 0) or (widest < 0 and spectrum.signal.any()):
+        return -math.inf
+    return float(-spectrum.rank * widest - (spectrum.dof - spectrum.rank) * ray.noise)
 
 
 def finite_moments(regression: Regression) -> dict[str, int]:
     """How many of the first two moments exist, for each kind of quantity in ``SIZES``."""
-    slopes = [(ray, slope) for ray, slope in _slopes(regression) if slope > -math.inf]
-    return {
-        kind: sum(all(slope + power * size(ray) < -1e-9 for ray, slope in slopes) for power in (1, 2))
-        for kind, size in (SIZES | {SEEN: lambda ray: min(ray.absolute, ray.noise)}).items()
-    }
+    tails = list(_tails(regression))
+    growths = SIZES | {SEEN: lambda ray: min(ray.absolute, ray.noise)}  # Far out, its soft minimum is a hard one.
+
+    def exists(kind: str, power: int) -> bool:
+        return all(tail.integrable(power * growths[kind](tail.ray)) for tail in tails)
+
+    return {kind: len([power for power in (1, 2) if exists(kind, power)]) for kind in SIZES}
 
 
 def noise_collapses(regression: Regression) -> bool:
     """Whether an exact fit drives the noise sd to zero."""
-    return any(ray.noise < 0 and slope >= -1e-9 for ray, slope in _slopes(regression))
+    return any(tail.ray.noise < 0 and not tail.integrable() for tail in _tails(regression))
 
 
 def require_proper(regression: Regression) -> None:
-    count, prior = regression.data.count, regression.model
-    rows = f"{count:g} sample{'s' * (count != 1)}"
-    for ray, slope in _slopes(regression):
-        if slope < -1e-9:
-            continue
-        if ray.noise > 0 or (ray.noise and regression.spectrum.dof <= 0):
-            cause = (
-                f"{rows} cannot bound the noise beside {len(regression.spectrum.flat_factor)} flat "
-                "coefficient(s). Add rows (sample weights are counts), or pass noise= a known sd or a "
-                "proper prior such as HalfNormal"
-            )
-        elif ray.noise < 0:
-            cause = (
-                f"the columns fit y exactly, so under noise={prior.noise!r} the noise sd collapses to 0. "
-                "Leave noise at its default, or pass a known sd, LogNormal or InverseGamma"
-            )
-        else:
-            cause = (
-                f"columns of rank {regression.spectrum.rank} cannot bound the prior's scale under "
-                f"{prior.scales[PRIOR_SCALE]!r}. Use a proper scale prior such as LogNormal or HalfNormal"
-            )
-        raise ImproperPosteriorError(f"The posterior is improper: {cause}.")
+    for tail in _tails(regression):
+        if not tail.integrable():
+            raise ImproperPosteriorError(f"The posterior is improper: {_cause(regression, tail.ray)}.")
+
+
+def _cause(regression: Regression, ray: LogScales) -> str:
+    model = regression.model
+    spectrum = regression.spectrum
+    if ray.noise == 0:
+        return (
+            f"columns of rank {spectrum.rank} cannot bound the prior's scale under "
+            f"{model.scales[PRIOR_SCALE]!r}. Use a proper scale prior such as LogNormal or HalfNormal"
+        )
+    if ray.noise > 0 or spectrum.dof <= 0:
+        return (
+            f"{samples(regression.data.count)} cannot bound the noise beside {len(spectrum.flat_factor)} flat "
+            "coefficient(s). Add rows (sample weights are counts), or pass noise= a known sd or a "
+            "proper prior such as HalfNormal"
+        )
+    return (
+        f"the columns fit y exactly, so under noise={model.noise!r} the noise sd collapses to 0. "
+        "Leave noise at its default, or pass a known sd, LogNormal or InverseGamma"
+    )

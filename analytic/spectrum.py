@@ -1,14 +1,22 @@
 """The likelihood in coordinates where it is diagonal. One factorisation serves every scale."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from .arrays import EPSILON, LOG_2PI, Array, sum_of_squares
 from .data.summary import Summary, triangular_factor
-from .errors import ImproperPosteriorError, listed
+from .errors import ImproperPosteriorError, listed, samples
 from .model import Model
+
+_EXACT_FIT = 16 * EPSILON
+"""Residuals this small, beside the terms that were subtracted to give them, are rounding."""
+_GRADED = 100
+"""An ordinary SVD is accurate beside the largest column. One this much smaller would lose two digits."""
+_INVOLVED = 1e-8
+"""A column with a smaller part in a unit null vector is there only by rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,71 +58,116 @@ class Spectrum:
         return np.zeros_like(rows) if self.full_rank else rows - rows @ self.basis @ self.basis.T
 
 
-def diagonalise(data: Summary, model: Model) -> Spectrum:
-    root, size = data.root(centred=model.intercept), np.sqrt(data.count) * data.spread(centred=False)
-    flat, penalised = root[:, :-1][:, ~model.penalised], root[:, :-1][:, model.penalised]
-    flat_size, q = size[:-1][~model.penalised], flat.shape[1]
-    _require_independent(flat, flat_size, model, data.count)
-    design = model.unit.per_unit(penalised)
-    matrix = np.column_stack([flat, design, root[:, -1] - penalised @ model.mean])
-    if q and not (model.flat and model.intercept):  # Otherwise it is triangular already, or need not be.
-        matrix = triangular_factor(matrix)
-    top, target = matrix[:q], matrix[q:, -1]
+class _SVD(NamedTuple):
+    """matrix = left·diag(singular)·basisᵀ, cut to its rank."""
 
-    left, singular, basis = _decompose(matrix[q:, q:-1], np.sqrt(sum_of_squares(design.T)))
+    left: Array
+    singular: Array
+    basis: Array
+
+
+def diagonalise(data: Summary, model: Model) -> Spectrum:
+    """A QR factorisation splits off the flat columns, and an SVD makes the rest diagonal.
+
+    [flat  penalised  y]  =  Q · [ flat_factor  coupling  flat_target ]
+                                 [      0        design     target    ]
+    """
+    root = data.root(centred=model.intercept)
+    norms = np.sqrt(data.count) * data.spread(centred=False)  # Before centring: the size that rounding goes by.
+    flat = root[:, :-1][:, ~model.penalised]
+    flat_norms = norms[:-1][~model.penalised]
+    _require_independent(flat, flat_norms, model, data.count)
+
+    penalised = root[:, :-1][:, model.penalised]
+    per_unit = model.unit.per_unit(penalised)
+    matrix = np.column_stack([flat, per_unit, root[:, -1] - penalised @ model.mean])
+    k = flat.shape[1]
+    already_triangular = model.flat and model.intercept
+    if k > 0 and not already_triangular:
+        matrix = triangular_factor(matrix)
+    top = matrix[:k]
+    design = matrix[k:, k:-1]
+    target = matrix[k:, -1]
+
+    left, singular, basis = _decompose(design, np.sqrt(sum_of_squares(per_unit.T)))
     signal = left.T @ target
     residual = float(sum_of_squares(target - left @ signal))
-    terms = size[-1] + size[:-1][model.penalised] @ np.abs(model.mean)
-    terms += flat_size @ np.abs(solve_triangular(top[:, :q], top[:, -1])) if q else 0.0
-    if len(target) == len(signal) or np.sqrt(residual) <= 16 * EPSILON * terms:
+    subtracted = norms[-1] + norms[:-1][model.penalised] @ np.abs(model.mean)
+    if k > 0:
+        subtracted += flat_norms @ np.abs(solve_triangular(top[:, :k], top[:, -1]))
+    if len(target) == len(signal) or np.sqrt(residual) <= _EXACT_FIT * subtracted:
         residual = 0.0
-    if model.intercept:
+
+    if model.intercept:  # Centring has made the column of ones orthogonal to the others.
         top = np.pad(top, ((1, 0), (1, 0)))
         top[0, 0] = np.sqrt(data.count)
-    q = len(top)
-    return Spectrum(top[:, :q], top[:, q:-1], top[:, -1], singular, basis, signal, residual, data.count - q)
+        k += 1
+    return Spectrum(
+        flat_factor=top[:, :k],
+        coupling=top[:, k:-1],
+        flat_target=top[:, -1],
+        singular=singular,
+        basis=basis,
+        signal=signal,
+        residual=residual,
+        dof=data.count - k,
+    )
 
 
-def _decompose(design: Array, norms: Array) -> tuple[Array, Array, Array]:
-    """A thin SVD cut to the rank, which is judged after scaling the columns by ``norms``."""
+def _decompose(design: Array, norms: Array) -> _SVD:
+    """The rank is judged after scaling the columns by ``norms``, so that it does not depend on their units."""
     rows, width = design.shape
     if not design.size or not norms.any():
-        return np.zeros((rows, 0)), np.zeros(0), np.zeros((width, 0))
-    graded = norms.max() > 100 * norms[norms > 0].min()
-    divisor = np.where(norms > 0, norms, 1.0) if graded else norms.max()
-    left, singular, right = np.linalg.svd(design / divisor, full_matrices=False)
-    rank = int((singular > _tolerance(width) * max(singular[0], 1.0)).sum())
-    left, singular, right = left[:, :rank], singular[:rank], right[:rank]
-    if not graded or not rank:
-        return left, singular * norms.max(), right.T
-    # An ordinary SVD would lose the small columns beside the large. Jacobi's, with pivoting, keeps them.
-    scaled = (left.T @ design).T
-    singular, basis, rotation, work, _, info = lapack.dgejsv(scaled, joba=2, jobu=0, jobv=0, jobr=0, jobp=1)
+        return _SVD(np.zeros((rows, 0)), np.zeros(0), np.zeros((width, 0)))
+    if norms.max() <= _GRADED * norms[norms > 0].min():
+        svd = _ordinary_svd(design / norms.max())
+        return svd._replace(singular=svd.singular * norms.max())
+    balanced = _ordinary_svd(design / np.where(norms > 0, norms, 1.0))
+    if len(balanced.singular) == 0:
+        return balanced
+    svd = _jacobi_svd(balanced.left.T @ design)
+    return svd._replace(left=balanced.left @ svd.left)
+
+
+def _ordinary_svd(matrix: Array) -> _SVD:
+    """Of columns whose norms were at most 1 before the flat ones were taken out of them."""
+    left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+    rank = int((singular > _tolerance(matrix.shape[1]) * max(singular[0], 1.0)).sum())
+    return _SVD(left[:, :rank], singular[:rank], right[:rank].T)
+
+
+def _jacobi_svd(matrix: Array) -> _SVD:
+    """Of independent rows. With full pivoting, it keeps the small columns as accurate as the large."""
+    # joba=2 asks for that pivoting, and jobu=jobv=0 for both sets of vectors.
+    singular, basis, left, work, _, info = lapack.dgejsv(matrix.T, joba=2, jobu=0, jobv=0, jobr=0, jobp=1)
     if info:
         raise np.linalg.LinAlgError("The SVD of the columns did not converge. Pass standardize=True.")
-    return left @ rotation, singular * work[0] / work[1], basis
+    return _SVD(left, singular * work[0] / work[1], basis)  # LAPACK returns them scaled, against overflow.
 
 
 def _tolerance(width: int) -> float:
+    """A relative singular value that rounding can explain: a few ε for each column, and no fewer than 64 in all."""
     return 8 * EPSILON * max(width, 8)
 
 
-def _require_independent(columns: Array, size: Array, model: Model, count: float) -> None:
+def _require_independent(columns: Array, norms: Array, model: Model, count: float) -> None:
     """Refuse flat priors on columns that the data cannot tell apart, from each other or the intercept."""
     rows, width = columns.shape
-    if not width:
+    if width == 0:
         return
     remedy = "give them a Gaussian or Laplace prior"
     if rows < width:
+        coefficients = width + 1 if model.intercept else width
         raise ImproperPosteriorError(
-            f"The posterior is improper: {width + model.intercept} coefficients have a flat prior, more than "
-            f"the distinct rows ({count:g} sample{'s' * (count != 1)}) can determine. Add rows, or {remedy}."
+            f"The posterior is improper: {coefficients} coefficients have a flat prior, more than "
+            f"the distinct rows ({samples(count)}) can determine. Add rows, or {remedy}."
         )
-    _, singular, right = np.linalg.svd(columns / np.where(size > 0, size, 1.0), full_matrices=False)
+    _, singular, right = np.linalg.svd(columns / np.where(norms > 0, norms, 1.0), full_matrices=False)
     null = right[singular <= _tolerance(width)]
     if len(null):
-        names = np.array(model.features)[~model.penalised][np.abs(null).max(axis=0) > 1e-8]
+        names = np.array(model.features)[~model.penalised][np.abs(null).max(axis=0) > _INVOLVED]
+        aside = " (counting the intercept)" if model.intercept else ""
         raise ImproperPosteriorError(
             f"The posterior is improper: under a flat prior, the columns {listed(names)} are constant or "
-            f"collinear{' (counting the intercept)' * model.intercept}. Drop one of them, or {remedy}."
+            f"collinear{aside}. Drop one of them, or {remedy}."
         )

@@ -33,7 +33,9 @@ def _factor_of_rows(X: Array, y: Array, counts: Array | None, origin: Array) -> 
         if counts is not None:
             rows = start + np.flatnonzero(counts[rows])
         block = np.empty((len(y[rows]), width), order="F")
-        block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, dense(X[rows]), y[rows]
+        block[:, 0] = 1.0
+        block[:, 1:-1] = dense(X[rows])
+        block[:, -1] = y[rows]
         block[:, 1:] -= origin
         if counts is not None:
             block *= np.sqrt(counts[rows])[:, None]
@@ -126,7 +128,8 @@ class Summary:
 
         The result is in units of what rounding can explain: above 1, these are not the summarised rows.
         """
-        spread, size = self.spread(centred=True), self.spread(centred=False)
+        spread = self.spread(centred=True)
+        size = self.spread(centred=False)
         unit = np.where(spread > 0, spread, np.where(size > 0, size, 1.0))
         probe = np.cos(np.arange(1.0, len(unit) + 1)) / unit
         level = self.mean @ probe + 1

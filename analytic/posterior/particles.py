@@ -1,10 +1,11 @@
 """A posterior that is known through draws: a Markov chain's, or an importance sampler's."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, blocks, sum_of_squares
+from ..arrays import Array, blocks, sum_of_squares, weighted_mean
 from ..data.summary import triangular_factor
 from ..existence import finite_moments
 from ..regression import Draws, Regression
@@ -15,14 +16,25 @@ from .distributions.scales import ScaleBatch
 from .joint import Posterior
 
 _GROUPS = 24
+"""The Gaussians into which draws are pooled. Within one, σ varies too little to show in a 95% interval."""
 _NEAR = 0.1
 """Where the line's variance is below this share of the noise's, its shape does not show in the predictive."""
 
 
-def _mean_and_root(theta: Array, mass: Array) -> tuple[Array, Array]:
-    mean = theta[0] + mass @ (theta - theta[0])
-    deviations = np.sqrt(mass)[:, None] * (theta - mean)
-    return mean, triangular_factor(deviations) if len(theta) > 2 * theta.shape[1] else deviations
+class _Group(NamedTuple):
+    """Draws with much the same noise sd."""
+
+    mass: float
+    noise_variance: float
+    mean: Array
+    root: Array
+    """Of θ, whose covariance is rootᵀ·root."""
+
+
+def _root(theta: Array, mass: Array) -> Array:
+    """The weighted deviations, or their triangular factor where that has under half as many rows."""
+    deviations = np.sqrt(mass)[:, None] * (theta - weighted_mean(mass, theta))
+    return triangular_factor(deviations) if len(theta) > 2 * theta.shape[1] else deviations
 
 
 class ParticlePosterior(Posterior):
@@ -34,12 +46,11 @@ class ParticlePosterior(Posterior):
 
     @cached_property
     def centre(self) -> Array:
-        theta = self.draws.theta
-        return np.asarray(theta[0] + self.mass @ (theta - theta[0]))
+        return weighted_mean(self.mass, self.draws.theta)
 
     @cached_property
     def _root(self) -> Array:
-        return _mean_and_root(self.draws.theta, self.mass)[1]
+        return _root(self.draws.theta, self.mass)
 
     def covariance(self, rows: Array) -> Array:
         root = rows @ self._root.T
@@ -70,22 +81,25 @@ class ParticlePosterior(Posterior):
                 yield far[part], self.empirical(chosen)
 
     @cached_property
-    def _groups(self) -> list[tuple[float, float, Array, Array]]:
-        """Draws pooled by their noise sd: each group's mass, mean σ², and the mean and root of its θ."""
+    def _groups(self) -> list[_Group]:
         order = np.argsort(self.draws.noise_sd, kind="stable")
         # Groups get smaller toward the large σ, which make the predictive's tails.
-        edges = np.searchsorted(np.cumsum(self.mass[order]), 1 - np.linspace(1, 0, _GROUPS + 1)[1:-1] ** 2)
+        levels = 1 - np.linspace(1, 0, _GROUPS + 1)[1:-1] ** 2
         groups = []
-        for members in np.split(order, edges):
-            if total := float(self.mass[members].sum()):
-                mass, draws = self.mass[members] / total, self.draws.take(members)
-                groups.append((total, float(mass @ draws.noise_sd**2), *_mean_and_root(draws.theta, mass)))
+        for members in np.split(order, np.searchsorted(np.cumsum(self.mass[order]), levels)):
+            total = float(self.mass[members].sum())
+            if total > 0:
+                mass = self.mass[members] / total
+                draws = self.draws.take(members)
+                noise_variance = float(mass @ draws.noise_sd**2)
+                groups.append(_Group(total, noise_variance, weighted_mean(mass, draws.theta), _root(draws.theta, mass)))
         return groups
 
     def _grouped(self, rows: Array) -> Mixture:
-        loc = np.column_stack([rows @ mean for _, _, mean, _ in self._groups])
-        variance = np.column_stack([noise + sum_of_squares(rows @ root.T) for _, noise, _, root in self._groups])
-        return Mixture(np.array([mass for mass, *_ in self._groups]), loc, np.sqrt(variance))
+        groups = self._groups
+        loc = np.column_stack([rows @ group.mean for group in groups])
+        variance = np.column_stack([group.noise_variance + sum_of_squares(rows @ group.root.T) for group in groups])
+        return Mixture(np.array([group.mass for group in groups]), loc, np.sqrt(variance))
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         return self.draws.take(rng.choice(len(self.mass), count, p=self.mass))

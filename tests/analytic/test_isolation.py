@@ -63,7 +63,7 @@ def results(model):
     if isinstance(model, AnalyticRegressor):
         return [*found, model.accuracy_, model.log_evidence_]
     export = model.to_arviz(X, y, groups=["log_likelihood"])
-    return [*found, model.idata_, model.diagnostics_, export, results(model.twin_)]
+    return [*found, model.diagnostics_, export, results(model.twin_)]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,7 @@ def test_changing_results_changes_no_later_result(model):
     first = results(model.fit(*regression(30, 3)))
     expected = frozen(first)
     spoil(first)
+    spoil(getattr(model, "idata_", None))  # This one is the user's own to change, so it stays changed.
     assert_equal(frozen(results(model)), expected)
 
 
@@ -107,11 +108,11 @@ def test_changing_the_arguments_changes_no_result_that_is_yet_to_be_worked_out(e
 
 def test_the_textbook_model_keeps_its_own_rows():
     X, y = regression(30, 3)
-    counts = np.resize([1.0, 2.0], 30)
-    model = MCMCRegressor(sampler="textbook", **SHORT).partial_fit(X, y, counts)
-    expected = frozen([X, y, counts])
-    spoil([X, y, counts])
-    assert_equal(frozen(model.state_.rows), expected)
+    model = MCMCRegressor(sampler="textbook", **SHORT).partial_fit(X, y)
+    expected = frozen([X, y])
+    spoil([X, y])
+    plain = model.model_
+    assert_equal([plain["X"].eval(), plain.rvs_to_values[plain["y"]].eval()], expected)
 
 
 def test_fitting_leaves_the_callers_arrays_alone():

@@ -1,6 +1,7 @@
 """The mode under a Laplace prior, with exact zeros."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -9,60 +10,116 @@ from sklearn.linear_model import lasso_path
 from ...arrays import EPSILON, Array, sum_of_squares
 from ...spectrum import Spectrum
 
+_PATH_STEPS = 10
+_PATH_RANGE = 1e-6
+_DESCENT = {"max_iter": 200, "tol": 1e-8}
+"""Coordinate descent follows a short path of falling penalties, with little effort: it gives only a start."""
+_SPARE_STEPS = 100
+_STEPS_PER_WEIGHT = 20
+"""A guard against cycling by rounding. A weight enters and leaves the active set a few times at most."""
+_RESIDUAL_ROUNDING = 16 * EPSILON
+"""Beside the terms that were subtracted to give the residual."""
+_MARGIN = 1e-10
+"""A zero weight enters only if its pull passes the penalty by this share, so that a tie does not cycle."""
+_DEPENDENT = 1e-14
+"""A relative singular value that is rounding."""
+
+
+class _Problem(NamedTuple):
+    """Minimise ‖target − design·u‖² / 2 + penalty × Σ|u|."""
+
+    design: Array
+    target: Array
+    penalty: float
+    norms: Array
+    """Of the columns."""
+
+
+class _Residual(NamedTuple):
+    """In two parts, since the second can be far below the rounding of the first."""
+
+    unexplained: Array
+    """What the active columns cannot fit."""
+    held_back: Array
+    """What they could, but for the penalty."""
+
+
+class _Step(NamedTuple):
+    u: Array
+    signs: Array
+    residual: _Residual | None
+    """``None`` if a weight reached zero, and left, before the minimum with those signs."""
+
 
 def lasso(spectrum: Spectrum, noise_sd: float, scale: float) -> Array:
     """Minimise RSS / 2σ² + Σ|u| / t.
 
-    Coordinate descent gives a start, but crawls on collinear columns. An active-set method then solves
-    the optimality conditions on the nonzero weights exactly, and admits violators one at a time.
+    At the minimum, each column's pull, its product with the residual, is sign(uⱼ) × σ²/t where uⱼ is not zero, and
+    no larger than that where it is. Coordinate descent gives a start, but crawls on collinear columns. An active-set
+    method then solves the first condition exactly, and admits those that break the second one at a time.
     """
-    design, target, penalty = (spectrum.basis * spectrum.singular).T, spectrum.signal, noise_sd**2 / scale
-    largest = np.abs(design.T @ target).max(initial=0.0)
-    if largest <= penalty:
+    design = (spectrum.basis * spectrum.singular).T
+    problem = _Problem(design, spectrum.signal, noise_sd**2 / scale, norms=np.sqrt(sum_of_squares(design.T)))
+    largest_pull = np.abs(design.T @ problem.target).max(initial=0.0)
+    if largest_pull <= problem.penalty:
         return np.zeros(design.shape[1])
+
+    u = _descent(problem, largest_pull)
+    signs = np.sign(u)
+    for _ in range(_SPARE_STEPS + _STEPS_PER_WEIGHT * len(u)):
+        u, signs, residual = _toward_minimum(problem, u, signs)
+        if residual is None:
+            continue
+        pull, rounding = _pulls(problem, u, residual)
+        excess = np.where(signs == 0, np.abs(pull) - problem.penalty * (1 + _MARGIN) - rounding, 0.0)
+        worst = excess.argmax()
+        if excess[worst] <= 0:
+            break
+        signs[worst] = np.sign(pull[worst])
+    return u
+
+
+def _descent(problem: _Problem, largest_pull: float) -> Array:
+    penalties = np.geomspace(largest_pull, max(problem.penalty, _PATH_RANGE * largest_pull), _PATH_STEPS)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        path = np.geomspace(largest, max(penalty, 1e-6 * largest), 10) / len(target)
-        u = lasso_path(design, target, alphas=path, max_iter=200, tol=1e-8)[1][:, -1].copy()
-    norms, signs = np.sqrt(sum_of_squares(design.T)), np.sign(u)
-    for _ in range(100 + 20 * len(u)):
-        settled = _settle(design, target, penalty, u, signs, norms)
-        if settled is None:
-            continue
-        unexplained, held_back = settled
-        rounding = 16 * EPSILON * (np.linalg.norm(target) + norms @ np.abs(u))
-        if np.linalg.norm(unexplained) <= rounding:  # An exact fit: a tiny penalty must not drown in rounding.
-            unexplained, rounding = np.zeros_like(target), 0.0
-        pull = design.T @ (unexplained + held_back)
-        excess = np.where(signs == 0, np.abs(pull) - penalty * (1 + 1e-10) - rounding * norms, 0.0)
-        if excess.max() <= 0:
-            break
-        signs[excess.argmax()] = np.sign(pull[excess.argmax()])
-    return np.asarray(u)
+        _, path, _ = lasso_path(problem.design, problem.target, alphas=penalties / len(problem.target), **_DESCENT)
+    return np.array(path[:, -1])
 
 
-def _settle(
-    design: Array, target: Array, penalty: float, u: Array, signs: Array, norms: Array
-) -> tuple[Array, Array] | None:
-    """Move u toward the minimum with these signs. If a weight reaches zero first, drop it and return None.
+def _pulls(problem: _Problem, u: Array, residual: _Residual) -> tuple[Array, Array]:
+    """Each column's pull, and how much of it may be rounding."""
+    rounding = _RESIDUAL_ROUNDING * (np.linalg.norm(problem.target) + problem.norms @ np.abs(u))
+    if np.linalg.norm(residual.unexplained) <= rounding:  # An exact fit: a tiny penalty must not drown in rounding.
+        return problem.design.T @ residual.held_back, np.zeros(len(u))
+    return problem.design.T @ (residual.unexplained + residual.held_back), rounding * problem.norms
 
-    Otherwise return the residual in two parts: what these columns cannot fit, and what the penalty holds back.
-    """
+
+def _toward_minimum(problem: _Problem, u: Array, signs: Array) -> _Step:
+    """With the signs fixed the objective is quadratic. Go straight toward its minimum, as far as the signs hold."""
+    target = problem.target
     active = np.flatnonzero(signs)
-    if not len(active):
-        return target, np.zeros_like(target)
-    left, singular, right = np.linalg.svd(design[:, active] / norms[active], full_matrices=len(active) > len(target))
-    slope, held_back = signs[active] / norms[active], np.zeros(left.shape[1])
-    if len(singular) < len(active) or singular[-1] < 1e-14 * singular[0]:
-        # The fit is the same all along a null direction, so follow it downhill for the penalty.
-        move, reach = -np.copysign(1.0, right[-1] @ slope) * right[-1] / norms[active], np.inf
+    if len(active) == 0:
+        return _Step(u, signs, _Residual(target, np.zeros_like(target)))
+    norms = problem.norms[active]
+    left, singular, right = np.linalg.svd(problem.design[:, active] / norms, full_matrices=len(active) > len(target))
+    slope = signs[active] / norms  # Of Σ|u|, per unit of the scaled columns.
+    if len(singular) < len(active) or singular[-1] < _DEPENDENT * singular[0]:
+        # The fit is the same all along a null direction, so follow it downhill for the penalty, without end.
+        null = right[-1]
+        move = -np.copysign(1.0, null @ slope) * null / norms
+        at_minimum = None
     else:
-        held_back = penalty * (right @ slope) / singular
-        move, reach = right.T @ ((left.T @ target - held_back) / singular) / norms[active] - u[active], 1.0
+        held_back = problem.penalty * (right @ slope) / singular
+        move = right.T @ ((left.T @ target - held_back) / singular) / norms - u[active]
+        at_minimum = _Residual(target - left @ (left.T @ target), left @ held_back)
+
     shrinking = signs[active] * move < 0
-    room = np.where(shrinking, -u[active] / np.where(shrinking, move, 1.0), np.inf)
-    u[active] += min(room.min(), reach) * move
-    if room.min() > reach:
-        return target - left @ (left.T @ target), left @ held_back
-    u[active[room.argmin()]] = signs[active[room.argmin()]] = 0.0
-    return None
+    room = np.divide(-u[active], move, out=np.full(len(active), np.inf), where=shrinking)
+    u = u.copy()
+    if at_minimum is not None and room.min() > 1:
+        u[active] += move
+        return _Step(u, signs, at_minimum)
+    u[active] += room.min() * move
+    leaving = np.arange(len(u)) == active[room.argmin()]
+    return _Step(np.where(leaving, 0.0, u), np.where(leaving, 0.0, signs), None)

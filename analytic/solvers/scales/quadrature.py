@@ -119,7 +119,8 @@ class _Lattice(NamedTuple):
     """A mask of the nodes whose neighbours must be evaluated."""
 
 
-class _Survey(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Survey:
     """The nodes that have been evaluated, one to a row."""
 
     index: Array
