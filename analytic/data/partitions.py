@@ -57,7 +57,7 @@ def summarise_partitions(X: Any, y: Any, sample_weight: Any) -> Summary | None:
 
 def in_memory(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     """The same three with their rows still paired, and none of them a Dask collection."""
-    given = [values for values in (X, y, sample_weight) if values is not None]
+    given = [values for values in (X, y, sample_weight) if _has_rows(values)]
     if not any(map(is_partitioned, given)):
         return X, y, sample_weight
     import dask
@@ -68,7 +68,7 @@ def in_memory(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     else:
         _require_shared_shuffles(given, together=given)
         computed = iter(dask.compute(*given))
-    X, y, sample_weight = (None if values is None else next(computed) for values in (X, y, sample_weight))
+    X, y, sample_weight = (next(computed) if _has_rows(values) else values for values in (X, y, sample_weight))
     return X, y, sample_weight
 
 
@@ -86,6 +86,11 @@ def computed_parts(X: Any) -> Sequence[Any]:
     if _count_shuffles([X]):
         warn(f"Dask orders these rows anew each time, so the predictions cannot be matched to them. {_PERSIST}")
     return list(dask.compute(*parts))
+
+
+def _has_rows(values: Any) -> bool:
+    """A single weight, or a column's name, has no order to lose."""
+    return values is not None and not np.isscalar(values)
 
 
 def _is_array(values: Any) -> bool:
