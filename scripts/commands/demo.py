@@ -2,34 +2,57 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
+import pandas as pd
 from sklearn.datasets import load_diabetes
 
 from ...models import MCMCRegressor, TableRegressor, files
-from ...models.plots import plot_marginals
-from ...models.plots.style import halves, styled
+from ...models.plots.style import styled
 from .. import pages, terminal
+from ..demo.answers import Answers, three_ways
+from ..demo.figure import comparison_figure
+from ..demo.table import comparison_table
 from ..result import Result
+from ..verdicts import exit_status
 from .flags import require_folder
+
+_TITLES = {
+    "gaussian": "Gaussian prior (Bayesian ridge) on the diabetes data",
+    "laplace": "Laplace prior (Bayesian lasso) on the diabetes data",
+}
+_TARGET = "progression"
+_PATIENTS = 3
+_PROB = 0.95
 
 
 @styled()
 def demo(out: Path) -> int:
     require_folder(out)
-    table = load_diabetes(as_frame=True).frame.rename(columns={"target": "progression"})
-    figure, statuses = Figure(figsize=(11, 12.5)), []
-    for prior, half in zip(("gaussian", "laplace"), halves(figure, 1), strict=True):
-        model = TableRegressor(MCMCRegressor(prior, random_state=0)).fit(table, "progression")
-        result = Result.of(model, table, 0.95, [])
-        terminal.show(result)
-        terminal.say("")
-        plot_marginals(model, list(result.summary.index[1:]), figure=half)
-        half.suptitle(
-            f"Diabetes data, {prior.title()} prior. Check: {result.check.verdict if result.check else ''}",
-            weight="bold",
-        )
-        statuses.append(result.status)
+    table = load_diabetes(as_frame=True).frame.rename(columns={"target": _TARGET})
+
+    answers = {}
+    for prior, title in _TITLES.items():
+        terminal.say(f"{title}\n{'=' * len(title)}", "bold")
+        answers[title] = _fit_and_show(prior, table)
+
     out.mkdir(parents=True, exist_ok=True)
-    files.write(out / "demo.png", pages.image(figure, "png"))
+    files.write(out / "demo.png", pages.image(comparison_figure(answers), "png"))
     terminal.note(f"Wrote {out / 'demo.png'}.")
-    return min(filter(None, statuses), default=0)
+    return exit_status(check for answer in answers.values() for check in (answer.pymc_check, answer.fast_check))
+
+
+def _fit_and_show(prior: str, table: pd.DataFrame) -> Answers:
+    """What ``fit`` would print, and then the other two ways beside it."""
+    model = TableRegressor(MCMCRegressor(prior, random_state=0)).fit(table, _TARGET)
+    result = Result.of(model, table, _PROB, [])
+    assert result.check is not None, "a sampled fit is always checked"
+    terminal.show(result)
+
+    terminal.say("\nThose draws came from the fast sampler. Now the plain PyMC model, under pm.sample.", "bold")
+    X = table.drop(columns=_TARGET)
+    new = X.head(_PATIENTS).rename(index=lambda row: f"predicted y, patient {row + 1}")
+    answers = three_ways(model.estimator_, result.check, X, table[_TARGET], new)
+    terminal.say(f"PyMC's draws: {str(answers.pymc_check).removeprefix('Check: ')}")
+
+    terminal.say("\nThe three ways, as mean ± sd", "bold")
+    terminal.table(comparison_table(answers))
+    return answers
