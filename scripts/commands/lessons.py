@@ -1,41 +1,45 @@
 """``lessons``."""
 
-import inspect
-from importlib import import_module
 from pathlib import Path
 
 from ...analytic.interface import listed
 from ...models import files
 from ...models.plots.style import styled
 from .. import pages, terminal
-from ..lessons import NAMES
-from ..result import STATUS
+from ..lessons import NAMES, run
+from ..verdicts import exit_status
 from .flags import require_folder
 
 
 @styled()
 def lessons(names: tuple[str, ...], out: Path) -> int:
-    by_number = {str(k + 1): name for k, name in enumerate(NAMES)}
-    wanted = [by_number.get(name, name.replace("_", "-")) for name in names] or NAMES
-    if unknown := [name for name in wanted if name not in NAMES]:
-        raise ValueError(f"There is no lesson {listed(unknown)}. Choose among {listed(NAMES, 20)}.")
+    chosen = _chosen(names)
     require_folder(out)
     out.mkdir(parents=True, exist_ok=True)
-    entries, statuses = [], []
-    for number, name in enumerate(NAMES, 1):
-        if name in wanted:
-            module = import_module(f"..lessons.{name.replace('-', '_')}", __package__)
-            lesson = module.run()
-            title, _, text = inspect.cleandoc(module.__doc__ or "").partition("\n\n")
-            picture = pages.image(lesson.figure, "png")
-            files.write(out / f"{name}.png", picture)
-            label = f"{number}. " if number <= 9 else "Experiment: "
-            entry = {"name": name, "title": label + title.rstrip("."), "text": text.split("\n\n"), "lesson": lesson}
-            entries.append(entry | {"picture": pages.data_uri(picture, "png"), "source": inspect.getsource(module.run)})
-            statuses += [STATUS[report.verdict] for report in lesson.checks.values()]
-            terminal.say(
-                f"{entry['title']}" + "".join(f"\n  {key}: check {r.verdict}" for key, r in lesson.checks.items())
-            )
-    files.write(out / "index.html", pages.render("lessons.html", entries=entries).encode())
+
+    finished = []
+    pictures = {}
+    for name in chosen:
+        lesson = run(name)
+        finished.append(lesson)
+
+        picture = pages.image(lesson.figure, "png")
+        files.write(out / f"{name}.png", picture)
+        pictures[name] = pages.data_uri(picture, "png")
+
+        terminal.say(lesson.title)
+        for label, check in lesson.checks.items():
+            terminal.say(f"  {label}: check {check.verdict}")
+
+    files.write(out / "index.html", pages.render("lessons.html", lessons=finished, pictures=pictures).encode())
     terminal.note(f"Wrote {out / 'index.html'} and a figure for each lesson.")
-    return min(filter(None, statuses), default=0)
+    return exit_status(check for lesson in finished for check in lesson.checks.values())
+
+
+def _chosen(names: tuple[str, ...]) -> list[str]:
+    """The lessons with these names or numbers, in their own order. No names means all."""
+    by_number = {str(number): name for number, name in enumerate(NAMES, start=1)}
+    wanted = [by_number.get(name, name.replace("_", "-")) for name in names or NAMES]
+    if unknown := [name for name in wanted if name not in NAMES]:
+        raise ValueError(f"There is no lesson {listed(unknown)}. Choose among {listed(NAMES, len(NAMES))}.")
+    return [name for name in NAMES if name in wanted]

@@ -7,30 +7,35 @@ That total is the same for every y in a row, so both tables make the same predic
 lessons that follow, is discriminative: it never models where x comes from.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analytic import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
-from . import Lesson
+from ...analytic import most_probable
+
+FORMULA = "P(y | x) = P(x, y) / P(x)\nwhere P(x) sums P(x, y) over y"
+
+_DARK = 0.55
+"""A cell with a larger share is too dark for black text."""
 
 
-def run() -> Lesson:
-    x, y = [0, 0, 1, 1, 1], [0, 0, 2, 1, 2]
-    conditional, joint = conditional_table(x, y), joint_table(x, y)
-    there = conditional_from_joint(joint) - conditional
-    back = joint_from_conditional(conditional, joint.sum(axis=1)) - joint
-
+def draw(example: SimpleNamespace) -> Figure:
     figure = Figure(figsize=(9, 3.2))
-    titles = ("Discriminative: P(y | x), each row sums to 1", "Generative: P(x, y), all cells sum to 1")
-    for ax, table, title in zip(figure.subplots(1, 2), (conditional, joint), titles, strict=True):
-        ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (i, j), share in np.ndenumerate(table):
-            text = f"{share:.2f}" + "\nprediction" * int(most_probable(table)[i] == j)
-            ax.text(j, i, text, ha="center", va="center", color="white" if share > 0.55 else "black")
-        ax.set(title=title, xlabel="y", ylabel="x", xticks=table.columns, yticks=table.index)
+    left, right = figure.subplots(1, 2)
+    _table(left, example.conditional, "Discriminative: P(y | x), each row sums to 1")
+    _table(right, example.joint, "Generative: P(x, y), all cells sum to 1")
+    return figure
 
-    numbers = {f"P(y = {b} | x = {a})": conditional.loc[a, b] for a, b in ((0, 0), (1, 1), (1, 2))}
-    numbers |= {f"P(x = {a}, y = {b})": joint.loc[a, b] for a, b in ((0, 0), (1, 1), (1, 2))}
-    numbers |= {f"Prediction at x = {a}": b for a, b in most_probable(joint).items()}
-    numbers["Largest gap after Bayes' theorem, either way"] = float(np.abs([there, back]).max())
-    return Lesson("P(y | x) = P(x, y) / P(x),  where P(x) sums P(x, y) over y", numbers, figure)
+
+def _table(ax: Axes, table: pd.DataFrame, title: str) -> None:
+    ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    predictions = most_probable(table)
+    for (x, y), share in np.ndenumerate(table):
+        text = f"{share:.2f}"
+        if predictions[x] == y:
+            text += "\nprediction"
+        ax.text(y, x, text, ha="center", va="center", color="white" if share > _DARK else "black")
+    ax.set(title=title, xlabel="y", ylabel="x", xticks=table.columns, yticks=table.index)

@@ -7,40 +7,30 @@ The zeros belong to the peak alone. The posterior spreads to both sides of them,
 in a lasso fit does not say that the weight is known to be zero.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.datasets import load_diabetes
-from sklearn.linear_model import Lasso
 
-from ...analytic import Laplace, lasso_alpha
-from ...models import MCMCRegressor
-from ...models.plots import plot_marginals
 from ...models.plots.style import BLACK, BLUE, VERMILION, halves, legend_below
-from . import Lesson
+from .diabetes import weight_panels
+
+FORMULA = "The MAP minimises\nRSS / 2σ² + Σ |wⱼ| / b,\nwhich is Lasso(alpha = σ² / (n·b))"
 
 
-def run() -> Lesson:
-    X, y = load_diabetes(return_X_y=True, as_frame=True)
-    model = MCMCRegressor(Laplace(scale=40.0), noise=54.0, random_state=0).fit(X, y)
-    alpha = lasso_alpha(scale=40.0, noise_sd=54.0, n_samples=len(y))
-    lasso = Lasso(alpha, tol=1e-13, max_iter=100_000).fit(X, y)
-
+def draw(example: SimpleNamespace) -> Figure:
     figure = Figure(figsize=(9, 6.2))
-    top, bottom = halves(figure, 1.5)
+    top, bottom = halves(figure, 1.3)
+
     ax = top.add_subplot()
+    names = example.data.feature_names
+    beside = np.arange(len(names)) + 0.22
     ax.axhline(0, color=BLACK, linewidth=0.5)
-    ax.plot(X.columns, lasso.coef_, "o", color=BLACK, mfc="none", ms=10, label="scikit-learn's Lasso")
-    ax.plot(X.columns, model.map_coef_, "x", color=VERMILION, label="MAP")
-    ax.plot(np.arange(10) + 0.22, model.twin_.coef_, "s", color=BLUE, ms=4, label="posterior mean")
+    ax.plot(names, example.lasso.coef_, "o", color=BLACK, mfc="none", ms=10, label="scikit-learn's Lasso")
+    ax.plot(names, example.exact.map_coef_, "x", color=VERMILION, label="MAP")
+    ax.plot(beside, example.exact.coef_, "s", color=BLUE, ms=4, label="posterior mean")
     ax.set(xlabel="predictor of the diabetes data", ylabel="weight")
     legend_below(top, [ax])
-    plot_marginals(model, ["age", "s1", "s4", "bmi"], figure=bottom)
 
-    numbers = {
-        "Lasso's alpha for b = 40 and σ = 54": alpha,
-        "Largest gap between the MAP and Lasso": np.abs(model.map_coef_ - lasso.coef_).max(),
-        "Exact zeros in the MAP": (model.map_coef_ == 0).sum(),
-        "Exact zeros in the posterior mean": (model.twin_.coef_ == 0).sum(),
-    }
-    formula = "The MAP minimises RSS / 2σ² + Σ |wⱼ| / b,  which is Lasso(alpha = σ² / (n·b))"
-    return Lesson(formula, numbers, figure, {"Laplace prior": model.check(X, y)})
+    weight_panels(bottom, example)
+    return figure

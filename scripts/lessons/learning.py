@@ -9,48 +9,26 @@ picks after 410 fits. The default model goes one step further and averages over 
 the overfitting of least squares.
 """
 
-import numpy as np
-from matplotlib.figure import Figure
-from sklearn.datasets import load_diabetes
-from sklearn.model_selection import cross_val_score
-from sklearn.preprocessing import PolynomialFeatures
+from types import SimpleNamespace
 
-from ...analytic import AnalyticRegressor, Gaussian
-from ...models import MCMCRegressor
+from matplotlib.figure import Figure
+
 from ...models.plots import plot_marginals
 from ...models.plots.style import BLACK, BLUE, halves, legend_below
-from . import Lesson
+
+FORMULA = "p(y | τ) = ∫ p(y | w) p(w | τ) dw"
 
 
-def run() -> Lesson:
-    X, y = load_diabetes(return_X_y=True)
-    X = np.delete(PolynomialFeatures(2, include_bias=False).fit_transform(X), 20, axis=1)  # Sex squared is sex.
-
-    def error(model: AnalyticRegressor) -> float:
-        return float(-cross_val_score(model, X, y, cv=10, scoring="neg_mean_squared_error").mean())
-
-    scales = np.geomspace(0.02, 2, 41)
-    fixed = [AnalyticRegressor(Gaussian(scale=s, relative_to_noise=True), standardize=True) for s in scales]
-    evidence, errors = [model.fit(X, y).log_evidence_ for model in fixed], [error(model) for model in fixed]
-    best = AnalyticRegressor(Gaussian(scale="evidence")).fit(X, y).map_scales_["prior_scale"]
-    model = MCMCRegressor(random_state=0).fit(X, y)
-
+def draw(example: SimpleNamespace) -> Figure:
     figure = Figure(figsize=(9, 6))
     top, bottom = halves(figure, 1.4)
-    for ax, curve, label in zip(
-        top.subplots(1, 2), (evidence, errors), ("log evidence", "cross-validated MSE"), strict=True
-    ):
-        ax.semilogx(scales, curve, color=BLUE)
-        ax.axvline(best, color=BLACK, linestyle="--", linewidth=1, label="the scale with the greatest evidence")
-        ax.set(xlabel="prior_scale (noise sds per sd of a column)", ylabel=label)
-    legend_below(top, top.axes)
-    plot_marginals(model, ["prior_scale", "noise_sd"], figure=bottom)
 
-    numbers = {
-        "Scale with the greatest evidence": best,
-        "Scale with the least cross-validated error": scales[np.argmin(errors)],
-        "Cross-validated MSE at that scale": min(errors),
-        "Cross-validated MSE with the scale learned in each fold": error(AnalyticRegressor()),
-        "Cross-validated MSE of least squares": error(AnalyticRegressor("flat")),
-    }
-    return Lesson("p(y | τ) = ∫ p(y | w) p(w | τ) dw", numbers, figure, {"learned scale": model.check(X, y)})
+    curves = {"log evidence": example.evidence, "cross-validated MSE": example.errors}
+    for ax, (name, curve) in zip(top.subplots(1, 2), curves.items(), strict=True):
+        ax.semilogx(example.scales, curve, color=BLUE)
+        ax.axvline(example.best_scale, color=BLACK, ls="--", linewidth=1, label="the scale with the greatest evidence")
+        ax.set(xlabel="prior_scale (noise sds per sd of a column)", ylabel=name)
+    legend_below(top, top.axes)
+
+    plot_marginals(example.averaged, ["prior_scale", "noise_sd"], figure=bottom)
+    return figure

@@ -7,31 +7,40 @@ At fixed scales a new row never raises this variance, and it falls toward σ² b
 matters: ten rows spread over x say far more about distant points than ten rows in a bunch.
 """
 
+from types import SimpleNamespace
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analytic import AnalyticRegressor, Gaussian
-from ...models import MCMCRegressor
-from ...models.plots import plot_predictive
-from ...models.plots.style import halves
-from . import Lesson
+from ...analytic import AnalyticRegressor
+from ...analytic.interface import Array, interval_levels
+from ...models.plots.style import BLACK, GREY, SKY, VERMILION, legend_below
+from ..overlay import ANALYTIC, PYMC, overlay
+
+FORMULA = "y at x ~ Normal(mᵀx, σ² + xᵀSx)"
 
 
-def run() -> Lesson:
-    figure, grid, far = Figure(figsize=(10, 4.2)), np.linspace(-6, 6, 121)[:, None], np.array([[5.0]])
-    noise, numbers, checks = np.random.default_rng(8).normal(0, 2, 5), {}, {}
-    noise = np.append(noise, noise[::-1])  # Mirrored, so that it tilts neither line.
-    for (name, reach), half in zip({"bunched": 0.5, "spread": 5.0}.items(), halves(figure), strict=True):
-        X = np.linspace(-reach, reach, 10)[:, None]
-        y = 1 + 0.5 * X[:, 0] + noise
-        model = MCMCRegressor(Gaussian(scale=3.0), noise=2.0, random_state=0).fit(X, y)
-        plot_predictive(model, grid, x=grid[:, 0], data=(X, y), figure=half)
-        half.axes[0].set(title=f"Ten {name} rows", ylim=(-28, 28))
+def draw(example: SimpleNamespace) -> Figure:
+    figure = Figure(figsize=(9, 6))
+    bands, slices = figure.subplots(2, 2, sharex="row", sharey="row", height_ratios=[1.6, 1])
+    for band, section, (design, result) in zip(bands, slices, example.results.items(), strict=True):
+        x, y, exact, new_y, far_y = result
+        _band(band, example.grid, exact, new_y)
+        band.plot(x, y, ".", color=BLACK, ms=5, label="data")
+        band.axvline(example.far, color=GREY, linestyle=":", label="the slice below")
+        band.set(title=f"Ten {design} rows: 95% of new y", xlabel="x")
 
-        at = np.array([1.0, 5.0])  # The intercept comes first.
-        numbers[f"Sd at x = 5, {name} rows"] = model.twin_.predictive(far).std()[0]
-        numbers[f"√(σ² + xᵀSx), {name} rows"] = np.sqrt(2.0**2 + at @ model.twin_.posterior_.cov @ at)
-        checks[f"{name} rows"] = model.check(X, y)
-    many = AnalyticRegressor(Gaussian(scale=3.0), noise=2.0).fit(X, y, sample_weight=np.full(10, 1000))
-    numbers["Sd at x = 5, a thousand times the spread rows (σ = 2)"] = many.predictive(far).std()[0]
-    return Lesson("y at x ~ Normal(mᵀx,  σ² + xᵀSx)", numbers, figure, checks)
+        overlay(section, exact.predictive([[example.far]]), far_y)
+        section.set_xlabel(f"new y at x = {example.far:g}")
+    bands[0].set_ylabel("y")
+    legend_below(figure, figure.axes)
+    return figure
+
+
+def _band(ax: Axes, grid: Array, exact: AnalyticRegressor, new_y: Array) -> None:
+    lower, upper = np.quantile(new_y, interval_levels(0.95), axis=(0, 1))
+    ax.fill_between(grid, lower, upper, color=SKY, alpha=0.7, linewidth=0, label=PYMC)
+    fine = np.linspace(grid[0], grid[-1], 121)
+    for limit in exact.predict_interval(fine[:, None], 0.95).T:
+        ax.plot(fine, limit, color=VERMILION, linewidth=1.8, label=ANALYTIC)
