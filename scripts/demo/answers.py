@@ -14,6 +14,8 @@ from ...models.checks.report import CheckReport
 from ...models.samplers.nuts import quietly
 
 _SEED = 0
+_CHAINS, _DRAWS = 4, 2500
+"""NUTS moves slowly along these correlated columns. With 1,000 draws, its R-hat comes close to the limit of 1.01."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ def three_ways(fast: MCMCRegressor, fast_check: CheckReport, X: pd.DataFrame, y:
     exact = fast.twin_
 
     with quietly(), pymc_model(exact, X, y):
-        draws = pm.sample(fast.draws, chains=fast.chains, nuts_sampler="nutpie", random_seed=_SEED, progressbar=False)
+        draws = pm.sample(_DRAWS, chains=_CHAINS, nuts_sampler="nutpie", random_seed=_SEED, progressbar=False)
         pm.set_data({"X": new}, coords={"row": new.index})
         predicted = pm.sample_posterior_predictive(draws, predictions=True, random_seed=_SEED, progressbar=False)
     new_y = predicted.predictions["y"]

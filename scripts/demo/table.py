@@ -25,5 +25,14 @@ def _cells(quantity: Quantity) -> dict[str, str]:
         PYMC: cell(quantity.pymc.mean(), quantity.pymc.std()),
         FAST: cell(quantity.fast.mean(), quantity.fast.std()),
         ANALYTIC: cell(exact_mean, exact_sd),
-        "MAP": "" if quantity.mode is None else rounded(quantity.mode, exact_sd),
+        "MAP": _mode_cell(quantity.mode, exact_sd),
     }
+
+
+def _mode_cell(mode: float | None, sd: float) -> str:
+    """The lasso's zeros are told apart from values that only round to 0."""
+    if mode is None:
+        return ""
+    if mode == 0:
+        return "exactly 0"
+    return rounded(mode, sd)

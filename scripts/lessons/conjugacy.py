@@ -4,8 +4,8 @@ With a Gaussian prior and a known noise sd, the log prior and the log likelihood
 weights. So is their sum, and the posterior is Gaussian again: precisions add, and the mean is an average of
 prior and data, weighted by precision.
 
-No sampler is needed, which is why this case can check one. With a prior mean of zero and covariance τ²I, the
-posterior mean is the ridge solution.
+No sampler is needed, which is why this case can check one: PyMC is told only the model, and its draws fill the
+formula's ellipse. With a prior mean of zero and covariance τ²I, the posterior mean is the ridge solution.
 """
 
 from types import SimpleNamespace

@@ -36,5 +36,6 @@ def draw(example: SimpleNamespace) -> Figure:
     ax.set(xlabel="x", ylabel="y")
     legend_below(top, [ax])
 
-    plot_marginals(example.model, figure=bottom)
+    plot_marginals(example.model, ["intercept", "x0"], figure=bottom)
+    bottom.axes[1].set_xlabel("slope")
     return figure

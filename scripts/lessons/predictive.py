@@ -1,7 +1,8 @@
 """The posterior predictive.
 
 A new y is the line's value at x plus fresh noise. Both are Gaussian and they are independent, so their
-variances add. The line's share depends on x: it is small among the data and grows away from them.
+variances add. The line's share depends on x: it is small among the data and grows away from them. PyMC needs no
+formula for it: it draws a line from the posterior, and then a new y around that line.
 
 At fixed scales a new row never raises this variance, and it falls toward σ² but not below. Where the rows lie
 matters: ten rows spread over x say far more about distant points than ten rows in a bunch.

@@ -4,7 +4,8 @@ The log of a Gaussian density is −w² / 2τ², so the MAP minimises the square
 regression, and its penalty is the noise variance over the prior variance.
 
 Beside a Laplace density of the same variance, the Gaussian is flat at zero and has lighter tails. So it
-shrinks large weights harder, and sets none to zero.
+shrinks large weights harder, and sets none to zero. In the lower panels, PyMC's draws follow a Gaussian posterior,
+whose peak is the ridge solution.
 """
 
 from types import SimpleNamespace

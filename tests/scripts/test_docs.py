@@ -5,11 +5,16 @@ import re
 import shlex
 import warnings
 
+import arviz as az
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
-from support import ROOT, run
+from bayestwin.models import MCMCRegressor
+from support import ROOT, regression, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
@@ -21,7 +26,7 @@ def runnable(page):
 
 
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in blocks(page):
@@ -33,9 +38,38 @@ def test_examples_run(page, tmp_path, monkeypatch):
         else:
             exec(code, names)
     assert names.get("report") is None or names["report"].verdict == "pass"
+    if page == README:  # Two samplers under two priors.
+        assert re.findall(r"Check: (\w+)", capsys.readouterr().out) == ["pass"] * 4
+
+
+def test_the_readmes_line_opens_idata_to_the_installed_arviz():
+    (line,) = re.findall("^idata = .*", README.read_text(encoding="utf-8"), re.MULTILINE)
+    X, y = regression()
+    fast = MCMCRegressor(random_state=0).fit(X, y)
+    names = {"az": az, "fast": fast}
+    exec(line, names)
+    idata = names["idata"]
+
+    means = az.summary(idata, var_names=["weights"], round_to="none")["mean"]
+    assert_allclose(means, np.mean(fast.idata_["posterior/weights"], axis=(0, 1)))
+    assert_allclose(az.rhat(idata)["weights"], fast.diagnostics_.table["r_hat"].filter(like="x"), rtol=1e-4)
+    assert_allclose(az.ess(idata)["weights"], fast.diagnostics_.table["ess_bulk"].filter(like="x"), rtol=1e-4)
+
+    exec(line.replace("fast.idata_", "fast.to_arviz(X, y)"), names | {"X": X, "y": y}, names)
+    assert az.loo(names["idata"]).n_data_points == len(y)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_theory_names_code_that_is_in_the_file_it_links_to():
+    text = (ROOT / "docs/theory.md").read_text(encoding="utf-8")
+    links = re.findall(r"\[(`[^]]+)\]\(\.\./([^)]+\.py)\)", text)
+    assert links
+    for label, path in links:
+        source = (ROOT / path).read_text(encoding="utf-8")
+        for name in re.findall(r"`(\w+)[^`]*`", label):
+            assert re.search(rf"(def|class) {name}\b", source), f"{name} is not in {path}"

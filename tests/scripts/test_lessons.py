@@ -1,29 +1,64 @@
-"""Each lesson's claim, in numbers."""
+"""Each lesson's claim, in numbers, and the page that prints its code."""
 
+import html
 import re
 from functools import cache
-from importlib import import_module
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, stats
 
 from bayestwin import analytic
 from bayestwin.analytic import AnalyticRegressor, Gaussian, Laplace
-from bayestwin.models.plots.style import styled
+from bayestwin.scripts import lessons, pages
 from bayestwin.scripts.lessons import NAMES
 from support import ROOT, regression, run
 
+PYMC_PRIORS = {"lasso": "pm.Laplace(", "ridge": "pm.Normal(", "conjugacy": "pm.MvNormal(", "predictive": "pm.Normal("}
 
-@cache
-@styled()
-def lesson(name):
-    return import_module(f"bayestwin.scripts.lessons.{name.replace('-', '_')}").run()
+lesson = cache(lessons.run)
 
 
 def numbers(name, text=""):
     return [value for key, value in lesson(name).numbers.items() if text in key]
+
+
+def least_ess(name):
+    return min(check.diagnostics.table["ess_bulk"].min() for check in lesson(name).checks.values())
+
+
+def scripts_on(page):
+    return [html.unescape(code) for code in re.findall('<pre class="script">(.*?)</pre>', page, re.DOTALL)]
+
+
+def numbers_on(page):
+    return {html.unescape(name): value for name, value in re.findall('"row">(.*?)</th><td>(.*?)</td>', page)}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_page_prints_the_script_that_was_run_and_its_numbers(name):
+    page = pages.render("lessons.html", lessons=[lesson(name)], pictures={name: ""})
+    script = ROOT / "scripts/lessons/examples" / f"{name.replace('-', '_')}.py"
+    assert scripts_on(page) == [lesson(name).code] == [script.read_text(encoding="utf-8")]
+    assert numbers_on(page) == lesson(name).shown
+    assert ("The model in PyMC" in page) == (name in PYMC_PRIORS)
+
+
+@pytest.mark.parametrize(("name", "prior"), PYMC_PRIORS.items())
+def test_a_pymc_model_is_shown_and_its_draws_lie_under_the_curve(name, prior):
+    model = lesson(name).pymc_code
+    assert model.startswith("with pm.Model()")
+    assert f'{prior}"weights"' in model
+    assert "observed=y" in model
+
+    panel = lesson(name).figure.axes[-1]
+    heights, edges, _ = panel.patches[0].get_data()
+    x, density = panel.lines[0].get_data()
+    drawn_cdf = np.cumsum(heights * np.diff(edges))
+    curve_cdf = np.interp(edges[1:], x, integrate.cumulative_trapezoid(density, x, initial=0))
+    # A share of the draws has a standard error of at most 1 / (2√ESS).
+    assert_allclose(drawn_cdf, curve_cdf, atol=4.5 / (2 * np.sqrt(least_ess(name))))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -82,8 +117,10 @@ def test_7_updating_ends_at_one_fit():
 
 
 def test_8_variances_add_and_rows_only_lower_them():
-    bunched, bunched_formula, spread, spread_formula, many = numbers("predictive")
-    assert_allclose([bunched, spread, many], [bunched_formula, spread_formula, 2], rtol=1e-3)
+    bunched, spread = by_formula = numbers("predictive", "xᵀSx")
+    assert_allclose(numbers("predictive", "Analytic"), by_formula)
+    assert_allclose(numbers("predictive", "PyMC"), by_formula, rtol=4.5 / np.sqrt(2 * least_ess("predictive")))
+    assert_allclose(numbers("predictive", "thousand"), 2, rtol=1e-3)
     assert bunched > 3 * spread
     (X, y), model = regression(), AnalyticRegressor(Gaussian(scale=20.0), noise=300.0)
     sds = [model.partial_fit(X[[i]], y[[i]]).predict(3 * X[:5], return_std=True)[1] for i in range(40)]
@@ -105,15 +142,24 @@ def test_least_squares_overfits_and_the_bayesian_fits_do_not():
 def test_the_band_is_narrowest_at_the_data_and_the_twins_agree_far_away():
     assert 0 < numbers("uncertainty", "narrowest")[0] < 2
     analytic_sds, sampled_sds = numbers("uncertainty", "analytic"), numbers("uncertainty", "sampled")
-    ess = lesson("uncertainty").checks["default prior"].diagnostics.table["ess_bulk"].min()
-    assert_allclose(sampled_sds, analytic_sds, rtol=4.5 / np.sqrt(2 * ess))
+    assert_allclose(sampled_sds, analytic_sds, rtol=4.5 / np.sqrt(2 * least_ess("uncertainty")))
     assert min(analytic_sds[::2]) > 8 * analytic_sds[1]
 
 
-def test_the_command_runs_lessons_by_name(tmp_path):
+def test_the_command_runs_lessons_by_name_and_a_pasted_script_prints_the_pages_numbers(tmp_path, capsys):
     run("lessons", "ridge", "1", "--out", tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["discriminative.png", "index.html", "ridge.png"]
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert [source[:15] for source in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 2
     assert "Gaussian prior: pass" in page
+
+    for script in scripts_on(page):
+        exec(script, {})
+    printed = dict(line.rsplit(": ", 1) for line in capsys.readouterr().out.splitlines() if ": " in line)
+    assert len(numbers_on(page)) == 12
+    for name, value in numbers_on(page).items():
+        assert float(printed[name]) == pytest.approx(float(value), rel=1e-3, abs=1e-9)  # The page has four digits.
+
+
+def test_an_unknown_lesson_is_refused_with_the_known_names(tmp_path):
     assert "'overfitting'" in run("lessons", "elastic-net", "--out", tmp_path, status=2).stderr

@@ -29,7 +29,7 @@ for design, reach in (("bunched", 0.5), ("spread", 5.0)):
     with model:
         draws = pm.sample(2500, chains=4, nuts_sampler="nutpie", random_seed=0, progressbar=False)
         pm.set_data({"x": grid})
-        predicted = pm.sample_posterior_predictive(draws, predictions=True, random_seed=0)
+        predicted = pm.sample_posterior_predictive(draws, predictions=True, random_seed=0, progressbar=False)
     new_y = predicted.predictions["y"].to_numpy()  # (chain, draw, grid)
     far_y = new_y[..., grid == far]
 
