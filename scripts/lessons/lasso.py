@@ -4,8 +4,8 @@ The log of a Laplace density is −|w| / b, so the MAP minimises the squares plu
 The prior's kink at zero holds weak weights exactly there.
 
 The zeros belong to the peak alone. The posterior spreads to both sides of them, and its mean has none: a zero
-in a lasso fit does not say that the weight is known to be zero. The lower panels show this: PyMC's draws pile up
-at the kink, and spread to either side of it.
+in a lasso fit does not say that the weight is known to be zero. In the lower panels, PyMC's draws of the three
+weak weights are densest at the kink, but none lies on it.
 """
 
 from types import SimpleNamespace

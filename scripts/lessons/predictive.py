@@ -19,7 +19,7 @@ from ...analytic.interface import Array, interval_levels
 from ...models.plots.style import BLACK, GREY, SKY, VERMILION, legend_below
 from ..overlay import ANALYTIC, PYMC, overlay
 
-FORMULA = "y at x ~ Normal(mᵀx, σ² + xᵀSx)"
+FORMULA = "y at x ~ Normal(mᵀx, σ² + xᵀSx),\nwhere the posterior is Normal(m, S)"
 
 
 def draw(example: SimpleNamespace) -> Figure:

@@ -46,7 +46,7 @@ def test_the_readmes_line_opens_idata_to_the_installed_arviz():
     (line,) = re.findall("^idata = .*", README.read_text(encoding="utf-8"), re.MULTILINE)
     X, y = regression()
     fast = MCMCRegressor(random_state=0).fit(X, y)
-    names = {"az": az, "fast": fast}
+    names = {"az": az, "fast": fast, "X": X, "y": y}
     exec(line, names)
     idata = names["idata"]
 
@@ -55,7 +55,7 @@ def test_the_readmes_line_opens_idata_to_the_installed_arviz():
     assert_allclose(az.rhat(idata)["weights"], fast.diagnostics_.table["r_hat"].filter(like="x"), rtol=1e-4)
     assert_allclose(az.ess(idata)["weights"], fast.diagnostics_.table["ess_bulk"].filter(like="x"), rtol=1e-4)
 
-    exec(line.replace("fast.idata_", "fast.to_arviz(X, y)"), names | {"X": X, "y": y}, names)
+    exec(line.replace("fast.idata_", "fast.to_arviz(X, y)"), names)
     assert az.loo(names["idata"]).n_data_points == len(y)
 
 
