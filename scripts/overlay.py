@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 
 from ..analytic.interface import Array, Distribution
 from ..models.plots.style import BLACK, SKY, VERMILION
@@ -15,9 +14,7 @@ _BINS = 25
 _CURVE_POINTS = 201
 
 
-def overlay(
-    ax: Axes, exact: Distribution, pymc: ArrayLike, fast: ArrayLike | None = None, mode: float | None = None
-) -> None:
+def overlay(ax: Axes, exact: Distribution, pymc: Array, fast: Array | None = None, mode: float | None = None) -> None:
     """PyMC's draws as bars, the fast sampler's as dots at the same bins, the density as a curve, and the MAP."""
     low, high = exact.ppf(_SHOWN_QUANTILES)
     edges = np.linspace(low, high, _BINS + 1)
@@ -38,7 +35,7 @@ def overlay(
     ax.locator_params(axis="x", nbins=4)
 
 
-def _heights(draws: ArrayLike, edges: Array) -> Array:
+def _heights(draws: Array, edges: Array) -> Array:
     """A density. It is scaled by all the draws, so that those beyond the edges are not made up for."""
     counts, _ = np.histogram(draws, edges)
     return np.asarray(counts / np.size(draws) / np.diff(edges))
