@@ -90,6 +90,8 @@ def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
     if isinstance(model, TableRegressor):
         X, y, _ = model.training_rows(X, y, None)
         target = model.encoding_.target.label if model.encoding_.target else target
+        if model.encoding_.offsets:
+            target += ", less the offset"
     rows = estimator.observed_rows(X, y, None)
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)
