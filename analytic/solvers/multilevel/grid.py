@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ...arrays import Array
 from .search import LogFunction, Peak
@@ -46,10 +45,6 @@ class Axis:
     def spacing(self, x: Array) -> Array:
         return np.asarray(self.step * np.hypot(self.stretch, x - self.centre))
 
-    def place(self, x: Array) -> Array:
-        """The inverse of ``nodes``."""
-        return np.asarray(np.arcsinh((x - self.centre) / self.stretch) / self.step - self.low)
-
     def finer(self) -> "Axis":
         low, high = int(np.floor(self.low * _FINER)), int(np.ceil(self.high * _FINER))
         return replace(self, step=self.step / _FINER, low=low, high=high)
@@ -66,18 +61,6 @@ class Grid(NamedTuple):
     """Of every node of the box, not normalised."""
     error: float
     """A bound on the relative error of the total, and of the moments that were asked for."""
-    interpolation_error: float
-
-    def interpolate(self, values: Array, points: Array, *, outside: str) -> Array:
-        """A cubic spline through a value for each node. ``outside`` is SciPy's mode for points beyond the box."""
-        table = values.reshape([len(axis.nodes) for axis in self.axes])
-        places = [axis.place(x) for axis, x in zip(self.axes, points.T, strict=True)]
-        return np.asarray(ndimage.map_coordinates(table, places, order=3, mode=outside))
-
-    def density(self, points: Array) -> Array:
-        """Between the nodes, up to a constant."""
-        mass = self.interpolate(np.exp(self.log_mass - self.log_mass.max()), points, outside="constant")
-        return np.asarray(np.maximum(mass, 0.0) / _volumes(self.axes, points))
 
 
 def integrate(function: LogFunction, peak: Peak, powers: Array) -> Grid:
@@ -107,7 +90,7 @@ def integrate(function: LogFunction, peak: Peak, powers: Array) -> Grid:
         axes = better
 
     errors = np.where(halvings <= _HALVING, halvings**_GAIN, halvings)
-    return Grid(axes, points, log_mass, float(errors.sum() + faces.sum()), float(halvings.sum()))
+    return Grid(axes, points, log_mass, float(errors.sum() + faces.sum()))
 
 
 def _volumes(axes: list[Axis], points: Array) -> Array:

@@ -61,7 +61,7 @@ class Space:
         model = self.regression.model
         return model.block.relative if name == PRIOR_SCALE else name in model.per_noise
 
-    def _is_own_ratio(self, name: str) -> bool:
+    def is_own_ratio(self, name: str) -> bool:
         """Whether it stays as it is when y changes its units."""
         return name in self.regression.model.correlations or (name == PRIOR_SCALE and self._is_relative(name))
 
@@ -77,7 +77,7 @@ class Space:
         return math.log(model.typical_ratios[name])
 
     def _correlated_sets(self, points: Array) -> Iterator[tuple[Sequence[str], int, Array]]:
-        """For each set of correlated terms whose correlations are free: their names, its size, and their coordinates."""
+        """For each set of terms whose correlations are free: their names, its size, and their coordinates."""
         for grouping in self.regression.model.groupings:
             for terms in grouping.sets:
                 names = grouping.correlation_names(terms)
@@ -96,10 +96,10 @@ class Space:
         noise_sd = self.noise_sd(points)
         ratios = {name: np.exp(x) for name, x in zip(self.names, points.T, strict=True)}
         for name, value in model.fixed.items():
-            ratios[name] = np.full(len(points), value) if self._is_own_ratio(name) else value / noise_sd
+            ratios[name] = np.full(len(points), value) if self.is_own_ratio(name) else value / noise_sd
         if NOISE_SD in model.hyperpriors:  # An "evidence" value must stay fixed while σ is integrated over.
             for name in self.names:
-                if model.scales[name] == EVIDENCE and not self._is_own_ratio(name):
+                if model.scales[name] == EVIDENCE and not self.is_own_ratio(name):
                     ratios[name] = ratios[name] * self.typical_noise / noise_sd
         for names, size, x in self._correlated_sets(points):
             ratios |= dict(zip(names, correlations(np.tanh(x), size).T, strict=True))
@@ -107,12 +107,12 @@ class Space:
 
     def scales(self, ratios: Scales, noise_sd: Array) -> dict[str, Array]:
         """The scales that users see."""
-        scales = {name: values if self._is_own_ratio(name) else values * noise_sd for name, values in ratios.items()}
+        scales = {name: values if self.is_own_ratio(name) else values * noise_sd for name, values in ratios.items()}
         return scales | {name: np.full(len(noise_sd), value) for name, value in self.regression.model.fixed.items()}
 
     def ratios_of(self, scales: Scales) -> dict[str, Array]:
         """The inverse of ``scales``."""
-        return {name: v if self._is_own_ratio(name) else v / scales[NOISE_SD] for name, v in scales.items()}
+        return {name: v if self.is_own_ratio(name) else v / scales[NOISE_SD] for name, v in scales.items()}
 
     def log_prior(self, points: Array) -> Array:
         """Of the points' coordinates. A scale that is set by ``"evidence"`` has none."""

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import ndtr
 
 from ...arrays import Array
 
@@ -18,32 +17,44 @@ FEW = 64
 _CANDIDATES = 1200
 _HELD_OUT = 4
 """Every so manyth probe takes no part in the choice, and judges it."""
-_LEVELS = np.array([-2.0, -0.4, 1.2])
+_REACH = 2.5
+"""The cdf is taken at levels within so many typical spreads of a probe's mean. Every second one is held out."""
+_LEVELS = 6
+_ALL_LEVELS = 640
+"""Exhaustive probes share this many. A single effect's cdf changes its shape greatly as its sd nears 0."""
 _GOLDEN = 0.6180339887
 """Multiples of it, modulo 1, move each probe's levels by a different amount."""
+_LOGISTIC = 0.85
+"""With this slope the logistic cdf has nearly the shape of the Gaussian one, and is several times faster."""
+_MOMENTS = 2
 
 
 class Thinned(NamedTuple):
     nodes: Array
     mass: Array
-    error: float
-    """The worst that the probes show: in sds for a moment, and in probability for the cdf."""
+    moment_error: float = 0.0
+    """The worst that the probes show, in sds."""
+    cdf_error: float = 0.0
 
 
-def thinned(mass: Array, mean: Array, variance: Array, tolerance: float) -> Thinned:
+def thinned(mass: Array, mean: Array, variance: Array, tolerance: float, *, exhaustive: bool) -> Thinned:
     """``mean`` and ``variance`` are those of some probing functions at each node: shape (nodes, probes).
 
-    If the result would miss the tolerance, every node is kept.
+    If the probes are ``exhaustive``, no other function will be asked for, and none of them is held out.
     """
-    features = _features(mass, mean, variance)
+    levels = max(_LEVELS, _ALL_LEVELS // mean.shape[1]) if exhaustive else _LEVELS
+    features = _features(mass, mean, variance, levels)
     integrals = np.tensordot(mass, features, 1)
     # The tails get more than their share of candidates, as the moments need them.
     chance = np.cumsum(np.sqrt(mass))
     candidates = np.unique(np.searchsorted(chance, (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * chance[-1]))
     size = 1 / np.sqrt(1 + (features[candidates] ** 2).mean(axis=(1, 2)))
 
-    chosen = np.arange(mean.shape[1]) % _HELD_OUT > 0
-    matrix = np.column_stack([np.ones(len(candidates)), features[candidates][:, chosen].reshape(len(candidates), -1)])
+    chosen = np.ones(integrals.shape, dtype=bool)
+    chosen[:, _MOMENTS + 1 :: 2] = False
+    if not exhaustive:
+        chosen[::_HELD_OUT] = False
+    matrix = np.column_stack([np.ones(len(candidates)), features[candidates][:, chosen]])
     target = np.append(1.0, integrals[chosen])
     left, singular, right = np.linalg.svd(size[:, None] * matrix, full_matrices=False)
     matters = singular > tolerance * np.sqrt(len(candidates)) / 100
@@ -51,17 +62,18 @@ def thinned(mass: Array, mean: Array, variance: Array, tolerance: float) -> Thin
 
     nodes = candidates[shares > 0]
     shares = shares[shares > 0] / shares.sum()
-    error = float(np.abs(np.tensordot(shares, features[nodes], 1) - integrals).max())
-    return Thinned(nodes, shares, error) if error <= tolerance else Thinned(np.arange(len(mass)), mass, 0.0)
+    errors = np.abs(np.tensordot(shares, features[nodes], 1) - integrals)
+    return Thinned(nodes, shares, float(errors[:, :_MOMENTS].max()), float(errors[:, _MOMENTS:].max()))
 
 
-def _features(mass: Array, mean: Array, variance: Array) -> Array:
+def _features(mass: Array, mean: Array, variance: Array, levels: int) -> Array:
     """For each node and probe: its standardised first and second moments, and its cdf at a few points."""
     deviation = mean - mass @ mean
     sd = np.sqrt(mass @ (deviation**2 + variance))
     deviation /= sd
     spread = np.sqrt(variance) / sd
     typical = np.exp(mass @ np.log(np.hypot(deviation, spread)))
-    points = typical[:, None] * (_LEVELS + (np.arange(len(sd))[:, None] * _GOLDEN) % 1)
-    below = ndtr((points - deviation[..., None]) / spread[..., None])
+    offsets = (np.arange(len(sd))[:, None] * _GOLDEN) % 1
+    points = typical[:, None] * _REACH * (2 * (np.arange(levels) + offsets) / levels - 1)
+    below = (1 + np.tanh((points - deviation[..., None]) * (_LOGISTIC / spread)[..., None])) / 2
     return np.concatenate([deviation[..., None], (deviation**2 + spread**2)[..., None] / 2, below], axis=2)

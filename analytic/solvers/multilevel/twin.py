@@ -1,13 +1,13 @@
 """The posterior of a multilevel model under a Gaussian or flat prior: a mixture over nodes in the space of scales."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
 from ... import stacks
 from ...arrays import Array, blocks, log_sum_exp, one_thread, sum_of_squares
-from ...data.cells import Membership
 from ...posterior.accuracy import Accuracy
 from ...posterior.distributions.frozen import Pieces
 from ...posterior.distributions.mixture import Mixture
@@ -15,7 +15,7 @@ from ...posterior.distributions.scales import ScaleBatch
 from ...posterior.effects import Functions, WithEffects
 from ...posterior.joint import Solution
 from ...regression import Draws, Regression
-from . import existence, rule, sobol, thinning
+from . import existence, probing, rule, sobol, thinning
 from .conditional import Given, coefficients, conditionals, moments
 from .scales import ScalePosterior
 from .space import Space
@@ -23,12 +23,17 @@ from .space import Space
 _NEGLIGIBLE = 1e-11
 """A node with less than this share of the mass, and of each scale's second moment, is dropped."""
 _MOST_ROUNDING = 1e-3
-_THINNING = 3e-6
-"""What thinning may change, where the rule itself is more exact than that."""
+_THINNING_A_GRID = (3e-6, 3e-4)
+_THINNING_SOBOL = (3e-4, 1e-3)
+"""What thinning may change: a moment, in sds, and a probability. The first is well below the rule's own error."""
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
-_PROBES = 40
+_PROBES = (40, 160)
+_CHEAP = 2_000_000
+"""Up to this many nodes × effects, summing over them all is faster than choosing a few."""
 _STANDARD_ERRORS = 5.0
+_QUANTILES = 3.0
+"""A 95% limit is the mean and two sds, so it can have three times their error."""
 _DENSITY_AT_THE_LIMITS = 0.03
 """Per sd, at the ends of a 95% interval: half a Gaussian's, to allow for heavier tails."""
 
@@ -97,49 +102,43 @@ class MultilevelPosterior(WithEffects, Solution):
 
     # Distributions, over a few of the nodes
 
-    def _thinned(self, functions: Functions) -> thinning.Thinned:
+    def _thinned(self, probes: Callable[[int], probing.Probes]) -> thinning.Thinned:
+        """More probes are taken until the few nodes are good enough. Failing that, every node is kept."""
+        every_node = thinning.Thinned(np.arange(len(self.mass)), self.mass)
         if len(self.mass) <= thinning.FEW:
-            return thinning.Thinned(np.arange(len(self.mass)), self.mass, 0.0)
-        with one_thread():
-            mean, variance = moments(self.regression, self.given, *functions)
-            variance[:, 1::3] += 1.0  # These probes stand for new observations.
-            tolerance = _THINNING if self.rule.grid else 3 / len(self.rule.points)
-            return thinning.thinned(self.mass, mean, variance * self.noise[:, None] ** 2, tolerance)
-
-    def _probing_rows(self, rng: np.random.Generator) -> Array:
-        """Coefficients, and lines through made-up rows among the data, in a random order."""
-        regression = self.regression
-        chosen = np.eye(regression.size)[rng.permutation(regression.size)[: _PROBES // 2]]
-        X = regression.data.typical_rows(_PROBES - len(chosen), rng)
-        return rng.permutation(np.vstack([regression.contrasts(chosen), regression.rows(X)]))
+            return every_node
+        tolerance, cdf_tolerance = _THINNING_A_GRID if self.rule.grid else _THINNING_SOBOL
+        for count in _PROBES:
+            functions, noise, exhaustive = probes(count)
+            with one_thread():
+                mean, variance = moments(self.regression, self.given, *functions)
+                variance = (variance + noise) * self.noise[:, None] ** 2
+                few = thinning.thinned(self.mass, mean, variance, tolerance, exhaustive=exhaustive)
+            if few.moment_error <= tolerance and few.cdf_error <= cdf_tolerance:
+                return few
+            if exhaustive:
+                break
+        return every_node
 
     @cached_property
     def _for_coefficients(self) -> thinning.Thinned:
-        return self._thinned(Functions(self._probing_rows(np.random.default_rng(0)), ()))
+        return self._thinned(partial(probing.coefficients, self.regression))
 
     @cached_property
     def _for_effects(self) -> thinning.Thinned:
-        """The probes are single effects, and lines at levels that were seen and at new ones."""
-        rng = np.random.default_rng(0)
-        cells = self.regression.data.cells
-        assert cells is not None
-        seen = rng.choice(np.flatnonzero(cells.ones > 0), _PROBES)
-        is_effect = np.arange(_PROBES) % 3 == 0
-        rows = np.where(is_effect[:, None], 0.0, self._probing_rows(rng))
-        owner = rng.integers(sum(cells.widths), size=_PROBES)
-        single = np.split(np.eye(sum(cells.widths))[owner], np.cumsum(cells.widths)[:-1], axis=1)
-        members = []
-        for grouping, member, one in zip(self.regression.model.groupings, cells.members, single, strict=True):
-            is_new = ~is_effect & (rng.uniform(size=_PROBES) < 0.3)
-            values = np.where(is_effect[:, None], one, member.values[seen] / cells.ones[seen, None])
-            members.append(Membership(np.where(is_new, len(grouping.levels), member.level[seen]), values))
-        return self._thinned(Functions(rows, tuple(members)))
+        return self._thinned(partial(probing.effects, self.regression))
+
+    @cached_property
+    def _for_lines(self) -> thinning.Thinned:
+        return self._thinned(partial(probing.lines, self.regression))
 
     def _few(self, functions: Functions) -> thinning.Thinned:
-        return self._for_effects if functions.members else self._for_coefficients
+        if not functions.members:
+            return self._for_coefficients
+        return self._for_lines if functions.rows.any() else self._for_effects
 
     def mixtures(self, functions: Functions, noise: bool) -> Pieces:
-        nodes, mass, _ = self._few(functions)
+        nodes, mass, *_ = self._few(functions)
         given = self.given.take(nodes)
         for part in blocks(len(functions.rows), max(len(nodes), len(self.regression.levels.within))):
             with one_thread():
@@ -152,7 +151,9 @@ class MultilevelPosterior(WithEffects, Solution):
 
     @cached_property
     def mean_effects(self) -> tuple[Array, ...]:
-        nodes, mass, _ = self._for_effects
+        nodes, mass = np.arange(len(self.mass)), self.mass
+        if len(nodes) * self.regression.model.effect_count > _CHEAP:
+            nodes, mass, *_ = self._for_effects
         count = self.regression.size + self.regression.model.effect_count
         totals = [np.zeros((len(g.levels), len(g.terms))) for g in self.regression.model.groupings]
         for part in blocks(len(nodes), count):
@@ -205,9 +206,7 @@ class MultilevelPosterior(WithEffects, Solution):
     def accuracy(self) -> Accuracy:
         if not self.space.names:
             return Accuracy(f"closed form ({'Gaussian' if math.isinf(self.df) else 'Student-t'})", 0.0, 0.0, 0.0)
-        of_coefficients = (
-            self._error + self._for_coefficients.error
-        ) * 0.1 / _DENSITY_AT_THE_LIMITS + self._for_coefficients.error / _DENSITY_AT_THE_LIMITS
+        of_coefficients = _QUANTILES * self._error + self._for_coefficients.cdf_error / _DENSITY_AT_THE_LIMITS
         quantile_error = max(of_coefficients, self.scale_posterior.quantile_error)
         scales = f"{len(self.space.names)} scale{'s' if len(self.space.names) > 1 else ''}"
         if self.rule.grid:

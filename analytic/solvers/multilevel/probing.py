@@ -1,0 +1,65 @@
+"""Linear functions that stand for all those that a user may ask for, when a rule is thinned."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array
+from ...data.cells import Membership
+from ...posterior.effects import Functions
+from ...regression import Regression
+
+_NEW_LEVELS = 0.25
+"""The share of the lines that are at a new level, for each grouping."""
+
+
+class Probes(NamedTuple):
+    functions: Functions
+    noise: Array | float = 0.0
+    """1 where a function stands for a new observation."""
+    exhaustive: bool = False
+
+
+def _every_third(count: int) -> Array:
+    return (np.arange(count) % 3 == 1).astype(float)
+
+
+def coefficients(regression: Regression, count: int) -> Probes:
+    """Coefficients, and lines through made-up rows among the data, in a random order."""
+    rng = np.random.default_rng(0)
+    chosen = np.eye(regression.size)[rng.permutation(regression.size)[: count // 2]]
+    X = regression.data.typical_rows(count - len(chosen), rng)
+    rows = rng.permutation(np.vstack([regression.contrasts(chosen), regression.rows(X)]))
+    return Probes(Functions(rows, ()), _every_third(count))
+
+
+def effects(regression: Regression, count: int) -> Probes:
+    """Single group effects, with each grouping taking its turn while it has any left."""
+    rng = np.random.default_rng(0)
+    groupings = regression.model.groupings
+    owner = np.concatenate([np.full(grouping.size, k) for k, grouping in enumerate(groupings)])
+    index = np.concatenate([rng.permutation(grouping.size) for grouping in groupings])
+    turn = np.concatenate([np.arange(grouping.size) for grouping in groupings])
+    chosen = rng.permutation(np.argsort(turn, kind="stable")[:count])
+
+    members = []
+    for k, grouping in enumerate(groupings):
+        is_own = owner[chosen] == k
+        level, term = np.divmod(np.where(is_own, index[chosen], 0), len(grouping.terms))
+        members.append(Membership(level, is_own[:, None] * np.eye(len(grouping.terms))[term]))
+    functions = Functions(np.zeros((len(chosen), regression.size)), tuple(members))
+    return Probes(functions, exhaustive=len(chosen) == len(owner))
+
+
+def lines(regression: Regression, count: int) -> Probes:
+    """Lines and new observations at rows like the data's, at levels that were seen and at new ones."""
+    rng = np.random.default_rng(0)
+    X = regression.data.equivalent_rows().X
+    X = X[rng.choice(len(X), count, replace=len(X) < count)]
+    members = []
+    for grouping, (level, values) in zip(regression.model.groupings, regression.members(X), strict=True):
+        is_new = rng.uniform(size=count) < _NEW_LEVELS
+        members.append(Membership(np.where(is_new, len(grouping.levels), level), values))
+    rows = regression.rows(regression.data.typical_rows(count, rng))
+    rows[::2] = regression.rows(X[::2])
+    return Probes(Functions(rows, tuple(members)), _every_third(count))
