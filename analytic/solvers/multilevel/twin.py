@@ -23,8 +23,8 @@ from .space import Space
 _NEGLIGIBLE = 1e-11
 """A node with less than this share of the mass, and of each scale's second moment, is dropped."""
 _MOST_ROUNDING = 1e-3
-_THINNING_A_GRID = (3e-6, 3e-4)
-_THINNING_SOBOL = (3e-4, 1e-3)
+_THINNING_A_GRID = (3e-6, 2e-3)
+_THINNING_SOBOL = (3e-4, 5e-3)
 """What thinning may change: a moment, in sds, and a probability. The first is well below the rule's own error."""
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
