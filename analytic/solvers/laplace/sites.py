@@ -19,6 +19,8 @@ from ..residual import ResidualFactor
 _LEAST_WIDE = 32
 _COLUMNS_PER_RANK = 1.5
 """With more columns than both of these, it pays to factor a matrix of the rank's size, not the width's."""
+_DOMINANT = 1e4
+"""Where the data's sd for a direction is this many times below the prior's, the sites' form loses less to rounding."""
 _LEAST_LEFT = 1e-14
 """The share of a site's variance that the data leave is found by subtraction, so less than this is rounding."""
 
@@ -89,7 +91,11 @@ class Approximator:
     def log_peak(self, nodes: Nodes, q: Approximation) -> Array:
         """The log likelihood at the mean, less the residual factor's baseline, plus the Gaussian's log volume."""
         gain, target = self._data(nodes)
-        misfit = sum_of_squares(target - gain * (q.mean @ self.spectrum.basis))
+        basis = self.spectrum.basis
+        # At the mean, the data's pull balances the sites'. Where the data dominate, theirs is lost in cancellation.
+        by_the_data = target - gain * (q.mean @ basis)
+        by_the_sites = (nodes.precision * q.mean - nodes.shift) @ basis / np.maximum(gain, _DOMINANT)
+        misfit = sum_of_squares(np.where(gain > _DOMINANT, by_the_sites, by_the_data))
         log_volume = self.width * LOG_2PI / 2 - q.log_det
         return np.asarray(self.residual.log_ratio(nodes.log_noise) - misfit / 2 + log_volume)
 
