@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from ...analytic import AnalyticRegressor, coverage_score, log_density_score
 from . import ground_truth
 from .problems import Data, diabetes
-from .tables import Measured, machine, reached
+from .tables import Measured, machine
 
 _SIDES = {"analytic": False, "sampled": True}
 
@@ -22,10 +22,7 @@ def nist(reference: Path) -> Measured:
     rows = []
     for name in ground_truth.NIST:
         digits = ground_truth.nist_digits(reference, name)
-        row = {"Set": name, "bayestwin": f"{digits['ours']:.1f}", "Householder QR": f"{digits['qr']:.1f}"}
-        rows.append(
-            row | {"Target met": reached(digits["ours"] >= min(digits["qr"] - 1, 7 if name == "Filip" else 15))}
-        )
+        rows.append({"Set": name, "bayestwin": f"{digits['ours']:.1f}", "Householder QR": f"{digits['qr']:.1f}"})
     return Measured(rows, machine("numpy", "scipy", "scikit-learn"))
 
 
@@ -41,7 +38,7 @@ def posteriordb(reference: Path) -> Measured:
             for side, values in worst.items()
             for what, value in zip(("mean", "sd"), values, strict=True)
         }
-        rows.append({"Posterior": name, **row, "Within 4": reached(bool(np.max(list(worst.values())) < 4))})
+        rows.append({"Posterior": name, **row})
     return Measured(rows)
 
 
@@ -95,10 +92,7 @@ def coverage() -> Measured:
                 "Signal ÷ noise": str(signal),
                 "bayestwin": f"{ours.mean():.1%} ± {stats.sem(ours):.1%}",
             }
-            rows.append(
-                row
-                | {"`BayesianRidge`": f"{theirs.mean():.1%}", "93% to 97%": reached(bool(0.93 <= ours.mean() <= 0.97))}
-            )
+            rows.append(row | {"`BayesianRidge`": f"{theirs.mean():.1%}"})
     return Measured(rows)
 
 

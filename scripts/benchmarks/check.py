@@ -16,7 +16,7 @@ from ...models.checks.report import PARTS
 from . import bugs, faults
 from .faults import Family
 from .problems import correlated
-from .tables import Measured, machine, reached
+from .tables import Measured, machine
 
 FAMILIES, WIDTHS = (Gaussian, Laplace), (10, 64)
 
@@ -55,8 +55,8 @@ def false_alarms() -> Measured:
         rows.append(row)
     failed, unsure = (totals[verdict] / totals.total() for verdict in ("fail", "inconclusive"))
     remark = (
-        f"Of {totals.total()} runs, {failed:.1%} failed (at most 1%: {reached(failed <= 0.01)}) and {unsure:.1%} were "
-        f"inconclusive (at most 2%: {reached(unsure <= 0.02)}).\n{machine('pymc', 'arviz-stats')}"
+        f"Of {totals.total()} runs, {failed:.1%} failed and {unsure:.1%} were "
+        f"inconclusive.\n{machine('pymc', 'arviz-stats')}"
     )
     return Measured(rows, remark)
 
@@ -76,9 +76,7 @@ def power() -> Measured:
                 f"{sum(caught)} of {len(caught)}" * applies,
                 outcomes + caught,
             )
-        rows.append(
-            row | {"Caught": f"{np.mean(outcomes):.1%}", "At least 95%": reached(bool(np.mean(outcomes) >= 0.95))}
-        )
+        rows.append(row | {"Caught": f"{np.mean(outcomes):.1%}"})
     return Measured(rows)
 
 

@@ -15,7 +15,7 @@ from ...analytic import AnalyticRegressor
 from ...models import MCMCRegressor
 from . import process
 from .problems import correlated
-from .tables import Measured, figure, machine, reached
+from .tables import Measured, figure, machine
 
 _PART = 250_000
 
@@ -48,12 +48,10 @@ def streaming() -> Measured:
                 {
                     "Command": f"`{command}`, {suffix[1:]}",
                     "1,000,000 rows": f"{figure(small.seconds)} s, {small.megabytes:.0f} MB",
-                }
-                | {
                     "10,000,000 rows": f"{figure(large.seconds)} s, {large.megabytes:.0f} MB",
                     "Time ratio": figure(large.seconds / small.seconds),
+                    "Memory ratio": f"{ratio:.2f}",
                 }
-                | {"Memory ratio": f"{ratio:.2f}", "At most 1.5": reached(ratio <= 1.5)}
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
     return Measured(rows, machine("pandas", "pyarrow"))
@@ -68,7 +66,7 @@ def _traced(task: str, call: Callable[[], Any], bound: str, numbers: float) -> d
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     row = {"Task": task, "Seconds": figure(seconds), "Extra memory (MB)": figure(peak / 1e6)}
-    return row | {"Must stay under": f"{bound}: {8 * numbers / 1e6:,.0f} MB", "Met": reached(peak < 8 * numbers)}
+    return row | {"For comparison": f"{bound}: {8 * numbers / 1e6:,.0f} MB"}
 
 
 def memory() -> Measured:

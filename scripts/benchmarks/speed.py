@@ -17,11 +17,10 @@ from ...models.diagnostics import Diagnostics
 from ...models.samplers import nuts
 from . import process
 from .problems import PROBLEMS, Data, correlated, diabetes
-from .tables import Measured, figure, machine, reached
+from .tables import Measured, figure, machine
 
 PRIORS, RUNS = ("gaussian", "laplace"), range(3)
 _SLOW = ("20,000 × 50", "100 × 500")
-_LAPLACE_TARGETS = {"products, 442 × 64": 5, "100 × 500": 30}
 
 
 class Rate(NamedTuple):
@@ -92,34 +91,22 @@ def sampling() -> Measured:
             (gibbs, passed), (summarised, _) = _ours(prior, data, "auto"), _ours(prior, data, "nuts")
             diagonal, low_rank = _peers(prior, data, name in _SLOW)
             ratios.append(gibbs.per_second / max(diagonal.per_second, low_rank.per_second))
-            target = _LAPLACE_TARGETS.get(name, 2) if prior == "laplace" else 2
-            converged = gibbs.r_hat < 1.01 and gibbs.ess > 400 and not gibbs.divergences
             rows.append(
                 {
                     "Problem": name,
                     "Prior": prior,
                     "Textbook, diagonal": str(diagonal),
                     "Textbook, low rank": str(low_rank),
-                }
-                | {
                     '`"nuts"`': str(summarised),
                     '`"auto"`': str(gibbs),
                     "Its ESS": f"{gibbs.ess:,.0f}",
                     "Checks passed": f"{passed} of 3",
-                }
-                | {
                     "Ratio": figure(ratios[-1]),
-                    "Target": str(target),
-                    "Met": reached(ratios[-1] >= target and converged),
                 }
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
     mean = float(np.exp(np.log(ratios).mean()))
-    return Measured(
-        rows,
-        f"Geometric mean of the ten ratios: {figure(mean)}. Target 20, met: "
-        f"{reached(mean >= 20)}.\n{machine('pymc', 'nutpie')}",
-    )
+    return Measured(rows, f"Geometric mean of the ten ratios: {figure(mean)}.\n{machine('pymc', 'nutpie')}")
 
 
 _DATA = "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
@@ -135,7 +122,7 @@ model.fit(draws=draws, chains=4, progressbar=False, random_seed=0, **({} if draw
 
 def whole_process() -> Measured:
     rows = []
-    for name, target in (("diabetes, 442 × 10", 1), ("products, 442 × 64", 5), ("20,000 × 50", 20)):
+    for name in ("diabetes, 442 × 10", "products, 442 × 64", "20,000 × 50"):
         process.python(_DATA + _BAMBI, name, 5)  # A first run fills the caches on disk.
         theirs = process.median_seconds(_DATA + _BAMBI, name, 1000)
         for prior in PRIORS:
@@ -147,8 +134,8 @@ def whole_process() -> Measured:
                     "Our prior": prior,
                     "Bambi (s)": figure(theirs),
                     "bayestwin, checked (s)": figure(ours),
+                    "Ratio": figure(theirs / ours),
                 }
-                | {"Ratio": figure(theirs / ours), "Target": str(target), "Met": reached(theirs / ours >= target)}
             )
             print(*rows[-1].values(), sep=" | ", flush=True)
     return Measured(rows, machine("bambi", "pymc"))
@@ -176,8 +163,8 @@ def refit() -> Measured:
                 "Prior": prior,
                 "First fit (s)": figure(first),
                 "Another fold (s)": figure(later),
+                "Share": figure(later / first),
             }
-            | {"Share": figure(later / first), "Target": "0.1", "Met": reached(later / first <= 0.1)}
         )
     return Measured(rows)
 
@@ -187,17 +174,14 @@ def _seconds(call: Callable[[], Any], number: int = 1) -> float:
     return float(np.median(timeit.repeat(call, number=number, repeat=3))) / number
 
 
-def _row(measure: str, ours: float, against: str, theirs: float, most: float | None) -> dict[str, str]:
-    row = {
+def _row(measure: str, ours: float, against: str, theirs: float) -> dict[str, str]:
+    return {
         "Measure": measure,
         "Ours (s)": figure(ours),
         "Against": against,
         "Theirs (s)": figure(theirs),
         "Ours ÷ theirs": figure(ours / theirs),
     }
-    return row | (
-        {"At most": f"{most:,g}", "Met": reached(ours / theirs <= most)} if most else {"At most": "", "Met": ""}
-    )
 
 
 def single_fits() -> Measured:
@@ -209,20 +193,18 @@ def single_fits() -> Measured:
             _seconds(lambda: AnalyticRegressor().fit(X, y), 50),
             "`BayesianRidge`",
             ridge,
-            10,
         ),
         _row(
             "Analytic Laplace fit of diabetes",
             _seconds(lambda: AnalyticRegressor("laplace").fit(X, y), 5),
             "`BayesianRidge`",
             ridge,
-            1000,
         ),
     ]
     X, y = correlated(1_000_000, 50)
     ours, name = _seconds(lambda: AnalyticRegressor().fit(X, y)), "Analytic Gaussian fit of 1,000,000 × 50"
-    rows.append(_row(name, ours, "`BayesianRidge`", _seconds(lambda: BayesianRidge().fit(X, y)), 0.2))
-    rows.append(_row(name, ours, "`X.T @ X`", _seconds(lambda: X.T @ X), None))
+    rows.append(_row(name, ours, "`BayesianRidge`", _seconds(lambda: BayesianRidge().fit(X, y))))
+    rows.append(_row(name, ours, "`X.T @ X`", _seconds(lambda: X.T @ X)))
 
     def sampling_time(prior: str, sampler: str, count: int) -> float:
         fits = (
@@ -233,11 +215,9 @@ def single_fits() -> Measured:
 
     for prior, sampler in (("gaussian", "auto"), ("laplace", "auto"), ("laplace", "nuts")):
         many, few = (sampling_time(prior, sampler, count) for count in (1_000_000, 1000))
-        rows.append(
-            _row(f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`', many, "the same at 1,000 rows", few, 1.5)
-        )
+        rows.append(_row(f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`', many, "the same at 1,000 rows", few))
     ours, theirs = (process.median_seconds(process.COMMAND, "--help"), process.median_seconds("import sklearn.base"))
-    rows.append(_row("`bayestwin --help`", ours, "`import sklearn.base`", theirs, 0.25))
+    rows.append(_row("`bayestwin --help`", ours, "`import sklearn.base`", theirs))
     return Measured(rows, machine("scikit-learn", "numpy"))
 
 

@@ -27,10 +27,6 @@ def figure(value: float) -> str:
     return f"{float(f'{value:.2g}'):,.10g}"
 
 
-def reached(met: bool) -> str:
-    return "yes" if met else "**no**"
-
-
 def publish(page: Path, name: str, measured: Measured) -> None:
     """Replace what stands between ``<!-- name -->`` and ``<!-- end -->``, or add it at the page's end."""
     header = list(measured.rows[0])

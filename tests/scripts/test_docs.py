@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from bayestwin.analytic.interface import PRIORS
 from bayestwin.models import MCMCRegressor
 from support import ROOT, regression, run
 
@@ -28,6 +29,7 @@ def runnable(page):
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(PRIORS, "kinds", dict(PRIORS.kinds))  # An example registers a prior.
     names = {}
     for language, code in blocks(page):
         if language == "sh":
