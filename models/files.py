@@ -1,17 +1,28 @@
-"""Writing a file so that a kill, Ctrl-C or a full disk leaves the earlier one whole."""
+"""Writing files so that a kill, Ctrl-C or a full disk leaves the earlier ones whole."""
 
 import os
 import shutil
+import stat
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file beside ``path`` that takes its place only once it is complete and on disk."""
+    """Yield a file beside ``path`` that takes its place only once it is complete and on disk.
+
+    A named pipe or a device holds nothing to protect, and is written to directly.
+    """
+    if path.exists() and not path.is_file():
+        try:
+            with path.open("wb") as stream:
+                yield stream
+        except BrokenPipeError:
+            raise OSError(f"{path} was closed before all was written. Let its reader read to the end.") from None
+        return
     path = path.resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it, or choose another path.")
@@ -19,8 +30,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with temporary.open("xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            _flush_to_disk(file)
         if path.is_file():
             shutil.copymode(path, temporary)
         os.replace(temporary, path)
@@ -28,6 +38,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
+def _flush_to_disk(file: BinaryIO) -> None:
+    file.flush()
+    if stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # A pipe or a device has no disk behind it.
+        os.fsync(file.fileno())
+
+
 def write(path: Path, content: bytes | memoryview) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Complete every file before replacing any, and then replace them in the order given."""
+    with ExitStack() as stack:
+        for path in reversed(list(contents)):  # The stack unwinds from its last entry.
+            file = stack.enter_context(replacing(path))
+            file.write(contents[path])
+            _flush_to_disk(file)

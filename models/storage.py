@@ -27,6 +27,11 @@ _ANALYTIC_CELLS = 2_000_000
 
 def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike[str]) -> None:
     """Write a fitted model. An earlier file at ``path`` stays whole until the new one is complete."""
+    files.write(Path(path), to_bytes(model))
+
+
+def to_bytes(model: BayesianRegressor[Any] | TableRegressor) -> bytes:
+    """The content of a model's file."""
     estimator = unwrapped(model)
     if not isinstance(estimator, BayesianRegressor):
         raise ValueError(f"save takes one of bayestwin's estimators, not a {type(model).__name__}.")
@@ -61,7 +66,7 @@ def save(model: BayesianRegressor[Any] | TableRegressor, path: str | os.PathLike
     tree.attrs["sha256"] = _digest(tree)
     buffer = io.BytesIO()
     tree.to_netcdf(buffer, engine="h5netcdf")
-    files.write(Path(path), buffer.getbuffer())
+    return buffer.getvalue()
 
 
 def _draws(estimator: BayesianRegressor[Any]) -> dict[str, xr.Dataset]:

@@ -1,6 +1,5 @@
 """The commands and their flags. Each imports its work only when run, so that ``--help`` is quick."""
 
-import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -79,13 +78,15 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted. Any earlier files are unchanged.", err=True)
             status = INTERRUPTED
-        except BrokenPipeError:  # The reader, such as head, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # Predictions or help went to a reader, such as head, that has all that it wants.
+            from . import terminal
+
+            terminal.discard(sys.stdout)
             status = 0
         except (ValueError, OSError) as error:
-            from .text import printable
+            from . import terminal
 
-            click.echo(f"Error: {printable(error)}", err=True)
+            terminal.note(f"Error: {error}")
             status = BAD_INPUT
         ctx.exit(status or 0)
 

@@ -2,9 +2,10 @@
 
 import json
 import math
+import os
 import sys
 import textwrap
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 from rich import box
@@ -16,20 +17,43 @@ from .result import Result
 from .text import coefficient_table, printable
 
 _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+_PIPE_WIDTH = 1000
+"""Wide enough that no row of a table is folded in a file or a pipe."""
 
 
-def _console() -> Console:
+def discard(stream: TextIO) -> None:
+    """Send whatever is still to be written to ``stream`` nowhere."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _print(text: str) -> None:
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as head, has all that it wants. The command still has its work to do.
+        discard(sys.stdout)
+
+
+def _draw(content: Text | Table, *, soft_wrap: bool = False) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
-    return Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
+    console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as drawn:  # Left to write for itself, rich exits with status 1 on a closed pipe.
+        console.print(content, soft_wrap=soft_wrap)
+    _print(drawn.get())
 
 
 def say(text: object, style: str = "") -> None:
-    _console().print(Text(printable(text), style=style), soft_wrap=True)
+    _draw(Text(printable(text), style=style), soft_wrap=True)
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    """On standard error. If that cannot be written, the exit status must still tell the outcome."""
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
 
 
 def table(cells: pd.DataFrame) -> None:
@@ -39,7 +63,7 @@ def table(cells: pd.DataFrame) -> None:
         drawn.add_column(Text(name), justify="right", overflow="fold")
     for name, row in zip(cells.index, cells.to_numpy(), strict=True):
         drawn.add_row(*(Text(printable(cell)) for cell in (name, *row)))
-    _console().print(drawn)
+    _draw(drawn)
 
 
 def show(result: Result) -> None:
@@ -69,7 +93,7 @@ def print_json(content: Any) -> None:
             return [clean(item) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    print(json.dumps(clean(content), indent=2, allow_nan=False))
+    _print(json.dumps(clean(content), indent=2, allow_nan=False) + "\n")
 
 
 def show_json(result: Result) -> None:

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import models
 from ...analytic.distributions.frozen import interval_levels
-from ...models import files
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from .. import terminal
@@ -17,6 +15,7 @@ from ..tables.sources import Dialect, naming
 from ..tables.survey import Survey, survey
 from ..tables.table import Table
 from . import flags as from_flags
+from .store import store, taking_turns
 
 _MOST_CHECKED = 20_000_000
 """Cells of the expanded table that the check may hold. Beyond that it works from the summary."""
@@ -52,6 +51,11 @@ def fit(flags: dict[str, Any]) -> int:
 
 def update(flags: dict[str, Any]) -> int:
     _check_early(flags)
+    with taking_turns(flags["model"], flags["out"]):
+        return _update(flags)
+
+
+def _update(flags: dict[str, Any]) -> int:
     model = from_flags.saved_model(flags["model"])
     if flags["target"] and model.encoding_.target is None:
         model.encoding_ = replace(model.encoding_, target=Expression.column(flags["target"]))
@@ -105,16 +109,14 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     held_out, test_notes = _held_out(model, flags) if flags["test"] else (None, [])
     at_hand = found.whole and not updated and found.rows * len(model.encoding_.features) <= _MOST_CHECKED
     result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes + test_notes, held_out)
-    try:
-        if out := flags["out"]:
-            from ..report import page
+    # The result is worth having even if it cannot be stored, and a failure to print it must not follow a new model.
+    if flags["as_json"]:
+        terminal.show_json(result)
+    else:
+        terminal.show(result)
+    if flags["out"]:
+        from ...models.storage import to_bytes
+        from ..report import page
 
-            html = page.render(result, found, updated)
-            out.mkdir(parents=True, exist_ok=True)
-            models.save(model, out / "model.nc")
-            files.write(out / "report.html", html.encode())
-    finally:  # The result is worth having even if it could not be stored.
-        (terminal.show_json if flags["as_json"] else terminal.show)(result)
-    if out:
-        terminal.note(f"Wrote {out / 'report.html'} and {out / 'model.nc'}.")
+        store(flags["out"], page.render(result, found, updated), to_bytes(model))
     return result.status

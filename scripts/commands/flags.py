@@ -11,6 +11,7 @@ from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from ...models.tabular.formula import Factor
+from .store import model_file
 
 _SCALE_PRIORS = {
     name.lower(): getattr(analytic, name)
@@ -64,7 +65,7 @@ def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
 
 def saved_model(path: Path) -> TableRegressor:
     """A model that was saved without an encoding takes the columns that it has names for."""
-    model = models.load(path / "model.nc" if path.is_dir() else path)
+    model = models.load(model_file(path))
     if isinstance(model, TableRegressor):
         return model
     table, names = TableRegressor(model), model._features()
