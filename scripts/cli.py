@@ -1,7 +1,10 @@
 """The commands and their flags. Each imports its work only when run, so that ``--help`` is quick."""
 
+import glob
+import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,28 +24,65 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-PATH, PRIORS = click.Path(path_type=Path), click.Choice(["gaussian", "laplace", "flat"])
-DATA = click.argument("data", nargs=-1, required=True, type=PATH)
+class _Path(click.ParamType):
+    """Windows' shells leave a ``~`` for the program to expand."""
+
+    name = "path"
+
+    def convert(self, value: str | Path, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        return Path(os.path.expanduser(value))
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        return click.Path().shell_complete(ctx, param, incomplete)
+
+
+def _matching_files(ctx: click.Context, param: click.Parameter, patterns: tuple[Path, ...]) -> list[Path]:
+    """They leave a ``*`` too."""
+    paths = []
+    for pattern in patterns:
+        matches = [] if pattern.exists() else sorted(glob.glob(str(pattern)))
+        paths += [Path(match) for match in matches] or [pattern]
+    return paths
+
+
+def _baselines(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    baselines: dict[str, str] = {}
+    for pair in pairs:
+        column, _, level = pair.partition("=")
+        if not column or not level:
+            raise click.BadParameter(f"{pair!r} is not a column and its level, such as town=Birch.")
+        if baselines.setdefault(column, level) != level:
+            raise click.BadParameter(f"{column!r} is given two levels. Remove one.")
+    return baselines
+
+
+PATH = _Path()
+PRIORS = click.Choice(["gaussian", "laplace", "flat"])
+DATA = click.argument("data", nargs=-1, required=True, type=PATH, callback=_matching_files)
+TEST = click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score.")
 SEED = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the draws repeatable.")
 JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
 PROB = click.option("--prob", type=float, default=0.95, show_default=True, help="The probability inside each interval.")
 READING = _together(
     click.option("--sep", help="The separator, if it is not found by itself. 'tab' and 'space' work too."),
-    click.option("--decimal", default=".", show_default=True, help="The decimal mark."),
-    click.option("--thousands", help="The mark between thousands, if numbers have one."),
-    click.option("--encoding", default="utf-8", show_default=True, help="Of a text file, such as cp1252 or utf-16."),
-    click.option("--sheet", help="The name of an xlsx file's sheet, or its number from 1."),
-    click.option("--skip-rows", type=click.IntRange(0), default=0, metavar="N", help="Lines above the header."),
-    click.option("--skip-footer", type=click.IntRange(0), default=0, metavar="N", help="Rows at the end to ignore."),
+    click.option("--decimal", help="The decimal mark, if the numbers do not show it."),
+    click.option("--thousands", help="The mark between thousands, if the numbers do not show it."),
+    click.option("--date-format", multiple=True, metavar="FORMAT", help="How dates are written, such as '%d/%m/%Y'."),
+    click.option("--encoding", help="Of a text file, such as cp1252 or utf-16.  [default: utf-8]"),
+    click.option("--sheet", help="The name of a workbook's sheet, or its number from 1."),
+    click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header."),
+    click.option("--skip-footer", type=click.IntRange(0), metavar="N", help="Rows at the end to ignore."),
     click.option("--missing", multiple=True, metavar="TEXT", help="Another way in which missing values are written."),
 )
 COLUMNS = _together(
     click.option("--target", metavar="COLUMN", help="The column to predict."),
-    click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + poly(c, 2)'."),
     click.option("--use", multiple=True, metavar="COLUMN", help="A predictor. Without it, all other columns are."),
     click.option("--drop", multiple=True, metavar="COLUMN", help="A column to leave out."),
     click.option("--weight", metavar="COLUMN", help="How many times each row counts."),
     click.option("--categorical", multiple=True, metavar="COLUMN", help="Read its cells as categories, as written."),
+    click.option(
+        "--baseline", multiple=True, metavar="COLUMN=LEVEL", callback=_baselines, help="The level to compare others to."
+    ),
 )
 MODEL = _together(
     click.option("--prior-mean", default="0", metavar="M", help="A number, or 'name=value,…'.  [default: 0]"),
@@ -64,10 +104,26 @@ SAMPLING = _together(
     click.option("--tune", type=int, help="Warm-up steps per chain."),
     click.option("--chains", type=int, default=4, show_default=True),
 )
-RESULTS = _together(PROB, click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score."), JSON)
+RESULTS = _together(PROB, TEST, JSON)
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click keeps the last value of a repeated flag without a word."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(given).items():
+            if count > 1 and not parameter.multiple and not ctx.resilient_parsing:
+                click.echo(f"Note: {parameter.opts[0]} is given {count} times, and only the last counts.", err=True)
+        return super().parse_args(ctx, args)
 
 
 class _Commands(click.Group):
+    command_class = _Command
+
+    def main(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        """On Windows, Click would take a formula's ``~`` for the home folder, and its ``*`` for files."""
+        return super().main(*args, windows_expand_args=False, **options)
+
     def invoke(self, ctx: click.Context) -> None:
         """Bad input ends in one message, without a traceback."""
         try:
@@ -103,12 +159,13 @@ def main() -> None:
 @main.command()
 @DATA
 @COLUMNS
+@click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + poly(c, 2)'.")
 @click.option("--prior", type=PRIORS, default="gaussian", show_default=True, help="The prior on the weights.")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html and model.nc.")
 def fit(**flags: Any) -> int:
-    """Fit a model to CSV, TSV, Parquet or xlsx files, and check it."""
+    """Fit a model to CSV, TSV, Parquet, Excel or Stata files, and check it."""
     from .commands import fit
 
     return fit.fit(flags)
@@ -140,11 +197,12 @@ def update(**flags: Any) -> int:
 
 @main.command()
 @_together(DATA, COLUMNS)
+@click.option("--formula", multiple=True, help="A formula to try, in place of --target.")
 @click.option("--prior", type=PRIORS, multiple=True, help="A prior to try.  [default: all three]")
 @click.option("--degree", type=int, multiple=True, help="A degree to try.  [default: 1, 2 and 3]")
-@_together(MODEL, SEED, READING, JSON)
+@_together(MODEL, SEED, READING, TEST, JSON)
 def compare(**flags: Any) -> None:
-    """Rank priors and degrees by leave-one-out predictive density."""
+    """Rank priors, degrees and formulas by leave-one-out predictive density."""
     from .commands import compare
 
     compare.compare(flags)

@@ -21,6 +21,10 @@ class HeldOut(NamedTuple):
     log_density: float
     coverage: float
     rmse: float
+    notes: list[str]
+
+    def figures(self) -> dict[str, float]:
+        return {"rows": self.rows, "log_density": self.log_density, "coverage": self.coverage, "rmse": self.rmse}
 
     def in_words(self, prob: float) -> str:
         return (

@@ -113,4 +113,4 @@ def show_json(result: Result) -> None:
         }
     elif result.model.accuracy_.approximate:
         note(f"Note: solved by {result.model.accuracy_}.")
-    print_json(content | ({"test": result.held_out._asdict()} if result.held_out else {}))
+    print_json(content | ({"test": result.held_out.figures()} if result.held_out else {}))

@@ -1,65 +1,129 @@
 """``compare``."""
 
 import math
-from typing import Any
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ...analytic import AnalyticRegressor
+from ...analytic.errors import listed
 from ...analytic.inputs import check_rows
 from ...models import assessment
 from ...models.tabular.estimator import TableRegressor
+from ...models.tabular.formula import target_of
 from .. import terminal
+from ..result import HeldOut
+from ..tables.survey import Survey
 from ..text import counted, rounded
-from . import fit
+from . import ignored, training
 from .flags import estimator
 
 _MOST_ROWS = 20_000
+"""Those that leave-one-out scores."""
+_COVERAGE = 0.95
+"""The probability of the intervals whose coverage of --test is given."""
+
+
+class _Candidate(NamedTuple):
+    formula: str | None
+    prior: str
+    degree: int
+
+    @property
+    def label(self) -> str:
+        if self.formula is None:
+            return f"{self.prior}, degree {self.degree}"
+        return f"{self.prior}, {self.formula}"
+
+
+class _Score(NamedTuple):
+    candidate: _Candidate
+    loo: assessment.LeaveOneOut
+    held_out: HeldOut | None
 
 
 def compare(flags: dict[str, Any]) -> None:
-    found, notes = fit.read(flags)
-    sample = (
-        found.sample.sample(_MOST_ROWS, random_state=0).sort_index() if len(found.sample) > _MOST_ROWS else found.sample
-    )
-    if len(sample) < found.rows:
-        notes.append(
-            f"The models are fitted to all {found.rows:,} rows, and scored on a random {len(sample):,} of them."
-        )
+    formulas = list(dict.fromkeys(flags["formula"])) or [None]
+    _require_one_target(flags["formula"])
+    if flags["formula"] and set(flags["degree"]) - {1}:
+        raise ValueError("--degree cannot go with --formula. Use poly() there, and give a formula for each degree.")
+    priors = dict.fromkeys(flags["prior"] or ("gaussian", "laplace", "flat"))
     degrees = dict.fromkeys(flags["degree"] or ((1,) if flags["formula"] else (1, 2, 3)))
-    scores, seen, errors = {}, set(), []
-    for prior in dict.fromkeys(flags["prior"] or ("gaussian", "laplace", "flat")):
-        template = estimator(flags, prior, "mcmc" if prior == "laplace" else "analytic")
-        for degree in degrees:
-            try:
-                model = fit.train(TableRegressor(template, flags["formula"], degree=degree), found, flags)
-                if (key := (prior, len(model.encoding_.features))) not in seen:  # Two-valued columns have no powers.
-                    seen.add(key)
-                    scores[prior, degree] = _leave_one_out(model, sample)
-                    notes += [f"{prior}, degree {degree}: {text}" for text in _warnings(model, scores[prior, degree])]
-            except ValueError as error:
-                errors.append(error)
-                notes.append(f"Left out {prior}, degree {degree}. {error}")
-    if not scores:
-        raise errors[0]
+    candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees)]
 
-    ranked = sorted(scores.items(), key=lambda item: -item[1].elpd)
-    best = ranked[0][1]
-    rows = [
-        {"prior": prior, "degree": degree, "elpd_loo": score.elpd, "se": score.standard_error()}
-        | {
-            "difference": score.elpd - best.elpd,
-            "difference_se": score.standard_error(best.log_density),
-            "method": score.method,
-        }
-        for (prior, degree), score in ranked
-    ]
+    data = training.read(flags, formulas)
+    test = _read_test(data) if flags["test"] else None
+    surveys = [data.found, test] if test else [data.found]
+    notes = [*ignored.by_files([survey.table for survey in surveys], data.found.schema), *data.notes]
+    if test:
+        notes += test.notes
+    sample = data.found.sample
+    if len(sample) > _MOST_ROWS:
+        sample = sample.sample(_MOST_ROWS, random_state=0).sort_index()
+    if len(sample) < data.found.rows:
+        notes.append(
+            f"The models are fitted to all {data.found.rows:,} rows, and scored on a random {len(sample):,} of them."
+        )
+
+    scores, fitting_notes = _score_all(candidates, data, sample, test)
+    scores.sort(key=lambda score: -score.loo.elpd)
+    notes = list(dict.fromkeys(notes + fitting_notes))
     if flags["as_json"]:
         for text in notes:
             terminal.note(f"Note: {text}")
-        terminal.print_json({"rows": len(sample), "models": rows})
+        terminal.print_json({"rows": len(sample), "models": [_record(score, scores[0]) for score in scores]})
     else:
-        _show(rows, notes, len(sample))
+        _show(scores, notes, len(sample))
+
+
+def _require_one_target(formulas: tuple[str, ...]) -> None:
+    targets = {(target.source, target.columns): target.label for target in map(target_of, formulas) if target}
+    if len(targets) > 1:
+        raise ValueError(
+            f"The formulas predict {listed(targets.values())}, whose densities cannot be compared. Give them one target."
+        )
+
+
+def _read_test(data: training.Data) -> Survey:
+    """Once, so that every model is scored on the same rows."""
+    found = data.found
+    levels = {name: list(found.sample[name].cat.categories) for name in found.schema.categories}
+    booleans = [name for name in found.schema.numbers if found.sample[name].isin([0, 1]).all()]
+    return training.read_held_out(data.flags, replace(found.schema, categories=levels, booleans=booleans), found.weight)
+
+
+def _score_all(
+    candidates: list[_Candidate], data: training.Data, sample: pd.DataFrame, test: Survey | None
+) -> tuple[list[_Score], list[str]]:
+    """A candidate that cannot be fitted is left out with a note, unless that leaves none."""
+    scores = []
+    notes = []
+    errors = []
+    seen = set()
+    for candidate in candidates:
+        template = estimator(data.flags, candidate.prior, "mcmc" if candidate.prior == "laplace" else "analytic")
+        try:
+            model = training.train(TableRegressor(template, candidate.formula, degree=candidate.degree), data)
+            key = (candidate.formula, candidate.prior, len(model.encoding_.features))
+            if key in seen:  # Two-valued columns have no powers.
+                continue
+            seen.add(key)
+            loo = _leave_one_out(model, sample)
+        except ValueError as error:
+            errors.append(error)
+            notes.append(f"Left out {candidate.label}. {error}")
+            continue
+        held_out = training.score(model, test, _COVERAGE) if test else None
+        scores.append(_Score(candidate, loo, held_out))
+        notes += model.encoding_.notes
+        notes += [f"{candidate.label}: {text}" for text in _warnings(model, loo)]
+        if held_out:
+            notes += held_out.notes
+    if not scores:
+        raise errors[0]
+    return scores, notes
 
 
 def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> assessment.LeaveOneOut:
@@ -81,22 +145,47 @@ def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]
     return messages
 
 
-def _show(rows: list[dict[str, Any]], notes: list[str], count: int) -> None:
-    terminal.say(f"Leave-one-out log predictive density (elpd) on {counted(count, 'row')}; higher is better", "bold")
-    cells = {
-        f"{row['prior']}, degree {row['degree']}": [
-            *(rounded(row[name], row["se"]) for name in ("elpd_loo", "se")),
-            *(rounded(row[name], row["difference_se"]) for name in ("difference", "difference_se")),
-            row["method"],
-        ]
-        for row in rows
+def _record(score: _Score, best: _Score) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "prior": score.candidate.prior,
+        "degree": score.candidate.degree,
+        "elpd_loo": score.loo.elpd,
+        "se": score.loo.standard_error(),
+        "difference": score.loo.elpd - best.loo.elpd,
+        "difference_se": score.loo.standard_error(best.loo.log_density),
+        "method": score.loo.method,
     }
-    columns = ["elpd", "standard error", "difference", "its standard error", "method"]
-    terminal.table(pd.DataFrame.from_dict(cells, orient="index", columns=columns))
-    names = list(cells)
-    close = [
-        name for name, row in zip(names[1:], rows[1:], strict=True) if -row["difference"] <= 2 * row["difference_se"]
-    ]
-    terminal.say(f"Best: {names[0]}." + f" Within two standard errors of it: {'; '.join(close)}." * bool(close))
+    if score.candidate.formula is not None:
+        record["formula"] = score.candidate.formula
+    if score.held_out:
+        record["test"] = score.held_out.figures()
+    return record
+
+
+def _cells(record: dict[str, Any]) -> dict[str, str]:
+    cells = {
+        "elpd": rounded(record["elpd_loo"], record["se"]),
+        "standard error": rounded(record["se"], record["se"]),
+        "difference": rounded(record["difference"], record["difference_se"]),
+        "its standard error": rounded(record["difference_se"], record["difference_se"]),
+        "method": record["method"],
+    }
+    if test := record.get("test"):
+        cells["test log density"] = f"{test['log_density']:.3f}"
+        cells["test RMSE"] = f"{test['rmse']:.3g}"
+        cells[f"test {_COVERAGE:.0%} coverage"] = f"{test['coverage']:.1%}"
+    return cells
+
+
+def _show(scores: list[_Score], notes: list[str], count: int) -> None:
+    records = {score.candidate.label: _record(score, scores[0]) for score in scores}
+    terminal.say(f"Leave-one-out log predictive density (elpd) on {counted(count, 'row')}; higher is better", "bold")
+    terminal.table(pd.DataFrame([_cells(record) for record in records.values()], index=list(records)))
+    best, *others = records
+    close = [label for label in others if -records[label]["difference"] <= 2 * records[label]["difference_se"]]
+    verdict = f"Best: {best}."
+    if close:
+        verdict += f" Within two standard errors of it: {'; '.join(close)}."
+    terminal.say(verdict)
     for text in notes:
         terminal.say(f"Note: {text}")

@@ -1,7 +1,9 @@
 """``predict``."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,55 +13,104 @@ from ...analytic.arrays import Array
 from ...analytic.distributions.frozen import interval_levels
 from ...analytic.errors import listed
 from ...models import files
+from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from .. import terminal
+from ..tables.dialect import Dialect
 from ..tables.selection import schema_of
-from ..tables.sources import Dialect, naming
+from ..tables.sources import naming
 from ..tables.table import Table, pieces
 from ..text import counted, spreadsheet_safe
+from . import ignored
 from .flags import saved_model
+from .store import model_file
 
 _QUANTILES = ["lower", "median", "upper"]
+_MOST_EXAMPLES = 5
+
+
+@dataclass
+class _Screen:
+    """Lets through the rows that can be predicted, and remembers what there is to say about them all."""
+
+    encoding: Encoding
+    incomplete: int = 0
+    with_gaps: set[str] = field(default_factory=set)
+    unseen: int = 0
+    new_levels: dict[str, list[str]] = field(default_factory=dict)
+    """A few examples, by column."""
+    cautions: dict[str, None] = field(default_factory=dict)
+
+    def passing(self, rows: pd.DataFrame) -> pd.DataFrame:
+        gaps = rows.isna()
+        self.incomplete += int(gaps.any(axis=1).sum())
+        self.with_gaps.update(gaps.columns[gaps.any()])
+        rows = rows[~gaps.any(axis=1)]
+
+        unseen = self.encoding.unseen(rows)
+        self.unseen += int(unseen.any(axis=1).sum())
+        for name in unseen.columns[unseen.any()]:
+            levels = [*self.new_levels.get(name, []), *rows.loc[unseen[name], name].astype("str").unique()]
+            self.new_levels[name] = list(dict.fromkeys(levels))[:_MOST_EXAMPLES]
+        rows = rows[~unseen.any(axis=1)]
+
+        self.cautions |= dict.fromkeys(self.encoding.cautions(rows))
+        return rows
+
+    def notes(self) -> Iterator[str]:
+        if self.incomplete:
+            yield f"{counted(self.incomplete, 'row')} left blank for missing values in {listed(sorted(self.with_gaps))}."
+        if self.unseen:
+            examples = "; ".join(f"{listed(levels)} in {name!r}" for name, levels in self.new_levels.items())
+            yield f"{counted(self.unseen, 'row')} left blank for categories that the fit never saw, such as {examples}."
+        yield from self.cautions
 
 
 def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array) -> pd.DataFrame:
-    predictives = map(model.predictive, pieces(rows, len(model.encoding_.features)))
-    values = np.hstack(
-        [np.zeros((5, 0)), *(np.vstack([p.mean(), p.std(), p.ppf(levels[:, None])]) for p in predictives)]
-    )
-    result = pd.DataFrame(values.T, rows.index, ["mean", "sd", *_QUANTILES])
+    columns = ["mean", "sd", *_QUANTILES]
+    parts = [np.zeros((0, len(columns)))]
+    for piece in pieces(rows, len(model.encoding_.features)):
+        predictive = model.predictive(piece)
+        parts.append(np.column_stack([predictive.mean(), predictive.std(), *predictive.ppf(levels[:, None])]))
+    result = pd.DataFrame(np.vstack(parts), rows.index, columns)
     target = model.encoding_.target
     if target and target.inverse:  # Quantiles carry over to the original units. The mean does not.
         with np.errstate(over="ignore"):
-            result[[f"{name}_original_units" for name in _QUANTILES]] = target.inverse(values[2:].T)
+            result[[f"{name}_original_units" for name in _QUANTILES]] = target.inverse(result[_QUANTILES].to_numpy())
     return result
 
 
+def _kept(chunk: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
+    headings = spreadsheet_safe(pd.Series(names, dtype="str"))
+    return [spreadsheet_safe(chunk[(name,)]).rename(heading) for name, heading in zip(names, headings, strict=True)]
+
+
 def predict(flags: dict[str, Any]) -> None:
-    levels, model = np.insert(interval_levels(flags["prob"]), 1, 0.5), saved_model(flags["model"])
-    table, keep = Table(flags["data"], Dialect.of(flags)), tuple(dict.fromkeys(flags["keep"]))
-    schema, out = schema_of(model.encoding_, training=False, copied=keep), flags["out"]
-    if out and out.resolve() in [path.resolve() for path in (*flags["data"], flags["model"])]:
+    lower, upper = interval_levels(flags["prob"])
+    levels = np.array([lower, 0.5, upper])
+    model = saved_model(flags["model"])
+    schema = schema_of(model.encoding_, training=False, copied=list(dict.fromkeys(flags["keep"])))
+    table = Table(flags["data"], Dialect.of(flags), [*schema.names, *schema.copied])
+    out = flags["out"]
+    if out and out.resolve() in [path.resolve() for path in (*flags["data"], model_file(flags["model"]))]:
         raise ValueError(f"--out {out} would overwrite an input. Choose another file.")
-    gaps, incomplete, header = set[str](), 0, True
+
+    screen = _Screen(model.encoding_)
+    written = 0
     with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
-        for path, chunk in table.chunks(schema, "Predicting", refuse_totals=False):
-            missing = chunk[schema.names].isna()
-            gaps, incomplete = (gaps | set(missing.columns[missing.any()]), incomplete + int(missing.any(axis=1).sum()))
+        for path, chunk in table.chunks(schema, "Predicting", every_row=True):
             with naming(path):
-                result = _predictions(model, chunk[schema.names].dropna(), levels).reindex(chunk.index)
-            for k, name in enumerate(spreadsheet_safe(pd.Series(keep, dtype="str"))):
-                result.insert(k, name, spreadsheet_safe(chunk[(keep[k],)]), allow_duplicates=True)
-            file.write(result.to_csv(index=False, header=header, lineterminator="\n").encode())
-            header = False
-        if header:
+                predictions = _predictions(model, screen.passing(chunk[schema.names]), levels)
+            result = pd.concat([*_kept(chunk, schema.copied), predictions.reindex(chunk.index)], axis=1)
+            file.write(result.to_csv(index=False, header=written == 0, lineterminator="\n").encode())
+            written += len(result)
+        if not written:
             raise ValueError("There are no rows to predict. Pass a table with data below its header.")
         file.flush()
-    for text in [note for source in table.sources for note in source.notes]:
+
+    notes = [*ignored.by_files([table], schema), *table.notes, *screen.notes()]
+    target = model.encoding_.target
+    if target and target.inverse:
+        notes.append(f"the columns ending in _original_units are for {target.columns[0]}; the others for {target.label}.")
+    for text in notes:
         terminal.note(f"Note: {text}")
-    if incomplete:
-        terminal.note(f"Note: {counted(incomplete, 'row')} left blank for missing values in {listed(sorted(gaps))}.")
-    if (target := model.encoding_.target) and target.inverse:
-        terminal.note(
-            f"Note: the columns ending in _original_units are for {target.columns[0]}; the others for {target.label}."
-        )

@@ -1,114 +1,191 @@
-"""What a column's cells are, and turning them into numbers or labels."""
+"""One file's raw cells as numbers, dates or labels. A column that can be read in two ways is refused."""
 
-import re
+import math
 from collections.abc import Collection
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ...models.tabular.encoding import labels
-from .sources import MISSING, Dialect
+from ...models.tabular.categories import labels, truth_values
+from . import dates
+from .dialect import MISSING
+from .numbers import Numeral
+from .sources import Source
 
-NUMBER, CATEGORY, NAMES, EMPTY = "number", "category", "names", "empty"
-
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥￥₹₩₽₺₪¢元]|USD|EUR|GBP|CHF|JPY|CNY|RMB|Rs\.?|kr\.?)"
-_DIGITS = r"[-+−–]?\s*(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
-_DRESSED = re.compile(rf"""['"=(<>~≤≥]*[-+−]?\s*{_CURRENCY}?\s*{_DIGITS}\s*(?:%|{_CURRENCY})?[-)*"]?""")
-_WITH_UNIT = re.compile(rf"{_DIGITS}([^\d\s]{{1,8}}\d?)")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:[a-z]+,? )?(?:\d{{1,4}}([-/.]) ?\d{{1,2}}\1 ?\d{{1,4}}|\d{{1,2}}\w{{0,2}}[-. ]+{_MONTH}(?:[-, ]+\d{{2,4}})?"
-    rf"|{_MONTH}[- ](?:\d{{1,2}}\w{{0,2}},? )?\d{{2,4}}|[12]\d{{3}}[-/][01]\d|[01]?\d/[12]\d{{3}}|\d{{4}}年.*"
-    r"|\d+ days|\d{1,2}:\d\d[:.\d]*)(?:[ T,].*)?",
-    re.IGNORECASE,
-)
-_TRUTH = {"true": "1", "false": "0"}
-_INDEX_NAMES = {"id", "index", "idx", "row", "rownames", "row.names", "rowid", "row_id", "#"}
+_TRUTH = ["true", "false"]
+_LONGEST_SHOWN = 60
+_HALF_A_CENTURY = pd.Timedelta(days=50 * 365)
+"""Years of two digits that seem to span more have probably been split between the wrong centuries."""
 
 
-def _is_numeric(column: pd.Series) -> bool:
-    return bool(pd.api.types.is_numeric_dtype(column) and not isinstance(column.dtype, pd.CategoricalDtype))
+class Numbers(NamedTuple):
+    values: pd.Series
+    """nan where a cell is missing, or is no number."""
+    text: pd.Series
+    """The cells that are text, and not missing."""
+    numerals: dict[str, Numeral]
+    """Of the text that has the shape of a number."""
+    decimal: str
+    unclear: pd.Series
+    """The cells of text that the other decimal mark would read as well, but differently."""
 
 
-def as_labels(column: pd.Series, dialect: Dialect, keep: Collection[str] = ()) -> pd.Series:
-    """Stripped text. Words for a missing value become one, unless they are among ``keep``."""
-    text = labels(column.dropna().infer_objects())
-    return text.mask(text.isin({"", *dialect.missing, *(set(MISSING) - set(keep))})).reindex(column.index)
+class Cells:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._dialect = source.dialect
+        self._spellings: dict[object, list[str]] = {}
+        """By column, the spellings that all its dates so far have fitted."""
+
+    def text(self, column: pd.Series, keep: Collection[str] = ()) -> pd.Series:
+        """Stripped, and without the missing cells. A usual word for one is spared if it is among ``keep``."""
+        text = labels(column.dropna().infer_objects())
+        return text[~text.isin({"", *self._dialect.missing, *(set(MISSING) - set(keep))})]
+
+    def labels(self, column: pd.Series, keep: Collection[str]) -> pd.Series:
+        """Spaces and line breaks that look alike are made alike, except in the cells among ``keep``."""
+        text = self.text(column, keep)
+        alike = text.str.replace("\xa0", " ").str.replace("\r\n", "\n")
+        for word in sorted(set(column.drop(text.index).dropna()) & set(MISSING) - set(self._dialect.missing)):
+            self._source.remark(f"Read {word!r} in {{}} as missing. If it is a category, pass --categorical.", column)
+        return alike.mask(text.isin(keep), text).reindex(column.index)
+
+    def numbers(self, column: pd.Series, *, is_boolean: bool = False) -> pd.Series:
+        """A column that ``is_boolean`` may also be spelled yes and no, or T and F."""
+        if is_boolean and not pd.api.types.is_numeric_dtype(column):
+            truths = truth_values(self.text(column))
+            if truths.notna().all():
+                return truths.reindex(column.index)
+        found = self.find_numbers(column)
+        if len(found.text):
+            self._require_numbers(column, found)
+            self._remark_on_numbers(column, found)
+        return found.values.mask(found.values.isin(self._missing_codes(column, found.decimal)))
+
+    def find_numbers(self, column: pd.Series) -> Numbers:
+        """As many as there are, under the decimal mark that fits most cells."""
+        marks = self._decimal_marks()
+        if pd.api.types.is_numeric_dtype(column):
+            no_text = pd.Series(dtype="str")
+            return Numbers(column.astype(float), no_text, {}, marks[0], no_text)
+        stored = _stored_numbers(column)
+        text = self.text(column[stored.isna()])
+        if text.str.lower().isin(_TRUTH).any() and truth_values(self.text(column)).notna().all():
+            return self.find_numbers(stored.fillna(truth_values(text)))
+        numerals = {cell: numeral for cell in text.unique() if (numeral := Numeral.of(cell))}
+        readings = {
+            mark: text.map({cell: item.value(mark, self._dialect.thousands) for cell, item in numerals.items()})
+            for mark in marks
+        }
+        decimal = max(marks, key=lambda mark: readings[mark].count())
+        rival = readings[marks[-1]]
+        unclear = text[rival.notna().all() & (rival != readings[decimal])]
+        return Numbers(stored.fillna(readings[decimal].astype(float)), text, numerals, decimal, unclear)
+
+    def _decimal_marks(self) -> list[str]:
+        """Those that the flags allow, the likelier first."""
+        if self._dialect.decimal:
+            return [self._dialect.decimal]
+        marks = ",." if self._source.decimal == "," else ".,"
+        return [mark for mark in marks if mark != self._dialect.thousands]
+
+    def _missing_codes(self, column: pd.Series, decimal: str) -> list[float]:
+        """In the column's own precision: a float32 does not hold −99.9 as a float64 does."""
+        codes = pd.to_numeric([code.replace(decimal, ".") for code in self._dialect.missing], errors="coerce")
+        return list(np.asarray(codes, dtype=column.dtype if column.dtype.kind == "f" else float).astype(float))
+
+    def _require_numbers(self, column: pd.Series, found: Numbers) -> None:
+        stray = found.text[found.values[found.text.index].isna()]
+        if len(stray):
+            raise _refusal(column, "should hold numbers, but has", stray, _remedy(stray.iloc[0], column.name))
+        units = found.text.map({cell: numeral.unit for cell, numeral in found.numerals.items()})
+        units = units.reindex(found.values.dropna().index, fill_value="")
+        if units.nunique() > 1:
+            odd = self.text(column[units.index[units != units.mode().iloc[0]]])
+            remedy = "Give all its cells one currency sign or unit, or none. For categories, pass --categorical"
+            raise _refusal(column, "mixes ways of writing its numbers, as with", odd, remedy)
+        with_comma = found.unclear[found.unclear.str.contains(",")]
+        if len(with_comma) and self._source.decimal is None:
+            remedy = "For a decimal comma pass --decimal , and for a mark between thousands pass --thousands ,"
+            raise _refusal(column, "can be read in two ways, as it has", with_comma, remedy)
+
+    def _remark_on_numbers(self, column: pd.Series, found: Numbers) -> None:
+        numerals = found.numerals.values()
+        if unit := next(iter(numerals)).unit:
+            self._source.remark(f"Read {{}} as the numbers beside the {unit!r}.", column)
+        if any(numeral.has_accountants_minus for numeral in numerals):
+            self._source.remark("Read brackets, or a minus at the end, in {} as negative numbers.", column)
+        if self._dialect.decimal or self._dialect.thousands:
+            return
+        marks = {mark for numeral in numerals for mark in numeral.digits if mark in ".,' "}
+        if found.decimal in marks - {".", self._source.decimal}:
+            self._source.remark("Read {} with a decimal comma.", column)
+        for mark in sorted(marks - {found.decimal}):
+            self._source.remark(f"Read {mark!r} in {{}} as a mark between thousands.", column)
+
+    def dates(self, column: pd.Series) -> pd.Series:
+        if column.dtype.kind == "M":
+            return column
+        text = self.text(column)
+        if text.empty:
+            return pd.Series(pd.NaT, column.index)
+        distinct = text.drop_duplicates()
+        readings = self.find_dates(distinct, self._spellings.get(column.name))
+        spelling, best = next(iter(readings.items()))
+        self._require_dates(column, distinct, readings)
+        self._spellings[column.name] = list(readings)
+        if spelling in dates.SPELLINGS and spelling != dates.ISO:
+            century = ", with yy from 1969 to 2068" if "yy" in spelling else ""
+            self._source.remark(f"Read the dates in {{}} as {spelling}{century}.", column)
+        if best.dt.tz is not None:
+            self._source.remark("Converted the times in {} to UTC.", column)
+        return best.set_axis(distinct).reindex(text).set_axis(text.index).reindex(column.index)
+
+    def find_dates(self, distinct: pd.Series, spellings: list[str] | None = None) -> dict[str, pd.Series]:
+        """The text under the spellings that fit most of it. Those of --date-format win a tie."""
+        asked = dates.spellings_of(self._dialect.date_format)
+        readings = dates.readings(distinct, spellings or [*asked, *dates.SPELLINGS])
+        most = max(reading.count() for reading in readings.values())
+        fitting = [spelling for spelling, reading in readings.items() if reading.count() == most]
+        preferred = [spelling for spelling in fitting if spelling in asked]
+        return {spelling: readings[spelling] for spelling in preferred or fitting}
+
+    def _require_dates(self, column: pd.Series, distinct: pd.Series, readings: dict[str, pd.Series]) -> None:
+        spelling, best = next(iter(readings.items()))
+        if best.isna().any():
+            remedy = "Correct the cell, or pass --date-format, --missing or --categorical"
+            raise _refusal(column, "should hold dates, all spelled alike, but has", distinct[best.isna()], remedy)
+        for other, reading in readings.items():
+            unclear = distinct[reading != best]
+            if len(unclear):
+                first, second = (dates.format_of(name, unclear.iloc[0]) for name in (spelling, other))
+                remedy = f"Pass --date-format {first!r} or --date-format {second!r}"
+                raise _refusal(column, "has dates that can be read in two orders, such as", unclear, remedy)
+        if ("yy" in spelling or "%y" in spelling) and best.max() - best.min() > _HALF_A_CENTURY:
+            latest = distinct[best == best.max()]
+            raise _refusal(column, "has dates whose century is unclear, such as", latest, "Write the years in full")
 
 
-def parsed(column: pd.Series, dialect: Dialect) -> tuple[pd.Series, pd.Series]:
-    """The cells as numbers, and the text of those that are neither a number nor missing."""
-    if _is_numeric(column := column.infer_objects()):
-        values = column.astype(float)
-        codes = pd.to_numeric(pd.Series(dialect.missing, dtype="str"), errors="coerce")
-        return values.mask(values.isin(codes)) if len(codes) else values, pd.Series(dtype="str")
-    text = as_labels(column, dialect)
-    written = column.map(lambda cell: isinstance(cell, str)).astype(bool)
-    cleaned = text.str.lower().replace(_TRUTH).str.replace("−", "-")
-    if dialect.thousands:
-        mark = r"\s" if dialect.thousands.isspace() else re.escape(dialect.thousands)
-        grouped = written & cleaned.str.fullmatch(
-            rf"[-+]?\d{{1,3}}(?:{mark}\d{{3}})+(?:{re.escape(dialect.decimal)}\d*)?"
-        )
-        cleaned = cleaned.mask(grouped, cleaned.str.replace(mark, "", regex=True))
-    if dialect.decimal != ".":  # A point is then not part of any number.
-        cleaned = cleaned.mask(written, cleaned.str.replace(".", "?").str.replace(dialect.decimal, "."))
-    values = pd.to_numeric(cleaned, errors="coerce").astype(float)
-    return values, text[values.isna() & text.notna()]
+def _stored_numbers(column: pd.Series) -> pd.Series:
+    """The cells that a workbook, say, holds as numbers among its text."""
+    if column.dtype != object and not isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Series(math.nan, column.index)
+    cells = column.astype(object)
+    return cells.where(cells.map(pd.api.types.is_number)).astype(float)
 
 
-def as_numbers(column: pd.Series, dialect: Dialect) -> pd.Series:
-    values, stray = parsed(column, dialect)
-    if len(stray):
-        cell = stray.iloc[0]
-        where = f"{cell[:60]!r} at {column.index.name} {stray.index[0]}"
-        raise ValueError(
-            f"the column {column.name!r} should hold numbers, but has {where}. {_remedy(cell, column, dialect)}"
-        )
-    return values
+def _refusal(column: pd.Series, fault: str, cells: pd.Series, remedy: str) -> ValueError:
+    where = f"{cells.iloc[0][:_LONGEST_SHOWN]!r} at {column.index.name} {cells.index[0]}"
+    return ValueError(f"the column {column.name!r} {fault} {where}. {remedy}")
 
 
-def _remedy(cell: str, column: pd.Series, dialect: Dialect) -> str:
-    if _DATE.fullmatch(cell):
-        return "That is a date or time: convert the column to a number, such as days, or leave it out with --drop"
-    if re.fullmatch(r"[-+]?[\d.,'’\s]*\d[\d.,]*(?:[eE][-+]?\d+)?", cell):
-        if dialect.decimal == ",":
-            return "With --decimal , a mark between thousands needs --thousands, and a decimal point must be corrected"
-        return (
-            "If that is a decimal comma, pass --decimal , and if it is a mark between thousands, pass it to --thousands"
-        )
-    if _DRESSED.fullmatch(cell) or _WITH_UNIT.fullmatch(cell):
-        return (
-            "Remove the currency sign, unit or other mark from the cells, or pass --categorical if they are categories"
-        )
-    if cell == column.name:
+def _remedy(cell: str, name: object) -> str:
+    if cell == name:
         return "The header is repeated there. Remove that line"
+    if Numeral.of(cell):
+        return "Its marks do not fit the other cells', or --decimal and --thousands. Correct it, or pass --categorical"
     return (
-        f"Correct the cell, or pass --missing {cell[:20]!r} if it means a missing value, --skip-footer 1 if it is "
-        "a closing total or note, or --categorical if the column holds categories"
+        f"Correct the cell, or pass --missing {cell[:_LONGEST_SHOWN]!r} if it means a missing value, --categorical "
+        "if the column holds categories, or --drop to leave a predictor out"
     )
-
-
-def kind_of(column: pd.Series, dialect: Dialect, *, wanted: bool) -> str:
-    """Judged on the first chunk. Anything like numbers or dates counts as numbers, so that its faults are named.
-
-    A column that is ``wanted`` by name is never taken for an index or for names.
-    """
-    if column.isna().all() and not wanted:
-        return EMPTY
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return CATEGORY
-    values, stray = parsed(column, dialect)
-    if not len(stray):
-        counts = values.is_unique and (values % 1 == 0).all() and len(values) > 2
-        return NAMES if counts and not wanted and str(column.name).lower() in _INDEX_NAMES else NUMBER
-    distinct = stray.value_counts()
-    like = pd.Series(
-        [bool(_DRESSED.fullmatch(cell) or _DATE.fullmatch(cell)) for cell in distinct.index], distinct.index
-    )
-    units = [match[1] for cell in distinct.index if (match := _WITH_UNIT.fullmatch(cell))]
-    by_cell = (values.count() + distinct[like].sum()) / (values.count() + len(stray))
-    by_value = (values.nunique() + like.sum()) / (values.nunique() + len(distinct))
-    if max(by_cell, by_value) >= 0.5 or (len(set(units)) == 1 and len(units) > len(distinct) / 2):
-        return NUMBER
-    unrepeated = len(distinct) + values.nunique() > 0.8 * (len(stray) + values.count())
-    return NAMES if unrepeated and not wanted else CATEGORY

@@ -1,78 +1,117 @@
-"""Where a file's table lies: its separator and its header."""
+"""Where a file's table begins: its separator and its header."""
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-MOST_COLUMNS = 10_000
-SPACE = " "
+from .dialect import MISSING, SPACE
+from .numbers import is_number
+
+HEAD = 200
+"""The rows that are looked at."""
 _SEPARATORS = ("\t", ";", "|", ",", SPACE)
 """The comma is late because it also marks decimals, and the space is last because names contain it."""
+_ROWS_COUNTED = 10
+"""Those in which numbers are counted, to choose between two separators that both fit."""
+
+Row = list[str]
 
 
 class Header(NamedTuple):
     names: list[str]
     """An unnamed column is ''."""
-    position: int
-    """How many rows lie above it."""
+    end: int
+    """How many rows lie above the data."""
+    notes: list[str]
 
 
-def records(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
-    return csv.reader((line.strip() for line in lines) if sep == SPACE else lines, delimiter=sep, skipinitialspace=True)
+def records(lines: Iterable[str], sep: str) -> Iterator[Row]:
+    if sep == SPACE:
+        lines = (line.strip().replace("\t", SPACE) for line in lines)
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
-def _usual_length(rows: list[list[str]]) -> tuple[int, float]:
-    """The commonest number of fields, and the share of rows that have it."""
-    lengths = Counter(len(row) for row in rows if any(row))
-    length, count = max(lengths.items(), key=lambda item: item[::-1], default=(0, 0))
-    return length, count / max(lengths.total(), 1)
-
-
-def find_separator(lines: list[str]) -> str:
-    """The first that splits most lines into the same number of fields."""
-    tables = {sep: [row for row in records(lines, sep) if any(row)] for sep in _SEPARATORS}
-    for sep, rows in tables.items():
-        length, share = _usual_length(rows)
-        if length > 1 and share >= 0.5 and (sep != SPACE or len(rows[0]) > 1):
-            return sep
-    return max(_SEPARATORS[-2::-1], key=lambda sep: len(tables[sep][0]) if tables[sep] else 0)
-
-
-def _is_number(cell: str) -> bool:
-    return cell.strip().lstrip("+-").replace(".", "").replace(",", "").isdecimal()
-
-
-def _filled(row: list[str]) -> int:
+def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def find_header(rows: list[list[str]], skipped: int, sep: str | None = None) -> Header:
-    """From the first rows after the ``skipped`` ones. Blank rows may lie above the header, but a title may not."""
-    filled = [(k, row) for k, row in enumerate(rows) if _filled(row)]
+def _usual_rows(rows: list[Row]) -> list[Row]:
+    """Those that have the commonest number of fields above one."""
+    lengths = Counter(len(row) for row in rows if len(row) > 1)
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    return [row for row in rows if len(row) == usual]
+
+
+def _count_numbers(rows: list[Row]) -> int:
+    return sum(is_number(cell) for row in rows[-_ROWS_COUNTED:] for cell in row)
+
+
+def find_separator(lines: list[str]) -> str:
+    """The first that splits most lines alike, unless a later one finds a header and far more numbers."""
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    tables = {sep: [row for row in records(lines, sep) if row] for sep in _SEPARATORS}
+    usual = {sep: _usual_rows(rows) for sep, rows in tables.items()}
+    fitting = [sep for sep, rows in tables.items() if rows and len(usual[sep]) >= len(rows) / 2]
+    if SPACE in fitting and len(tables[SPACE][0]) == 1:  # One column, with spaces in its cells.
+        fitting.remove(SPACE)
+    if not fitting:
+        return max(",|;\t", key=lambda sep: len(usual[sep]))
+    chosen = fitting[0]
+    for sep in fitting[1:]:
+        has_header = not any(map(is_number, usual[sep][0]))
+        if has_header and _count_numbers(usual[sep]) > 2 * _count_numbers(usual[chosen]):
+            chosen = sep
+    return chosen
+
+
+def find_header(rows: list[Row], expected: Collection[str], skip_rows: int | None) -> Header:
+    """Among a file's first rows, after those skipped. ``expected`` are names that the command will ask for."""
+    filled = {k: row for k, row in enumerate(rows) if _filled(row)}
     if not filled:
         raise ValueError("there are no rows. The table needs a header, and data below it")
-    (position, header), body = filled[0], [row for _, row in filled[1:]]
-    if len(header) > MOST_COLUMNS:
-        raise ValueError(
-            f"there are {len(header):,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed"
-        )
-    names, length = [" ".join(name.strip().splitlines()) for name in header], _usual_length(body)[0]
-    fullest = sorted(map(_filled, body))[len(body) * 3 // 4] if body else 0
-    if _filled(header) < fullest - 1 or _filled(header) == 1 < fullest:
-        later = next((k for k, row in filled[1:] if _filled(row) >= max(2, fullest - 1)), position)
-        if any(map(_is_number, rows[later])) and not all(map(_is_number, rows[later][1:])) and later != filled[1][0]:
-            later = filled[1][0]
-        if _filled(header) == 1 or not all(_is_number(cell) or not cell for cell in rows[later][1:]):
-            raise ValueError(
-                f"line {skipped + position + 1} ({next(filter(None, names))!r}) "
-                "looks like a title above the header, as it "
-                f"names {_filled(header)} of {fullest} columns. If so, pass "
-                f"--skip-rows {skipped + later}; if not, check --sep"
-            )
-    if length == len(names) + 1 and all(row[-1].strip() for row in body[:1]):
-        # R writes no name above its row names. Among commas, the extra field could be a decimal comma.
-        firsts = [row[0] for row in body]
-        if len(set(firsts)) == len(firsts) and (sep != "," or not any(map(_is_number, firsts))):
-            names.insert(0, "")
-    return Header(["" if name.startswith("Unnamed: ") else name for name in names], skipped + position)
+    position = min(filled) if skip_rows is not None else _header_position(filled, expected)
+    names = [" ".join(name.strip().splitlines()) for name in rows[position]]
+    names = ["" if name.startswith("Unnamed: ") else name for name in names]
+
+    end = (skip_rows or 0) + position + 1
+    notes = []
+    if position > min(filled):
+        notes.append(f"Took row {end} for the header, and skipped those above it. --skip-rows chooses another.")
+    if _holds_units(rows[position + 1 : position + 3]):
+        end += 1
+        notes.append(f"Skipped row {end}, which has words, such as units, where the next has numbers.")
+    return Header(names, end, notes)
+
+
+def _header_position(rows: dict[int, Row], expected: Collection[str]) -> int:
+    """The row that names most of what is expected, down to the first full row with a number in it."""
+    counts = {k: _filled(row) for k, row in rows.items()}
+    full = sorted(counts.values())[len(counts) * 3 // 4]
+    first_data = next((k for k, row in rows.items() if counts[k] >= full and any(map(is_number, row))), max(rows))
+    hits = {k: count_named(row, expected) for k, row in rows.items() if k <= first_data}
+    if any(hits.values()):
+        return max(hits, key=lambda k: (hits[k], counts[k]))
+    enough = min(full, max(2, full - 1))  # An index may have no name.
+    return next(k for k in rows if counts[k] >= enough)
+
+
+def count_named(row: Row, expected: Collection[str]) -> int:
+    return len({cell.strip().casefold() for cell in row} & {name.casefold() for name in expected})
+
+
+def _holds_units(rows: list[Row]) -> bool:
+    """Whether the first of two rows has no number, and has different words above the second's numbers."""
+    if len(rows) < 2 or any(map(is_number, rows[0])):
+        return False
+    words = {cell.strip() for cell, below in zip(*rows, strict=False) if is_number(below)}
+    return len(words - {"", "?", "-", ".", *MISSING}) > 1
+
+
+def has_row_names(names: list[str], body: list[Row], sep: str) -> bool:
+    """R writes no name above its row names. Among commas, the extra field could be a decimal comma."""
+    rows = _usual_rows(body)
+    if not rows or len(rows[0]) != len(names) + 1 or not rows[0][-1].strip():
+        return False
+    firsts = [row[0] for row in rows]
+    return len(set(firsts)) == len(firsts) and (sep != "," or not any(map(is_number, firsts)))

@@ -1,109 +1,163 @@
 """Which of a table's columns a model uses, and as what."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-import pandas as pd
 
 from ...analytic.errors import listed
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
-from ...models.tabular.formula import Formula
-from . import cells
-from .sources import MISSING, naming
+from ...models.tabular.formula import Formula, target_of
+from .cells import Cells
+from .dialect import MISSING
+from .kinds import Kind, kind_of, reason_to_leave_out
+from .sources import naming
 from .table import Schema, Table
+
+_ALLOWED_NAMES = 10
+"""Columns beyond the limit on predictors that may yet prove to be names, and be left out."""
 
 
 class Selection(NamedTuple):
-    schema: Schema
+    kinds: dict[str, Kind]
+    """In the file's order."""
     notes: list[str]
 
 
-class _Roles(NamedTuple):
+@dataclass(frozen=True)
+class _Roles:
     """What the flags say, before any cell is read."""
 
-    numeric: list[str]
-    """The target, the weight, and whatever a formula calculates with."""
-    candidates: list[str]
+    columns: list[str]
     named: set[str]
-    """Candidates that the user asked for by name, and which are therefore never left out."""
-    categorical: set[str]
+    """Those that the user asked for by name, and which are therefore never left out."""
+    settled: dict[str, Kind]
+    calculated: set[str] = field(default_factory=set)
+    """Those that a formula calculates with, which are numbers or dates."""
 
 
-def _roles(table: Table, flags: dict[str, Any]) -> _Roles:
-    text, forced = flags["formula"], set(flags["categorical"])
+def expected_names(flags: dict[str, Any], formulas: Sequence[str | None]) -> list[str]:
+    """Names that the header of a first fit's table must hold."""
+    targets = [target_of(text) for text in formulas if text is not None]
+    in_formulas = [name for target in targets if target for name in target.columns]
+    return [name for name in (flags["target"], flags["weight"], *flags["use"], *in_formulas) if name]
+
+
+def respelled(flags: dict[str, Any], table: Table) -> dict[str, Any]:
+    """The flags, with columns named in the case that the first file has."""
+    spelling = table.sources[0].spelling
+    single = {flag: spelling(flags[flag]) for flag in ("target", "weight") if flags[flag]}
+    repeated = {flag: tuple(map(spelling, flags[flag])) for flag in ("use", "drop", "categorical", "unpenalized")}
+    baselines = {spelling(name): level for name, level in flags["baseline"].items()}
+    return flags | single | repeated | {"baseline": baselines}
+
+
+def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
     if flags["target"] is None and text is None:
         raise ValueError(
             f"Say what to predict, with --target COLUMN or --formula. The columns are {listed(table.names, 30)}."
         )
-    if flags["target"] is not None and "~" in (text or "").strip()[1:]:
+    if flags["target"] is not None and text is not None and target_of(text):
         raise ValueError("The formula already names the target, on the left of '~'. Remove --target.")
     numeric = [name for name in (flags["target"], flags["weight"]) if name is not None]
-    table.require([*numeric, *flags["use"], *forced, *(set(flags["drop"]) - set(table.names))])
-    if len(set(numeric)) < len(numeric) or set(numeric) & {*flags["drop"], *forced}:
+    table.places([*numeric, *flags["use"], *flags["categorical"], *(set(flags["drop"]) - set(table.names))])
+    if len(set(numeric)) < len(numeric) or set(numeric) & {*flags["drop"], *flags["categorical"]}:
         raise ValueError(
             "The target and the weight must be two numeric columns. Do not also drop them or make them categories."
         )
-    candidates = [name for name in table.names if name not in (*numeric, *flags["drop"])]
+    settled = dict.fromkeys(flags["categorical"], Kind.CATEGORY) | dict.fromkeys(numeric, Kind.NUMBER)
+    others = [name for name in table.names if name not in (*numeric, *flags["drop"])]
     if text is None:
-        return _Roles(numeric, [n for n in candidates if n in (flags["use"] or [n])], set(flags["use"]), forced)
+        predictors = [name for name in others if name in flags["use"]] if flags["use"] else others
+        return _Roles([*numeric, *predictors], set(flags["use"]), settled)
     if flags["use"]:
         raise ValueError("--use cannot go with --formula. Name the predictors in the formula.")
-    formula, named = Formula.parse(text, candidates), set(Formula.parse(text, candidates, dot=[]).columns)
-    calculated = [e for e in formula.expressions if e.source != "_0" and e.function != "C"]
-    numeric += [name for e in (formula.target, *calculated) if e for name in e.columns]
-    forced |= {e.columns[0] for e in formula.expressions if e.function == "C"}
-    return _Roles(numeric, [name for name in formula.columns if name not in numeric], named, forced)
+
+    formula = Formula.parse(text, others, removable=table.names)
+    named = set(Formula.parse(text, others, dot=[], removable=table.names).columns)
+    in_c = {name for item in formula.expressions if item.function == "C" for name in item.columns}
+    outside_c = [item for item in formula.expressions if item.function != "C"]
+    only_in_c = in_c - {name for item in outside_c for name in item.columns}
+    calculated = {name for item in outside_c if not item.is_column for name in item.columns}
+    settled = {name: kind for name, kind in settled.items() if name not in calculated}
+    settled |= dict.fromkeys(only_in_c, Kind.CATEGORY)
+    settled |= {name: Kind.DATE for item in formula.expressions for name in item.date_columns}
+    settled |= dict.fromkeys(formula.target.columns if formula.target else (), Kind.NUMBER)
+    return _Roles([*numeric, *formula.columns], named, settled, calculated)
 
 
-def choose(table: Table, flags: dict[str, Any]) -> Selection:
+def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selection:
     """For a first fit, from the flags and the look of the first rows."""
-    roles, source = _roles(table, flags), table.sources[0]
-    if len(roles.candidates) > MOST_FEATURES + 10:  # A few may yet prove to be names.
+    roles = _roles(table, flags, formula)
+    if len(roles.columns) > MOST_FEATURES + _ALLOWED_NAMES:
         raise ValueError(
-            f"There are {len(roles.candidates):,} predictors, and the limit is {MOST_FEATURES:,}. "
+            f"There are {len(roles.columns):,} columns to fit, and the limit is {MOST_FEATURES:,}. "
             "Choose some with --use."
         )
-    table.require(roles.candidates)
-    raw, notes = table.first_chunk(), [note for source in table.sources for note in source.notes]
-    place = {name: j for j, name in enumerate(source.names)}
-    kinds = {
-        name: cells.CATEGORY
-        if name in roles.categorical
-        else cells.kind_of(raw[place[name]].rename(name), table.dialect, wanted=name in roles.named)
-        for name in roles.candidates
-    }
-    reasons = {
-        cells.EMPTY: f"empty in the first {len(raw):,} rows",
-        cells.NAMES: "a different name or number in nearly every row is not a predictor",
-    }
-    for reason, text in reasons.items():
-        if ignored := [name for name, kind in kinds.items() if kind == reason]:
-            notes.append(f"Left out {listed(ignored)}: {text}.")
-    with naming(source.path):
-        notes += [] if roles.named else _unnamed(source.names, raw)
+    places = table.usable_places(roles.columns)
+    source = table.sources[0]
+    cells = Cells(source)
+    kinds = {}
+    left_out: dict[str, list[str]] = {}
+    for name in sorted(places, key=places.__getitem__):
+        column = table.first_chunk[places[name]].rename(name)
+        with naming(source.path):
+            kind = roles.settled.get(name) or kind_of(column, cells, bool(table.dialect.date_format))
+        if name in roles.calculated and kind != Kind.DATE:
+            kind = Kind.NUMBER
+        reason = None
+        if name not in roles.named and name not in roles.settled:
+            reason = "the file's index" if name in source.indexes else reason_to_leave_out(column, kind, cells)
+        if reason:
+            left_out.setdefault(reason, []).append(name)
+        else:
+            kinds[name] = kind
 
-    numbers = [name for name in table.names if name in roles.numeric or kinds.get(name) == cells.NUMBER]
-    categories = {
-        name: MISSING if name in flags["categorical"] else () for name, kind in kinds.items() if kind == cells.CATEGORY
-    }
-    return Selection(Schema(numbers, categories), notes)
+    notes = [f"Left out {listed(names)}: {reason}." for reason, names in left_out.items()]
+    if not roles.named:
+        notes += _about_unnamed(table)
+    if formula is None and set(kinds) <= {flags["target"], flags["weight"]}:
+        advice = "Name one with --use, or fit the mean alone with --formula '~ 1'."
+        raise ValueError(" ".join(["No column is left to predict from.", *notes, advice]))
+    if numbered := [name for name, kind in kinds.items() if kind == Kind.NUMBERED_CATEGORY]:
+        notes.append(f"Read {listed(numbered)} as categories. For one slope, write bare numbers in the cells.")
+    return Selection(kinds, notes)
 
 
-def _unnamed(names: list[str], raw: pd.DataFrame) -> list[str]:
-    filled = [j for j, name in enumerate(names) if not name and raw[j].notna().any()]
-    first = min(j for j, name in enumerate(names) if name)
-    if inner := [j for j in filled if j > first]:
+def _about_unnamed(table: Table) -> list[str]:
+    source = table.sources[0]
+    filled = [j for j, name in enumerate(source.names) if not name and table.first_chunk[j].notna().any()]
+    first_named = source.names.index(table.names[0])
+    if inner := [j for j in filled if j > first_named]:
         raise ValueError(
-            f"column {inner[0] + 1} holds data but has no name. Name it, or choose the predictors with --use"
+            f"In {source.path}: column {inner[0] + 1} holds data but has no name. "
+            "Name it, or choose the predictors with --use."
         )
     return [f"Left out the unnamed column {j + 1}, as an index." for j in filled]
 
 
-def schema_of(encoding: Encoding, *, training: bool, copied: tuple[str, ...] = ()) -> Schema:
+def schema_for(selections: Sequence[Selection], literal: Sequence[str]) -> Schema:
+    """One reading that serves several models. ``literal`` are the categories whose cells count just as written.
+
+    A column that one model calculates with is read for that, since ``C()`` can make categories of anything.
+    """
+    pairs = [pair for selection in selections for pair in selection.kinds.items()]
+    dates = dict.fromkeys(name for name, kind in pairs if kind == Kind.DATE)
+    numbers = dict.fromkeys(name for name, kind in pairs if kind == Kind.NUMBER and name not in dates)
+    categories = [name for name, _ in pairs if name not in numbers and name not in dates]
+    return Schema(list(numbers), {name: MISSING if name in literal else () for name in categories}, list(dates))
+
+
+def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ()) -> Schema:
     """For later tables, from the model's encoding."""
-    numbers = [name for e in encoding.expressions if e.label not in encoding.levels for name in e.columns]
-    if training:
-        numbers += [*(encoding.target.columns if encoding.target else ()), *filter(None, [encoding.weight])]
-    categories = {e.columns[0]: encoding.levels[e.label] for e in encoding.expressions if e.label in encoding.levels}
-    return Schema(
-        list(dict.fromkeys(numbers)), {name: v for name, v in categories.items() if name not in numbers}, copied
-    )
+    used = [name for item in encoding.expressions if not encoding.is_category(item) for name in item.columns]
+    if training and encoding.target:
+        used += encoding.target.columns
+    if training and encoding.weight:
+        used.append(encoding.weight)
+    numbers = [name for name in dict.fromkeys(used) if name not in encoding.dates]
+    categories = {
+        item.columns[0]: encoding.levels[item.label]
+        for item in encoding.expressions
+        if encoding.is_category(item) and item.columns[0] not in (*numbers, *encoding.dates)
+    }
+    return Schema(numbers, categories, encoding.dates, encoding.reader.booleans, copied)

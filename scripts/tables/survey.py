@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.errors import listed
-from ...models.tabular.encoding import require_few_categories
-from ..text import counted
-from . import sources
-from .sources import naming
+from ...models.tabular.categories import require_few_categories
+from . import doubts
+from .sources import naming, rows_per_chunk
 from .table import Schema, Table, pieces
 
 
@@ -32,9 +31,29 @@ class Survey:
     def chunks(self, description: str, features: int) -> Iterator[tuple[Path, pd.DataFrame]]:
         """All the complete rows."""
         at_hand = [(self.table.sources[0].path, self.sample)] if self.whole and len(self.table.sources) == 1 else []
-        for path, chunk in at_hand or self.table.chunks(self.schema, description):
+        for path, chunk in at_hand or self.table.chunks(self.schema, description, every_row=False):
             for piece in pieces(_complete(chunk, self.weight), features):
                 yield path, piece
+
+
+class _Lottery:
+    """An even sample of a stream of rows: each draws a ticket, and those with the lowest are kept."""
+
+    def __init__(self, size: int) -> None:
+        self.rows = pd.DataFrame()
+        self._size = size
+        self._tickets = np.zeros(0)
+        self._rng = np.random.default_rng(0)
+
+    def add(self, chunk: pd.DataFrame) -> None:
+        drawn = self._rng.random(len(chunk))
+        to_beat = self._tickets.max() if len(self._tickets) == self._size else 1.0
+        entrants = chunk[drawn < to_beat]
+        rows = pd.concat([self.rows, entrants]) if len(self.rows) else entrants
+        tickets = np.append(self._tickets, drawn[drawn < to_beat])
+        lowest = np.sort(np.argsort(tickets)[: self._size])
+        self.rows = rows.iloc[lowest]
+        self._tickets = tickets[lowest]
 
 
 def _complete(chunk: pd.DataFrame, weight: str | None) -> pd.DataFrame:
@@ -50,45 +69,41 @@ def _complete(chunk: pd.DataFrame, weight: str | None) -> pd.DataFrame:
 
 
 def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
-    most, rng = max(100, sources.CHUNK_CELLS // len(schema.names)), np.random.default_rng(0)
+    lottery = _Lottery(rows_per_chunk(len(schema.names)))
     levels: dict[str, set[str]] = {name: set() for name in schema.categories}
-    gaps, seen, incomplete, rows = pd.Series(0, schema.names), 0, 0, 0
-    sample, tickets = pd.DataFrame(), np.zeros(0)
-    for path, chunk in table.chunks(schema, "Reading"):
+    gaps = pd.Series(0, schema.names)
+    seen = incomplete = rows = 0
+    for path, chunk in table.chunks(schema, "Reading", every_row=False):
         missing = chunk.isna()
-        gaps, seen, incomplete = (gaps + missing.sum(), seen + len(chunk), incomplete + int(missing.any(axis=1).sum()))
+        gaps += missing.sum()
+        seen += len(chunk)
+        incomplete += int(missing.any(axis=1).sum())
         with naming(path):
-            chunk = _complete(chunk, weight)
+            complete = _complete(chunk, weight)
             for name, known in levels.items():
-                known.update(chunk[name].unique())
+                known.update(complete[name].unique())
                 require_few_categories(name, len(known))
-        drawn = rng.random(len(chunk))  # The rows with the lowest tickets are kept.
-        kept = drawn < (tickets.max() if len(tickets) == most else 1.0)
-        sample, tickets = (
-            pd.concat([sample, chunk[kept]]) if len(sample) else chunk[kept],
-            np.append(tickets, drawn[kept]),
-        )
-        lowest = np.sort(np.argsort(tickets)[:most])
-        sample, tickets, rows = sample.iloc[lowest], tickets[lowest], rows + len(chunk)
+        lottery.add(complete)
+        rows += len(complete)
 
-    where = ", ".join(f"{name!r} ({count:,})" for name, count in gaps[gaps > 0].nlargest(12).items())
+    if not rows and incomplete:
+        raise ValueError(
+            f"There are no rows to use: every row lacks a value, in {doubts.blamed(gaps)}. "
+            "Leave such columns out with --drop."
+        )
     if not rows:
-        cause = (
-            f"every row lacks a value, in {where}. Leave such columns out with --drop"
-            if incomplete
-            else "pass a table with data"
-        )
-        raise ValueError(f"There are no rows to use: {cause}.")
-    notes = [f"Dropped {counted(incomplete, 'row')} of {seen:,} for missing values in {where}."] * bool(incomplete)
-    for name, words in table.read_as_missing.items():
-        notes += [f"Read {listed(words)} in {name!r} as missing. If it is a category, pass --categorical."] * bool(
-            words
-        )
+        raise ValueError("There are no rows to use. Pass a table with data.")
     for name, known in levels.items():
-        _require_distinct_spellings(name, known, literal=bool(schema.categories[name]))
-    sample = sample.astype({name: pd.CategoricalDtype(_ordered(known)) for name, known in levels.items()})
-    order = [name for name in table.names if name in sample.columns]
-    return Survey(table, schema, weight, rows, sample[list(dict.fromkeys(order))], notes)
+        if not schema.categories[name]:
+            _require_distinct_spellings(name, known)
+    sample = lottery.rows.astype({name: pd.CategoricalDtype(_ordered(known)) for name, known in levels.items()})
+    notes = [
+        *table.notes,
+        *doubts.about_gaps(gaps, incomplete, seen),
+        *doubts.about_levels(levels, rows),
+        *doubts.about_codes(sample[list(schema.numbers)]),
+    ]
+    return Survey(table, schema, weight, rows, sample, notes)
 
 
 def _ordered(levels: set[str]) -> list[str]:
@@ -97,10 +112,10 @@ def _ordered(levels: set[str]) -> list[str]:
     return list(names if numbers.isna().any() else names[numbers.argsort(kind="stable")])
 
 
-def _require_distinct_spellings(name: str, levels: set[str], literal: bool) -> None:
+def _require_distinct_spellings(name: str, levels: set[str]) -> None:
     spellings = pd.Series(sorted(levels), dtype="str")
     twins = spellings[spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ").duplicated(keep=False)]
-    if len(twins) and not literal:
+    if len(twins):
         raise ValueError(
             f"The column {name!r} has categories that differ only in case or spacing: {listed(twins)}. "
             "Spell them alike, or pass --categorical to keep them apart."

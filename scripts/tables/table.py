@@ -1,126 +1,161 @@
 """One or more files as a stream of typed chunks."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ...analytic.errors import listed
 from ...models import progress
-from . import cells
-from .sources import CHUNK_CELLS, MISSING, Dialect, Source, naming, open_source
+from . import footer, sources
+from .cells import Cells
+from .columnar import Parquet, Stata
+from .delimited import Delimited
+from .dialect import Dialect
+from .sources import FORMATS, Advance, Source, naming
+from .workbook import Workbook
 
-_TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|合计|总计|合計)\W*", re.IGNORECASE)
+_READERS: dict[str, type[Source]] = {
+    ".xlsx": Workbook,
+    ".xlsm": Workbook,
+    ".xls": Workbook,
+    ".parquet": Parquet,
+    ".pq": Parquet,
+    ".dta": Stata,
+}
+_TEXT_ENDINGS = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
+_OTHER_FORMATS = (".json", ".jsonl", ".xml", ".html", ".pdf", ".gz", ".bz2", ".xz", ".rds", ".rda", ".rdata", ".pkl")
+"""Those that may have no NUL among their first bytes, by which the rest are known."""
+_FIRST_BYTES = 1024
+_BYTES_WORTH_A_BAR = 2**20
 
 
 @dataclass(frozen=True)
 class Schema:
     numbers: Sequence[str]
     categories: Mapping[str, Collection[str]]
-    """For each, the words for a missing value that are real categories of it."""
+    """For each, the cells that are levels just as they are written, even if they are a word for a missing value."""
+    dates: Sequence[str] = ()
+    booleans: Collection[str] = ()
+    """The numbers that held only 0 and 1 in training."""
     copied: Sequence[str] = ()
     """Columns that are passed through as written, under the name ``(name,)``."""
-    names: list[str] = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "names", list(dict.fromkeys([*self.numbers, *self.categories])))
+    @cached_property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.numbers, *self.dates, *self.categories]))
+
+
+def _open_source(path: Path, dialect: Dialect, expected: Collection[str]) -> Source:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}. Pass the path of a {FORMATS} file.")
+    ending = path.suffix.lower()
+    if ending not in (*_READERS, *_TEXT_ENDINGS):
+        with path.open("rb") as file:
+            is_binary = dialect.encoding is None and b"\0" in file.read(_FIRST_BYTES)
+        if is_binary or ending in _OTHER_FORMATS:
+            raise ValueError(f"{path} is a {ending} file, a format that is not supported. Save it as {FORMATS}.")
+    with naming(path):
+        return _READERS.get(ending, Delimited)(path, dialect, expected)
 
 
 class Table:
-    def __init__(self, paths: Sequence[Path], dialect: Dialect) -> None:
+    def __init__(self, paths: Sequence[Path], dialect: Dialect, expected: Collection[str]) -> None:
+        """``expected`` are names that the command will ask for."""
         if repeated := [path for path, count in Counter(path.resolve() for path in paths).items() if count > 1]:
             raise ValueError(f"{repeated[0].name} is given twice, so its rows would count twice. Give it once.")
-        self.dialect, self.sources = dialect, [open_source(path, dialect) for path in paths]
+        self.dialect = dialect
+        self.sources = [_open_source(path, dialect, expected) for path in paths]
         self.names = [name for name in self.sources[0].names if name]
-        self.read_as_missing: dict[str, set[str]] = {}
-        """Per category, the words in it that were taken for a missing value."""
 
-    def require(self, names: Collection[str], source: Source | None = None) -> None:
+    @property
+    def notes(self) -> list[str]:
+        """What has been inferred so far. Among several files, a note names those that it is about."""
+        files: dict[str, list[str]] = {}
+        for source in self.sources:
+            for note in source.notes:
+                files.setdefault(note, []).append(source.path.name)
+        return [
+            note if len(names) == len(self.sources) else f"In {listed(names)}: {note}" for note, names in files.items()
+        ]
+
+    def places(self, names: Collection[str], source: Source | None = None) -> dict[str, int]:
+        """The number of each of these columns in a file, by default the first."""
         source = source or self.sources[0]
-        counts = Counter(source.names)
-        if absent := [name for name in names if not name or not counts[name]]:
+        spellings = {name: source.spelling(name) for name in names}
+        counts = Counter(filter(None, source.names))
+        asked = Counter(spellings.values())
+        absent = [name for name, found in spellings.items() if not counts[found] or (found != name and asked[found] > 1)]
+        if absent:
             raise ValueError(
-                f"{source.path} has no column {listed(absent)}. Its columns are "
-                f"{listed(filter(None, source.names), 30)}. "
+                f"{source.path} has no column {listed(absent)}. Its columns are {listed(counts, 30)}. "
                 "If those are not its names, add a header, or pass --skip-rows or --sep. " + " ".join(source.notes)
             )
-        if repeated := [name for name in names if counts[name] > 1]:
+        if repeated := [found for found in spellings.values() if counts[found] > 1]:
             raise ValueError(f"{source.path} has several columns called {listed(repeated)}. Rename them.")
+        numbers = {name: j for j, name in enumerate(source.names)}
+        return {name: numbers[found] for name, found in spellings.items()}
 
+    def usable_places(self, names: Collection[str], source: Source | None = None) -> dict[str, int]:
+        """``places``, for columns whose cells will be read."""
+        source = source or self.sources[0]
+        places = self.places(names, source)
+        for name, j in places.items():
+            if j in source.faults:
+                raise ValueError(f"In {source.path}: the column {name!r} {source.faults[j]}.")
+        return places
+
+    @cached_property
     def first_chunk(self) -> pd.DataFrame:
         """Raw, with the columns numbered."""
         source = self.sources[0]
         with naming(source.path):
-            for chunk in source.chunks():
+            for chunk in _raw_chunks(source, text=(), advance=lambda _: None, every_row=False):
                 return chunk
             raise ValueError("there are no rows below the header. Pass a table with data")
 
-    def chunks(
-        self, schema: Schema, description: str, *, refuse_totals: bool = True
-    ) -> Iterator[tuple[Path, pd.DataFrame]]:
-        for source in self.sources:
-            self.require([*schema.names, *schema.copied], source)
+    def chunks(self, schema: Schema, description: str, *, every_row: bool) -> Iterator[tuple[Path, pd.DataFrame]]:
+        """Blank rows and totals are no observations, but a prediction for ``every_row`` must keep their places."""
+        all_places = [self.usable_places([*schema.names, *schema.copied], source) for source in self.sources]
         size = sum(source.size for source in self.sources)
-        with progress.bar(description, size, progress.wanted("auto") and size > 2**20) as advance:
-            for source in self.sources:
-                place = {name: j for j, name in enumerate(source.names)}
-                text = {place[name] for name in (*schema.categories, *schema.copied)}
-                totals = _Totals(schema.numbers)
+        with progress.bar(description, size, progress.wanted("auto") and size > _BYTES_WORTH_A_BAR) as advance:
+            for source, places in zip(self.sources, all_places, strict=True):
+                cells = Cells(source)
+                text = {places[name] for name in (*schema.categories, *schema.dates, *schema.copied)}
                 with naming(source.path):
-                    for raw in source.chunks(text, advance):
-                        chunk = self._typed(raw, place, schema)
-                        totals.add(raw, chunk)
-                        yield source.path, chunk
-                    if refuse_totals:
-                        totals.refuse()
+                    for raw in _raw_chunks(source, text, advance, every_row):
+                        columns = {name: raw[j].rename(name) for name, j in places.items()}
+                        yield source.path, pd.DataFrame(_typed(columns, cells, schema), index=raw.index)
 
-    def _typed(self, raw: pd.DataFrame, place: dict[str, int], schema: Schema) -> pd.DataFrame:
-        columns: dict[object, pd.Series] = {}
-        for name in schema.numbers:
-            columns[name] = cells.as_numbers(raw[place[name]].rename(name), self.dialect)
-        for name, keep in schema.categories.items():
-            columns[name] = cells.as_labels(raw[place[name]], self.dialect, keep)
-            words = set(raw[place[name]][columns[name].isna()].dropna()) & set(MISSING)
-            self.read_as_missing.setdefault(name, set()).update(words)
-        return pd.DataFrame(columns | {(name,): raw[place[name]] for name in schema.copied}, index=raw.index)
+
+def _raw_chunks(source: Source, text: Collection[int], advance: Advance, every_row: bool) -> Iterator[pd.DataFrame]:
+    chunks = (chunk.rename_axis(source.unit) for chunk in source.chunks(text, advance))
+    if not every_row:
+        chunks = (chunk.dropna(how="all") for chunk in chunks)
+    if source.dialect.skip_footer:
+        return filter(len, footer.without_last(chunks, source.dialect.skip_footer))
+    if source.dialect.skip_footer is None and not every_row:
+        return filter(len, footer.without_summaries(filter(len, chunks), source))
+    return filter(len, chunks)
+
+
+def _typed(raw: dict[str, pd.Series], cells: Cells, schema: Schema) -> dict[object, pd.Series]:
+    typed: dict[object, pd.Series] = {}
+    for name in schema.numbers:
+        typed[name] = cells.numbers(raw[name], is_boolean=name in schema.booleans)
+    for name in schema.dates:
+        typed[name] = cells.dates(raw[name])
+    for name, keep in schema.categories.items():
+        typed[name] = cells.labels(raw[name], keep)
+    for name in schema.copied:
+        typed[(name,)] = raw[name]
+    return typed
 
 
 def pieces(chunk: pd.DataFrame, features: int) -> Iterator[pd.DataFrame]:
     """Runs of rows that stay a modest size when a few columns expand into many."""
-    step = max(2 * features, 2 * CHUNK_CELLS // features)
+    step = 2 * max(features, sources.CHUNK_CELLS // max(features, 1))
     return (chunk.iloc[start : start + step] for start in range(0, len(chunk), step))
-
-
-class _Totals:
-    """Watches for a last row that sums, or averages, the rows above it."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names, self.sums = list(names), np.zeros((4, len(names)))
-        self.last: tuple[pd.Series, pd.DataFrame] | None = None
-
-    def add(self, raw: pd.DataFrame, chunk: pd.DataFrame) -> None:
-        values = chunk[self.names].to_numpy(dtype=float)
-        self.last = raw.iloc[-1], chunk[self.names].iloc[-1:].copy()
-        with np.errstate(all="ignore"):
-            sizes = np.abs(values)
-            self.sums += [np.nansum(values, 0), np.nansum(sizes, 0), (sizes > 0).sum(0), (sizes >= 0).sum(0)]
-
-    def refuse(self) -> None:
-        if self.last is None:
-            return
-        raw, row = self.last
-        last, (total, size, nonzero, count) = row.to_numpy(dtype=float)[0], self.sums
-        with np.errstate(all="ignore"):
-            telling = np.isfinite(last) & (nonzero > 3)
-            sums = telling & (np.abs(total - 2 * last) <= np.minimum(1e-3 * size, 5e-3 * np.abs(last) + 1e-9 * size))
-            means = telling & (np.abs((total - last) / (count - 1) - last) <= 1e-2 * size / count)
-        labelled = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in raw)
-        if (labelled and (sums | means).any()) or sums.sum() >= max(2, telling.sum() / 2):
-            raise ValueError(
-                f"the last row, {row.index.name} {row.index[0]}, is a total or average of the others, not an "
-                "observation. Remove it, or pass --skip-footer 1. If it is a real row, move it up"
-            )

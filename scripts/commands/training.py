@@ -1,0 +1,88 @@
+"""From files to a fitted model, and its score on held-out rows: what ``fit``, ``update`` and ``compare`` share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...analytic.distributions.frozen import interval_levels
+from ...models.tabular.encoding import Encoding
+from ...models.tabular.estimator import TableRegressor
+from ..result import HeldOut
+from ..tables import selection
+from ..tables.dialect import Dialect
+from ..tables.sources import naming
+from ..tables.survey import Survey, survey
+from ..tables.table import Schema, Table
+
+
+class Data(NamedTuple):
+    """The files of a first fit. All its formulas get the same rows."""
+
+    found: Survey
+    flags: dict[str, Any]
+    """With columns named as the files name them."""
+    columns: dict[str | None, list[str]]
+    """By formula, those that it may use."""
+    notes: list[str]
+
+
+def read(flags: dict[str, Any], formulas: Sequence[str | None]) -> Data:
+    table = Table(flags["data"], Dialect.of(flags), selection.expected_names(flags, formulas))
+    flags = selection.respelled(flags, table)
+    chosen = {formula: selection.choose(table, flags, formula) for formula in formulas}
+    found = survey(table, selection.schema_for(list(chosen.values()), flags["categorical"]), flags["weight"])
+    notes = dict.fromkeys(note for choice in chosen.values() for note in choice.notes)
+    columns = {formula: list(choice.kinds) for formula, choice in chosen.items()}
+    return Data(found, flags, columns, [*notes, *found.notes])
+
+
+def train(model: TableRegressor, data: Data) -> TableRegressor:
+    sample = data.found.sample[data.columns[model.formula]]
+    model.learn_encoding(sample, data.flags["target"], data.flags["weight"], baselines=data.flags["baseline"])
+    return absorb(model, data.found)
+
+
+def absorb(model: TableRegressor, found: Survey) -> TableRegressor:
+    for path, chunk in found.chunks("Summarising", len(model.encoding_.features)):
+        with naming(path):
+            rows = model.training_rows(chunk, None, None)
+        model.estimator_.partial_fit(*rows)
+    return model
+
+
+def read_later(paths: Sequence[Path], dialect: Dialect, encoding: Encoding) -> Survey:
+    """Further rows for a fitted model."""
+    schema = selection.schema_of(encoding, training=True)
+    return survey(Table(paths, dialect, schema.names), schema, encoding.weight)
+
+
+def read_held_out(flags: dict[str, Any], schema: Schema, weight: str | None) -> Survey:
+    """The rows of --test, which need no weights."""
+    table = Table([flags["test"]], Dialect.of(flags), schema.names)
+    if weight is not None and table.sources[0].spelling(weight) not in table.names:
+        schema = replace(schema, numbers=[name for name in schema.numbers if name != weight])
+        weight = None
+    found = survey(table, schema, weight)
+    return replace(found, notes=[f"In the test file: {note}" for note in found.notes])
+
+
+def score(model: TableRegressor, found: Survey, prob: float) -> HeldOut:
+    lower, upper = interval_levels(prob)
+    count = log_density = covered = squared_error = 0.0
+    cautions: list[str] = []
+    for path, chunk in found.chunks("Scoring", len(model.encoding_.features)):
+        with naming(path):
+            y = model.target_values(chunk)
+            predictive = model.predictive(chunk)
+            cautions += model.encoding_.cautions(chunk)
+        counts = np.ones(len(y)) if found.weight is None else chunk[found.weight].to_numpy()
+        level = predictive.cdf(y)
+        count += counts.sum()
+        log_density += counts @ predictive.logpdf(y)
+        covered += counts @ ((lower <= level) & (level <= upper))
+        squared_error += counts @ (y - predictive.mean()) ** 2
+    notes = [f"In the test file: {note}" for note in dict.fromkeys(cautions)]
+    return HeldOut(found.rows, log_density / count, covered / count, np.sqrt(squared_error / count), notes)

@@ -1,0 +1,134 @@
+"""Where a file's table ends: above its notes, and above a row of totals."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.arrays import Array
+from .cells import Cells
+from .numbers import is_number
+from .sources import Source
+
+_TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|totale|sum|summe|gesamt|合计|总计|合計)\W*", re.IGNORECASE)
+_AVERAGE = re.compile(r"\W*(mean|average|avg)\W*", re.IGNORECASE)
+_ROUNDING = 2e-3
+"""How far a stated total may lie from the sum of rounded cells, relative to it."""
+_ROUNDED_MEAN = 1e-2
+"""The same for an average, which is shown with fewer digits, relative to the cells' mean size."""
+_FEWEST_SUMMED = 3
+"""Of fewer cells above it, a cell is too often the sum by chance."""
+_CELLS_TRIED = 5
+"""If none of a column's first cells is a number, it is not summed."""
+
+
+def without_last(chunks: Iterator[pd.DataFrame], count: int) -> Iterator[pd.DataFrame]:
+    """Without the last ``count`` rows that hold anything, and the blank ones around them."""
+    held = None
+    for chunk in chunks:
+        rows = pd.concat([held, chunk])
+        filled = np.flatnonzero(rows.notna().any(axis=1))
+        end = filled[-count - 1] + 1 if len(filled) > count else 0
+        held = rows.iloc[end:]
+        yield rows.iloc[:end]
+
+
+def without_summaries(chunks: Iterator[pd.DataFrame], source: Source) -> Iterator[pd.DataFrame]:
+    """Without closing notes, totals and averages. The chunks must have no blank rows."""
+    sums = _Sums(source)
+    last = next(chunks, None)
+    if last is None:
+        return
+    for chunk in chunks:
+        sums.add(last)
+        yield last
+        last = chunk
+    yield _without_totals(_without_notes(last, source), sums, source)
+
+
+def _without_notes(chunk: pd.DataFrame, source: Source) -> pd.DataFrame:
+    end = len(chunk)
+    while end and len(source.names) > 1 and _is_note(chunk.iloc[end - 1]):
+        end -= 1
+    if end < len(chunk):
+        source.remark(f"Skipped the text below the table, from {source.unit} {chunk.index[end]}.")
+    return chunk.iloc[:end]
+
+
+def _is_note(row: pd.Series) -> bool:
+    cells = row.dropna()
+    return len(cells) == 1 and isinstance(cells.iloc[0], str) and not is_number(cells.iloc[0])
+
+
+def _without_totals(chunk: pd.DataFrame, sums: "_Sums", source: Source) -> pd.DataFrame:
+    if chunk.empty:
+        return chunk
+    labelled = 0
+    while labelled < len(chunk) and _is_labelled(chunk, -1 - labelled, _TOTAL, _AVERAGE):
+        labelled += 1
+    end = len(chunk) - max(labelled, 1)
+    sums.add(chunk.iloc[:end])
+    where = f"{source.unit} {chunk.index[end]}"
+    if all(sums.are_in(chunk, position, where) for position in range(end, len(chunk))):
+        source.remark(f"Skipped the totals or averages at {where}. --skip-footer 0 keeps them as data.")
+        return chunk.iloc[:end]
+    if any(_is_labelled(chunk, position, _TOTAL) for position in range(end, len(chunk))):
+        source.remark(f"Kept {where}, a total by its label but not by its numbers. --skip-footer leaves it out.")
+    return chunk
+
+
+def _is_labelled(chunk: pd.DataFrame, position: int, *labels: re.Pattern[str]) -> bool:
+    """A word that other rows hold too is a category, and no label."""
+    return any(
+        isinstance(cell, str) and any(label.fullmatch(cell) for label in labels) and (chunk[j] == cell).sum() == 1
+        for j, cell in chunk.iloc[position].items()
+    )
+
+
+class _Sums:
+    """Of each column's numbers, over the rows added so far."""
+
+    def __init__(self, source: Source) -> None:
+        self._cells = Cells(source)
+        self._total = np.zeros(len(source.names))
+        self._size = np.zeros(len(source.names))
+        self._count = np.zeros(len(source.names))
+        self._nonzero = np.zeros(len(source.names))
+
+    def _values(self, chunk: pd.DataFrame) -> Array:
+        values = np.full(chunk.shape, np.nan, order="F")
+        for j, column in chunk.items():
+            if column.dtype.kind in "iuf":
+                values[:, j] = column
+            elif any(map(is_number, column.dropna().head(_CELLS_TRIED))):
+                values[:, j] = self._cells.find_numbers(column).values
+        return values
+
+    @np.errstate(all="ignore")
+    def add(self, chunk: pd.DataFrame) -> None:
+        values = self._values(chunk)
+        self._total += np.nansum(values, axis=0)
+        self._size += np.nansum(np.abs(values), axis=0)
+        self._count += np.isfinite(values).sum(axis=0)
+        self._nonzero += (np.abs(values) > 0).sum(axis=0)
+
+    @np.errstate(all="ignore")
+    def are_in(self, chunk: pd.DataFrame, position: int, where: str) -> bool:
+        """Whether that row holds these sums, or the means. Without a label, it takes two sums to say so."""
+        row = self._values(chunk.iloc[[position]])[0]
+        telling = np.isfinite(row) & (self._nonzero >= _FEWEST_SUMMED)
+        is_sum = np.isclose(self._total, row, rtol=_ROUNDING, atol=0)[telling]
+        is_mean = (np.abs(self._total - row * self._count) <= _ROUNDED_MEAN * self._size)[telling]
+        if _is_labelled(chunk, position, _TOTAL):
+            return bool(is_sum.any())
+        if _is_labelled(chunk, position, _AVERAGE):
+            return bool(is_mean.any() and is_mean.all())
+        if is_sum.sum() < max(2, len(is_sum) / 2):
+            return False
+        if not is_sum.all():
+            raise ValueError(
+                f"the last row, {where}, holds the totals of some columns but not of all. "
+                "Pass --skip-footer 1 to leave it out, or --skip-footer 0 if it is an observation"
+            )
+        return True
