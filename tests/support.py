@@ -1,14 +1,18 @@
 """Data, and slow obvious answers that share no code with the library."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
+from numpy.testing import assert_allclose
 from scipy import linalg, special, stats
 
 from bayestwin import analytic
+from bayestwin.analytic.errors import BayestwinWarning
+from bayestwin.models import TableRegressor
 from bayestwin.scripts.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -98,3 +102,14 @@ def fitted_json(*arguments):
 
 def summary_of(content):
     return pd.DataFrame(content["summary"]).T.astype(float)
+
+
+def assert_clean(path, *flags, table=None):
+    """The command fits the file as Python fits ``table``, by default 30 homes. Returns the command's notes."""
+    result = run("fit", path, "--target", "price", *flags, "--method", "analytic", "--json")
+    found = summary_of(json.loads(result.stdout))
+    with warnings.catch_warnings(action="ignore", category=BayestwinWarning):
+        expected = TableRegressor().fit(homes(30) if table is None else table, "price").summary()
+    assert list(found.index) == list(expected.index)
+    assert_allclose(found, expected, rtol=1e-7, atol=1e-12)
+    return result.stderr

@@ -111,6 +111,8 @@ def predict(flags: dict[str, Any]) -> None:
     notes = [*ignored.by_files([table], schema), *table.notes, *screen.notes()]
     target = model.encoding_.target
     if target and target.inverse:
-        notes.append(f"the columns ending in _original_units are for {target.columns[0]}; the others for {target.label}.")
+        notes.append(
+            f"the columns ending in _original_units are for {target.columns[0]}; the others for {target.label}."
+        )
     for text in notes:
         terminal.note(f"Note: {text}")

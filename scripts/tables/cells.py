@@ -1,13 +1,14 @@
 """One file's raw cells as numbers, dates or labels. A column that can be read in two ways is refused."""
 
 import math
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...models.tabular.categories import labels, truth_values
+from ...models.tabular.categories import labels, spells_booleans, truth_values
 from . import dates
 from .dialect import MISSING
 from .numbers import Numeral
@@ -35,6 +36,8 @@ class Cells:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._dialect = source.dialect
+        self._asked_spellings = dates.spellings_of(self._dialect.date_format)
+        self._allowed_spellings = [*self._asked_spellings, dates.ISO] if self._asked_spellings else dates.SPELLINGS
         self._spellings: dict[object, list[str]] = {}
         """By column, the spellings that all its dates so far have fitted."""
 
@@ -54,9 +57,9 @@ class Cells:
     def numbers(self, column: pd.Series, *, is_boolean: bool = False) -> pd.Series:
         """A column that ``is_boolean`` may also be spelled yes and no, or T and F."""
         if is_boolean and not pd.api.types.is_numeric_dtype(column):
-            truths = truth_values(self.text(column))
-            if truths.notna().all():
-                return truths.reindex(column.index)
+            text = self.text(column)
+            if spells_booleans(text):
+                return truth_values(text).reindex(column.index)
         found = self.find_numbers(column)
         if len(found.text):
             self._require_numbers(column, found)
@@ -87,8 +90,8 @@ class Cells:
         """Those that the flags allow, the likelier first."""
         if self._dialect.decimal:
             return [self._dialect.decimal]
-        marks = ",." if self._source.decimal == "," else ".,"
-        return [mark for mark in marks if mark != self._dialect.thousands]
+        likelier_first = ",." if self._source.decimal == "," else ".,"
+        return [mark for mark in likelier_first if mark != self._dialect.thousands]
 
     def _missing_codes(self, column: pd.Series, decimal: str) -> list[float]:
         """In the column's own precision: a float32 does not hold −99.9 as a float64 does."""
@@ -119,7 +122,7 @@ class Cells:
         if self._dialect.decimal or self._dialect.thousands:
             return
         marks = {mark for numeral in numerals for mark in numeral.digits if mark in ".,' "}
-        if found.decimal in marks - {".", self._source.decimal}:
+        if found.decimal == "," and "," in marks and self._source.decimal != ",":
             self._source.remark("Read {} with a decimal comma.", column)
         for mark in sorted(marks - {found.decimal}):
             self._source.remark(f"Read {mark!r} in {{}} as a mark between thousands.", column)
@@ -131,7 +134,7 @@ class Cells:
         if text.empty:
             return pd.Series(pd.NaT, column.index)
         distinct = text.drop_duplicates()
-        readings = self.find_dates(distinct, self._spellings.get(column.name))
+        readings = self.find_dates(distinct, self._spellings.get(column.name, self._allowed_spellings))
         spelling, best = next(iter(readings.items()))
         self._require_dates(column, distinct, readings)
         self._spellings[column.name] = list(readings)
@@ -144,11 +147,10 @@ class Cells:
 
     def find_dates(self, distinct: pd.Series, spellings: list[str] | None = None) -> dict[str, pd.Series]:
         """The text under the spellings that fit most of it. Those of --date-format win a tie."""
-        asked = dates.spellings_of(self._dialect.date_format)
-        readings = dates.readings(distinct, spellings or [*asked, *dates.SPELLINGS])
+        readings = dates.readings(distinct, spellings or [*self._asked_spellings, *dates.SPELLINGS])
         most = max(reading.count() for reading in readings.values())
         fitting = [spelling for spelling, reading in readings.items() if reading.count() == most]
-        preferred = [spelling for spelling in fitting if spelling in asked]
+        preferred = [spelling for spelling in fitting if spelling in self._asked_spellings]
         return {spelling: readings[spelling] for spelling in preferred or fitting}
 
     def _require_dates(self, column: pd.Series, distinct: pd.Series, readings: dict[str, pd.Series]) -> None:
@@ -183,6 +185,8 @@ def _refusal(column: pd.Series, fault: str, cells: pd.Series, remedy: str) -> Va
 def _remedy(cell: str, name: object) -> str:
     if cell == name:
         return "The header is repeated there. Remove that line"
+    if re.match(r"\d+:\d\d|\d+ days?\b", cell):
+        return "That is a time of day or a duration. Convert the column to a number, or leave it out with --drop"
     if Numeral.of(cell):
         return "Its marks do not fit the other cells', or --decimal and --thousands. Correct it, or pass --categorical"
     return (

@@ -53,7 +53,9 @@ class Stata(Source):
         require_few_columns(table.shape[1])
         self.names = list(table.columns)
         # Numbers of which only a few have a label, such as 99 for "refused", are not categories.
-        partly_labelled = [name for name in table.select_dtypes("category") if table[name].cat.categories.dtype != "str"]
+        partly_labelled = [
+            name for name in table.select_dtypes("category") if table[name].cat.categories.dtype != "str"
+        ]
         self._body = _numbered(table.astype(dict.fromkeys(partly_labelled, object)), 1)
 
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from . import layout, numbers
 from .dialect import MISSING, SPACE
-from .sources import FORMATS, Advance, Source, require_few_columns, rows_per_chunk
+from .sources import FORMATS, Advance, Source, rows_per_chunk
 
 _LONGEST_CELL = 2**31 - 1
 """The most that the csv module can be told to allow on every platform."""
@@ -38,14 +38,14 @@ class Delimited(Source):
         self._sep = self.dialect.sep or (declared[1] if declared else layout.find_separator(lines))
 
         rows = list(layout.records(lines, self._sep))
-        require_few_columns(max(map(len, rows), default=0))
-        self.names, self._header_end, notes = layout.find_header(rows, expected, self.dialect.skip_rows)
-        for note in notes:
-            self.remark(note)
+        self._header_end = self._read_head(rows, expected)
         body = rows[self._header_end - self._skipped :]
         if layout.has_row_names(self.names, body, self._sep):
             self.names.insert(0, "")
-        self._find_decimal(set(chain.from_iterable(body)))
+        cells = set(chain.from_iterable(body))
+        self._find_decimal(cells)
+        if self.decimal is None and self._sep != ",":
+            self._remark_on_points(cells)
         self._empty_lines: list[int] | None = None
 
     @property
@@ -61,17 +61,11 @@ class Delimited(Source):
                 pass
             yield file
 
-    def _find_decimal(self, cells: set[str]) -> None:
-        if self.dialect.decimal or self.dialect.thousands in (".", ","):
-            self.decimal = self.dialect.decimal or ("," if self.dialect.thousands == "." else ".")
-            return
-        self.decimal = numbers.decimal_mark(cells)
-        if self.decimal == ",":
-            self.remark("Read numbers with a decimal comma.")
-        elif self.decimal is None and self._sep != ",":
-            unclear = [cell for cell in cells if "." in cell and numbers.fitting_marks(cell) == {".", ","}]
-            if unclear:
-                self.remark(f"Read {min(unclear)!r} with a decimal point. If it marks thousands, pass --thousands .")
+    def _remark_on_points(self, cells: set[str]) -> None:
+        """Where commas do not separate, they may be the decimal mark, and then 1.234 is over a thousand."""
+        unclear = [cell for cell in cells if "." in cell and numbers.fitting_marks(cell) == {".", ","}]
+        if unclear:
+            self.remark(f"Read {min(unclear)!r} with a decimal point. If it marks thousands, pass --thousands .")
 
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:
         width = len(self.names)

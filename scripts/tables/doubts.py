@@ -12,8 +12,6 @@ _CODE = re.compile(r"-?(9+[789](\.9+)?|9\.9+|77+|88+)|-[1-9]0*")
 """What people write for a missing number: 99, −999, −99.9, −1, −200."""
 _FEWEST_OTHER_VALUES = 5
 """With fewer, such as 0 and 1 beside −1, the column is a scale of its own."""
-_MANY_LEVELS = 10
-_FEW_ROWS_PER_LEVEL = 3
 _MOST_BLAMED = 12
 
 
@@ -31,15 +29,6 @@ def about_gaps(gaps: pd.Series, incomplete: int, seen: int) -> Iterator[str]:
             f"Most rows are lost, mainly to {listed(worst.index)}, and the rest may not be typical. "
             "To keep more, leave such a predictor out with --drop."
         )
-
-
-def about_levels(levels: dict[str, set[str]], rows: int) -> Iterator[str]:
-    for name, known in levels.items():
-        if len(known) >= _MANY_LEVELS and rows < _FEW_ROWS_PER_LEVEL * len(known):
-            yield (
-                f"{name!r} has {len(known):,} categories in {rows:,} rows. So many weights can weaken those of the "
-                "other columns. If it holds names, leave it out with --drop."
-            )
 
 
 def about_codes(numbers: pd.DataFrame) -> Iterator[str]:

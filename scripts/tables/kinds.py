@@ -10,6 +10,7 @@ import pandas as pd
 
 from .cells import Cells, Numbers
 from .dates import SPELLINGS
+from .numbers import is_number
 
 
 class Kind(Enum):
@@ -69,7 +70,7 @@ def _kind_of_text(found: Numbers) -> Kind:
     is_word = found.values[found.text.index].isna() | found.text.isin(units)
     words = found.text[is_word].value_counts()
     numbers = found.values.drop(found.text.index[is_word]).dropna()
-    if words.empty:
+    if all(map(is_number, words.index)):  # There are none, or only the flags' marks do not fit them.
         return Kind.NUMBER
 
     rows = len(numbers) + words.sum()

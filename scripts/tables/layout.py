@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from .dialect import MISSING, SPACE
+from .dialect import MISSING, SPACE, Dialect
 from .numbers import is_number
 
 HEAD = 200
@@ -65,20 +65,20 @@ def find_separator(lines: list[str]) -> str:
     return chosen
 
 
-def find_header(rows: list[Row], expected: Collection[str], skip_rows: int | None) -> Header:
+def find_header(rows: list[Row], expected: Collection[str], dialect: Dialect) -> Header:
     """Among a file's first rows, after those skipped. ``expected`` are names that the command will ask for."""
     filled = {k: row for k, row in enumerate(rows) if _filled(row)}
     if not filled:
         raise ValueError("there are no rows. The table needs a header, and data below it")
-    position = min(filled) if skip_rows is not None else _header_position(filled, expected)
+    position = min(filled) if dialect.skip_rows is not None else _header_position(filled, expected)
     names = [" ".join(name.strip().splitlines()) for name in rows[position]]
     names = ["" if name.startswith("Unnamed: ") else name for name in names]
 
-    end = (skip_rows or 0) + position + 1
+    end = (dialect.skip_rows or 0) + position + 1
     notes = []
     if position > min(filled):
         notes.append(f"Took row {end} for the header, and skipped those above it. --skip-rows chooses another.")
-    if _holds_units(rows[position + 1 : position + 3]):
+    if _holds_units(rows[position + 1 : position + 3], dialect):
         end += 1
         notes.append(f"Skipped row {end}, which has words, such as units, where the next has numbers.")
     return Header(names, end, notes)
@@ -100,12 +100,12 @@ def count_named(row: Row, expected: Collection[str]) -> int:
     return len({cell.strip().casefold() for cell in row} & {name.casefold() for name in expected})
 
 
-def _holds_units(rows: list[Row]) -> bool:
+def _holds_units(rows: list[Row], dialect: Dialect) -> bool:
     """Whether the first of two rows has no number, and has different words above the second's numbers."""
     if len(rows) < 2 or any(map(is_number, rows[0])):
         return False
     words = {cell.strip() for cell, below in zip(*rows, strict=False) if is_number(below)}
-    return len(words - {"", "?", "-", ".", *MISSING}) > 1
+    return len(words - {"", *MISSING, *dialect.missing}) > 1
 
 
 def has_row_names(names: list[str], body: list[Row], sep: str) -> bool:

@@ -2,7 +2,7 @@
 
 import csv
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
@@ -10,12 +10,14 @@ from typing import ClassVar
 import pandas as pd
 
 from ...analytic.errors import listed
+from . import layout, numbers
 from .dialect import Dialect
 
 CHUNK_CELLS = 2_000_000
 FEWEST_CHUNK_ROWS = 100
 MOST_COLUMNS = 10_000
 FORMATS = "CSV, TSV, Parquet, xlsx, xls or dta"
+_OTHER_MARK: dict[str | None, str] = {".": ",", ",": "."}
 
 Advance = Callable[[float], None]
 """Told how many more of the file's bytes have been read."""
@@ -59,7 +61,7 @@ class Source(ABC):
         self.names: list[str] = []
         """An unnamed column is ''."""
         self.decimal: str | None = None
-        """The decimal mark that the first rows prove."""
+        """The decimal mark that the flags give, or the first rows prove."""
         self.indexes: list[str] = []
         """The columns that the file itself calls an index."""
         self.faults: dict[int, str] = {}
@@ -74,6 +76,22 @@ class Source(ABC):
     @abstractmethod
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:
         """The rows below the header, blank ones included. The columns in ``text`` keep their cells as written."""
+
+    def _read_head(self, rows: list[layout.Row], expected: Collection[str]) -> int:
+        """Find the names in the first rows, and return how many rows lie above the data."""
+        require_few_columns(max(map(len, rows), default=0))
+        header = layout.find_header(rows, expected, self.dialect)
+        self.names = header.names
+        for note in header.notes:
+            self.remark(note)
+        return header.end
+
+    def _find_decimal(self, cells: Iterable[object]) -> None:
+        self.decimal = self.dialect.decimal or _OTHER_MARK.get(self.dialect.thousands)
+        if self.decimal is None:
+            self.decimal = numbers.decimal_mark(cells)
+            if self.decimal == ",":
+                self.remark("Read numbers with a decimal comma.")
 
     def remark(self, note: str, column: pd.Series | None = None) -> None:
         """Say a thing once, however many chunks show it. ``{}`` stands for all the columns that it is said of."""

@@ -88,7 +88,9 @@ class Table:
         spellings = {name: source.spelling(name) for name in names}
         counts = Counter(filter(None, source.names))
         asked = Counter(spellings.values())
-        absent = [name for name, found in spellings.items() if not counts[found] or (found != name and asked[found] > 1)]
+        absent = [
+            name for name, found in spellings.items() if not counts[found] or (found != name and asked[found] > 1)
+        ]
         if absent:
             raise ValueError(
                 f"{source.path} has no column {listed(absent)}. Its columns are {listed(counts, 30)}. "

@@ -11,7 +11,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ...analytic.errors import listed
-from . import layout, numbers
+from . import layout
 from .sources import Advance, Source, require_few_columns
 
 
@@ -27,11 +27,8 @@ class Workbook(Source):
         require_few_columns(sheet.width)
         rows = _cells(sheet)
         skipped = self.dialect.skip_rows or 0
-        head = _as_text(rows[skipped : skipped + layout.HEAD])
-        self.names, end, notes = layout.find_header(head, expected, self.dialect.skip_rows)
-        for note in notes:
-            self.remark(note)
-        self.decimal = numbers.decimal_mark(chain.from_iterable(rows[end : end + layout.HEAD]))
+        end = self._read_head(_as_text(rows[skipped : skipped + layout.HEAD]), expected)
+        self._find_decimal(chain.from_iterable(rows[end : end + layout.HEAD]))
         body = pd.DataFrame(rows[end:], range(end + 1, len(rows) + 1), range(len(self.names)), dtype=object)
         self._body = body.mask(body == "")
         if zipfile.is_zipfile(self.path):

@@ -170,8 +170,8 @@ def test_predict_in_a_new_process_with_the_training_file_gone(saved, data):
 def test_a_failed_prediction_leaves_the_earlier_output(saved, data, tmp_path):
     run("predict", saved, data, "--out", tmp_path / "out.csv")
     before = (tmp_path / "out.csv").read_text()
-    TABLE.assign(town=[*TABLE["town"][:-1], "Elm"]).to_csv(data, index=False)
-    assert "'Elm' at line 61" in run("predict", saved, data, "--out", tmp_path / "out.csv", status=2).stderr
+    TABLE.assign(age=[*TABLE["age"][:-1], "old"]).to_csv(data, index=False)
+    assert "'old' at line 61" in run("predict", saved, data, "--out", tmp_path / "out.csv", status=2).stderr
     assert (tmp_path / "out.csv").read_text() == before
     assert "would overwrite an input" in run("predict", saved, data, "--out", data, status=2).stderr
 
