@@ -24,20 +24,15 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-class _Path(click.ParamType):
+class _Path(click.Path):
     """Windows' shells leave a ``~`` for the program to expand."""
 
-    name = "path"
-
-    def convert(self, value: str | Path, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        return Path(os.path.expanduser(value))
-
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
-        return click.Path().shell_complete(ctx, param, incomplete)
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
 
 
 def _matching_files(ctx: click.Context, param: click.Parameter, patterns: tuple[Path, ...]) -> list[Path]:
-    """They leave a ``*`` too."""
+    """Windows' shells leave a ``*`` for the program to expand."""
     paths = []
     for pattern in patterns:
         matches = [] if pattern.exists() else sorted(glob.glob(str(pattern)))
@@ -56,7 +51,7 @@ def _baselines(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...
     return baselines
 
 
-PATH = _Path()
+PATH = _Path(path_type=Path)
 PRIORS = click.Choice(["gaussian", "laplace", "flat"])
 DATA = click.argument("data", nargs=-1, required=True, type=PATH, callback=_matching_files)
 TEST = click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score.")
@@ -120,7 +115,7 @@ class _Command(click.Command):
 class _Commands(click.Group):
     command_class = _Command
 
-    def main(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+    def main(self, *args: Any, **options: Any) -> Any:
         """On Windows, Click would take a formula's ``~`` for the home folder, and its ``*`` for files."""
         return super().main(*args, windows_expand_args=False, **options)
 

@@ -82,7 +82,7 @@ def _require_one_target(formulas: tuple[str, ...]) -> None:
     targets = {(target.source, target.columns): target.label for target in map(target_of, formulas) if target}
     if len(targets) > 1:
         raise ValueError(
-            f"The formulas predict {listed(targets.values())}, whose densities cannot be compared. Give them one target."
+            f"The formulas predict {listed(targets.values())}, whose densities cannot be compared. Use one target."
         )
 
 

@@ -59,7 +59,8 @@ class _Screen:
 
     def notes(self) -> Iterator[str]:
         if self.incomplete:
-            yield f"{counted(self.incomplete, 'row')} left blank for missing values in {listed(sorted(self.with_gaps))}."
+            columns = listed(sorted(self.with_gaps))
+            yield f"{counted(self.incomplete, 'row')} left blank for missing values in {columns}."
         if self.unseen:
             examples = "; ".join(f"{listed(levels)} in {name!r}" for name, levels in self.new_levels.items())
             yield f"{counted(self.unseen, 'row')} left blank for categories that the fit never saw, such as {examples}."

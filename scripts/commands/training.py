@@ -17,6 +17,8 @@ from ..tables.sources import naming
 from ..tables.survey import Survey, survey
 from ..tables.table import Schema, Table
 
+_MEAN_ALONE = "~ 1"
+
 
 class Data(NamedTuple):
     """The files of a first fit. All its formulas get the same rows."""
@@ -24,9 +26,19 @@ class Data(NamedTuple):
     found: Survey
     flags: dict[str, Any]
     """With columns named as the files name them."""
-    columns: dict[str | None, list[str]]
-    """By formula, those that it may use."""
-    notes: list[str]
+    chosen: dict[str | None, selection.Selection]
+    """By formula, the columns that it may use."""
+
+    @property
+    def has_predictors(self) -> bool:
+        return any(name not in (self.flags["target"], self.flags["weight"]) for name in self.found.schema.names)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*dict.fromkeys(note for choice in self.chosen.values() for note in choice.notes), *self.found.notes]
+        if None in self.chosen and not self.has_predictors:
+            notes.append("No column is left to predict from, so the mean alone is fitted.")
+        return notes
 
 
 def read(flags: dict[str, Any], formulas: Sequence[str | None]) -> Data:
@@ -34,13 +46,13 @@ def read(flags: dict[str, Any], formulas: Sequence[str | None]) -> Data:
     flags = selection.respelled(flags, table)
     chosen = {formula: selection.choose(table, flags, formula) for formula in formulas}
     found = survey(table, selection.schema_for(list(chosen.values()), flags["categorical"]), flags["weight"])
-    notes = dict.fromkeys(note for choice in chosen.values() for note in choice.notes)
-    columns = {formula: list(choice.kinds) for formula, choice in chosen.items()}
-    return Data(found, flags, columns, [*notes, *found.notes])
+    return Data(found, flags, chosen)
 
 
 def train(model: TableRegressor, data: Data) -> TableRegressor:
-    sample = data.found.sample[data.columns[model.formula]]
+    sample = data.found.sample[list(data.chosen[model.formula].kinds)]
+    if model.formula is None and not data.has_predictors:
+        model.set_params(formula=_MEAN_ALONE, degree=1)
     model.learn_encoding(sample, data.flags["target"], data.flags["weight"], baselines=data.flags["baseline"])
     return absorb(model, data.found)
 

@@ -162,7 +162,7 @@ class Cells:
             unclear = distinct[reading != best]
             if len(unclear):
                 first, second = (dates.format_of(name, unclear.iloc[0]) for name in (spelling, other))
-                remedy = f"Pass --date-format {first!r} or --date-format {second!r}"
+                remedy = f"Pass --date-format {first!r} or --date-format {second!r}, or --categorical for labels"
                 raise _refusal(column, "has dates that can be read in two orders, such as", unclear, remedy)
         if ("yy" in spelling or "%y" in spelling) and best.max() - best.min() > _HALF_A_CENTURY:
             latest = distinct[best == best.max()]

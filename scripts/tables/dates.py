@@ -25,7 +25,7 @@ _ORDERS = {
 """By the name that notes give it, the format of a day whose parts are set apart by single spaces."""
 SPELLINGS = list(_ORDERS)
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|t?ember|ober|ust|ch|il|e|y|t)?"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _DAY_AND_TIME = re.compile(r"(?s)^(?P<day>.*?)(?:(?:T|,? +)(?P<time>\d\d?:\d\d.*))?$")
 _NO_DATE = re.compile(r"[-+]?\d*[., ]?\d*|\d{4}[-/]\d")

@@ -6,11 +6,12 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
 from itertools import chain, islice
+from typing import TextIO
 
 import pandas as pd
 
+from ..text import counted
 from . import layout, numbers
 from .dialect import MISSING, SPACE
 from .sources import FORMATS, Advance, Source, rows_per_chunk
@@ -35,7 +36,7 @@ class Delimited(Source):
         declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
         if declared:  # It is meant for Excel, and is no row.
             lines[0] = "\n"
-        self._sep = self.dialect.sep or (declared[1] if declared else layout.find_separator(lines))
+        self._sep = self.dialect.sep or (declared[1] if declared else layout.find_separator(lines, expected))
 
         rows = list(layout.records(lines, self._sep))
         self._header_end = self._read_head(rows, expected)
@@ -53,7 +54,7 @@ class Delimited(Source):
         return self.dialect.skip_rows or 0
 
     @contextmanager
-    def _text(self) -> Iterator[TextIOWrapper]:
+    def _text(self) -> Iterator[TextIO]:
         """The file, after the lines of --skip-rows."""
         encoding = codecs.lookup(self.dialect.encoding or "utf-8").name
         with self.path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as file:
@@ -144,9 +145,9 @@ class Delimited(Source):
             is_footer = len(list(islice(later, self.dialect.skip_footer))) < self.dialect.skip_footer
         if not is_footer:
             raise ValueError(
-                f"line {line} has {len(row)} fields but the header has {len(self.names)}. Correct it, and quote any "
-                f"cell that holds {self._sep!r}. For notes below the table pass --skip-footer, and for another "
-                "separator --sep"
+                f"line {line} has {counted(len(row), 'field')} but the header has {len(self.names)}. Correct it, "
+                f"and quote any cell that holds {self._sep!r}. For a title above the header pass --skip-rows, for "
+                "notes below the table --skip-footer, and for another separator --sep"
             )
 
 

@@ -29,8 +29,9 @@ class Dialect:
     @classmethod
     def of(cls, flags: dict[str, Any]) -> "Dialect":
         given = {field.name: flags[field.name] for field in fields(cls)}
-        marks = {name: _mark(name, given[name]) for name in ("sep", "decimal", "thousands")}
-        return cls(**given | marks)
+        for name in ("sep", "decimal", "thousands"):
+            given[name] = _mark(name, given[name])
+        return cls(**given)
 
     def __post_init__(self) -> None:
         if self.decimal and self.decimal == self.thousands:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...analytic.errors import listed
 from ..text import counted
+from .footer import TOTAL
 
 _CODE = re.compile(r"-?(9+[789](\.9+)?|9\.9+|77+|88+)|-[1-9]0*")
 """What people write for a missing number: 99, −999, −99.9, −1, −200."""
@@ -29,6 +30,12 @@ def about_gaps(gaps: pd.Series, incomplete: int, seen: int) -> Iterator[str]:
             f"Most rows are lost, mainly to {listed(worst.index)}, and the rest may not be typical. "
             "To keep more, leave such a predictor out with --drop."
         )
+
+
+def about_subtotals(levels: dict[str, set[str]]) -> Iterator[str]:
+    for name, known in levels.items():
+        if totals := sorted(filter(TOTAL.fullmatch, known)):
+            yield f"The rows with {listed(totals)} in {name!r} are fitted as data. If they are sums, remove them."
 
 
 def about_codes(numbers: pd.DataFrame) -> Iterator[str]:

@@ -11,7 +11,7 @@ from .cells import Cells
 from .numbers import is_number
 from .sources import Source
 
-_TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|totale|sum|summe|gesamt|合计|总计|合計)\W*", re.IGNORECASE)
+TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|totale|sum|summe|gesamt|合计|总计|合計)\W*", re.IGNORECASE)
 _AVERAGE = re.compile(r"\W*(mean|average|avg)\W*", re.IGNORECASE)
 _ROUNDING = 2e-3
 """How far a stated total may lie from the sum of rounded cells, relative to it."""
@@ -65,7 +65,7 @@ def _without_totals(chunk: pd.DataFrame, sums: "_Sums", source: Source) -> pd.Da
     if chunk.empty:
         return chunk
     labelled = 0
-    while labelled < len(chunk) and _is_labelled(chunk, -1 - labelled, _TOTAL, _AVERAGE):
+    while labelled < len(chunk) and _is_labelled(chunk, -1 - labelled, TOTAL, _AVERAGE):
         labelled += 1
     end = len(chunk) - max(labelled, 1)
     sums.add(chunk.iloc[:end])
@@ -73,7 +73,7 @@ def _without_totals(chunk: pd.DataFrame, sums: "_Sums", source: Source) -> pd.Da
     if all(sums.are_in(chunk, position, where) for position in range(end, len(chunk))):
         source.remark(f"Skipped the totals or averages at {where}. --skip-footer 0 keeps them as data.")
         return chunk.iloc[:end]
-    if any(_is_labelled(chunk, position, _TOTAL) for position in range(end, len(chunk))):
+    if any(_is_labelled(chunk, position, TOTAL) for position in range(end, len(chunk))):
         source.remark(f"Kept {where}, a total by its label but not by its numbers. --skip-footer leaves it out.")
     return chunk
 
@@ -120,7 +120,7 @@ class _Sums:
         telling = np.isfinite(row) & (self._nonzero >= _FEWEST_SUMMED)
         is_sum = np.isclose(self._total, row, rtol=_ROUNDING, atol=0)[telling]
         is_mean = (np.abs(self._total - row * self._count) <= _ROUNDED_MEAN * self._size)[telling]
-        if _is_labelled(chunk, position, _TOTAL):
+        if _is_labelled(chunk, position, TOTAL):
             return bool(is_sum.any())
         if _is_labelled(chunk, position, _AVERAGE):
             return bool(is_mean.any() and is_mean.all())

@@ -28,6 +28,8 @@ _BRACKET = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """A label for a range: <25, 3+, 20-40, 5 or more."""
+_DEBT_OR_LABEL = re.compile(r"\d+-|\(\d+\)")
+"""A column of nothing but 25- or (3) holds labels, not debts."""
 _NEARLY_NUMBER = re.compile(r"""['"=<>~≤≥ ]*[-+]?[\d.,]+[*"]?|\d+(?::\d\d)+(?:\.\d+)?(?: ?[AP]M)?|\d+ days?,? .*""")
 """A number with a mark beside it, a time of day, or a duration."""
 _MOST_LABELS = 25
@@ -70,6 +72,8 @@ def _kind_of_text(found: Numbers) -> Kind:
     is_word = found.values[found.text.index].isna() | found.text.isin(units)
     words = found.text[is_word].value_counts()
     numbers = found.values.drop(found.text.index[is_word]).dropna()
+    if found.text.str.fullmatch(_DEBT_OR_LABEL).sum() == found.values.count() > 0 and words.empty:
+        return Kind.NUMBERED_CATEGORY
     if all(map(is_number, words.index)):  # There are none, or only the flags' marks do not fit them.
         return Kind.NUMBER
 

@@ -47,18 +47,28 @@ def _count_numbers(rows: list[Row]) -> int:
     return sum(is_number(cell) for row in rows[-_ROWS_COUNTED:] for cell in row)
 
 
-def find_separator(lines: list[str]) -> str:
-    """The first that splits most lines alike, unless a later one finds a header and far more numbers."""
-    lines = [line for line in lines if not line.startswith("#")] or lines
+def _is_comment(row: Row) -> bool:
+    return row[0].startswith("#")
+
+
+def find_separator(lines: list[str], expected: Collection[str]) -> str:
+    """The first that sets an expected name apart, or else that splits most lines alike.
+
+    A later one displaces it only by finding a header and far more numbers, as spaces do beside a stray tab.
+    """
     tables = {sep: [row for row in records(lines, sep) if row] for sep in _SEPARATORS}
-    usual = {sep: _usual_rows(rows) for sep, rows in tables.items()}
-    fitting = [sep for sep, rows in tables.items() if rows and len(usual[sep]) >= len(rows) / 2]
-    if SPACE in fitting and len(tables[SPACE][0]) == 1:  # One column, with spaces in its cells.
+    bodies = {sep: [row for row in rows if not _is_comment(row)] for sep, rows in tables.items()}
+    usual = {sep: _usual_rows(rows) for sep, rows in bodies.items()}
+    fitting = [sep for sep in _SEPARATORS if usual[sep] and len(usual[sep]) >= len(bodies[sep]) / 2]
+    naming = [sep for sep, rows in tables.items() if any(len(row) > 1 and count_named(row, expected) for row in rows)]
+    # A space also stands between the words of a title, or of one column's cells, so it needs both signs.
+    if SPACE in fitting and SPACE not in naming and len(bodies[SPACE][0]) == 1:
         fitting.remove(SPACE)
-    if not fitting:
+    candidates = [sep for sep in naming if sep != SPACE or sep in fitting] or fitting
+    if not candidates:
         return max(",|;\t", key=lambda sep: len(usual[sep]))
-    chosen = fitting[0]
-    for sep in fitting[1:]:
+    chosen = candidates[0]
+    for sep in fitting:
         has_header = not any(map(is_number, usual[sep][0]))
         if has_header and _count_numbers(usual[sep]) > 2 * _count_numbers(usual[chosen]):
             chosen = sep
@@ -88,10 +98,11 @@ def _header_position(rows: dict[int, Row], expected: Collection[str]) -> int:
     """The row that names most of what is expected, down to the first full row with a number in it."""
     counts = {k: _filled(row) for k, row in rows.items()}
     full = sorted(counts.values())[len(counts) * 3 // 4]
-    first_data = next((k for k, row in rows.items() if counts[k] >= full and any(map(is_number, row))), max(rows))
+    data = (k for k, row in rows.items() if counts[k] >= full and any(map(is_number, row)) and not _is_comment(row))
+    first_data = next(data, max(rows))
     hits = {k: count_named(row, expected) for k, row in rows.items() if k <= first_data}
     if any(hits.values()):
-        return max(hits, key=lambda k: (hits[k], counts[k]))
+        return max(hits, key=lambda k: (hits[k], not _is_comment(rows[k]), counts[k]))
     enough = min(full, max(2, full - 1))  # An index may have no name.
     return next(k for k in rows if counts[k] >= enough)
 

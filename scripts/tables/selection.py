@@ -115,9 +115,6 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
     notes = [f"Left out {listed(names)}: {reason}." for reason, names in left_out.items()]
     if not roles.named:
         notes += _about_unnamed(table)
-    if formula is None and set(kinds) <= {flags["target"], flags["weight"]}:
-        advice = "Name one with --use, or fit the mean alone with --formula '~ 1'."
-        raise ValueError(" ".join(["No column is left to predict from.", *notes, advice]))
     if numbered := [name for name, kind in kinds.items() if kind == Kind.NUMBERED_CATEGORY]:
         notes.append(f"Read {listed(numbered)} as categories. For one slope, write bare numbers in the cells.")
     return Selection(kinds, notes)

@@ -40,7 +40,8 @@ def naming(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not text in the encoding {getattr(error, 'encoding', 'given')}. Pass the one it was saved in, "
-            "such as --encoding cp1252, utf-16 or gbk, or save it as UTF-8."
+            "such as --encoding cp1252, utf-16 or gbk, or save it as UTF-8. If it is no text file, save it as "
+            f"{FORMATS}, under that ending."
         ) from None
     except (ValueError, csv.Error) as error:
         raise ValueError(f"In {path}: {str(error).strip().rstrip('.')}.") from None

@@ -100,6 +100,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     notes = [
         *table.notes,
         *doubts.about_gaps(gaps, incomplete, seen),
+        *doubts.about_subtotals(levels),
         *doubts.about_codes(sample[list(schema.numbers)]),
     ]
     return Survey(table, schema, weight, rows, sample, notes)

@@ -23,7 +23,10 @@ class Workbook(Source):
             with self.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 sheet = self._choose_sheet(book, expected)
         except CalamineError:
-            raise ValueError("it is not a workbook, or is damaged or locked. Save it again as xlsx or CSV") from None
+            raise ValueError(
+                "it is not a workbook, is damaged or locked, or has a cell very far from its table. "
+                "Save the table again as xlsx or CSV"
+            ) from None
         require_few_columns(sheet.width)
         rows = _cells(sheet)
         skipped = self.dialect.skip_rows or 0

@@ -1,5 +1,7 @@
 """Tables as people save them: the clean file's result, or a message that names the cause."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,6 +79,11 @@ NOTED = {
     "a padded title": ("Homes sold,,,\n,,,\n" + CSV, "row 3 for the header"),
     "details of an export": ('"Source","A survey",\n\n"Updated","2024-06-28",\n\n' + CSV, "row 5 for the header"),
     "more comments than rows": ("# checked, and found; good\n" * 40 + CSV, "row 41 for the header"),
+    "more lines of text than rows": (
+        "line of the text\n" * 40 + TABLE.to_csv(index=False, sep=";"),
+        "row 41 for the header",
+    ),
+    "a title above aligned columns": ("Homes\n# price in year 2024\n" + TABLE.to_string(index=False), "row 3 for"),
     "names of groups above the names": ("house,house,place,sale\n" + CSV, "row 2 for the header"),
     "units below the names": (CSV.replace(LINES[0], f"{LINES[0]}\nm²,years,,k$"), "Skipped row 2"),
     "a labelled total": (CSV + TOTALS.format("Total"), "totals or averages at line 32"),
@@ -246,6 +253,7 @@ def test_other_ways_to_write_a_minus(negative, tmp_path):
         ["10-12", "13-15", "16-18"],
         ["1. Never Married", "2. Married", "3. Widowed"],
         ["10 Decks", "2 Decks", "6 Decks"],
+        ["25-", "35-", "45-"],
         ["1st", "2nd", "3rd"],
         ["2010-11", "2011-12", "2012-13"],
         ["08:00", "12:00", "18:00"],
@@ -267,6 +275,12 @@ def test_a_last_row_that_is_no_total_stays(tmp_path):
         assert ("Kept line 31" in assert_clean(tmp_path / "homes.csv", table=table)) == is_noted
     (tmp_path / "homes.csv").write_text(CSV + TOTALS.format("Total"))
     assert fitted_json(tmp_path / "homes.csv", "--target", "price", "--skip-footer", 0)["rows"] == 31
+
+
+def test_subtotals_among_the_rows_are_noted(tmp_path):
+    table = TABLE.replace({"Birch": "Subtotal"})
+    table.to_csv(tmp_path / "homes.csv", index=False)
+    assert "'Subtotal' in 'town'" in assert_clean(tmp_path / "homes.csv", table=table)
 
 
 def test_a_name_in_another_case_must_match_one_column(tmp_path):
@@ -378,3 +392,10 @@ def test_many_files_in_many_chunks_equal_one_table(tmp_path, monkeypatch):
     ):
         (tmp_path / "a.csv").write_text("\n".join([*lines[:row], line, *lines[row:]]))
         assert message in run("fit", tmp_path / "a.csv", "--target", "price", status=2).stderr
+
+
+def test_a_table_with_no_predictor_gives_the_mean_alone(tmp_path):
+    TABLE[["price"]].to_csv(tmp_path / "homes.csv", index_label="id")
+    result = run("fit", tmp_path / "homes.csv", "--target", "price", "--method", "analytic", "--json")
+    assert "mean alone" in result.stderr
+    assert_allclose(json.loads(result.stdout)["summary"]["intercept"]["mean"], TABLE["price"].mean())
