@@ -11,9 +11,11 @@ import pandas as pd
 from ...models.tabular.categories import labels, spells_booleans, truth_values
 from . import dates
 from .dialect import MISSING
-from .numbers import Numeral
+from .numbers import CLOCKS, Numeral
 from .sources import Source
 
+_NO_NUMBER = [".", "?"]
+"""How SAS and Stata, and the UCI repository, write a missing number. Among labels they are labels."""
 _TRUTH = ["true", "false"]
 _LONGEST_SHOWN = 60
 _HALF_A_CENTURY = pd.Timedelta(days=50 * 365)
@@ -74,6 +76,7 @@ class Cells:
             return Numbers(column.astype(float), no_text, {}, marks[0], no_text)
         stored = _stored_numbers(column)
         text = self.text(column[stored.isna()])
+        text = text[~text.isin(_NO_NUMBER)]
         if text.str.lower().isin(_TRUTH).any() and truth_values(self.text(column)).notna().all():
             return self.find_numbers(stored.fillna(truth_values(text)))
         numerals = {cell: numeral for cell in text.unique() if (numeral := Numeral.of(cell))}
@@ -115,7 +118,10 @@ class Cells:
 
     def _remark_on_numbers(self, column: pd.Series, found: Numbers) -> None:
         numerals = found.numerals.values()
-        if unit := next(iter(numerals)).unit:
+        unit = next(iter(numerals)).unit
+        if unit in CLOCKS:
+            self._source.remark("Read the times in {} as numbers, so that 1:30 is 1.5.", column)
+        elif unit:
             self._source.remark(f"Read {{}} as the numbers beside the {unit!r}.", column)
         if any(numeral.has_accountants_minus for numeral in numerals):
             self._source.remark("Read brackets, or a minus at the end, in {} as negative numbers.", column)
@@ -186,7 +192,7 @@ def _remedy(cell: str, name: object) -> str:
     if cell == name:
         return "The header is repeated there. Remove that line"
     if re.match(r"\d+:\d\d|\d+ days?\b", cell):
-        return "That is a time of day or a duration. Convert the column to a number, or leave it out with --drop"
+        return "Write a time or a duration as a number, or like 14:05, or leave the column out with --drop"
     if Numeral.of(cell):
         return "Its marks do not fit the other cells', or --decimal and --thousands. Correct it, or pass --categorical"
     return (

@@ -135,7 +135,7 @@ class Delimited(Source):
         if len(self.names) == 1 or "\n" not in "".join(row).rstrip():
             return False
         lines = [line for line in self._sep.join(row).split("\n") if line.strip()]
-        return all(line.count(self._sep) >= len(self.names) - 1 for line in lines)
+        return all(line.count(self._sep) + 1 in (len(self.names), len(row)) for line in lines)
 
     def _require_footer(self, line: int, row: layout.Row, later: Iterator[layout.Row]) -> None:
         """A line that does not fit may only be among those of --skip-footer, or a note with only notes below it."""

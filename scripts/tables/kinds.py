@@ -5,12 +5,13 @@ A column that is mostly numbers or dates counts as such, so that reading it name
 
 import re
 from enum import Enum, auto
+from typing import NamedTuple
 
 import pandas as pd
 
 from .cells import Cells, Numbers
 from .dates import SPELLINGS
-from .numbers import is_number
+from .numbers import CLOCKS, is_number
 
 
 class Kind(Enum):
@@ -30,14 +31,15 @@ _BRACKET = re.compile(
 """A label for a range: <25, 3+, 20-40, 5 or more."""
 _DEBT_OR_LABEL = re.compile(r"\d+-|\(\d+\)")
 """A column of nothing but 25- or (3) holds labels, not debts."""
-_NEARLY_NUMBER = re.compile(r"""['"=<>~≤≥ ]*[-+]?[\d.,]+[*"]?|\d+(?::\d\d)+(?:\.\d+)?(?: ?[AP]M)?|\d+ days?,? .*""")
+_NEARLY_NUMBER = re.compile(r"""['"=<>~≤≥ ]*[-+]?[\d.,]+[*"]?|[\d:]+ ?[AP]M|\d+ days?,? .*""")
 """A number with a mark beside it, a time of day, or a duration."""
 _MOST_LABELS = 25
 """With more distinct values than a questionnaire offers, '<5' is a detection limit among measurements."""
-_MOST_WORDED_LABELS = 10
+_MOST_NUMBERED_LABELS = 10
 """With more distinct values, '10 kg' is a measurement."""
 _MOST_STRAYS = 10
-"""With more distinct words among its numbers, a column holds codes, such as those of tickets."""
+_SHARE_OF_STRAYS = 0.1
+"""With more distinct words among its numbers than both allow, a column holds codes, such as those of tickets."""
 _DATES_TRIED = 200
 """Distinct cells. They are enough to tell dates from other text."""
 _NAMES_SHARE = 0.8
@@ -67,35 +69,68 @@ def _holds_dates(column: pd.Series, cells: Cells) -> bool:
     return bool(reading.notna().mean() >= 0.5)
 
 
+class _Tally(NamedTuple):
+    """A column's cells, as plain numbers and the rest."""
+
+    numbers: pd.Series
+    words: pd.Series
+    """How often each other text occurs."""
+    units: dict[str, str]
+    """Of the words that are a number with a unit."""
+
+    @classmethod
+    def of(cls, found: Numbers) -> "_Tally":
+        units = {cell: numeral.unit for cell, numeral in found.numerals.items() if numeral.has_word}
+        words = found.text[found.values[found.text.index].isna() | found.text.isin(units)]
+        return cls(found.values.drop(words.index).dropna(), words.value_counts(), units)
+
+    @property
+    def rows(self) -> int:
+        return int(len(self.numbers) + self.words.sum())
+
+    @property
+    def distinct(self) -> int:
+        return int(self.numbers.nunique() + len(self.words))
+
+    @property
+    def unit(self) -> str | None:
+        """The one unit that most of the words have."""
+        units = set(self.units.values())
+        return units.pop() if len(units) == 1 and len(self.units) > len(self.words) / 2 else None
+
+
 def _kind_of_text(found: Numbers) -> Kind:
-    units = {cell: numeral.unit for cell, numeral in found.numerals.items() if numeral.has_word}
-    is_word = found.values[found.text.index].isna() | found.text.isin(units)
-    words = found.text[is_word].value_counts()
-    numbers = found.values.drop(found.text.index[is_word]).dropna()
-    if found.text.str.fullmatch(_DEBT_OR_LABEL).sum() == found.values.count() > 0 and words.empty:
+    tally = _Tally.of(found)
+    if tally.words.empty and 0 < tally.rows == found.text.str.fullmatch(_DEBT_OR_LABEL).sum():
         return Kind.NUMBERED_CATEGORY
-    if all(map(is_number, words.index)):  # There are none, or only the flags' marks do not fit them.
+    if all(map(is_number, tally.words.index)):  # There are none, or only the flags' marks do not fit them.
         return Kind.NUMBER
+    if _are_labels(tally):
+        return Kind.NUMBERED_CATEGORY if len(tally.numbers) or tally.unit else Kind.CATEGORY
+    return Kind.NUMBER if tally.unit or _are_mostly_numbers(tally) else Kind.CATEGORY
 
-    rows = len(numbers) + words.sum()
-    distinct = numbers.nunique() + len(words)
-    is_repeated = distinct <= rows / 2
-    all_whole = (numbers % 1 == 0).all()
-    if distinct <= _MOST_LABELS and all_whole and words.index.str.fullmatch(_BRACKET).all():
-        return Kind.NUMBERED_CATEGORY if len(numbers) else Kind.CATEGORY
-    if len(units) > len(words) / 2 and len(set(units.values())) == 1:
-        is_labels = numbers.empty and is_repeated and distinct <= _MOST_WORDED_LABELS
-        return Kind.NUMBERED_CATEGORY if is_labels else Kind.NUMBER
-    if numbers.empty and is_repeated and distinct <= _MOST_LABELS:
-        return Kind.CATEGORY
 
-    spaced_units = [cell for cell, unit in units.items() if cell.endswith(f" {unit}")]
-    near = words[words.index.str.fullmatch(_NEARLY_NUMBER) | words.index.isin(spaced_units)]
-    if len(words) - len(near) > max(_MOST_STRAYS, distinct / 10):
-        return Kind.CATEGORY
-    by_row = (len(numbers) + near.sum()) / rows
-    by_value = (numbers.nunique() + len(near)) / distinct
-    return Kind.NUMBER if max(by_row, by_value) >= 0.5 else Kind.CATEGORY
+def _are_labels(tally: _Tally) -> bool:
+    """Whether a few values include a range, or are repeated and mostly words."""
+    if tally.distinct > _MOST_LABELS:
+        return False
+    if (tally.numbers % 1 == 0).all() and tally.words.index.str.fullmatch(_BRACKET).any():
+        return True
+    may_be_measurements = len(tally.numbers) > 0 or tally.unit not in (None, *CLOCKS)
+    if may_be_measurements and tally.distinct > _MOST_NUMBERED_LABELS:
+        return False
+    return tally.distinct <= tally.rows / 2 and len(tally.numbers) < tally.rows / 2
+
+
+def _are_mostly_numbers(tally: _Tally) -> bool:
+    """By row or by distinct value. A number with a mark or a unit beside it counts as one."""
+    measures = [cell for cell, unit in tally.units.items() if cell.endswith(f" {unit}") or unit in CLOCKS]
+    near = tally.words[tally.words.index.str.fullmatch(_NEARLY_NUMBER) | tally.words.index.isin(measures)]
+    if len(tally.words) - len(near) > max(_MOST_STRAYS, _SHARE_OF_STRAYS * tally.distinct):
+        return False
+    by_row = (len(tally.numbers) + near.sum()) / tally.rows
+    by_value = (tally.numbers.nunique() + len(near)) / tally.distinct
+    return bool(max(by_row, by_value) >= 0.5)
 
 
 def reason_to_leave_out(column: pd.Series, kind: Kind, cells: Cells) -> str | None:
@@ -105,9 +140,9 @@ def reason_to_leave_out(column: pd.Series, kind: Kind, cells: Cells) -> str | No
     if kind == Kind.NUMBER and str(column.name).lower() in _INDEX_NAMES:
         values = cells.find_numbers(column).values
         if len(values) > 2 and values.is_unique and (values % 1 == 0).all():
-            return "a different name or number in nearly every row is not a predictor"
+            return "whole numbers under such a name only count the rows"
     if kind == Kind.CATEGORY and not isinstance(column.dtype, pd.CategoricalDtype):
         text = cells.text(column)
         if text.nunique() > _NAMES_SHARE * len(text):
-            return "a different name or number in nearly every row is not a predictor"
+            return "a different name in nearly every row is not a predictor"
     return None

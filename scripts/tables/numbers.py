@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1.234,5 or $1,234.50 or (12%)."""
+"""Numbers as people write them: 1.234,5 or $1,234.50 or (12%) or 2:55:10."""
 
 import math
 import re
@@ -13,6 +13,9 @@ _NUMERAL = re.compile(
          (?P<unit>{_CURRENCY}|(?:[%‰°℃㎡]|[^\W\d_])[^\s\d]{{0,7}}[23]?)?""",
     re.VERBOSE,
 )
+CLOCKS = ("h:mm", "h:mm:ss")
+"""The units of a time of day or a duration. It is counted in its first field, whether that is hours or minutes."""
+_CLOCK = re.compile(r"\d+(?::[0-5]\d){1,2}(?:\.\d+)?")
 _ACCOUNTANTS_MINUS = re.compile(r"\(([^-+]+)\)|([^-+]+)-")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _TO_ASCII = _FULL_WIDTH | str.maketrans("−–’\xa0\u2009\u202f", "--'   ")
@@ -25,12 +28,14 @@ class Numeral(NamedTuple):
     sign: int
     digits: str
     unit: str
-    """A currency sign, a % or a short word. It is '' for a bare number."""
+    """A currency sign, a %, a short word or one of ``CLOCKS``. It is '' for a bare number."""
     has_accountants_minus: bool
 
     @classmethod
     def of(cls, cell: str) -> "Numeral | None":
         text = cell.translate(_TO_ASCII).strip()
+        if _CLOCK.fullmatch(text):
+            return cls(1, text, CLOCKS[text.count(":") - 1], has_accountants_minus=False)
         debit = _ACCOUNTANTS_MINUS.fullmatch(text)
         parts = _NUMERAL.fullmatch(debit[1] or debit[2] if debit else text)
         if parts is None or (parts["sign"] and parts["later_sign"]):
@@ -46,6 +51,8 @@ class Numeral(NamedTuple):
 
     def value(self, decimal: str, thousands: str | None = None) -> float:
         """It is nan if the digits do not fit these marks. Without ``thousands``, any usual mark may group them."""
+        if self.unit in CLOCKS:
+            return sum(float(field) / 60**k for k, field in enumerate(self.digits.split(":")))
         match = _pattern(decimal, thousands).fullmatch(self.digits)
         if match is None:
             return math.nan

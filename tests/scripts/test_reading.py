@@ -50,7 +50,10 @@ SAME = {
         ["--drop", "essay"],
     ),
     "a tab in every row's cell": (TABLE.assign(note="see\tabove").to_csv(index=False), ["--drop", "note"]),
-    "a cell of two lines": (TABLE.assign(note="one, two\nthree").to_csv(index=False), ["--drop", "note"]),
+    "a cell of two lines": (
+        TABLE.assign(note="one, two, three\nfour, five, six, seven, eight, nine").to_csv(index=False),
+        ["--drop", "note"],
+    ),
     "spaces, and a tab before the last field": (
         "".join("\t".join(line.replace(",", "   ").rsplit("   ", 1)) + "\n" for line in LINES),
         [],
@@ -98,6 +101,7 @@ NOTED = {
     "a currency sign behind": (rewritten("area", "{}\xa0€".format), "'area' as the numbers beside the '€'"),
     "percentages": (rewritten("age", "{}%".format), "'age' as the numbers beside the '%'"),
     "a unit": (rewritten("area", "{} m²".format), "'area' as the numbers beside the 'm²'"),
+    "durations": (rewritten("area", lambda x: f"{int(x)}:{round(x % 1 * 60):02}:00"), "1:30 is 1.5"),
     "a target in capitals": (CSV.replace("price", "PRICE"), "'PRICE' for 'price'"),
 }
 
@@ -121,7 +125,7 @@ REFUSED = {
         'x,price\n"1,250",3\n"2,500",5\n"7,125",4\n',
         ["two ways", "'1,250' at line 2", "--decimal", "--thousands"],
     ),
-    "times of day": (rewritten("area", lambda x: f"{int(x) // 60}:{int(x) % 60:02}"), ["'area'", "time", "line 2"]),
+    "times of day": (rewritten("area", lambda x: f"{int(x) // 60}:{int(x) % 60:02} PM"), ["'area'", "time", "line 2"]),
     "infinity": (with_cell("area", 2, "inf"), ["'area'", "line 4"]),
     "dates in two spellings": (
         TABLE.assign(sold=np.resize(["3 Jan 2024", "Feb 5, 2024"], 30)).to_csv(index=False),
@@ -195,6 +199,12 @@ def test_missing_values_are_counted_by_column(tmp_path):
     assert_clean(tmp_path / "homes.csv", *flags, table=TABLE[4:])
 
 
+@pytest.mark.parametrize("mark", [".", "?"])
+def test_a_lone_mark_among_numbers_is_missing(mark, tmp_path):
+    (tmp_path / "homes.csv").write_text(with_cell("area", 0, mark))
+    assert "Dropped 1 row of 30 for missing values in 'area'" in assert_clean(tmp_path / "homes.csv", table=TABLE[1:])
+
+
 def test_none_is_a_category_and_na_can_be_one(tmp_path):
     table = TABLE.replace({"Ash": "NA", "Birch": "None"})
     table.to_csv(tmp_path / "homes.csv", index=False)
@@ -254,6 +264,8 @@ def test_other_ways_to_write_a_minus(negative, tmp_path):
         ["1. Never Married", "2. Married", "3. Widowed"],
         ["10 Decks", "2 Decks", "6 Decks"],
         ["25-", "35-", "45-"],
+        ["never", "<1", "1", "2", "5+"],
+        ["car", "truck", "van", "1", "2"],
         ["1st", "2nd", "3rd"],
         ["2010-11", "2011-12", "2012-13"],
         ["08:00", "12:00", "18:00"],
