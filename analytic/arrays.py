@@ -1,6 +1,6 @@
 """Array types and the few helpers that every module shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import cache
 from threading import Lock
@@ -8,12 +8,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
+Scales = Mapping[str, Array]
+"""Each scale by its name, with a value for each draw."""
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 EPSILON = float(np.finfo(float).eps)
+TINY = 1e-300
+"""Stands in for 0 in a divisor or under a logarithm."""
 LOG_2PI = float(np.log(2 * np.pi))
 BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
@@ -26,9 +31,20 @@ def blocks(count: int, cells_each: int) -> Iterator[slice]:
         yield slice(start, min(start + step, count))
 
 
+def dense(rows: Any) -> Array:
+    """A block of rows, which may be cut from a sparse matrix."""
+    return np.asarray(rows.toarray() if issparse(rows) else rows)
+
+
 def sum_of_squares(values: Array) -> Array:
     """Sum the squares along the last axis, without a temporary copy."""
     return np.asarray(np.einsum("...i,...i->...", values, values))
+
+
+def weighted_mean(mass: Array, values: Array) -> Array:
+    """Along the first axis. It is taken about the heaviest value, so its rounding scales with the spread alone."""
+    heaviest = values[mass.argmax()]
+    return np.asarray(heaviest + mass @ (values - heaviest))
 
 
 def log_sum_exp(values: Array) -> Array:
@@ -47,7 +63,9 @@ class _OneThread:
     """BLAS's limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._limit = Lock(), 0, ExitStack()
+        self._lock = Lock()
+        self._holders = 0
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from .functions import Contrast
 
 MOST_CATEGORIES = 500

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from .categories import labels, spells_booleans, truth_values
 from .dates import Clock, DateStyle, holds_dates
 

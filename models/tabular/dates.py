@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from .frames import place
 
 _ISO = "ISO8601"

@@ -9,10 +9,8 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from ...analytic import AnalyticRegressor
-from ...analytic.arrays import Array
-from ...analytic.base import BayesianRegressor, unchanged_on_error
-from ...analytic.errors import listed, warn
-from ..settings import whole_number
+from ...analytic.interface import Array, BayesianRegressor, Terms, listed, unchanged_on_error, warn
+from ..samplers.settings import whole_number
 from . import targets
 from .encoding import Encoding
 from .expression import Expression
@@ -103,6 +101,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
+        self.estimator_.set_terms(Terms(lower=encoding.lower_terms()))
 
     def _warn_of_notes(self) -> None:
         for note in self.encoding_.notes:

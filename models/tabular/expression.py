@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from . import functions, transforms
 from .columns import Reader
 from .frames import place

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from .expression import Expression
 from .quoting import Aliases
 from .terms import INTERCEPT, Expansion, Term, expression_at, is_leaf

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 
 
 def as_frame(X: Any) -> pd.DataFrame:

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analytic.arrays import Array
-from ...analytic.errors import listed
+from ...analytic.interface import Array, listed
 
 ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "I": np.asarray,

@@ -7,8 +7,7 @@ from itertools import islice
 
 import pandas as pd
 
-from ...analytic.arrays import Array
-from ...analytic.errors import listed
+from ...analytic.interface import Array, listed
 from . import columns, dates
 from .columns import Reader
 from .encoding import MOST_FEATURES, Encoding

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from . import categories
 from .columns import Reader
 from .expression import Evaluation, Expression

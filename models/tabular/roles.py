@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from . import learning, targets
 from .columns import Reader
 from .encoding import Encoding

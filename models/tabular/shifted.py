@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 
 
 @dataclass(frozen=True)

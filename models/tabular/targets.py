@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
-from ...analytic.errors import listed, warn
+from ...analytic.interface import Array, listed, warn
 from .columns import holds_numbers
 from .encoding import Encoding
 from .expression import Expression

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 
 
 class Extent(Enum):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from .functions import NotAllowedError
 
 Constants = dict[str, Any]

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...analytic import AnalyticRegressor
-from ...analytic.errors import listed
-from ...analytic.inputs import check_rows
-from ...models import assessment
+from ...analytic.interface import LeaveOneOut, listed
+from ...models.loo import leave_one_out
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.formula import target_of
 from .. import terminal
@@ -40,7 +39,7 @@ class _Candidate(NamedTuple):
 
 class _Score(NamedTuple):
     candidate: _Candidate
-    loo: assessment.LeaveOneOut
+    loo: LeaveOneOut
     held_out: HeldOut | None
 
 
@@ -126,14 +125,14 @@ def _score_all(
     return scores, notes
 
 
-def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> assessment.LeaveOneOut:
+def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> LeaveOneOut:
     if model.prior_.noise == 0.0:
         raise ValueError("The columns fit y exactly, so there is no predictive density.")
-    rows = check_rows(model.estimator_, *model.training_rows(sample, None, None), reset=False)
-    return assessment.leave_one_out(model.estimator_.state_, rows)
+    rows = model.estimator_.observed_rows(*model.training_rows(sample, None, None))
+    return leave_one_out(model.estimator_.state_, rows)
 
 
-def _warnings(model: TableRegressor, score: assessment.LeaveOneOut) -> list[str]:
+def _warnings(model: TableRegressor, score: LeaveOneOut) -> list[str]:
     messages = [] if isinstance(model.estimator_, AnalyticRegressor) else model.diagnostics_.warnings
     if score.unreliable:
         messages.append(

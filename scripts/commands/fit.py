@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ...analytic.distributions.frozen import interval_levels
+from ...analytic.interface import interval_levels
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from .. import terminal

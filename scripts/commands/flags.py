@@ -68,7 +68,7 @@ def saved_model(path: Path) -> TableRegressor:
     model = models.load(model_file(path))
     if isinstance(model, TableRegressor):
         return model
-    table, names = TableRegressor(model), model._features()
+    table, names = TableRegressor(model), model.feature_names()
     model.feature_names_in_ = np.array(names, dtype=object)
     table.estimator_, table.encoding_ = (
         model,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analytic.distributions.frozen import interval_levels
+from ...analytic.interface import interval_levels
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ..result import HeldOut

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ..text import counted
 from .footer import TOTAL
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ...analytic.arrays import Array
+from ...analytic.interface import Array
 from .cells import Cells
 from .numbers import is_number
 from .sources import Source

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from . import layout, numbers
 from .dialect import Dialect
 

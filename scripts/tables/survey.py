@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ...models.tabular.categories import require_few_categories
 from . import doubts
 from .sources import naming, rows_per_chunk

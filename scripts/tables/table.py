@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from ...models import progress
 from . import footer, sources
 from .cells import Cells

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ...analytic.errors import listed
+from ...analytic.interface import listed
 from . import layout
 from .sources import Advance, Source, require_few_columns
 

@@ -1,0 +1,92 @@
+"""Running a kernel: several chains, each in a thread."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ....analytic.interface import Array, Draws, Whitening, blocks, one_thread, repeated
+from ...inference_data import Chains
+from ...progress import bar
+from ..coordinates import Coordinates
+from ..settings import Settings
+from .kernels import Kernel, kernel_for
+
+_WORK_PER_CALL = 1e9
+"""Compiled code sees neither Ctrl-C nor the progress bar, so it returns after this many multiplications."""
+_LEAST_WORK = 1e4
+"""What a draw costs however small the model, in random numbers and logarithms, counted as multiplications."""
+_DISPERSION = 2.0
+"""The coefficients start this many times as dispersed as their posterior, so that R-hat can see a chain that sticks."""
+
+_compiled: set[type[Kernel]] = set()
+"""The kernels that this process has compiled, or loaded from disk."""
+
+
+def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]:
+    """The chains, and the seconds that they took, compiling aside. The result does not depend on ``cores``."""
+    kernel = kernel_for(coordinates)
+    *generators, rng = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
+    starts = [kernel.init(_starting_point(coordinates, generator)) for generator in generators]
+    if type(kernel) not in _compiled:
+        with bar("Compiling", None, settings.progress):
+            kernel.advance(starts[0], 0, False, rng)
+        _compiled.add(type(kernel))
+
+    began = time.perf_counter()
+    with one_thread():
+        trace = _run_chains(kernel, starts, generators, settings)
+        draws = kernel.complete(trace, rng)
+        runs = blocks(len(trace), coordinates.regression.size)
+        lp = np.concatenate([coordinates.log_density(draws.take(run)) for run in runs])
+    shape = (settings.chains, settings.draws)
+    stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
+    return Chains(draws, settings.chains, stats), time.perf_counter() - began
+
+
+def _starting_point(coordinates: Coordinates, rng: np.random.Generator) -> Draws:
+    regression = coordinates.regression
+    scales = repeated(coordinates.guide.start(rng), 1)
+    z = _DISPERSION * rng.standard_normal((1, regression.size))
+    return Draws(Whitening(regression, scales).theta(z), scales)
+
+
+def _run_chains(kernel: Kernel, starts: list[Any], generators: list[np.random.Generator], settings: Settings) -> Array:
+    """Their traces after warm-up, end to end."""
+    stop = threading.Event()
+    total = settings.chains * (settings.tune + settings.draws)
+    with bar("Sampling", total, settings.progress) as report, ThreadPoolExecutor(settings.cores) as pool:
+        try:
+            running = [
+                pool.submit(_run_chain, kernel, start, settings, rng, report, stop)
+                for start, rng in zip(starts, generators, strict=True)
+            ]
+            return np.vstack([part for chain in running for part in chain.result()])
+        finally:
+            stop.set()  # After Ctrl-C or an error, the pool would otherwise wait for every chain to finish.
+
+
+def _run_chain(
+    kernel: Kernel,
+    state: Any,
+    settings: Settings,
+    rng: np.random.Generator,
+    report: Callable[[float], None],
+    stop: threading.Event,
+) -> list[Array]:
+    """One chain's trace after warm-up, in parts."""
+    per_call = math.ceil(_WORK_PER_CALL / (_LEAST_WORK + kernel.work))
+    parts = []
+    for tuning, length in ((True, settings.tune), (False, settings.draws)):
+        for done in range(0, length, per_call):
+            if stop.is_set():
+                return []
+            state, trace = kernel.advance(state, min(per_call, length - done), tuning, rng)
+            report(len(trace))
+            if not tuning:
+                parts.append(trace)
+    return parts
