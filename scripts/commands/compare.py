@@ -19,6 +19,9 @@ from ..text import counted, rounded
 from . import ignored, training
 from .flags import estimator
 
+_DEFAULT_PRIORS = ("gaussian", "laplace", "flat")
+_EXACT_PRIORS = ("gaussian", "flat")
+"""Their leave-one-out densities have a formula. Any other prior needs draws."""
 _MOST_ROWS = 20_000
 """Those that leave-one-out scores."""
 _COVERAGE = 0.95
@@ -48,7 +51,7 @@ def compare(flags: dict[str, Any]) -> None:
     _require_one_target(flags["formula"])
     if flags["formula"] and set(flags["degree"]) - {1}:
         raise ValueError("--degree cannot go with --formula. Use poly() there, and give a formula for each degree.")
-    priors = dict.fromkeys(flags["prior"] or ("gaussian", "laplace", "flat"))
+    priors = dict.fromkeys(flags["prior"] or _DEFAULT_PRIORS)
     degrees = dict.fromkeys(flags["degree"] or ((1,) if flags["formula"] else (1, 2, 3)))
     candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees)]
 
@@ -102,7 +105,7 @@ def _score_all(
     errors = []
     seen = set()
     for candidate in candidates:
-        template = estimator(data.flags, candidate.prior, "mcmc" if candidate.prior == "laplace" else "analytic")
+        template = estimator(data.flags, candidate.prior, "analytic" if candidate.prior in _EXACT_PRIORS else "mcmc")
         try:
             model = training.train(TableRegressor(template, candidate.formula, degree=candidate.degree), data)
             key = (candidate.formula, candidate.prior, len(model.encoding_.features))

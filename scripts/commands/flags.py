@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ... import analytic, models
+from ...analytic.interface import PRIORS
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
@@ -45,13 +46,23 @@ def _value(text: str | None, flag: str) -> Any:
         ) from None
 
 
+def _prior(flags: dict[str, Any], name: str) -> Any:
+    mean = _value(flags["prior_mean"], "--prior-mean")
+    scale = _value(flags["prior_scale"], "--prior-scale")
+    family = PRIORS.kinds[name]
+    if issubclass(family, analytic.WeightPrior):
+        return family(mean, scale, relative_to_noise=flags["relative"])
+    is_the_only_prior = flags["prior"] == name  # In ``compare``, the mean and scale are meant for the others.
+    if is_the_only_prior and (mean or scale is not None):
+        raise ValueError(
+            f"A {name} prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace."
+        )
+    return name
+
+
 def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
-    mean, scale = _value(flags["prior_mean"], "--prior-mean"), _value(flags["prior_scale"], "--prior-scale")
-    if prior == "flat" and (mean or scale is not None) and flags["prior"] == "flat":
-        raise ValueError("A flat prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace.")
-    family = {"gaussian": analytic.Gaussian, "laplace": analytic.Laplace}.get(prior)
     options = {
-        "prior": family(mean, scale, relative_to_noise=flags["relative"]) if family else "flat",
+        "prior": _prior(flags, prior),
         "noise": _value(flags["noise"], "--noise"),
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],

@@ -1,5 +1,6 @@
 """A prior that is defined here, outside the package: a Student-t on the weights."""
 
+import json
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import stats
 from bayestwin.analytic import AnalyticRegressor, Laplace, WeightPrior
 from bayestwin.analytic.interface import PRIORS
 from bayestwin.models import MCMCRegressor, families, load, plots, pymc_prior, save
-from support import normalised, regression
+from support import normalised, regression, run
 
 X, Y = regression(12, 2)
 
@@ -58,6 +59,15 @@ def test_its_draws_and_its_mode_are_those_of_brute_force(model):
         error = (weights**power).mean(axis=(0, 1)) - mass @ grid**power
         assert (np.abs(error) < 4 * array_stats.mcse(weights**power, chain_axis=0, draw_axis=1)).all()
     assert np.abs(model.map_coef_ - grid[mass.argmax()]).max() <= 0.3
+
+
+def test_the_commands_know_it_by_name(heavy_tailed, tmp_path):
+    data = tmp_path / "data.csv"
+    pd.DataFrame(X, columns=["a", "b"]).assign(y=Y).to_csv(data, index=False)
+    flags = [data, "--target", "y", "--prior-scale", 6, "--noise", 300, "--degree", 1, "--seed", 0]
+    assert "'heavy-tailed'" in run("fit", *flags, "--prior", "unknown", status=2).stderr
+    ranked = json.loads(run("compare", *flags, "--prior", "heavy-tailed", "--prior", "flat", "--json").stdout)
+    assert {model["prior"] for model in ranked["models"]} == {"heavy-tailed", "flat"}
 
 
 def test_it_is_checked_without_a_twin(model):
