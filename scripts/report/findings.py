@@ -25,6 +25,8 @@ class Computation(NamedTuple):
 
 def predictors(result: Result) -> Predictors:
     fitted, encoding, level = result.model.estimator_.state_, result.model.encoding_, percent(result.prob)
+    if not encoding.features:
+        return Predictors("The model has no predictors, so only its intercept and its noise are fitted.", [], "")
     first, spread = int(fitted.regression.model.intercept), fitted.data.spread(centred=True)[:-1]
     mean = fitted.data.mean[:-1]
     table = result.summary.iloc[first : first + len(spread)].set_axis(encoding.features)

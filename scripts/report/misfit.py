@@ -36,7 +36,7 @@ def signs(residuals: Residuals, prob: float) -> list[str]:
     axes = pd.DataFrame(
         np.column_stack([residuals.predicted, residuals.X]), columns=["the predicted value", *residuals.X.columns]
     )
-    axes = axes.loc[:, axes.std() > 0]
+    axes = axes.loc[:, axes.nunique() > 1]
     axes = (axes - axes.mean()) / axes.std()
     found = [
         _curved(residuals, axes),
@@ -72,6 +72,8 @@ def _curved(residuals: Residuals, axes: pd.DataFrame) -> str | None:
 
 def _uneven(residuals: Residuals, axes: pd.DataFrame) -> str | None:
     """The rank correlation between a residual's size and each column."""
+    if axes.empty:
+        return None
     correlation = axes.rank().apply(lambda column: np.corrcoef(column, stats.rankdata(np.abs(residuals.scores)))[0, 1])
     correlation = correlation.to_numpy(dtype=float).ravel()
     if (j := _strongest(correlation * np.sqrt(len(axes) - 1), correlation, 0.1)) is None:

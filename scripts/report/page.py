@@ -35,7 +35,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
             f"The coefficients rest on all rows. Residuals, the predictive check and leave-one-out use {which} "
             f"{counted(found.rows, 'new row' if updated else 'row')}."
         )
-    drawn = {"forest": plots.plot_forest(model, result.prob)}
+    drawn = {"forest": plots.plot_forest(model, result.prob)} if model.encoding_.features else {}
     values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
     if fitted.regression.model.noise != 0.0:
         X, y, counts = model.training_rows(sample, None, None)

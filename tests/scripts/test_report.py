@@ -132,3 +132,13 @@ def test_an_exact_fit_still_gets_a_report(tmp_path, flags):
     pd.DataFrame(X, columns=["a", "b"]).assign(y=X.sum(axis=1)).to_csv(tmp_path / "exact.csv", index=False)
     run("fit", tmp_path / "exact.csv", "--target", "y", *flags, "--out", tmp_path)
     assert "fit the target exactly" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_mean_alone_gets_a_report(tmp_path):
+    pd.DataFrame({"y": regression(200, 1)[1]}).to_csv(tmp_path / "y.csv", index=False)
+    run("fit", tmp_path / "y.csv", "--formula", "y ~ 1", "--method", "analytic", "--out", tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "The model has no predictors" in page
+    assert "Forest plot" not in page
+    assert "Posterior densities" in page
