@@ -14,8 +14,8 @@ from .dialect import MISSING
 from .numbers import CLOCKS, Numeral
 from .sources import Source
 
-_NO_NUMBER = [".", "?"]
-"""How SAS and Stata, and the UCI repository, write a missing number. Among labels they are labels."""
+_NO_NUMBER = [".", "?", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
+"""How SAS, Stata, the UCI repository and spreadsheets write that there is no number. Among labels they are labels."""
 _TRUTH = ["true", "false"]
 _LONGEST_SHOWN = 60
 _HALF_A_CENTURY = pd.Timedelta(days=50 * 365)

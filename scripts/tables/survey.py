@@ -96,7 +96,8 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     for name, known in levels.items():
         if not schema.categories[name]:
             _require_distinct_spellings(name, known)
-    sample = lottery.rows.astype({name: pd.CategoricalDtype(_ordered(known)) for name, known in levels.items()})
+    orders = {name: _ordered(known, table.declared_levels(name)) for name, known in levels.items()}
+    sample = lottery.rows.astype({name: pd.CategoricalDtype(order) for name, order in orders.items()})
     notes = [
         *table.notes,
         *doubts.about_gaps(gaps, incomplete, seen),
@@ -106,7 +107,10 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     return Survey(table, schema, weight, rows, sample, notes)
 
 
-def _ordered(levels: set[str]) -> list[str]:
+def _ordered(levels: set[str], declared: list[str]) -> list[str]:
+    """As the file declares them, or else sorted: by value, if all are numbers."""
+    if levels <= set(declared):
+        return [level for level in declared if level in levels]
     names = pd.Series(sorted(levels))
     numbers = pd.to_numeric(names, errors="coerce")
     return list(names if numbers.isna().any() else names[numbers.argsort(kind="stable")])
@@ -114,9 +118,10 @@ def _ordered(levels: set[str]) -> list[str]:
 
 def _require_distinct_spellings(name: str, levels: set[str]) -> None:
     spellings = pd.Series(sorted(levels), dtype="str")
-    twins = spellings[spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ").duplicated(keep=False)]
+    plain = spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ")
+    twins = spellings[plain.str.removesuffix(".").duplicated(keep=False)]
     if len(twins):
         raise ValueError(
-            f"The column {name!r} has categories that differ only in case or spacing: {listed(twins)}. "
-            "Spell them alike, or pass --categorical to keep them apart."
+            f"The column {name!r} has categories that differ only in case, spacing or a last full stop: "
+            f"{listed(twins)}. Spell them alike, or pass --categorical to keep them apart."
         )

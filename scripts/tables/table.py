@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...analytic.interface import listed
 from ...models import progress
+from ...models.tabular.categories import labels
 from . import footer, sources
 from .cells import Cells
 from .columnar import Parquet, Stata
@@ -50,6 +51,8 @@ class Schema:
 
 
 def _open_source(path: Path, dialect: Dialect, expected: Collection[str]) -> Source:
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Pass the files in it, as in {path / '*.parquet'}")
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. Pass the path of a {FORMATS} file.")
     ending = path.suffix.lower()
@@ -118,6 +121,15 @@ class Table:
             for chunk in _raw_chunks(source, text=(), advance=lambda _: None, every_row=False):
                 return chunk
             raise ValueError("there are no rows below the header. Pass a table with data")
+
+    def declared_levels(self, name: str) -> list[str]:
+        """A column's categories in the order that the first file gives them, if its format has such a thing."""
+        if not isinstance(self.sources[0], Parquet | Stata):
+            return []
+        column = self.first_chunk[self.places([name])[name]]
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return []
+        return list(labels(pd.Series(column.cat.categories)).unique())
 
     def chunks(self, schema: Schema, description: str, *, every_row: bool) -> Iterator[tuple[Path, pd.DataFrame]]:
         """Blank rows and totals are no observations, but a prediction for ``every_row`` must keep their places."""

@@ -79,6 +79,21 @@ def test_parquet_categories_of_integers_stay_categories(tmp_path):
     assert_clean(tmp_path / "homes.parquet", table=table)
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "dta"])
+def test_the_baseline_is_the_first_declared_level_with_rows(suffix, tmp_path):
+    path = tmp_path / f"homes.{suffix}"
+    table = TABLE.assign(town=pd.Categorical(TABLE["town"], ["Elm", "Cedar", "Ash", "Birch"]))
+    if suffix == "dta":
+        table.to_stata(path, write_index=False)
+    else:
+        table.to_parquet(path)
+    assert list(fitted_json(path, "--formula", "price ~ town")["summary"])[1:3] == ["town[T.Ash]", "town[T.Birch]"]
+
+
+def test_a_folder_is_named_as_one(tmp_path):
+    assert "is a folder. Pass the files" in refusal(tmp_path)
+
+
 @pytest.mark.parametrize("name", [None, "__null_dask_index__", "parcel"])
 def test_a_parquet_index_is_no_predictor(name, tmp_path):
     TABLE.set_axis(pd.Index(np.arange(30) ** 2, name=name)).to_parquet(tmp_path / "homes.parquet")

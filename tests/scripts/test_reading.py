@@ -146,6 +146,7 @@ REFUSED = {
     "a long first row": (CSV.replace(LINES[1], "50,5,3,Ash,100,5"), ["line 2 has 6 fields"]),
     "an unclosed quote": (CSV.replace("Birch", '"Birch', 1), ["line 3"]),
     "two spellings": (with_cell("town", 0, "ash"), ["'Ash', 'ash'"]),
+    "a full stop after one label": (with_cell("town", 0, "Ash."), ["'Ash', 'Ash.'", "--categorical"]),
     "repeated names": (CSV.replace("age", "area"), ["several columns called 'area'"]),
     "a nameless column": (CSV.replace("age", ""), ["column 2 holds data but has no name"]),
     "no header": ("\n".join(LINES[1:]), ["no column 'price'", "add a header"]),
@@ -199,7 +200,7 @@ def test_missing_values_are_counted_by_column(tmp_path):
     assert_clean(tmp_path / "homes.csv", *flags, table=TABLE[4:])
 
 
-@pytest.mark.parametrize("mark", [".", "?"])
+@pytest.mark.parametrize("mark", [".", "?", "#DIV/0!"])
 def test_a_lone_mark_among_numbers_is_missing(mark, tmp_path):
     (tmp_path / "homes.csv").write_text(with_cell("area", 0, mark))
     assert "Dropped 1 row of 30 for missing values in 'area'" in assert_clean(tmp_path / "homes.csv", table=TABLE[1:])
