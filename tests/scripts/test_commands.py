@@ -170,8 +170,8 @@ def test_predict_in_a_new_process_with_the_training_file_gone(saved, data):
 def test_a_failed_prediction_leaves_the_earlier_output(saved, data, tmp_path):
     run("predict", saved, data, "--out", tmp_path / "out.csv")
     before = (tmp_path / "out.csv").read_text()
-    TABLE.assign(town=[*TABLE["town"][:-1], "Elm"]).to_csv(data, index=False)
-    assert "'Elm' at line 61" in run("predict", saved, data, "--out", tmp_path / "out.csv", status=2).stderr
+    TABLE.assign(age=[*TABLE["age"][:-1], "old"]).to_csv(data, index=False)
+    assert "'old' at line 61" in run("predict", saved, data, "--out", tmp_path / "out.csv", status=2).stderr
     assert (tmp_path / "out.csv").read_text() == before
     assert "would overwrite an input" in run("predict", saved, data, "--out", data, status=2).stderr
 
@@ -181,7 +181,9 @@ def test_update_equals_one_fit_under_the_first_encoding(saved, data, tmp_path):
     new.iloc[:, ::-1].to_csv(data, index=False)
     assert "Check: pass" in run("update", saved, data, "--out", tmp_path / "next").stdout
     both = pd.concat([TABLE, new])
-    expected = AnalyticRegressor().fit(load(saved).transform(both), np.log(both["price"]))
+    first = load(saved)
+    expected = AnalyticRegressor().set_terms(first.estimator_.arguments().terms)
+    expected.fit(first.transform(both), np.log(both["price"]))
     assert_allclose(load(tmp_path / "next/model.nc").twin_.coef_, expected.coef_, rtol=1e-8)
 
 
