@@ -213,7 +213,7 @@ def _mean_row(rows: Rows) -> float:
 
 def group_columns(groupings: Sequence[Grouping], X: Array) -> list[tuple[Array, Array]]:
     """For each grouping, each row's level and its row of Z. They are the last columns of X."""
-    result = []
+    result: list[tuple[Array, Array]] = []
     stop = X.shape[1]
     for grouping in reversed(groupings):
         start = stop - len(grouping.terms)

@@ -37,7 +37,7 @@ def _laplace(x: Array, rng: np.random.Generator) -> Array:
     half = rng.standard_normal(x.shape) ** 2 / 2
     distance = np.abs(x)
     root = distance + half + np.sqrt(half * (half + 2 * distance))
-    return np.where(rng.uniform(size=x.shape) * (root + distance) <= root, root, distance**2 / root)
+    return np.asarray(np.where(rng.uniform(size=x.shape) * (root + distance) <= root, root, distance**2 / root))
 
 
 LOCAL_VARIANCES: dict[str, Callable[[Array, np.random.Generator], Array] | None] = {

@@ -21,7 +21,7 @@ class Probes(NamedTuple):
 
 
 def _every_third(count: int) -> Array:
-    return (np.arange(count) % 3 == 1).astype(float)
+    return np.asarray(np.arange(count) % 3 == 1, dtype=float)
 
 
 def coefficients(regression: Regression, count: int) -> Probes:
