@@ -1,8 +1,8 @@
 """From a raw DataFrame, with categories and formulas, to the numeric columns that the estimators take.
 
-formula, terms, quoting                      a formula's text, parsed into terms
-expression, functions, transforms            the arithmetic inside one term
-frames, columns, categories, dates           a table's cells, as numbers, levels or dates
+formula, terms, bars, quoting                a formula's text, parsed into terms
+expression, functions, transforms, smooths   the arithmetic inside one term
+frames, columns, categories, groups, dates   a table's cells, as numbers, levels or dates
 roles, training, learning, levels, products  what is settled once, from the training table
 encoding, format_1                           the result, applied to any table, and its JSON
 estimator, targets, shifted                  TableRegressor

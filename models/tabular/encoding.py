@@ -1,8 +1,9 @@
 """The encoding that is learned from the training table, and applied unchanged to every later one."""
 
 import math
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, listed
+from ...analytic.interface import INTERCEPT, Array, Grouping, Terms, listed
 from . import categories, functions, transforms
 from .categories import UNSEEN, labels
 from .columns import Reader
@@ -18,9 +19,12 @@ from .dates import Clock, DateStyle
 from .expression import Evaluation, Expression, State
 from .formula import Block, Factor
 from .frames import place, require_columns
+from .groups import Effects, Group
 from .products import Product
 
 MOST_FEATURES = 5_000
+MOST_GROUP_TERMS = 20
+"""Effects for each level of one grouping. With their correlations, so many have 210 scales to learn."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Encoding:
     weight: str | None
     state: State = field(default_factory=dict)
     offsets: tuple[Expression, ...] = ()
+    groups: list[Group] = field(default_factory=list)
     reader: Reader = field(default_factory=Reader)
     products: list[Product] = field(default_factory=list)
     """Kept, and not derived from the blocks, so that a saved model keeps the prior that it was fitted with."""
@@ -43,12 +48,21 @@ class Encoding:
     """What was decided in learning, for the user."""
 
     def __post_init__(self) -> None:
-        width = sum(math.prod(len(self.factor_names(factor)) for factor in block) for block in self.blocks)
+        for group in self.groups:
+            if (width := self._width(group.blocks)) > MOST_GROUP_TERMS:
+                raise ValueError(
+                    f"Each level of {group.name!r} would have {width:,} effects, and the limit is {MOST_GROUP_TERMS}. "
+                    "Use fewer slopes. For a category c, (1 | g) + (1 | g:c) needs only two scales."
+                )
+        width = self._width(self.blocks)
         if width > MOST_FEATURES:
             raise ValueError(
                 f"The model would have at least {width:,} columns after expansion, and the limit is {MOST_FEATURES:,}. "
                 "Use fewer columns, categories or interactions, or a lower degree."
             )
+
+    def _width(self, blocks: list[Block]) -> int:
+        return sum(math.prod(len(self.factor_names(factor)) for factor in block) for block in blocks)
 
     def is_category(self, expression: Expression) -> bool:
         return expression.label in self.levels
@@ -63,6 +77,8 @@ class Encoding:
         return [expression.label]
 
     def names(self, block: Block) -> list[str]:
+        if not block:
+            return [INTERCEPT]
         return [":".join(parts) for parts in product(*map(self.factor_names, block))]
 
     @cached_property
@@ -70,15 +86,50 @@ class Encoding:
         return [name for block in self.blocks for name in self.names(block)]
 
     @cached_property
+    def groupings(self) -> tuple[Grouping, ...]:
+        return tuple(Grouping(group.name, self._sets(group), group.levels) for group in self.groups)
+
+    def _sets(self, group: Group) -> tuple[tuple[str, ...], ...]:
+        sets: list[tuple[str, ...]] = []
+        for blocks, correlated in group.effects:
+            names = tuple(name for block in blocks for name in self.names(block))
+            sets += [names] if correlated else [(name,) for name in names]
+        return tuple(filter(None, sets))
+
+    @cached_property
+    def smooths(self) -> dict[Expression, list[str]]:
+        """The features of each smooth's curved part."""
+        return {item: self.factor_names(Factor(item)) for item in self.expressions if item.function == "s"}
+
+    @cached_property
+    def matrix_names(self) -> list[str]:
+        """The features, and then for each grouping its level's number and its terms."""
+        names = list(self.features)
+        for grouping in self.groupings:
+            names += [f"level({grouping.name})", *(f"({term}|{grouping.name})" for term in grouping.terms)]
+        return names
+
+    def terms(self, group_scale: Any) -> Terms:
+        """What the estimator must know about the matrix."""
+        smooths = {expression.label: names for expression, names in self.smooths.items()}
+        return Terms(self.lower_terms(), smooths, self.groupings, group_scale)
+
+    def grown(self, frame: pd.DataFrame) -> "Encoding":
+        """With the groups' levels that these rows bring."""
+        return replace(self, groups=[group.grown(frame) for group in self.groups]) if self.groups else self
+
+    @cached_property
     def expressions(self) -> list[Expression]:
-        """All that a prediction evaluates, the offsets among them."""
-        in_blocks = [factor.expression for block in self.blocks for factor in block]
+        """All that a prediction evaluates, the offsets and the groups' slopes among them."""
+        slopes = [block for group in self.groups for block in group.blocks]
+        in_blocks = [factor.expression for block in self.blocks + slopes for factor in block]
         return list(dict.fromkeys([*in_blocks, *self.offsets]))
 
     @cached_property
     def columns(self) -> list[str]:
         """The table's columns that a prediction needs."""
-        return list(dict.fromkeys(name for expression in self.expressions for name in expression.columns))
+        sources: list[Expression | Group] = [*self.expressions, *self.groups]
+        return list(dict.fromkeys(name for source in sources for name in source.columns))
 
     @property
     def dates(self) -> list[str]:
@@ -97,18 +148,17 @@ class Encoding:
         return Evaluation(expression, frame, self.reader, self.state)
 
     def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A column per feature. formulaic's ModelSpec would take several times as long on a wide table."""
+        """The columns of ``matrix_names``. formulaic's ModelSpec would take several times as long on a wide table."""
         require_columns(frame, self.columns)
         if not len(frame):
-            return pd.DataFrame(columns=self.features, dtype=float)
-        result = np.empty((len(frame), len(self.features)), order="F")
+            return pd.DataFrame(columns=self.matrix_names, dtype=float)
+        result = np.empty((len(frame), len(self.matrix_names)), order="F")
         start = 0
-        for block in self.blocks:
-            values = self._block_values(block, frame)
+        for values in self._runs(frame):
             stop = start + values.shape[1]
             result[:, start:stop] = values
             start = stop
-        return pd.DataFrame(result, columns=self.features, copy=False)
+        return pd.DataFrame(result, columns=self.matrix_names, copy=False)
 
     def offset(self, frame: pd.DataFrame) -> Array:
         """The sum of the offsets, per row."""
@@ -117,7 +167,17 @@ class Encoding:
             total += self.evaluation(expression, frame).values()[:, 0]
         return total
 
+    def _runs(self, frame: pd.DataFrame) -> Iterator[Array]:
+        for block in self.blocks:
+            yield self._block_values(block, frame)
+        for group in self.groups:
+            yield group.numbers(frame)[:, None]
+            for block in group.blocks:
+                yield self._block_values(block, frame)
+
     def _block_values(self, block: Block, frame: pd.DataFrame) -> Array:
+        if not block:
+            return np.ones((len(frame), 1))
         values = self._factor_values(block[0], frame)
         for factor in block[1:]:
             products = values[:, :, None] * self._factor_values(factor, frame)[:, None, :]
@@ -168,14 +228,13 @@ class Encoding:
     def to_json(self) -> dict[str, Any]:
         """Everything that was learned, so that loading decides nothing again."""
         return {
-            "blocks": [
-                [asdict(factor.expression) | {"reduced": factor.reduced} for factor in block] for block in self.blocks
-            ],
+            "blocks": _blocks_to_json(self.blocks),
             "levels": deepcopy(self.levels),
             "target": asdict(self.target) if self.target else None,
             "weight": self.weight,
             "state": deepcopy(self.state),
             "offsets": [asdict(expression) for expression in self.offsets],
+            "groups": list(map(_group_to_json, self.groups)),
             "dates": {name: style._asdict() for name, style in self.reader.styles.items()},
             "clock": self.reader.clock._asdict() if self.reader.clock else None,
             "booleans": list(self.reader.booleans),
@@ -192,17 +251,36 @@ class Encoding:
             booleans=stored["booleans"],
         )
         return cls(
-            blocks=[tuple(Factor(_expression(item), item["reduced"]) for item in block) for block in stored["blocks"]],
+            blocks=_blocks(stored["blocks"]),
             levels=stored["levels"],
             target=_expression(stored["target"]) if stored["target"] else None,
             weight=stored["weight"],
             state=stored["state"],
             offsets=tuple(map(_expression, stored["offsets"])),
+            groups=list(map(_group, stored["groups"])),
             reader=reader,
             products=[Product(**item) for item in stored["products"]],
             y_is_column=stored["y_is_column"],
             notes=stored["notes"],
         )
+
+
+def _blocks_to_json(blocks: list[Block]) -> list[list[dict[str, Any]]]:
+    return [[asdict(factor.expression) | {"reduced": factor.reduced} for factor in block] for block in blocks]
+
+
+def _blocks(stored: list[list[dict[str, Any]]]) -> list[Block]:
+    return [tuple(Factor(_expression(item), item["reduced"]) for item in block) for block in stored]
+
+
+def _group_to_json(group: Group) -> dict[str, Any]:
+    effects = [{"blocks": _blocks_to_json(blocks), "correlated": correlated} for blocks, correlated in group.effects]
+    return {"columns": list(group.columns), "effects": effects, "levels": list(group.levels)}
+
+
+def _group(stored: dict[str, Any]) -> Group:
+    effects = [Effects(_blocks(item["blocks"]), item["correlated"]) for item in stored["effects"]]
+    return Group(tuple(stored["columns"]), effects, tuple(stored["levels"]))
 
 
 def _expression(stored: dict[str, Any]) -> Expression:

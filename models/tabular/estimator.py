@@ -1,6 +1,7 @@
 """Either estimator, on a raw DataFrame."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +10,14 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import Array, BayesianRegressor, Terms, listed, unchanged_on_error, warn
+from ...analytic.interface import Array, BayesianRegressor, listed, unchanged_on_error, warn
 from ..samplers.settings import whole_number
 from . import targets
 from .encoding import Encoding
 from .expression import Expression
 from .frames import as_frame, require_columns
 from .functions import MOST_DEGREE
+from .groups import natural_order
 from .roles import Request, learn_from
 from .shifted import Shifted
 from .training import Extent
@@ -33,15 +35,20 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Such as ``"log(Salary) ~ Hits * League + poly(Years, 2)"``. Without one, every column is a predictor.
     degree : int
         Without a formula, the highest power of each numeric column.
+    group_scale : float, scale prior, "evidence", None, or a dict of these by name
+        The sd of group effects such as ``(1 | g)``, and of smooths, in their own units; or how to learn it.
     """
 
     estimator_: BayesianRegressor[Any]
     encoding_: Encoding
 
-    def __init__(self, estimator: Any = None, formula: str | None = None, *, degree: int = 1) -> None:
+    def __init__(
+        self, estimator: Any = None, formula: str | None = None, *, degree: int = 1, group_scale: Any = None
+    ) -> None:
         self.estimator = estimator
         self.formula = formula
         self.degree = degree
+        self.group_scale = group_scale
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
@@ -69,20 +76,24 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self.estimator_.fit(*self.training_rows(frame, y, sample_weight))
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows, under the encoding of the first batch. Names given then need not be repeated."""
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, discount: float = 1.0) -> Self:
+        """Add rows, under the encoding of the first batch. Names given then need not be repeated.
+
+        A grouping takes on their new levels. From now on, each earlier row counts ``discount`` times as much.
+        """
         with unchanged_on_error(self):
             frame = as_frame(X)
             if "estimator_" not in vars(self):
                 self._learn(Request(frame, y, sample_weight, Extent.FIRST_BATCH))
                 self._warn_of_notes()
-            self.estimator_.partial_fit(*self.training_rows(frame, y, sample_weight))
+            with unchanged_on_error(self.estimator_):
+                self.estimator_.partial_fit(*self.admitted_rows(frame, y, sample_weight), discount=discount)
         return self
 
     def learn_encoding(
         self, X: Any, y: Any = None, sample_weight: Any = None, baselines: Mapping[str, object] | None = None
     ) -> None:
-        """Set ``encoding_`` and an unfitted ``estimator_``, for a caller that feeds in ``training_rows`` itself.
+        """Set ``encoding_`` and an unfitted ``estimator_``, for a caller that feeds in ``admitted_rows`` itself.
 
         X may be a sample of the rows, without the columns that the formula subtracts. Its categorical columns
         declare just the levels that have rows somewhere. ``baselines`` gives a level by column. The caller shows
@@ -101,7 +112,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
-        self.estimator_.set_terms(Terms(lower=encoding.lower_terms()))
+        self.estimator_.set_terms(encoding.terms(self.group_scale))
 
     def _warn_of_notes(self) -> None:
         for note in self.encoding_.notes:
@@ -113,6 +124,19 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
         """What ``estimator_`` is fitted to: the encoded X, y less any offset, and the weights, of the complete rows."""
+        frame, response, weights = self._observed(X, y, sample_weight)
+        return self.encoding_.matrix(frame), response, weights
+
+    def admitted_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
+        """``training_rows`` that are about to be fitted, so the groupings take on their new levels."""
+        frame, response, weights = self._observed(X, y, sample_weight)
+        encoding = self.encoding_.grown(frame)
+        matrix = encoding.matrix(frame)
+        self.encoding_ = encoding
+        self.estimator_.set_terms(replace(self.estimator_.arguments().terms, groupings=encoding.groupings))
+        return matrix, response, weights
+
+    def _observed(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
         encoding = self._fitted_encoding()
         target, frame = targets.target_source(y, encoding, as_frame(X))
         sources = [target]
@@ -129,7 +153,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         response = targets.values_of(sources[0], encoding, frame) - encoding.offset(frame)
         weights = None if sample_weight is None else targets.values_of(sources[1], encoding, frame)
-        return encoding.matrix(frame), response, weights
+        return frame, response, weights
 
     def target_values(self, X: Any, y: Any = None) -> Array:
         """What ``predict`` aims at, per row of X: for ``log(price) ~ …``, the log of the price."""
@@ -149,37 +173,52 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         return unwrapped(self).summary(prob)
 
-    def predictive(self, X: Any) -> Any:
-        """The distribution of a new observation at each row, on the scale of the formula's target."""
+    def group_effects(self, name: str, prob: float = 0.95) -> pd.DataFrame:
+        """The columns of ``summary``, for each level and term of a grouping. Each effect adds to the common weight."""
+        table = unwrapped(self).state_.effects_table(name, prob)
+        return table.sort_index(level="level", sort_remaining=False, key=lambda levels: levels.map(natural_order))
+
+    def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Any:
+        """The distribution of a new observation at each row, or of the line, on the scale of the formula's target.
+
+        Where weights are precisions, ``sample_weight`` gives those of the new rows, by default 1.
+        """
         frame = as_frame(X)
-        predictive = unwrapped(self).predictive(self.transform(frame))
+        precision = self._weights(frame, sample_weight)
+        predictive = unwrapped(self).predictive(self.transform(frame), noise, sample_weight=precision)
         if self.encoding_.offsets:
             return Shifted(predictive, self.encoding_.offset(frame))
         return predictive
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False, *, sample_weight: Any = None) -> Any:
         """On the scale of the formula's target: for ``log(y) ~ …``, of log y."""
         frame = as_frame(X)
         matrix = self.transform(frame)
         offset = self.encoding_.offset(frame)
+        precision = self._weights(frame, sample_weight)
         if not return_std:
-            return self.estimator_.predict(matrix) + offset
-        mean, sd = self.estimator_.predict(matrix, return_std=True)
+            return self.estimator_.predict(matrix, sample_weight=precision) + offset
+        mean, sd = self.estimator_.predict(matrix, return_std=True, sample_weight=precision)
         return mean + offset, sd
 
-    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True) -> Array:
+    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True, *, sample_weight: Any = None) -> Array:
         frame = as_frame(X)
-        limits = unwrapped(self).predict_interval(self.transform(frame), prob, noise)
+        precision = self._weights(frame, sample_weight)
+        limits = unwrapped(self).predict_interval(self.transform(frame), prob, noise, sample_weight=precision)
         return np.asarray(limits + self.encoding_.offset(frame)[:, None])
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², on the scale of the formula's target."""
         frame = as_frame(X)
         target = self.target_values(frame, y)
-        if sample_weight is not None:
-            source = targets.source_of(sample_weight, "sample_weight", frame)
-            sample_weight = targets.values_of(source, self.encoding_, frame)
-        return float(super().score(frame, target, sample_weight))
+        return float(super().score(frame, target, self._weights(frame, sample_weight)))
+
+    def _weights(self, frame: pd.DataFrame, sample_weight: Any) -> Any:
+        """The values of a column that is given by name. The estimator checks any others."""
+        if not isinstance(sample_weight, str):
+            return sample_weight
+        source = targets.source_of(sample_weight, "sample_weight", frame)
+        return targets.values_of(source, self._fitted_encoding(), frame)
 
     def loo(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """``AnalyticRegressor.loo``, for the complete rows."""

@@ -1,6 +1,7 @@
 """Arithmetic on a table's columns. It is interpreted from its syntax tree, so no text is ever run as code."""
 
 import ast
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from . import functions, transforms
 from .columns import Reader
 from .frames import place
 from .functions import CALENDAR, ELEMENTWISE, FUNCTIONS, OPERATORS, Contrast, NotAllowedError
-from .quoting import Aliases
+from .quoting import Aliases, quoted
 
 _LONGEST = 500
 """Characters. It keeps the depth of a tree within Python's limit on recursion."""
@@ -73,6 +74,22 @@ class Expression:
     def argument(self) -> ast.expr:
         """What the outermost function is applied to, or else the whole tree."""
         return self.tree.args[0] if isinstance(self.tree, ast.Call) else self.tree
+
+    @property
+    def inner(self) -> "Expression":
+        """``argument``, as a term of its own."""
+        if isinstance(self.argument, ast.Name):
+            return Expression.column(self.columns[0])
+        source = ast.unparse(self.argument)
+        if not isinstance(self.argument, ast.Call):
+            source = f"I({source})"
+        label = re.sub(r"\b_(\d+)\b", lambda match: quoted(self.columns[int(match[1])]), source)
+        return Expression(label, source, self.columns)
+
+    @property
+    def written(self) -> str:
+        """As a formula would have it."""
+        return quoted(self.columns[0]) if self.is_column else self.label
 
     @property
     def inverse(self) -> Callable[[Array], Array] | None:

@@ -1,11 +1,13 @@
 """Formulas. formulaic parses their text, and decides where a category loses one of its columns."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ...analytic.interface import listed
+from . import bars
 from .expression import Expression
 from .quoting import Aliases
 from .terms import INTERCEPT, Expansion, Term, expression_at, is_leaf
@@ -25,6 +27,15 @@ Block = tuple[Factor, ...]
 """All the products of one column from each factor."""
 
 
+class GroupTerm(NamedTuple):
+    """Such as ``(1 + x | g)``."""
+
+    columns: tuple[str, ...]
+    """Each combination of their labels is a level."""
+    effects: "Formula"
+    correlated: bool
+
+
 class Formula(NamedTuple):
     target: Expression | None
     terms: list[Term]
@@ -33,6 +44,7 @@ class Formula(NamedTuple):
     """Terms whose weight is 1."""
     notes: tuple[str, ...] = ()
     """Where the text may not mean what its writer thinks."""
+    groups: tuple[GroupTerm, ...] = ()
 
     @classmethod
     def parse(
@@ -48,23 +60,18 @@ class Formula(NamedTuple):
         ``removable`` are further names that may be subtracted, such as the weights'. ``None`` allows any.
         """
         aliases = Aliases()
-        left, right = _sides(text, aliases)
+        left, right, group_texts = _parts(text, aliases)
         target = _target(left, aliases, text)
         in_target = target.columns if target else ()
-        expansion = Expansion(aliases, [name for name in (columns if dot is None else dot) if name not in in_target])
         try:
-            terms = expansion.terms(right)
+            groups = tuple(term for bar in group_texts for term in _group_terms(bar, aliases, text))
+            taken = {*in_target, *(name for term in groups for name in term.columns)}
+            expansion = Expansion(aliases, [name for name in (columns if dot is None else dot) if name not in taken])
+            terms = _with_linear_parts(expansion.terms(right))
         except RecursionError:
             raise ValueError(f"The formula is nested too deeply to be read. {_EXAMPLE}") from None
-        for term in terms:
-            _vet_term(term)
-        formula = cls(
-            target=target,
-            terms=sorted((term for term in terms if term != INTERCEPT and not _has_offset(term)), key=len),
-            intercept=INTERCEPT in terms,
-            offsets=tuple(term[0] for term in terms if _has_offset(term)),
-            notes=tuple(dict.fromkeys(expansion.notes)),
-        )
+        notes = [*expansion.notes, *(note for term in groups for note in term.effects.notes)]
+        formula = _right_side(terms, notes)._replace(target=target, groups=groups)
         named = formula.columns
         if removable is not None:
             named += [name for name in expansion.removed if name not in removable]
@@ -74,12 +81,18 @@ class Formula(NamedTuple):
 
     @property
     def expressions(self) -> list[Expression]:
-        """Those on the right side, the offsets among them."""
-        return list(dict.fromkeys(expression for term in [*self.terms, self.offsets] for expression in term))
+        """Those on the right side, the offsets and the groups' slopes among them."""
+        slopes = [term for group in self.groups for term in group.effects.terms]
+        return list(dict.fromkeys(expression for term in [*self.terms, self.offsets, *slopes] for expression in term))
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for group in self.groups for name in group.columns))
 
     @property
     def predictor_columns(self) -> list[str]:
-        return list(dict.fromkeys(name for expression in self.expressions for name in expression.columns))
+        in_terms = [name for expression in self.expressions for name in expression.columns]
+        return list(dict.fromkeys([*in_terms, *self.grouping_columns]))
 
     @property
     def columns(self) -> list[str]:
@@ -116,32 +129,87 @@ class Formula(NamedTuple):
 def target_of(text: str) -> Expression | None:
     """The left side alone, which needs no table."""
     aliases = Aliases()
-    left, _ = _sides(text, aliases)
+    left, _, _ = _parts(text, aliases)
     return _target(left, aliases, text)
 
 
-def _sides(text: str, aliases: Aliases) -> tuple[Any, Any]:
-    """formulaic's trees for what stands before '~', or None, and for what stands after it."""
-    import formulaic
-
+def _parts(text: str, aliases: Aliases) -> tuple[Any, Any, list[bars.Bar]]:
+    """formulaic's trees for what stands before '~', or None, and for what stands after it; and the group terms."""
     if not isinstance(text, str):
         raise ValueError(f"The formula must be text, not {text!r}. {_EXAMPLE}")
     if not text.strip() or text.rstrip().endswith("~"):
         raise ValueError(f"The formula {text!r} has no terms. {_EXAMPLE} For the mean alone, write 'y ~ 1'.")
-    hidden = aliases.hide(text)
+    hidden, group_texts = bars.split_off(aliases.hide(text))
     if "|" in hidden:
-        raise ValueError(f"The formula {text!r} holds a '|'. Group effects are not supported, nor is 'or'. Remove it.")
+        raise ValueError(
+            f"The formula {text!r} holds a '|' that is not in a group term. Put such a term in brackets, and add it "
+            "with +, as in 'y ~ x + (1 + x | g)'. There is no 'or'."
+        )
+    tree = _tree(hidden, aliases, text)
+    if is_leaf(tree) or tree.operator.symbol != "~":
+        return None, tree, group_texts
+    left = tree.args[0] if len(tree.args) > 1 else None
+    return left, tree.args[-1], group_texts
+
+
+def _tree(hidden: str, aliases: Aliases, text: str) -> Any:
+    import formulaic
+
     unreadable = (SyntaxError, RecursionError, MemoryError, LookupError, TypeError, ValueError)
     try:
-        tree = formulaic.parser.DefaultFormulaParser().get_ast(hidden, context={})
+        return formulaic.parser.DefaultFormulaParser().get_ast(hidden, context={})
     except (formulaic.errors.FormulaicError, *unreadable) as error:
         cause = aliases.restore(str(error).partition("\n")[0].rstrip("."))
         raise ValueError(f"The formula {text!r} cannot be read: {cause}. {_EXAMPLE}") from None
-    if is_leaf(tree) or tree.operator.symbol != "~":
-        return None, tree
-    if len(tree.args) == 1:
-        return None, tree.args[0]
-    return tree.args[0], tree.args[1]
+
+
+def _right_side(terms: list[Term], notes: list[str]) -> Formula:
+    for term in terms:
+        _vet_term(term)
+    return Formula(
+        target=None,
+        terms=sorted((term for term in terms if term != INTERCEPT and not _has(term, "offset")), key=len),
+        intercept=INTERCEPT in terms,
+        offsets=tuple(term[0] for term in terms if _has(term, "offset")),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _group_terms(bar: bars.Bar, aliases: Aliases, text: str) -> list[GroupTerm]:
+    """One for each grouping that the text stands for: ``a/b`` is ``a`` and ``a:b``."""
+    expansion = Expansion(aliases, dot=None)
+    terms = expansion.terms(_tree(bar.effects, aliases, text))
+    if not terms or any(_has(term, "offset") or _has(term, "s") for term in terms):
+        raise ValueError(
+            f"A group term cannot have {aliases.restore(bar.effects).strip()!r} before its '|'. "
+            "Give it an intercept or slopes, and no offset() or s(), as in (1 + x | g)."
+        )
+    groupings = [term for term in expansion.terms(_tree(bar.grouping, aliases, text)) if term != INTERCEPT]
+    if not groupings or not all(expression.is_column for term in groupings for expression in term):
+        raise ValueError(
+            f"A group term cannot have {aliases.restore(bar.grouping).strip()!r} after its '|'. "
+            "Name columns there, as in g, a:b or a/b. They are read as labels, even if they hold numbers."
+        )
+    effects = _right_side(terms, expansion.notes)
+    return [GroupTerm(tuple(item.columns[0] for item in term), effects, bar.correlated) for term in groupings]
+
+
+def _with_linear_parts(terms: list[Term]) -> list[Term]:
+    """s(x) becomes x, unless that is there already, and a curved part that is called s(x) whatever its options."""
+    present = {(term[0].source, term[0].columns) for term in terms if len(term) == 1}
+    result: list[Term] = []
+    for term in terms:
+        if len(term) != 1 or not _has(term, "s"):
+            result.append(term)
+            continue
+        linear = term[0].inner
+        name = f"s({linear.written})"
+        if any(expression.label == name for earlier in result for expression in earlier):
+            raise ValueError(f"The formula has {name} twice. Remove one.")
+        if (linear.source, linear.columns) not in present:
+            result.append((linear,))
+        result.append((replace(term[0], label=name),))
+    return result
 
 
 def _target(left: Any, aliases: Aliases, text: str) -> Expression | None:
@@ -154,8 +222,8 @@ def _target(left: Any, aliases: Aliases, text: str) -> Expression | None:
     raise ValueError(f"The formula {text!r} needs one numeric target on the left of '~'. Wrap arithmetic in I().")
 
 
-def _has_offset(term: Term) -> bool:
-    return any(expression.function == "offset" for expression in term)
+def _has(term: Term, function: str) -> bool:
+    return any(expression.function == function for expression in term)
 
 
 def _vet_term(term: Term) -> None:
@@ -164,7 +232,11 @@ def _vet_term(term: Term) -> None:
             f"The formula multiplies more than the limit of {_MOST_FACTORS} factors in one term. "
             "Use lower interactions."
         )
-    if len(term) > 1 and _has_offset(term):
+    if len(term) > 1 and _has(term, "s"):
+        raise ValueError(
+            "A smooth cannot be part of an interaction. Add it with + alone, or use bs() for a curve in each category."
+        )
+    if len(term) > 1 and _has(term, "offset"):
         raise ValueError("An offset has no weight, so it cannot be part of an interaction. Add it with + alone.")
 
 

@@ -17,9 +17,9 @@ ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
 }
 CALENDAR = {"year": "year", "month": "month", "weekday": "day_of_week", "hour": "hour"}
 """Parts of a date, and pandas' name for each."""
-LEARNED = ("center", "scale", "poly", "bs")
+LEARNED = ("center", "scale", "poly", "bs", "s")
 """Transforms that remember the training rows."""
-BASES = ("poly", "bs")
+BASES = ("poly", "bs", "s")
 """Transforms that give several columns."""
 OUTERMOST = ("C", "offset", *BASES)
 """Functions whose result is no single number to calculate with."""
@@ -39,8 +39,11 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 
 MOST_DEGREE = 50
 """Far above any useful degree, and low enough that a slip of the keyboard cannot fill the memory."""
-_CUBIC = 3
-_OPTION_NAMES = {"C": ("contrasts",), "poly": ("degree", "raw"), "bs": ("df", "degree", "knots")}
+CUBIC = 3
+_SMOOTH_SIZE = 20
+"""B-splines in a smooth. Its learned scale, and not their number, sets how much it bends, so more do no harm."""
+_SMOOTH_SIZES = range(CUBIC + 1, 201)
+_OPTION_NAMES = {"C": ("contrasts",), "poly": ("degree", "raw"), "bs": ("df", "degree", "knots"), "s": ("k",)}
 _TREATMENT = ("Treatment", "contr.treatment")
 _SUM = ("Sum", "contr.sum")
 
@@ -74,8 +77,10 @@ def options(call: ast.Call) -> dict[str, Any]:
     values = {name: _option(function, name, _literal(node)) for name, node in given.items()}
     if function == "poly":
         values.setdefault("degree", 1)
+    if function == "s":
+        values.setdefault("k", _SMOOTH_SIZE)
     if function == "bs":
-        values.setdefault("degree", _CUBIC)
+        values.setdefault("degree", CUBIC)
         if "df" in values and "knots" in values:
             raise NotAllowedError("bs takes df or knots, not both")
         if values.get("df", values["degree"]) < values["degree"]:
@@ -88,6 +93,8 @@ def width(call: ast.Call) -> int:
     if name_of(call) not in BASES:
         return 1
     values = options(call)
+    if name_of(call) == "s":
+        return int(values["k"]) - 2  # The other two make a straight line.
     return int(values.get("df", values["degree"] + len(values.get("knots", ()))))
 
 
@@ -121,8 +128,9 @@ def _option(function: str, name: str, value: Any) -> Any:
         if not isinstance(value, int):
             raise NotAllowedError("raw must be True or False")
         return bool(value)
-    if not isinstance(value, int) or not 1 <= value <= MOST_DEGREE:
-        raise NotAllowedError(f"the {name} of {function} must be a whole number from 1 to {MOST_DEGREE}")
+    allowed = _SMOOTH_SIZES if name == "k" else range(1, MOST_DEGREE + 1)
+    if not isinstance(value, int) or value not in allowed:
+        raise NotAllowedError(f"the {name} of {function} must be a whole number from {allowed[0]} to {allowed[-1]}")
     return int(value)
 
 

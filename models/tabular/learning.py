@@ -1,7 +1,7 @@
-"""Learning an encoding from the training rows: categories, dates, powers and transforms."""
+"""Learning an encoding from the training rows: categories, groups, dates, powers and transforms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -12,7 +12,8 @@ from . import columns, dates
 from .columns import Reader
 from .encoding import MOST_FEATURES, Encoding
 from .expression import Evaluation, Expression
-from .formula import Block, Factor, Formula
+from .formula import Block, Factor, Formula, GroupTerm
+from .groups import Effects, Group
 from .levels import learn_levels
 from .products import find_products
 from .training import Training
@@ -34,7 +35,9 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     else:
         # Enough to be refused, without making the rest. A category of one level is a block with no columns.
         blocks = list(islice(_plain_blocks(frame, formula, categorical, reader, degree), 2 * MOST_FEATURES))
-    levels, level_notes = learn_levels(training, categorical, blocks, reader)
+    groups = [group.grown(frame) for group in _groups(formula.groups, is_category)]
+    slopes = [block for group in groups for block in group.blocks]
+    levels, level_notes = learn_levels(training, categorical, blocks + slopes, reader)
 
     encoding = Encoding(
         blocks=blocks,
@@ -42,9 +45,11 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
         target=formula.target,
         weight=training.weight,
         offsets=formula.offsets,
+        groups=groups,
         reader=reader,
         notes=[*formula.notes, *date_notes, *level_notes],
     )
+    _require_distinct_effects(encoding)
     _require_features(encoding, mean_alone=degree is None and formula.intercept and not formula.terms)
     for expression in [*numeric, formula.target]:
         if expression is not None and not expression.is_column:
@@ -58,13 +63,37 @@ def _is_category(expression: Expression, frame: pd.DataFrame) -> bool:
     return expression.function == "C"
 
 
+def _groups(terms: tuple[GroupTerm, ...], is_category: Callable[[Expression], bool]) -> list[Group]:
+    """The terms gathered by their grouping, with a:b and b:a as one."""
+    groups: dict[frozenset[str], Group] = {}
+    for columns, formula, correlated in terms:
+        blocks = formula.blocks(is_category)
+        if formula.intercept:
+            blocks.insert(0, ())
+        group = groups.setdefault(frozenset(columns), Group(columns, []))
+        group.effects.append(Effects(blocks, correlated))
+    return list(groups.values())
+
+
+def _require_distinct_effects(encoding: Encoding) -> None:
+    for grouping in encoding.groupings:
+        terms = pd.Index(grouping.terms)
+        if terms.has_duplicates:
+            raise ValueError(
+                f"The formula gives each level of {grouping.name!r} the effect {listed(terms[terms.duplicated()])} "
+                "twice. Remove one. A group term has an intercept unless it starts with 0, as in (0 + x | g)."
+            )
+        if terms.empty:
+            raise ValueError(f"The group term of {grouping.name!r} has no effects. Give it an intercept or a slope.")
+
+
 def _require_features(encoding: Encoding, mean_alone: bool) -> None:
     if not encoding.features and not mean_alone:
         raise ValueError(
             "The model has no predictors. It needs a numeric column, or a category with two levels. "
             "For the mean alone, use the formula 'y ~ 1'."
         )
-    features = pd.Index(encoding.features)
+    features = pd.Index(encoding.matrix_names)
     if features.has_duplicates:
         raise ValueError(f"Two terms would both be called {listed(features[features.duplicated()])}. Rename a column.")
 

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from .expression import Expression
-from .quoting import Aliases, quoted
+from .quoting import Aliases
 
 MOST_TERMS = 5_000
 
@@ -34,9 +34,9 @@ def expression_at(leaf: Any, aliases: Aliases) -> Expression:
 
 
 class Expansion:
-    """One walk over a tree. ``dot`` is the columns that ``.`` stands for."""
+    """One walk over a tree. ``dot`` is the columns that ``.`` stands for, or ``None`` in a group term."""
 
-    def __init__(self, aliases: Aliases, dot: Sequence[str]) -> None:
+    def __init__(self, aliases: Aliases, dot: Sequence[str] | None) -> None:
         self._aliases = aliases
         self._dot = dot
         self._has_dot = False
@@ -51,6 +51,8 @@ class Expansion:
             return self._sum(node)
         match node.operator.symbol, node.args:
             case ".", _:
+                if self._dot is None:
+                    raise ValueError("A group term cannot hold a '.'. Name its columns, as in (1 + x | g).")
                 self._has_dot = True
                 return [(Expression.column(name),) for name in self._dot]
             case "+", [operand]:
@@ -86,9 +88,9 @@ class Expansion:
         columns = [name for term in unwanted for expression in term for name in expression.columns]
         self.removed += columns
         # In "y ~ . - w", the weights w were never part of the dot. The user has what was asked for.
-        outside_dot = self._has_dot and not set(columns) <= set(self._dot)
+        outside_dot = self._has_dot and not set(columns) <= set(self._dot or ())
         if columns and len(kept) == len(terms) and not outside_dot:
-            name = ":".join(map(_written, unwanted[-1]))
+            name = ":".join(expression.written for expression in unwanted[-1])
             self.notes.append(
                 f"Subtracting {name} changes nothing, as no term before it is written that way. "
                 "For a difference of columns, write I(a - b)."
@@ -113,7 +115,7 @@ class Expansion:
     def _note_lost_power(self, base: list[Term], exponent: float) -> None:
         match base:
             case [(expression,)]:
-                name = _written(expression)
+                name = expression.written
                 self.notes.append(
                     f"In a formula, {name} crossed with itself is just {name}, so the model has no such power. "
                     f"For one, write I({name}**{exponent:g})."
@@ -132,10 +134,6 @@ def _exponent(node: Any) -> float:
             "For a power of a column, write it like I(x**0.5)."
         )
     return float(node.token)
-
-
-def _written(expression: Expression) -> str:
-    return quoted(expression.columns[0]) if expression.is_column else expression.label
 
 
 def _product(*terms: Term) -> Term:

@@ -1,11 +1,12 @@
-"""formulaic's transforms that learn constants from the training rows: center, scale, poly and bs."""
+"""The transforms that learn constants from the training rows: s, and formulaic's center, scale, poly and bs."""
 
 from typing import Any
 
 import numpy as np
 
 from ...analytic.interface import Array
-from .functions import NotAllowedError
+from . import smooths
+from .functions import CUBIC, NotAllowedError
 
 Constants = dict[str, Any]
 """What one call has learned, as plain numbers and lists."""
@@ -17,11 +18,16 @@ _DISTINCT_DIGITS = 10
 def learn(function: str, values: Array, options: dict[str, Any]) -> Constants:
     _require_enough_values(function, values, options)
     constants: Constants = {}
-    _call(function, values, options, constants)
+    if function == "s":
+        constants = smooths.learn(values, options["k"])
+    else:
+        _call(function, values, options, constants)
     return {name: _plain(value) for name, value in constants.items()}
 
 
 def apply(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Array:
+    if function == "s":
+        return smooths.apply(values, options["k"], constants)
     result = _call(function, values, options, dict(constants))
     if function == "bs":
         return np.column_stack(list(result.values()))
@@ -47,20 +53,28 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
+def _count_distinct(values: Array) -> int:
+    shares = (values - values.min()) / (np.ptp(values) or 1.0)
+    return len(np.unique(shares.round(_DISTINCT_DIGITS)))
+
+
 def _require_enough_values(function: str, values: Array, options: dict[str, Any]) -> None:
     lowest = values.min()
     highest = values.max()
     if function == "scale" and lowest == highest:
         raise NotAllowedError("its values are all the same, so they have no spread to divide by. Remove the term")
     if function == "poly" and not options.get("raw"):
-        shares = (values - lowest) / ((highest - lowest) or 1.0)
-        distinct = len(np.unique(shares.round(_DISTINCT_DIGITS)))
+        distinct = _count_distinct(values)
         if distinct <= options["degree"]:
             remedy = f"Lower the degree to {distinct - 1}" if distinct > 1 else "Remove the term"
             raise NotAllowedError(
                 f"degree {options['degree']} needs {options['degree'] + 1} distinct values, "
                 f"and the rows have {distinct}. {remedy}"
             )
+    if function == "s" and (distinct := _count_distinct(values)) <= CUBIC:
+        raise NotAllowedError(
+            f"a smooth needs {CUBIC + 1} distinct values, and the rows have {distinct}. Use the column itself, or C()"
+        )
     for knot in options.get("knots", ()):
         if not lowest < knot < highest:
             raise NotAllowedError(
