@@ -1,5 +1,6 @@
 """Any estimator's model, as plain PyMC."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -23,8 +24,11 @@ def pymc_model(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None)
     scale that is set by ``"evidence"`` is a constant.
     """
     if isinstance(estimator, TableRegressor):
-        table = estimator if "estimator_" in vars(estimator) else clone(estimator).partial_fit(X, y, sample_weight)
-        return pymc_model(table.estimator_, *table.training_rows(X, y, sample_weight))
+        table = (
+            copy(estimator) if "estimator_" in vars(estimator) else clone(estimator).partial_fit(X, y, sample_weight)
+        )
+        table.estimator_ = copy(table.estimator_)  # These rows may bring new levels, which the original must not get.
+        return pymc_model(table.estimator_, *table.admitted_rows(X, y, sample_weight))
     if not isinstance(estimator, BayesianRegressor):
         raise ValueError(f"pymc_model takes one of bayestwin's estimators, not a {type(estimator).__name__}.")
 

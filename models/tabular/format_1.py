@@ -4,7 +4,7 @@ from typing import Any
 
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """The same columns with the same meaning. Format 1 had no offsets, groups or dates, and its prior knew no products."""
+    """The same columns with the same meaning. Format 1 had no offsets, groups or dates, nor a prior on products."""
     state = {
         call: {name: _as_list(value) for name, value in constants.items()}
         for call, constants in stored["state"].items()

@@ -66,11 +66,11 @@ def _is_category(expression: Expression, frame: pd.DataFrame) -> bool:
 def _groups(terms: tuple[GroupTerm, ...], is_category: Callable[[Expression], bool]) -> list[Group]:
     """The terms gathered by their grouping, with a:b and b:a as one."""
     groups: dict[frozenset[str], Group] = {}
-    for columns, formula, correlated in terms:
+    for names, formula, correlated in terms:
         blocks = formula.blocks(is_category)
         if formula.intercept:
             blocks.insert(0, ())
-        group = groups.setdefault(frozenset(columns), Group(columns, []))
+        group = groups.setdefault(frozenset(names), Group(names, []))
         group.effects.append(Effects(blocks, correlated))
     return list(groups.values())
 

@@ -90,7 +90,6 @@ def test_formulas_run_no_code(term, tmp_path):
         ("price ~ I(area * 9 ** 9 ** 9 ** 9)", "not a finite number"),
         ("price ~ log(age - 30)", r"'log\(age - 30\)' is not a finite number at row \d+, where age is"),
         ("price ~ size", "names 'size'"),
-        ("price ~ (1 | town)", "cannot be read|Group effects"),
         ("price + age ~ area", "one numeric target"),
         ("price ~ 0", "no predictors"),
         ("price ~ area +* age", "cannot be read"),
