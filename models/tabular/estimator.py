@@ -254,6 +254,12 @@ def _expanded(unpenalized: Any, encoding: Encoding) -> list[Any]:
     features: list[Any] = []
     for name in unpenalized:
         features += encoding.names(blocks[name]) if name in blocks else [name]
+    for smooth, curved in encoding.smooths.items():
+        if any(name in features for name in curved):
+            raise ValueError(
+                f"{smooth.label} cannot be unpenalized, as its penalty is what makes it smooth. Name "
+                f"{smooth.inner.label!r} to free its straight part, or use bs() for a spline with no penalty."
+            )
     return features
 
 

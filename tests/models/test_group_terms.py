@@ -208,3 +208,8 @@ def test_two_smooths_beside_a_grouping_go_on_as_straight_lines_and_are_saved(tmp
         assert_allclose(gradients, gradients[0], rtol=1e-3)
     save(model, tmp_path / "m.nc")
     assert_allclose(load(tmp_path / "m.nc").predict_interval(beyond), model.predict_interval(beyond), rtol=1e-9)
+
+
+def test_only_the_straight_part_of_a_smooth_can_be_unpenalized():
+    with pytest.raises(ValueError, match="Name 'x' to free its straight part"):
+        TableRegressor(AnalyticRegressor(unpenalized=["s(x)"]), "y ~ s(x)").fit(waves())
