@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ... import analytic, models
+from ...analytic.interface import PRIORS
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from ...models.tabular.formula import Factor
+from .store import model_file
 
 _SCALE_PRIORS = {
     name.lower(): getattr(analytic, name)
@@ -44,13 +46,23 @@ def _value(text: str | None, flag: str) -> Any:
         ) from None
 
 
+def _prior(flags: dict[str, Any], name: str) -> Any:
+    mean = _value(flags["prior_mean"], "--prior-mean")
+    scale = _value(flags["prior_scale"], "--prior-scale")
+    family = PRIORS.kinds[name]
+    if issubclass(family, analytic.WeightPrior):
+        return family(mean, scale, relative_to_noise=flags["relative"])
+    is_the_only_prior = flags["prior"] == name  # In ``compare``, the mean and scale are meant for the others.
+    if is_the_only_prior and (mean or scale is not None):
+        raise ValueError(
+            f"A {name} prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace."
+        )
+    return name
+
+
 def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
-    mean, scale = _value(flags["prior_mean"], "--prior-mean"), _value(flags["prior_scale"], "--prior-scale")
-    if prior == "flat" and (mean or scale is not None) and flags["prior"] == "flat":
-        raise ValueError("A flat prior has no mean or scale. Remove those flags, or pass --prior gaussian or laplace.")
-    family = {"gaussian": analytic.Gaussian, "laplace": analytic.Laplace}.get(prior)
     options = {
-        "prior": family(mean, scale, relative_to_noise=flags["relative"]) if family else "flat",
+        "prior": _prior(flags, prior),
         "noise": _value(flags["noise"], "--noise"),
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
@@ -64,7 +76,7 @@ def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
 
 def saved_model(path: Path) -> TableRegressor:
     """A model that was saved without an encoding takes the columns that it has names for."""
-    model = models.load(path / "model.nc" if path.is_dir() else path)
+    model = models.load(model_file(path))
     if isinstance(model, TableRegressor):
         return model
     table, names = TableRegressor(model), model.feature_names()
