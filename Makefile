@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := $(BIN)/python -m bayestwin.scripts.benchmarks
 
-.PHONY: demo test lint bench bench-accuracy bench-check
+.PHONY: demo test lint bench bench-accuracy bench-check bench-groups
 
 demo: $(VENV)/.dev
 	$(BIN)/bayestwin demo --out out/demo
@@ -28,6 +28,9 @@ bench-accuracy: $(VENV)/.dev
 
 bench-check: $(VENV)/.dev
 	$(BENCHMARKS) check
+
+bench-groups: $(VENV)/.bench
+	$(BENCHMARKS) groups group_speed
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bayestwin needs Python 3.11 or later. Pass PYTHON=python3.11")'

@@ -9,6 +9,7 @@ scales, σ and all the coefficients are then drawn exactly. The scales take two 
 Under a Gaussian prior, that is all. Any other is Gaussian given its local variances, which are drawn in turn.
 """
 
+import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,9 +21,11 @@ from ..inference_data import Chains
 from ..progress import bar
 from .settings import Settings
 
-_JUMPS = 3
-"""For each draw, where evaluations are cheap. About one in four is refused, so nearly every draw is then a new one."""
-_DRAWS_PER_WALK = 50
+_FIRST_JUMPS = 2
+_MOST_JUMPS = 16
+_STAYING = 0.1
+"""Warm-up sets the jumps for each draw, so that they are all refused about this often."""
+_DRAWS_PER_WALK = 100
 """A walk must wait for the last one's result, and so costs as much as some hundreds of jumps, which need not."""
 _WALK_SIZES = (-2.0, 1.0)
 """The range of the log of a step's size, in the proposal's sds."""
@@ -56,10 +59,13 @@ class Candidates(NamedTuple):
     """The log of the posterior's density over the proposal's."""
     noise: Array
 
-    def pick(self, index: Array) -> "Candidates":
-        """``index`` has the shape (chain, so many)."""
-        chain = np.arange(len(index))[:, None]
-        return Candidates(*(values[chain, index] for values in self))
+
+class Path(NamedTuple):
+    """Where each chain stands after each jump."""
+
+    points: Array
+    noise: Array
+    acceptance: float
 
 
 def sample(regression: Regression, settings: Settings) -> tuple[Chains, float]:
@@ -82,18 +88,31 @@ def sample(regression: Regression, settings: Settings) -> tuple[Chains, float]:
 
 def _gaussian(collapsed: Collapsed, settings: Settings, rng: np.random.Generator, report: Report) -> Draws:
     """The scales' chain needs no coefficients, so those are drawn at the end, all at once."""
-    total = settings.tune + settings.draws
-    jumps = 1 if collapsed.is_dear else _JUMPS
-    current = _evaluated(collapsed, _proposed(collapsed, settings.chains, 1, rng))
+    points = _proposed(collapsed, settings.chains, 1, rng)
+    jumps = _FIRST_JUMPS
+    if settings.tune:
+        path = _moves(collapsed, points, settings.tune, 1.0, rng)
+        points = path.points[:, -1:]
+        jumps = _jumps_per_draw(collapsed, path.acceptance)
+        report(settings.tune)
+
     visited = []
-    for done in range(0, total, _DRAWS_PER_WALK):
-        length = min(_DRAWS_PER_WALK, total - done)
-        path = _moves(collapsed, current.points, length * jumps, 1.0, rng)
-        visited.append(path.pick(np.tile(np.arange(jumps - 1, length * jumps, jumps), (settings.chains, 1))))
-        current = path.pick(np.full((settings.chains, 1), -1))
+    for done in range(0, settings.draws, _DRAWS_PER_WALK):
+        length = min(_DRAWS_PER_WALK, settings.draws - done)
+        path = _moves(collapsed, points, length * jumps, 1.0, rng)
+        points = path.points[:, -1:]
+        visited.append((path.points[:, jumps - 1 :: jumps], path.noise[:, jumps - 1 :: jumps]))
         report(length)
-    kept = Candidates(*(np.concatenate(parts, axis=1)[:, settings.tune :] for parts in zip(*visited, strict=True)))
-    return collapsed.draw(kept.points.reshape(kept.noise.size, -1), kept.noise.ravel(), rng)
+    points, noise = (np.concatenate(parts, axis=1) for parts in zip(*visited, strict=True))
+    return collapsed.draw(points.reshape(noise.size, -1), noise.ravel(), rng)
+
+
+def _jumps_per_draw(collapsed: Collapsed, acceptance: float) -> int:
+    """Where evaluations are dear, one jump gives the most effective draws for the work."""
+    if collapsed.is_dear or acceptance == 1:
+        return 1
+    needed = math.log(_STAYING) / math.log1p(-max(acceptance, 1 / _MOST_JUMPS))
+    return min(math.ceil(needed), _MOST_JUMPS)
 
 
 def _scale_mixture(
@@ -109,13 +128,18 @@ def _scale_mixture(
     places = model.places(model.block)
     points = _proposed(collapsed, settings.chains, 1, rng)
     local = model.block.prior.local_variances((settings.chains, int(places.sum())), rng)
+    jumps = _FIRST_JUMPS
+    acceptances = []
     kept = []
     for sweep in range(settings.tune + settings.draws):
-        path = _moves(collapsed, points, 1 if collapsed.is_dear else _JUMPS, local, rng)
+        path = _moves(collapsed, points, jumps, local, rng)
         points = path.points[:, -1:]
         draws = collapsed.draw(points[:, 0], path.noise[:, -1], rng, local)
         local = redraw((regression.units(draws.theta) / model.absolute_scales(draws.scales))[:, places], rng)
-        if sweep >= settings.tune:
+        if sweep < settings.tune:
+            acceptances.append(path.acceptance)
+            jumps = _jumps_per_draw(collapsed, float(np.mean(acceptances)))
+        else:
             kept.append(draws)
         report(1)
 
@@ -129,10 +153,8 @@ def _scale_mixture(
     )
 
 
-def _moves(
-    collapsed: Collapsed, start: Array, jumps: int, local: Array | float, rng: np.random.Generator
-) -> Candidates:
-    """One walk and so many jumps, for each chain. Return where it stands after each of the jumps."""
+def _moves(collapsed: Collapsed, start: Array, jumps: int, local: Array | float, rng: np.random.Generator) -> Path:
+    """One walk and so many jumps, for each chain."""
     chains = len(start)
     size = np.exp(rng.uniform(*_WALK_SIZES, (chains, 1, 1)))
     walked = start + size * rng.standard_normal(start.shape) @ collapsed.proposal.root.T
@@ -150,7 +172,9 @@ def _moves(
             if lifted > log_weight[at]:
                 at = k + 2
             path[chain, k] = at
-    return candidates.pick(path)
+    index = np.arange(chains)[:, None], path
+    acceptance = float(np.mean(path == 2 + np.arange(jumps)))
+    return Path(candidates.points[index], candidates.noise[index], acceptance)
 
 
 def _proposed(collapsed: Collapsed, chains: int, count: int, rng: np.random.Generator) -> Array:

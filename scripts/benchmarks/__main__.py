@@ -6,7 +6,14 @@ import click
 
 from .tables import publish
 
-PAGES = {"speed": "performance.md", "scale": "performance.md", "check": "checking.md", "accuracy": "accuracy.md"}
+PAGES = {
+    "speed": "performance.md",
+    "scale": "performance.md",
+    "check": "checking.md",
+    "accuracy": "accuracy.md",
+    "groups": "groups.md",
+    "group_speed": "groups.md",
+}
 
 
 @click.command()

@@ -1,34 +1,22 @@
 """How often the check cries wolf, and how often it catches a fault."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 
 from ...analytic import AnalyticRegressor, Gaussian, Laplace
 from ...models import MCMCRegressor, calibrate, check_draws
 from ...models.checks.report import PARTS
 from . import bugs, faults
 from .faults import Family
+from .parallel import each
 from .problems import correlated
 from .tables import Measured, machine
 
 FAMILIES, WIDTHS = (Gaussian, Laplace), (10, 64)
-
-
-def _quietly(task: Callable[..., Any], *arguments: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        return task(*arguments)
-
-
-def _each(task: Callable[..., Any], cases: Iterable[tuple[Any, ...]]) -> list[Any]:
-    return list(Parallel(n_jobs=-1)(delayed(_quietly)(task, *case) for case in cases))
 
 
 def _right_run(family: Family, learned: bool, width: int, sampler: str, seed: int) -> str:
@@ -47,7 +35,7 @@ def false_alarms() -> Measured:
     for k, (family, learned, width) in enumerate(product(FAMILIES, (False, True), WIDTHS)):
         row = {"Prior": family.__name__, "Scales": "learned" if learned else "fixed", "Columns": str(width)}
         for sampler, seeds in (("gibbs", range(63)), ("nuts", range(100, 115))):
-            counts = Counter(_each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds)))
+            counts = Counter(each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds)))
             row[f"{sampler}: pass / inconclusive / fail"] = (
                 f"{counts['pass']} / {counts['inconclusive']} / {counts['fail']}"
             )
@@ -71,7 +59,7 @@ def power() -> Measured:
         row, seeds, outcomes = {"Fault": name}, range(60 if "shifted" in name else 20), list[bool]()
         for family, width in product(FAMILIES, WIDTHS):
             applies = family is Laplace or "Laplace" not in name
-            caught = _each(_caught, ((name, family, width, seed) for seed in seeds if applies))
+            caught = each(_caught, ((name, family, width, seed) for seed in seeds if applies))
             row[f"{family.__name__}, {width}"], outcomes = (
                 f"{sum(caught)} of {len(caught)}" * applies,
                 outcomes + caught,
@@ -89,7 +77,7 @@ def _seen(name: str, family: Family, seed: int) -> set[str]:
 def shared_code() -> Measured:
     rows = []
     for name, bug in (bugs.BUGS | bugs.UNSEEN).items():
-        seen = _each(_seen, ((name, family, seed) for family in bug.families for seed in range(5)))
+        seen = each(_seen, ((name, family, seed) for family in bug.families for seed in range(5)))
         always = [part for part in PARTS if all(part in parts for parts in seen)]
         rows.append({"Bug": name, "Fails": f"{sum(map(bool, seen))} of {len(seen)}", "Always in": ", ".join(always)})
     return Measured(rows)
@@ -113,7 +101,7 @@ def _wide_run(seed: int) -> list[Any]:
 
 
 def identities() -> Measured:
-    shift, *outcomes = np.array(_each(_wide_run, ((seed,) for seed in range(30)))).T
+    shift, *outcomes = np.array(each(_wide_run, ((seed,) for seed in range(30)))).T
     names = [
         "right draws pass",
         f"one weight shifted by the run's stated sensitivity (median {np.median(shift):.2f} sd) fails",
@@ -139,7 +127,7 @@ def calibration() -> Measured:
         ("likelihood counted twice", faults.CountsTwice, Laplace, "gibbs"),
         ("ignores its data", faults.IgnoresItsData, Gaussian, "gibbs"),
     ]
-    return Measured(_each(_calibration, right + wrong))
+    return Measured(each(_calibration, right + wrong))
 
 
 TABLES = {

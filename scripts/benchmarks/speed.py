@@ -1,86 +1,38 @@
 """Speed against textbook PyMC under nutpie, Bambi and scikit-learn."""
 
 import json
-import time
 import timeit
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import nutpie
 from scipy.stats import zscore
 from sklearn.linear_model import BayesianRidge
 
 from ...analytic import AnalyticRegressor
-from ...models import MCMCRegressor, compat, inference_data, pymc_model
-from ...models.diagnostics import Diagnostics
-from ...models.samplers import nuts
-from . import process
+from ...models import MCMCRegressor, compat, pymc_model
+from . import process, rates
 from .problems import PROBLEMS, Data, correlated, diabetes
+from .rates import RUNS, Rate
 from .tables import Measured, figure, machine
 
-PRIORS, RUNS = ("gaussian", "laplace"), range(3)
+PRIORS = ("gaussian", "laplace")
 _SLOW = ("20,000 × 50", "100 × 500")
 
 
-class Rate(NamedTuple):
-    """Medians of the runs."""
-
-    per_second: float
-    ess: float
-    r_hat: float
-    divergences: float
-
-    @classmethod
-    def of(cls, runs: list[tuple[Diagnostics, float]]) -> "Rate":
-        rows = [
-            (d.table["ess_bulk"].min() / s, d.table["ess_bulk"].min(), d.table["r_hat"].max(), d.divergences)
-            for d, s in runs
-        ]
-        return cls(*np.median(np.array(rows, dtype=float), axis=0))
-
-    def __str__(self) -> str:
-        return f"{figure(self.per_second)} ({self.r_hat:.3f}, {self.divergences:.0f})"
-
-
 def _ours(prior: str, data: Data, sampler: str) -> tuple[Rate, int]:
-    """A run that does not pass the check counts as no draws per second."""
-    runs, passed = [], 0
-    for seed in RUNS:
-        model = MCMCRegressor(prior, sampler=sampler, random_state=seed, progress=False).fit(*data)
-        good = model.check(*data).verdict == "pass"
-        runs.append((model.diagnostics_, model.idata_["posterior"].attrs["sampling_time"] if good else np.inf))
-        passed += good
-    return Rate.of(runs), passed
+    """The rate, and how many runs passed the check."""
+    models = (MCMCRegressor(prior, sampler=sampler, random_state=seed, progress=False).fit(*data) for seed in RUNS)
+    runs = [rates.checked_run(model, *data) for model in models]
+    return Rate.of(runs), int(np.isfinite([run.seconds for run in runs]).sum())
 
 
 def _peers(prior: str, raw: Data, slow: bool) -> list[Rate]:
     """The default priors ignore units, so the peer gets standardised data, as a practised user would give it."""
     data = zscore(raw[0]), zscore(raw[1])
-    regression = AnalyticRegressor(prior).partial_fit(*data).state_.regression
-    rates, tune, draws = [], *((200, 300) if slow else (400, 1000))
-    with nuts.quietly():
-        compiled = nutpie.compile_pymc_model(pymc_model(AnalyticRegressor(prior), *data))
-        for adaptation in ({}, compat.LOW_RANK):
-            runs = []
-            for seed in RUNS:
-                began = time.perf_counter()
-                result = nutpie.sample(
-                    compiled,
-                    draws=draws,
-                    tune=tune,
-                    chains=4,
-                    seed=seed + 1,
-                    progress_bar=False,
-                    save_warmup=False,
-                    **adaptation,
-                )
-                seconds = time.perf_counter() - began
-                runs.append(
-                    (Diagnostics.of(regression, inference_data.from_tree(regression, compat.to_tree(result))), seconds)
-                )
-            rates.append(Rate.of(runs))
-    return rates
+    twin = AnalyticRegressor(prior).partial_fit(*data)
+    lengths = {"tune": 200, "draws": 300} if slow else {"tune": 400, "draws": 1000}
+    return rates.under_nutpie(pymc_model(twin, *data), twin, [{}, compat.LOW_RANK], RUNS, **lengths)
 
 
 def sampling() -> Measured:

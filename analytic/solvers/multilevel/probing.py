@@ -15,9 +15,14 @@ _NEW_LEVELS = 0.25
 
 class Probes(NamedTuple):
     functions: Functions
+    held_out: Array
+    """These stand for the functions that are not among the probes."""
     noise: Array | float = 0.0
     """1 where a function stands for a new observation."""
-    exhaustive: bool = False
+
+
+def _every_fourth(count: int) -> Array:
+    return np.asarray(np.arange(count) % 4 == 0)
 
 
 def _every_third(count: int) -> Array:
@@ -25,12 +30,15 @@ def _every_third(count: int) -> Array:
 
 
 def coefficients(regression: Regression, count: int) -> Probes:
-    """Coefficients, and lines through made-up rows among the data, in a random order."""
+    """Up to so many coefficients, and half as many lines through made-up rows among the data."""
     rng = np.random.default_rng(0)
-    chosen = np.eye(regression.size)[rng.permutation(regression.size)[: count // 2]]
-    X = regression.data.typical_rows(count - len(chosen), rng)
-    rows = rng.permutation(np.vstack([regression.contrasts(chosen), regression.rows(X)]))
-    return Probes(Functions(rows, ()), _every_third(count))
+    chosen = np.eye(regression.size)[rng.permutation(regression.size)[:count]]
+    X = regression.data.typical_rows(count // 2, rng)
+    rows = np.vstack([regression.contrasts(chosen), regression.rows(X)])
+    held_out = _every_fourth(len(rows))
+    if len(chosen) == regression.size:
+        held_out[: len(chosen)] = False
+    return Probes(Functions(rows, ()), held_out, np.append(np.zeros(len(chosen)), _every_third(len(X))))
 
 
 def effects(regression: Regression, count: int) -> Probes:
@@ -48,7 +56,7 @@ def effects(regression: Regression, count: int) -> Probes:
         level, term = np.divmod(np.where(is_own, index[chosen], 0), len(grouping.terms))
         members.append(Membership(level, is_own[:, None] * np.eye(len(grouping.terms))[term]))
     functions = Functions(np.zeros((len(chosen), regression.size)), tuple(members))
-    return Probes(functions, exhaustive=len(chosen) == len(owner))
+    return Probes(functions, _every_fourth(len(chosen)) & (len(chosen) < len(owner)))
 
 
 def lines(regression: Regression, count: int) -> Probes:
@@ -62,4 +70,4 @@ def lines(regression: Regression, count: int) -> Probes:
         members.append(Membership(np.where(is_new, len(grouping.levels), level), values))
     rows = regression.rows(regression.data.typical_rows(count, rng))
     rows[::2] = regression.rows(X[::2])
-    return Probes(Functions(rows, tuple(members)), _every_third(count))
+    return Probes(Functions(rows, tuple(members)), _every_fourth(count), _every_third(count))

@@ -15,34 +15,41 @@ from ...arrays import Array
 FEW = 64
 """A rule with no more nodes than this is left as it is."""
 _CANDIDATES = 1200
-_HELD_OUT = 4
-"""Every so manyth probe takes no part in the choice, and judges it."""
+_MOST_STEPS = 5 * _CANDIDATES
 _REACH = 2.5
 """The cdf is taken at levels within so many typical spreads of a probe's mean. Every second one is held out."""
 _LEVELS = 6
 _ALL_LEVELS = 640
-"""Exhaustive probes share this many. A single effect's cdf changes its shape greatly as its sd nears 0."""
+"""Where no probe is held out, they share this many. A single effect's cdf changes its shape greatly as its sd nears 0."""
 _GOLDEN = 0.6180339887
 """Multiples of it, modulo 1, move each probe's levels by a different amount."""
 _LOGISTIC = 0.85
 """With this slope the logistic cdf has nearly the shape of the Gaussian one, and is several times faster."""
 _MOMENTS = 2
+_MARGIN = 100.0
+"""The choice aims this far inside the tolerance, since what is held out fares worse."""
 
 
 class Thinned(NamedTuple):
     nodes: Array
     mass: Array
-    moment_error: float = 0.0
-    """The worst that the probes show, in sds."""
     cdf_error: float = 0.0
+    """The worst that the probes show."""
 
 
-def thinned(mass: Array, mean: Array, variance: Array, tolerance: float, *, exhaustive: bool) -> Thinned:
+class Tolerance(NamedTuple):
+    moment: float
+    """In sds."""
+    cdf: float
+
+
+def thinned(mass: Array, mean: Array, variance: Array, held_out: Array, tolerance: Tolerance) -> Thinned | None:
     """``mean`` and ``variance`` are those of some probing functions at each node: shape (nodes, probes).
 
-    If the probes are ``exhaustive``, no other function will be asked for, and none of them is held out.
+    The probes that are ``held_out`` take no part in the choice, and judge it.
+    ``None`` means that no few nodes were found within the tolerance.
     """
-    levels = max(_LEVELS, _ALL_LEVELS // mean.shape[1]) if exhaustive else _LEVELS
+    levels = _LEVELS if held_out.any() else max(_LEVELS, _ALL_LEVELS // len(held_out))
     features = _features(mass, mean, variance, levels)
     integrals = np.tensordot(mass, features, 1)
     # The tails get more than their share of candidates, as the moments need them.
@@ -50,20 +57,27 @@ def thinned(mass: Array, mean: Array, variance: Array, tolerance: float, *, exha
     candidates = np.unique(np.searchsorted(chance, (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * chance[-1]))
     size = 1 / np.sqrt(1 + (features[candidates] ** 2).mean(axis=(1, 2)))
 
-    chosen = np.ones(integrals.shape, dtype=bool)
-    chosen[:, _MOMENTS + 1 :: 2] = False
-    if not exhaustive:
-        chosen[::_HELD_OUT] = False
-    matrix = np.column_stack([np.ones(len(candidates)), features[candidates][:, chosen]])
-    target = np.append(1.0, integrals[chosen])
+    importance = np.ones(integrals.shape)
+    importance[:, _MOMENTS:] = tolerance.moment / tolerance.cdf
+    importance[:, _MOMENTS + 1 :: 2] = 0.0
+    importance[held_out] = 0.0
+    chosen = importance > 0
+    matrix = np.column_stack([np.ones(len(candidates)), (importance * features[candidates])[:, chosen]])
+    target = np.append(1.0, (importance * integrals)[chosen])
     left, singular, right = np.linalg.svd(size[:, None] * matrix, full_matrices=False)
-    matters = singular > tolerance * np.sqrt(len(candidates)) / 100
-    shares = size * nnls((left * singular)[:, matters].T, right[matters] @ target, maxiter=10 * len(candidates))[0]
+    matters = singular > tolerance.moment * np.sqrt(len(candidates)) / _MARGIN
+    try:
+        shares = size * nnls((left * singular)[:, matters].T, right[matters] @ target, maxiter=_MOST_STEPS)[0]
+    except RuntimeError:  # It ran out of steps.
+        return None
 
     nodes = candidates[shares > 0]
     shares = shares[shares > 0] / shares.sum()
     errors = np.abs(np.tensordot(shares, features[nodes], 1) - integrals)
-    return Thinned(nodes, shares, float(errors[:, :_MOMENTS].max()), float(errors[:, _MOMENTS:].max()))
+    cdf_error = float(errors[:, _MOMENTS:].max())
+    if errors[:, :_MOMENTS].max() > tolerance.moment or cdf_error > tolerance.cdf:
+        return None
+    return Thinned(nodes, shares, cdf_error)
 
 
 def _features(mass: Array, mean: Array, variance: Array, levels: int) -> Array:

@@ -23,9 +23,9 @@ from .space import Space
 _NEGLIGIBLE = 1e-11
 """A node with less than this share of the mass, and of each scale's second moment, is dropped."""
 _MOST_ROUNDING = 1e-3
-_THINNING_A_GRID = (3e-6, 2e-3)
-_THINNING_SOBOL = (3e-4, 5e-3)
-"""What thinning may change: a moment, in sds, and a probability. The first is well below the rule's own error."""
+_THINNING_A_GRID = thinning.Tolerance(moment=3e-6, cdf=2e-3)
+_THINNING_SOBOL = thinning.Tolerance(moment=3e-4, cdf=5e-3)
+"""What thinning may change. For a moment, that is well below the rule's own error."""
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
 _PROBES = (40, 160)
@@ -107,16 +107,16 @@ class MultilevelPosterior(WithEffects, Solution):
         every_node = thinning.Thinned(np.arange(len(self.mass)), self.mass)
         if len(self.mass) <= thinning.FEW:
             return every_node
-        tolerance, cdf_tolerance = _THINNING_A_GRID if self.rule.grid else _THINNING_SOBOL
+        tolerance = _THINNING_A_GRID if self.rule.grid else _THINNING_SOBOL
         for count in _PROBES:
-            functions, noise, exhaustive = probes(count)
+            functions, held_out, noise = probes(count)
             with one_thread():
                 mean, variance = moments(self.regression, self.given, *functions)
                 variance = (variance + noise) * self.noise[:, None] ** 2
-                few = thinning.thinned(self.mass, mean, variance, tolerance, exhaustive=exhaustive)
-            if few.moment_error <= tolerance and few.cdf_error <= cdf_tolerance:
+                few = thinning.thinned(self.mass, mean, variance, held_out, tolerance)
+            if few is not None:
                 return few
-            if exhaustive:
+            if not held_out.any():
                 break
         return every_node
 
@@ -138,7 +138,7 @@ class MultilevelPosterior(WithEffects, Solution):
         return self._for_lines if functions.rows.any() else self._for_effects
 
     def mixtures(self, functions: Functions, noise: bool) -> Pieces:
-        nodes, mass, *_ = self._few(functions)
+        nodes, mass, _ = self._few(functions)
         given = self.given.take(nodes)
         for part in blocks(len(functions.rows), max(len(nodes), len(self.regression.levels.within))):
             with one_thread():
@@ -153,7 +153,7 @@ class MultilevelPosterior(WithEffects, Solution):
     def mean_effects(self) -> tuple[Array, ...]:
         nodes, mass = np.arange(len(self.mass)), self.mass
         if len(nodes) * self.regression.model.effect_count > _CHEAP:
-            nodes, mass, *_ = self._for_effects
+            nodes, mass, _ = self._for_effects
         count = self.regression.size + self.regression.model.effect_count
         totals = [np.zeros((len(g.levels), len(g.terms))) for g in self.regression.model.groupings]
         for part in blocks(len(nodes), count):
