@@ -30,10 +30,10 @@ def _every_third(count: int) -> Array:
 
 
 def coefficients(regression: Regression, count: int) -> Probes:
-    """Up to so many coefficients, and half as many lines through made-up rows among the data."""
+    """Up to so many coefficients, and lines through made-up rows among the data."""
     rng = np.random.default_rng(0)
     chosen = np.eye(regression.size)[rng.permutation(regression.size)[:count]]
-    X = regression.data.typical_rows(count // 2, rng)
+    X = regression.data.typical_rows(max(count - len(chosen), count // 2), rng)
     rows = np.vstack([regression.contrasts(chosen), regression.rows(X)])
     held_out = _every_fourth(len(rows))
     if len(chosen) == regression.size:

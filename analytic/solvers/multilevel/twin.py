@@ -26,6 +26,8 @@ _MOST_ROUNDING = 1e-3
 _THINNING_A_GRID = thinning.Tolerance(moment=3e-6, cdf=2e-3)
 _THINNING_SOBOL = thinning.Tolerance(moment=3e-4, cdf=5e-3)
 """What thinning may change. For a moment, that is well below the rule's own error."""
+_FOR_THE_SUMMARY = 10.0
+"""The coefficients' cdfs are smoother than the effects', and are held this many times closer."""
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
 _PROBES = (40, 160)
@@ -102,12 +104,13 @@ class MultilevelPosterior(WithEffects, Solution):
 
     # Distributions, over a few of the nodes
 
-    def _thinned(self, probes: Callable[[int], probing.Probes]) -> thinning.Thinned:
+    def _thinned(self, probes: Callable[[int], probing.Probes], tightening: float = 1.0) -> thinning.Thinned:
         """More probes are taken until the few nodes are good enough. Failing that, every node is kept."""
         every_node = thinning.Thinned(np.arange(len(self.mass)), self.mass)
         if len(self.mass) <= thinning.FEW:
             return every_node
         tolerance = _THINNING_A_GRID if self.rule.grid else _THINNING_SOBOL
+        tolerance = tolerance._replace(cdf=tolerance.cdf / tightening)
         for count in _PROBES:
             functions, held_out, noise = probes(count)
             with one_thread():
@@ -122,7 +125,7 @@ class MultilevelPosterior(WithEffects, Solution):
 
     @cached_property
     def _for_coefficients(self) -> thinning.Thinned:
-        return self._thinned(partial(probing.coefficients, self.regression))
+        return self._thinned(partial(probing.coefficients, self.regression), _FOR_THE_SUMMARY)
 
     @cached_property
     def _for_effects(self) -> thinning.Thinned:
