@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +32,13 @@ class _Path(click.Path):
         return super().convert(os.path.expanduser(value), param, ctx)
 
 
-class _Prior(click.ParamType):
-    """The name of any registered prior. The registry is slow to import, so ``--help`` does without it."""
+def _registered_priors(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
+    """A callback and no ``Choice``, since the registry is slow to import, and ``--help`` must do without it."""
+    from ..analytic.interface import PRIORS
 
-    name = "name"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        from ..analytic.interface import PRIORS
-
-        return click.Choice(list(PRIORS.kinds)).convert(value, param, ctx)
+    for name in given if param.multiple else [given]:
+        click.Choice(list(PRIORS.kinds)).convert(name, param, ctx)
+    return given
 
 
 def _matching_files(ctx: click.Context, param: click.Parameter, patterns: tuple[Path, ...]) -> list[Path]:
@@ -63,7 +62,7 @@ def _baselines(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...
 
 
 PATH = _Path(path_type=Path)
-PRIOR = _Prior()
+_prior_option = partial(click.option, "--prior", metavar="NAME", callback=_registered_priors)
 DATA = click.argument("data", nargs=-1, required=True, type=PATH, callback=_matching_files)
 TEST = click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score.")
 SEED = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the draws repeatable.")
@@ -166,9 +165,7 @@ def main() -> None:
 @DATA
 @COLUMNS
 @click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + poly(c, 2)'.")
-@click.option(
-    "--prior", type=PRIOR, default="gaussian", help="On the weights, such as laplace or flat.  [default: gaussian]"
-)
+@_prior_option(default="gaussian", help="On the weights, such as laplace or flat.  [default: gaussian]")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html and model.nc.")
@@ -206,7 +203,7 @@ def update(**flags: Any) -> int:
 @main.command()
 @_together(DATA, COLUMNS)
 @click.option("--formula", multiple=True, help="A formula to try, in place of --target.")
-@click.option("--prior", type=PRIOR, multiple=True, help="A prior to try.  [default: gaussian, laplace and flat]")
+@_prior_option(multiple=True, help="A prior to try.  [default: gaussian, laplace and flat]")
 @click.option("--degree", type=int, multiple=True, help="A degree to try.  [default: 1, 2 and 3]")
 @_together(MODEL, SEED, READING, TEST, JSON)
 def compare(**flags: Any) -> None:
