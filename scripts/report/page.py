@@ -41,7 +41,8 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         X, y, counts = model.training_rows(sample, None, None)
         loo = leave_one_out(fitted, model.estimator_.observed_rows(X, y, counts))
         predicted = fitted.regression.rows(X.to_numpy()) @ fitted.posterior.centre
-        residuals = misfit.Residuals(X.set_axis(sample.index), y, predicted, loo)
+        with_offset = predicted + model.encoding_.offset(sample)
+        residuals = misfit.Residuals(X.set_axis(sample.index), model.target_values(sample), with_offset, loo)
         if (
             np.std(y - predicted) > 1e-9 * np.std(y)
             or fitted.regression.spectrum.residual

@@ -142,3 +142,10 @@ def test_the_mean_alone_gets_a_report(tmp_path):
     assert "The model has no predictors" in page
     assert "Forest plot" not in page
     assert "Posterior densities" in page
+
+
+def test_the_target_is_judged_with_its_offset(tmp_path):
+    X = regression(60, 2)[0]
+    pd.DataFrame(X, columns=["a", "z"]).assign(y=np.arange(60) % 3).to_csv(tmp_path / "y.csv", index=False)
+    run("fit", tmp_path / "y.csv", "--formula", "y ~ a + offset(z)", "--method", "analytic", "--out", tmp_path)
+    assert "takes only 3 distinct values" in (tmp_path / "report.html").read_text(encoding="utf-8")
