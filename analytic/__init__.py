@@ -10,6 +10,7 @@ from .priors.flat import Flat
 from .priors.gaussian import Gaussian
 from .priors.laplace import Laplace
 from .priors.scales import Exponential, HalfCauchy, HalfNormal, HalfStudentT, InverseGamma, Jeffreys, LogNormal
+from .priors.spike_and_slab import SpikeAndSlab
 
 __all__ = [
     "AnalyticRegressor",
@@ -25,6 +26,7 @@ __all__ = [
     "Jeffreys",
     "Laplace",
     "LogNormal",
+    "SpikeAndSlab",
     "WeightPrior",
     "coefficient_path",
     "conditional_from_joint",

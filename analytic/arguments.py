@@ -21,6 +21,8 @@ class Defaults:
     """The median of a group's or a smooth's sd over the noise sd, for a column whose root mean square is 1."""
     group_log_sd: float
     lkj_shape: float
+    included_columns: float
+    """A learned inclusion probability is Beta(1, columns / this), which expects about so many to be included."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from .priors.base import PRIORS, PerColumn, WeightPrior
 from .priors.flat import Flat
 from .priors.gaussian import Gaussian
 from .priors.scales import EVIDENCE, FlooredJeffreys, Jeffreys, LogNormal, ScalePrior, positive_number
+from .priors.sparse import SparsePrior
+from .priors.spike_and_slab import SpikeAndSlab
 
 DEFAULTS = Defaults(
     relative_when_learned=True,
@@ -30,6 +32,7 @@ DEFAULTS = Defaults(
     group_ratio=1.0,
     group_log_sd=2.0,
     lkj_shape=2.0,
+    included_columns=1.0,
 )
 
 _NOTHING_LEFT = 1e3 * EPSILON
@@ -103,7 +106,8 @@ def _proper_prior(
     if prior.relative_to_noise is not None:
         relative = bool(prior.relative_to_noise)
 
-    lower_terms = arguments.terms.lower if learned and standardised else {}
+    # A spike must be at 0 of the formula's own weight, so that prior lies on each product as it stands.
+    lower_terms = arguments.terms.lower if learned and standardised and not isinstance(prior, SpikeAndSlab) else {}
     columns = _columns(data, bool(arguments.fit_intercept), features, penalised, lower_terms)
     unit = np.ones(len(columns.spread))
     if standardised:
@@ -122,6 +126,10 @@ def _proper_prior(
         noise = 1.0 if relative else _spread_of_y(arguments, data)
         signal_per_scale = float(np.linalg.norm(columns.spread * unit)) or 1.0
         scale = LogNormal(defaults.signal_to_noise * noise / signal_per_scale, defaults.scale_log_sd)
+        if isinstance(prior, SparsePrior):
+            scale = prior.default_scale(defaults, noise * len(unit) ** 0.5 / signal_per_scale, len(unit), data.count)
+    if isinstance(prior, SparsePrior):
+        prior = prior.settled(defaults, len(unit), noise_unit=1.0 if relative else data.mean_precision**-0.5)
     if relative:  # To the noise of a row of mean weight.
         unit = unit / np.sqrt(data.mean_precision)
     if columns.combination is not None:

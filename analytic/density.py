@@ -49,7 +49,10 @@ def log_weight_priors(regression: Regression, draws: Draws) -> Array:
     terms = -np.log(scale) - model.unit.log_diagonal
     for block in model.blocks:
         places = model.places(block)
-        terms[:, places] += block.prior.log_density(x[:, places])
+        prior = block.prior_at(draws.scales)
+        own = x[:, places]
+        # A probability, unlike a density, does not change with the units.
+        terms[:, places] = prior.log_density(own) + np.where(prior.spikes(own), 0.0, terms[:, places])
     return np.asarray(terms)
 
 
@@ -110,6 +113,6 @@ def gradient(regression: Regression, draws: Draws) -> Draws:
     score = np.empty(x.shape)
     for block in model.blocks:
         places = model.places(block)
-        score[:, places] = block.prior.score(x[:, places])
+        score[:, places] = block.prior_at(draws.scales).score(x[:, places])
     by_theta[:, regression.penalised] += model.unit.per_weight(score / scale)
     return Draws(by_theta, {}, by_effects)

@@ -52,7 +52,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         """
         if not self.state_.has_exact_loo:
             raise ValueError(
-                "loo has a closed form only for Gaussian and flat priors. For the Laplace prior, "
+                "loo has a closed form only for Gaussian and flat priors. For any other, "
                 "use arviz_stats.loo on MCMCRegressor.to_arviz(X, y)."
             )
         if self.state_.regression.model.noiseless:

@@ -20,12 +20,14 @@ from .posterior.loo import LeaveOneOut
 from .posterior.particles import ParticlePosterior
 from .priors.base import PRIORS
 from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
+from .priors.sparse import SparsePrior
 from .regression import Draws, Regression, repeated
 from .regressor import BayesianRegressor, unchanged_on_error
 from .simulation import prior_draws
 from .solvers.guide import Guide
 from .solvers.laplace.approximate import may_have_two_modes
 from .solvers.multilevel.collapsed import Collapsed
+from .solvers.sparse import search as sparse_search
 from .solvers.spectral.whitening import Whitening
 from .state import State
 
@@ -36,12 +38,12 @@ __all__ = [  # noqa: RUF022
     "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
     # The model and its data
     "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "repeated", "density",
-    "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE",
+    "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE", "SparsePrior",
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
     "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut",
     # Help for samplers
-    "Guide", "Collapsed", "Whitening", "may_have_two_modes",
+    "Guide", "Collapsed", "Whitening", "may_have_two_modes", "sparse_search",
     # Arrays and messages
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
     "listed", "warn",

@@ -21,6 +21,8 @@ from .likelihoods.base import Likelihood
 from .priors.base import WeightPrior
 from .priors.groups import LKJ
 from .priors.scales import ScalePrior
+from .priors.sparse import SparsePrior
+from .priors.spike_and_slab import SpikeAndSlab
 
 INTERCEPT = "intercept"
 WEIGHTS = "weights"
@@ -88,6 +90,10 @@ class Block:
             return scales[self.scale_name] * scales[NOISE_SD]
         return scales[self.scale_name]
 
+    def prior_at(self, scales: Scales) -> WeightPrior:
+        """The prior of x, which has a row for each draw of the scales."""
+        return self.prior.given((self.absolute_scale(scales) / scales[NOISE_SD])[:, None])
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -140,6 +146,15 @@ class Model:
     @property
     def flat(self) -> bool:
         return not self.penalised.any()
+
+    @property
+    def sparse(self) -> bool:
+        return isinstance(self.block.prior, SparsePrior)
+
+    @property
+    def selects(self) -> bool:
+        """Whether each weight of the first block may be exactly 0."""
+        return isinstance(self.block.prior, SpikeAndSlab)
 
     @property
     def noise(self) -> Scale:
@@ -215,4 +230,4 @@ class Model:
             scale += " × noise_sd"
         if block.standardised:
             scale += " / the column's " + ("sd" if self.intercept else "root mean square")
-        return f"{type(block.prior).__name__}(mean = {mean}, scale = {scale})"
+        return f"{type(block.prior).__name__}(mean = {mean}, scale = {scale}{block.prior.details})"

@@ -169,7 +169,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     @property
     def map_coef_(self) -> Array:
-        """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares."""
+        """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares.
+
+        Under a sparse prior it is a local mode, which docs/sparse.md describes.
+        """
         return self.state_.regression.weights(self.state_.mode).copy()
 
     @property
@@ -192,6 +195,12 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per parameter: mean, sd, equal-tailed interval, P(> 0), and the mean × the column's sd."""
         return self.state_.table(prob)
+
+    def subsets(self, count: int = 10) -> pd.DataFrame:
+        """Under a spike-and-slab prior, the most probable sets of columns: ``included``, ``size``, ``probability``."""
+        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+            raise ValueError(f"count cannot be {count!r}. Pass a whole number of at least 1.")
+        return self.state_.subsets_table(count)
 
     def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Distribution:
         """The distribution of a new observation at each row of X, or of the line with ``noise=False``.

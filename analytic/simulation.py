@@ -24,7 +24,7 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
     u = model.absolute_scales(scales)
     for block in model.blocks:
         places = model.places(block)
-        u[:, places] *= block.prior.standard_draws((count, int(places.sum())), rng)
+        u[:, places] *= block.prior_at(scales).standard_draws((count, int(places.sum())), rng)
     theta = stand_ins.theta.copy()
     theta[:, regression.penalised] = model.mean + model.unit.weights(u)
     effects = tuple(groups.draws(grouping, scales, len(grouping.levels), rng) for grouping in model.groupings)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.effects import WithEffects
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
+from .posterior.subsets import WithSubsets
 from .priors.gaussian import Gaussian
 from .regression import Draws, Regression, repeated
 from .solvers.map import mode
@@ -134,7 +136,23 @@ class State(ABC):
         spread = pd.Series(
             self.data.spread(centred=True)[:-1], self.regression.weights(np.array(model.names, dtype=object))
         )
-        return table.assign(effect_per_sd=table["mean"] * spread.reindex(table.index))
+        table = table.assign(effect_per_sd=table["mean"] * spread.reindex(table.index))
+        if model.selects:
+            included = pd.Series(1.0, spread.index)
+            included[model.block.columns] = self._selection.prob_included
+            table["prob_included"] = included
+            table["prob_positive"] = table["prob_positive"].clip(upper=table["prob_included"])  # Only one is exact.
+        return table
+
+    @property
+    def _selection(self) -> WithSubsets:
+        if not self.stated.selects:
+            raise ValueError("Only a spike-and-slab prior chooses among the columns. Fit with prior='spike-and-slab'.")
+        return cast(WithSubsets, self.posterior)
+
+    def subsets_table(self, count: int) -> pd.DataFrame:
+        names = np.array(self.stated.features, dtype=object)[self.stated.block.columns]
+        return self._selection.subsets.table(list(names), count)
 
 
 def describe(distribution: Distribution, prob: float) -> pd.DataFrame:

@@ -41,6 +41,8 @@ class Diagnostics:
         scales = [chains.draws.scales[name] for name in learned]
         series = chains.split(np.column_stack([coefficients, *scales]))
         table = pd.DataFrame(_convergence(series), index=[*regression.model.names, *learned])
+        if regression.model.selects:  # All chains agree about a column that none of them ever included.
+            table.loc[~series.any(axis=(1, 2))] = (1.0, len(coefficients), len(coefficients))
 
         stats = chains.stats
         depth_flag = next((flag for flag in TREE_DEPTH_FLAGS if flag in stats), None)

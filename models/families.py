@@ -1,7 +1,9 @@
 """The PyMC form of each prior and likelihood, under the name that its analytic class has."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+
+from ..analytic.interface import Array
 
 Variable = Callable[..., Any]
 """``variable(stated, name, location, scale, **options)`` adds a variable to the PyMC model in context.
@@ -28,6 +30,26 @@ def pymc_prior(name: str) -> Callable[[Variable], Variable]:
 
 def pymc_likelihood(name: str) -> Callable[[Variable], Variable]:
     return _registrar("likelihood", name)
+
+
+class Latents(NamedTuple):
+    """Values of a prior's own PyMC variables that give certain weights, a draw to a row."""
+
+    values: dict[str, Array]
+    log_conditional: Array
+    """The log of the model's density at those values, over the density of the weights alone."""
+
+
+LATENTS: dict[str, Variable] = {}
+"""For the priors that PyMC builds from other variables: ``latents(stated, weights, scale)``."""
+
+
+def pymc_latents(name: str) -> Callable[[Variable], Variable]:
+    def register(latents: Variable) -> Variable:
+        LATENTS[name] = latents
+        return latents
+
+    return register
 
 
 def form(what: str, name: str) -> Variable:

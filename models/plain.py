@@ -58,7 +58,7 @@ def _shrunk(name: str, shrinkage: Shrinkage, noise_sd: Any, **options: Any) -> A
         root = scale[:, None] * np.linalg.cholesky(shrinkage.covariance)
         return pm.MvNormal(name, mu=shrinkage.mean, chol=root, **options)
     prior = families.form("prior", shrinkage.name)
-    return prior(shrinkage.family, name, shrinkage.mean, scale, **options)
+    return prior(shrinkage.family, name, shrinkage.mean, scale, **shrinkage.further, **options)
 
 
 def _assembled(statement: Statement, noise_sd: Any) -> Any:
@@ -132,3 +132,14 @@ def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, 
             shrunk = shrinkage.mean + standard * shrinkage.factor
         free["penalized"] = shrunk
     return free
+
+
+def latents(statement: Statement, free: Mapping[str, Array]) -> families.Latents:
+    """From ``free_values`` on to the prior's own variables, if it has any. They are never a sampler's."""
+    shrinkage = statement.shrinkage
+    if shrinkage is None or shrinkage.name not in families.LATENTS:
+        return families.Latents({}, np.zeros(len(free["weights"])))
+    scale = np.outer(free["prior_scale"] * (free["noise_sd"] if shrinkage.relative else 1.0), shrinkage.factor)
+    shrunk = free.get("penalized", free["weights"])
+    result: families.Latents = families.LATENTS[shrinkage.name](shrinkage.family, shrunk, scale, **shrinkage.further)
+    return result

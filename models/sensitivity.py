@@ -21,6 +21,7 @@ def sensitivity(fitted: State) -> pd.DataFrame:
     draws = fitted.draws(_DRAWS)
     coefficients = regression.coefficients(draws.theta)
     spread = coefficients.std(axis=0)
+    spread[spread == 0] = np.inf  # A column that no draw includes has nothing to move.
     standard = (coefficients - coefficients.mean(axis=0)) / spread
 
     log_prior = sum(density.log_hyperpriors(regression, draws).values(), np.zeros(len(coefficients)))

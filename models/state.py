@@ -36,6 +36,7 @@ class Sampled(State):
         super().__init__(data, arguments, features)
         if (
             self.stated.multilevel
+            and not self.stated.sparse
             and settings.sampler == "gibbs"
             and self.stated.block.prior.name not in LOCAL_VARIANCES
         ):
@@ -52,7 +53,7 @@ class Sampled(State):
     @property
     def is_summarised(self) -> bool:
         """Whether ``pymc_model`` is the summarised model, and not the plain one."""
-        return self.settings.sampler != "textbook" and not self.stated.multilevel
+        return self.settings.sampler != "textbook" and not self.stated.multilevel and not self.stated.sparse
 
     @cached_property
     def coordinates(self) -> Coordinates:

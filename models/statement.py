@@ -5,7 +5,7 @@ constants: a check is worth only what its two sides do not share.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ _DEFAULTS = Defaults(
     group_ratio=1.0,
     group_log_sd=2.0,
     lkj_shape=2.0,
+    included_columns=1.0,
 )
 _NOTHING_LEFT = 1e3 * np.finfo(float).eps
 """A product with less than this share of its sd left, once its lower terms are out, is one of those terms."""
@@ -52,6 +53,8 @@ class Shrinkage:
     """Stands between the factors, where the user gave one."""
     products: Array | None = None
     """Where the prior lies on products less their lower terms, column j makes the j-th of those from the data's."""
+    further: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever else the family's PyMC form takes."""
 
     @property
     def even_products(self) -> Array:
@@ -172,8 +175,9 @@ def _shrinkage(
         standardise = defaults.standardised_when_learned and not fixed
 
     columns = _deviations(rows.X, rows, arguments)
+    name = _name(arguments.prior)
     products = None
-    if standardise and not fixed:
+    if standardise and not fixed and name != "spike-and-slab":
         products = _without_lower_terms(columns, features, penalised, arguments.terms.lower)
     if products is not None:
         columns = columns @ products
@@ -200,10 +204,15 @@ def _shrinkage(
         explained = float(np.sqrt(np.sum((factor * column_sd) ** 2))) or 1.0
         noise = 1.0 if relative else y_sd
         scale = LogNormal(defaults.signal_to_noise * noise / explained, defaults.scale_log_sd)
+        if name == "spike-and-slab":  # There, each included column is.
+            scale = LogNormal(scale.median * len(factor) ** 0.5, defaults.scale_log_sd)
+    further = {}
+    if name == "spike-and-slab":
+        further["beta"] = len(factor) / defaults.included_columns
     if relative:
         factor = factor * _mean_row(rows)
     mean = _per_column(family.mean, features)[penalised]
-    return Shrinkage(_name(arguments.prior), family, mean, scale, factor, bool(relative), covariance, products)
+    return Shrinkage(name, family, mean, scale, factor, bool(relative), covariance, products, further)
 
 
 def _mean_row(rows: Rows) -> float:

@@ -165,7 +165,7 @@ def main() -> None:
 @DATA
 @COLUMNS
 @click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + poly(c, 2)'.")
-@_prior_option(default="gaussian", help="On the weights, such as laplace or flat.  [default: gaussian]")
+@_prior_option(default="gaussian", help="On the weights, such as laplace, spike-and-slab or flat.  [default: gaussian]")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html and model.nc.")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..models.checks.report import CheckReport
 
 STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
+_SUBSETS = 5
 
 
 class HeldOut(NamedTuple):
@@ -74,6 +75,11 @@ class Result:
     def title(self) -> str:
         weighted = " (the sum of the weights)" * bool(self.model.encoding_.weight)
         return f"{counted(self.rows, 'row')}{weighted} and {counted(len(self.model.encoding_.features), 'predictor')}"
+
+    @property
+    def subsets(self) -> pd.DataFrame | None:
+        """The most probable ones, under a prior that chooses among the columns."""
+        return self.model.subsets(_SUBSETS) if "prob_included" in self.summary else None
 
     @property
     def status(self) -> int:

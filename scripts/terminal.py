@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .result import Result
-from .text import coefficient_table, printable
+from .text import coefficient_table, printable, subset_table
 
 _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _PIPE_WIDTH = 1000
@@ -73,6 +73,9 @@ def show(result: Result) -> None:
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
     table(coefficient_table(result.summary, result.prob))
+    if (subsets := result.subsets) is not None:
+        say("The most probable subsets", "bold")
+        table(subset_table(subsets))
     if result.held_out:
         say(textwrap.fill(result.held_out.in_words(result.prob), 110) + "\n")
     if result.check:
@@ -100,6 +103,8 @@ def show_json(result: Result) -> None:
     for text in result.notes:
         note(f"Note: {text}")
     content: dict[str, Any] = {"rows": result.rows, "summary": result.summary.to_dict("index"), "check": None}
+    if (subsets := result.subsets) is not None:
+        content["subsets"] = subsets.to_dict("records")
     if check := result.check:
         diagnostics = check.diagnostics
         content["check"] = {

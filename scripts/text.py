@@ -35,6 +35,7 @@ def coefficient_table(summary: pd.DataFrame, prob: float) -> pd.DataFrame:
     rows = {}
     for name, row in summary.iterrows():
         sd = min(row["sd"], (row["upper"] - row["lower"]) / 2) if row["sd"] >= 0 else (row["upper"] - row["lower"]) / 2
+        sd = sd or row["sd"]  # An interval that lies within a spike has no width.
         effect = (
             ""
             if pd.isna(row["effect_per_sd"])
@@ -43,7 +44,16 @@ def coefficient_table(summary: pd.DataFrame, prob: float) -> pd.DataFrame:
         values = [rounded(row[column], sd) for column in ("mean", "sd", "lower", "median", "upper")]
         rows[name] = [*values, "" if name in ("noise_sd", "prior_scale") else probability(row["prob_positive"]), effect]
     columns = ["mean", "sd", f"{50 * (1 - prob):.6g}%", "median", f"{50 * (1 + prob):.6g}%", "P(> 0)", "effect per sd"]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    if "prob_included" in summary:
+        table["P(included)"] = summary["prob_included"].map(probability, na_action="ignore").fillna("")
+    return table
+
+
+def subset_table(subsets: pd.DataFrame) -> pd.DataFrame:
+    """An estimator's most probable subsets, as text."""
+    names = [", ".join(included) or "(none)" for included in subsets["included"]]
+    return pd.DataFrame({"probability": subsets["probability"].map(probability).to_numpy()}, index=names)
 
 
 def printable(text: object) -> str:

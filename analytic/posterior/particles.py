@@ -14,6 +14,7 @@ from .distributions.frozen import Pieces
 from .distributions.mixture import Mixture
 from .distributions.scales import ScaleBatch
 from .joint import Posterior
+from .subsets import Subsets
 
 _GROUPS = 24
 """The Gaussians into which draws are pooled. Within one, σ varies too little to show in a 95% interval."""
@@ -103,6 +104,19 @@ class ParticlePosterior(Posterior):
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         return self.draws.take(rng.choice(len(self.mass), count, p=self.mass))
+
+    @property
+    def _included(self) -> Array:
+        return np.asarray(self.regression.weights(self.draws.theta)[:, self.regression.model.block.columns] != 0)
+
+    @property
+    def prob_included(self) -> Array:
+        return np.asarray(np.minimum(self.mass @ self._included, 1.0))
+
+    @property
+    def subsets(self) -> Subsets:
+        distinct, where = np.unique(self._included, axis=0, return_inverse=True)
+        return Subsets(distinct, np.bincount(where, self.mass))
 
     def scale_batch(self, name: str) -> ScaleBatch:
         return EmpiricalScale(self.draws.scales[name], self.mass, finite_moments(self.regression)[name])

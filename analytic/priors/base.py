@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -67,6 +67,23 @@ class WeightPrior(ABC):
             object.__setattr__(self, "scale", _per_column(self.scale, "scale", positive=True))
         if self.relative_to_noise not in (None, True, False):
             raise ValueError(f"relative_to_noise must be True, False or None, not {self.relative_to_noise!r}.")
+
+    @property
+    def details(self) -> str:
+        """Its own parameters, as they follow the mean and the scale in a printed model."""
+        return ""
+
+    def given(self, ratio: Array | float) -> Self:
+        """The prior of x where its scale is ``ratio`` noise sds. Few families' shapes depend on that."""
+        return self
+
+    def bounded(self, local: Array) -> Array:
+        """The local variances, from those that a sampler holds. Only a slab makes the two differ."""
+        return local
+
+    def spikes(self, x: Array) -> Array:
+        """A mask of the x that lie on a point with a probability of its own."""
+        return np.zeros(x.shape, dtype=bool)
 
     @abstractmethod
     def log_density(self, x: Array) -> Array:

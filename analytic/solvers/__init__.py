@@ -18,18 +18,22 @@ from .multilevel import evidence as multilevel_evidence
 from .multilevel.existence import cautions, require_moments
 from .multilevel.twin import MultilevelPosterior
 from .scales.evidence import maximise
+from .sparse import spike_and_slab
 from .spectral import gaussian
 
 
 class Twin(NamedTuple):
     posterior: Callable[[Regression], Solution]
-    evidence_function: Callable[[Regression], Callable[[Regression], float]]
+    evidence_function: Callable[[Regression], Callable[[Regression], float]] | None
     """Makes a function for the log evidence of regressions that differ from the given one only in their scales."""
+    obstacle: Callable[[Model], str | None] = lambda model: None
+    """The limit that a model is past, if any."""
 
 
 TWINS = {
     "gaussian": Twin(gaussian.GaussianPosterior, gaussian.evidence_function),
     "laplace": Twin(corrected.solve, approximate.evidence_function),
+    "spike-and-slab": Twin(spike_and_slab.EnumeratedPosterior, None, spike_and_slab.obstacle),
 }
 """By the prior's name. A prior that is not here can still be sampled and checked."""
 
@@ -40,12 +44,19 @@ class Prepared(NamedTuple):
 
 
 def has_twin(model: Model) -> bool:
-    return model.block.prior.name in (("gaussian",) if model.multilevel else TWINS)
+    return model.block.prior.name in (("gaussian",) if model.multilevel else TWINS) and not _past_its_limit(model)
+
+
+def _past_its_limit(model: Model) -> str | None:
+    twin = TWINS.get(model.block.prior.name)
+    return twin.obstacle(model) if twin and not model.multilevel else None
 
 
 def _require_twin(model: Model, remedy: str) -> None:
     if not has_twin(model):
         beside = " beside group effects or smooths" if model.multilevel else ""
+        if limit := _past_its_limit(model):
+            beside = f" {limit}"
         raise ValueError(f"The prior {model.block.prior.name!r} has no analytic twin{beside}. {remedy}")
 
 
@@ -63,6 +74,8 @@ def prepare(data: Summary, model: Model) -> Prepared:
     regression = Regression.of(data, model)
     spectrum = regression.spectrum
     if EVIDENCE in model.scales.values():
+        if model.sparse:
+            raise ValueError(f"The {model.block.prior.name} prior takes no 'evidence'. Pass a number, a prior or None.")
         _require_twin(model, "'evidence' needs one. Give the scale a prior, or a fixed value.")
     regression, warnings = _multilevel(regression) if model.multilevel else _single_level(regression)
 
@@ -96,7 +109,9 @@ def _single_level(regression: Regression) -> tuple[Regression, list[str]]:
         regression = regression.with_estimates({NOISE_SD: 0.0})
         warnings.append("The columns fit y exactly, so this is the zero-noise limit: every interval has zero width.")
     elif EVIDENCE in model.scales.values():
-        regression, warnings = maximise(regression, TWINS[model.block.prior.name].evidence_function(regression))
+        evidence_function = TWINS[model.block.prior.name].evidence_function
+        assert evidence_function is not None
+        regression, warnings = maximise(regression, evidence_function(regression))
     require_proper(regression)
     return regression, warnings
 

@@ -37,6 +37,11 @@ class Guide:
         """Every scale, at the main mode."""
         return self._scales(self._modes[0].point)
 
+    @property
+    def peaks(self) -> list[dict[str, float]]:
+        """The same at every mode."""
+        return [self._scales(mode.point) for mode in self._modes]
+
     @cached_property
     def standardisation(self) -> dict[str, tuple[float, float]]:
         """The centre and width of each learned scale's log, at the main mode."""

@@ -39,6 +39,8 @@ def compare(
     ]
     if regression.model.multilevel:
         return [*tables, _of_the_collapsed_model(fitted, plain)]
+    if regression.model.sparse:  # Its model_ is the plain one, and NUTS records a density of latent variables.
+        return tables
     sampler = fitted.settings.sampler
     jacobian = log_jacobian(regression, draws, whitened=sampler != "textbook")
     if sampler != "gibbs":  # NUTS records the density that it moved by. Gibbs moves by conditionals, and has none.

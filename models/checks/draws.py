@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...analytic.interface import Array, Draws, Regression, Rows, Solution, WithEffects, density
 from ..inference_data import Chains, effect_labels
-from .identities import direction_names
+from .identities.whitened import direction_names
 from .report import POSTERIOR, PREDICTIVE
 from .statistics import normal_scores, standard_normal, zero_mean
 

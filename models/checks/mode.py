@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import (
+    EPSILON,
     INTERCEPT,
     NOISE_SD,
     WEIGHTS,
@@ -28,6 +29,12 @@ _SOLVED = 1e-5
 """In posterior sds. The solvers stop far closer than this."""
 _LEAST_STEP = 1e-200
 """A step from 0 that is still not 0 once it is divided by a scale."""
+_STEP = 1e-2
+_DIFFERENCED = 1e-3
+"""In sds: a central difference's step, and a limit that is ten times the square of that."""
+_ZERO = 1e-8
+"""In the prior's scales. A smaller weight is a 0 that has come back from a formula's products rounded."""
+_MOST_TRIED = 32
 
 
 def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.DataFrame:
@@ -37,6 +44,9 @@ def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.Data
     peak = variables_of(regression, estimator.state_.peak(scales).take([0, 0])) if regression.model.groupings else {}
     peak |= repeated(scales | {INTERCEPT: estimator.map_intercept_}, 2)
     peak[WEIGHTS] = np.tile(estimator.map_coef_, (2, 1))
+
+    if regression.model.sparse:
+        return _among_the_nonzero(regression, plain, peak, scales)
 
     points, has_kinks = _on_both_sides(plain, peak)
     slopes = plain.slopes(points)
@@ -52,6 +62,37 @@ def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.Data
     error = rounding.of_residuals(regression, regression.theta(coefficients), scales[NOISE_SD])
     error = error * np.sqrt(regression.size) * widening
     return exact_row(MAP, "mode", "subgradient", distance, rounding.usable(_SOLVED + float(error)))
+
+
+def _among_the_nonzero(
+    regression: Regression, plain: PlainModel, peak: dict[str, Array], scales: dict[str, float]
+) -> pd.DataFrame:
+    """Under a sparse prior 0 is always a peak, so only the other coefficients have a slope to try.
+
+    The plain model's gradient is in its latent variables, so this takes differences of the weights' own density.
+    """
+    model = regression.model
+    theta = regression.theta(np.append(peak[INTERCEPT][0], peak[WEIGHTS][0])[-regression.size :])
+    directions = np.eye(regression.size)
+    directions[np.ix_(regression.penalised, regression.penalised)] = model.unit.weights(np.eye(len(model.mean)))
+    x = np.full(regression.size, np.inf)
+    x[regression.penalised] = regression.units(theta) / model.absolute_scales(repeated(scales, 1))[0]
+    lengths = np.linalg.norm(regression.compact.rows @ directions.T, axis=0)
+    free = np.flatnonzero((np.abs(x) > _ZERO) & (lengths > 0))[:_MOST_TRIED]
+    if not len(free):
+        return exact_row(MAP, "mode", "slope", 0.0, _DIFFERENCED)
+
+    # The posterior's sd along a direction is at most the likelihood's. A step must also stay clear of 0.
+    sds = scales[NOISE_SD] / lengths
+    sds[regression.penalised] = np.minimum(sds[regression.penalised], np.abs(regression.units(theta)))
+    steps = _STEP * sds[free, None] * directions[free]
+    coefficients = regression.coefficients(np.vstack([theta + steps, theta - steps]))
+    points = {name: np.repeat(values[:1], len(coefficients), axis=0) for name, values in peak.items()}
+    points |= {INTERCEPT: coefficients[:, 0], WEIGHTS: regression.weights(coefficients)}
+    above, below = np.split(plain.log_density(points), 2)
+    error = rounding.of_residuals(regression, theta, scales[NOISE_SD]) + rounding.OPERATIONS * EPSILON * abs(above[0])
+    limit = rounding.usable(_DIFFERENCED + float(error) / _STEP)
+    return exact_row(MAP, "mode", "slope", np.abs(above - below).max() / (2 * _STEP), limit)
 
 
 def _by_the_draws(

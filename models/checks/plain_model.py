@@ -48,7 +48,15 @@ class PlainModel:
     def log_density(self, variables: Mapping[str, Array], *, of_logs: bool = False) -> Array:
         """Of the variables themselves; or ``of_logs`` of the scales, and of the artanh of partial correlations."""
         values = self._with_constants(variables)
-        (log_density,) = evaluate(self._model, [self._model.logp(jacobian=of_logs)], self.free_values(variables))
+        free = self.free_values(variables)
+        latents = plain.latents(self.statement, free)
+        model = self._model
+        own = [variable for variable in model.free_RVs if model.rvs_to_values[variable].name in latents.values]
+        total = model.logp(jacobian=of_logs)
+        if own and of_logs:  # ``log_conditional`` is of the latent variables as they stand, and not of their logs.
+            total += model.logp(own, jacobian=False) - model.logp(own)
+        (log_density,) = evaluate(model, [total], free | latents.values)
+        log_density -= latents.log_conditional
         log_density += free_effects(self.statement, values)[1]
         return log_density if of_logs else log_density + free_scales(self.statement, values)[1]
 

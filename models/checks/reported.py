@@ -112,6 +112,8 @@ def by_the_twin(
     tables = []
     for claim, light in claims:
         testable = light if claim.level is None else (claim.level > 0.01) & (claim.level < 0.99)
+        if claim.level is not None and claim.statistic != "prob_positive":
+            testable = testable & (claim.value != 0)  # A spike at 0 is the quantile of many levels.
         clear = claim.about.blur < rounding.EXACT**0.5 * claim.about.sd
         claim = claim.take(np.flatnonzero(testable & clear & _is_number(claim)))
         if len(claim.value):
@@ -145,6 +147,10 @@ def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Ar
     for column, level in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
         yield Claim("summary()", column, table[column].to_numpy(), implied, np.full(len(table), level))
     yield Claim("summary()", "prob_positive", np.zeros(len(table)), implied, 1 - table["prob_positive"].to_numpy())
+    if "prob_included" in table:  # The probability that "the weight is 0", as a number, is below a half.
+        excluded = implied._replace(centre=np.asarray(centre == 0, dtype=float), blur=np.zeros(len(table)))
+        included = table["prob_included"].fillna(1.0).to_numpy()
+        yield Claim("summary()", "prob_included", np.full(len(table), 0.5), excluded, included)
     yield Claim("coef_", "mean", np.append(coefficients, np.full(len(scales), np.inf)), implied)
 
 

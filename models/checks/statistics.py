@@ -14,9 +14,10 @@ from ...analytic.interface import Array, Distribution, Solution
 from ..inference_data import Chains
 
 TAIL = 0.05
-_FARTHEST = 4.0
+FARTHEST = 4.0
 """Normal scores are clipped here, beyond which a reference made of draws knows nothing."""
-_KNOTS = special.ndtr(np.linspace(-_FARTHEST, _FARTHEST, 65))
+_KNOTS = special.ndtr(np.linspace(-FARTHEST, FARTHEST, 65))
+_BESIDE_ZERO = 1e-300
 _DRAWS_PER_DEGREE = 5
 """An ESS is itself an estimate, about as good as a variance from a fifth as many values."""
 
@@ -30,10 +31,20 @@ def _effective_size(chains: Chains, series: Array, reference_draws: float) -> Ar
 
 def normal_scores(values: Array, reference: Distribution) -> Array:
     """Φ⁻¹(F(x)), standard normal if the draws are right. F is read at a few of the draws, and interpolated."""
+    if not values.all():
+        return _about_a_spike(values, reference)
     knots = np.sort(values, axis=0)[np.rint(_KNOTS * (len(values) - 1)).astype(int)]
     scores = special.ndtri(np.clip(reference.cdf(knots), 1e-9, 1 - 1e-9))
     columns = [np.interp(*column) for column in zip(values.T, knots.T, scores.T, strict=True)]
-    return np.asarray(np.clip(np.column_stack(columns), -_FARTHEST, _FARTHEST))
+    return np.asarray(np.clip(np.column_stack(columns), -FARTHEST, FARTHEST))
+
+
+def _about_a_spike(values: Array, reference: Distribution) -> Array:
+    """F jumps at a spike, so a draw that is exactly 0 takes a level anywhere in the jump."""
+    below, above = reference.cdf([[-_BESIDE_ZERO], [_BESIDE_ZERO]])
+    anywhere = below + (above - below) * np.random.default_rng(0).uniform(size=values.shape)
+    levels = np.where(values == 0, anywhere, reference.cdf(values))
+    return np.asarray(np.clip(special.ndtri(levels), -FARTHEST, FARTHEST))
 
 
 def _rows(

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ...analytic.interface import NOISE_SD, Regression, Solution, may_have_two_modes, one_thread
+from ...analytic.interface import NOISE_SD, Regression, Solution, one_thread
 from ..diagnostics import Diagnostics
 from ..inference_data import Chains
-from . import causes, draws, effect_identities, identities, rounding
+from . import causes, draws, identities, rounding
+from .identities import modes
 from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, POSTERIOR, CheckReport, exact_row
 
 LEVEL = 0.002
@@ -44,10 +45,7 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
 
     with np.errstate(all="ignore"), one_thread():
         tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
-        if regression.model.multilevel:
-            tables += effect_identities.compare(regression, chains)
-        else:
-            tables += identities.compare(regression, chains, least_noise)
+        tables += identities.compare(regression, chains, least_noise)
         if evidence.predicted:
             tables += draws.predictive(regression, reference, chains, evidence.predicted, least_noise)
     statistical = pd.concat(tables + evidence.statistical, ignore_index=True)
@@ -67,9 +65,9 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
         verdict = FAIL
         reasons = causes.explain(table[~table["passed"]], regression)
     else:
-        reasons = diagnostics.warnings + _doubts(
-            regression, reference, shift, blurred or np.isinf(table["limit"]).any()
-        )
+        reasons = diagnostics.warnings + _doubts(shift, blurred or np.isinf(table["limit"]).any())
+        if reference is None:
+            reasons += modes.doubts(regression, chains)
         verdict = INCONCLUSIVE if reasons else PASS
     skipped = list(evidence.skipped)
     if reference is None:
@@ -105,15 +103,10 @@ def _sensitivity(table: pd.DataFrame, limit: float, twin: Solution | None) -> tu
     return shift, words
 
 
-def _doubts(regression: Regression, reference: Solution | None, shift: float, blurred: bool) -> list[str]:
+def _doubts(shift: float, blurred: bool) -> list[str]:
     doubts = []
     if not shift <= REQUIRED_SHIFT:
         doubts.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
-    if reference is None and may_have_two_modes(regression):
-        doubts.append(
-            "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
-            "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
-        )
     if blurred:
         doubts.append(
             "The noise is so small beside the data that rounding hides the density. If the columns fit y "

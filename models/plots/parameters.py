@@ -42,8 +42,18 @@ def series(fitted: State, draws: Draws) -> dict[str, Array]:
 
 def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
     """Scaled by all the values, so that those outside the limits are not made up for."""
+    if limits[0] == limits[1]:  # They all lie on a spike.
+        return
     counts, edges = np.histogram(values, np.linspace(limits[0], limits[1], 41))
     ax.stairs(counts / len(values) / np.diff(edges), edges, **style)
+
+
+def _spikes(fitted: State) -> dict[str, float]:
+    """The probability of exactly 0, for each weight that may be."""
+    if not fitted.stated.selects:
+        return {}
+    included = fitted.table(0.95)["prob_included"]
+    return dict(1 - included[included < 1])
 
 
 def _finish(figure: Any, axes: list[Axes], names: list[str], fitted: State, asked: bool) -> Figure:
@@ -67,11 +77,17 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
     fitted = estimator.state_
     shown, modes = chosen(fitted, names), dict(zip(fitted.regression.model.names, fitted.mode, strict=True))
     draws = series(fitted, fitted.chains.draws) if isinstance(fitted, Sampled) else {}
+    zero = _spikes(fitted)
     figure, axes = panels(len(shown), figure)
     for ax, name in zip(axes, shown, strict=True):
         marginal = (fitted.solution if fitted.has_twin else fitted.posterior).marginal(name)
         limits = marginal.ppf([0.001, 0.999 if name in modes else 0.995])
-        if draws:
+        if spiked := name in zero:  # A spike has no density, so the panel shows the rest, and says how much that is.
+            ax.set_title(f"0 with probability {zero[name]:.3f}", color=GREY, fontsize=8)
+            limits = np.array([min(limits[0], 0.0), max(limits[1], 0.0)])
+        if draws and spiked:
+            _histogram(ax, np.where(draws[name] == 0, np.inf, draws[name]), limits, fill=True, color=SKY)
+        elif draws:
             limits = np.array(
                 [min(limits[0], np.quantile(draws[name], 0.01)), max(limits[1], np.quantile(draws[name], 0.99))]
             )

@@ -44,6 +44,8 @@ class Coordinates:
 
     def log_density(self, draws: Draws) -> Array:
         """The log posterior of the draws' ``points``, up to a constant."""
+        if self.regression.model.sparse:  # It has no summarised model, and so no points.
+            return density.log_joint(self.regression, draws)
         return density.log_joint(self.regression, draws) + log_jacobian(self.regression, draws, whitened=True)
 
 

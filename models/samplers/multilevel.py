@@ -12,7 +12,7 @@ Under a Gaussian prior, that is all. Any other is Gaussian given its local varia
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -47,7 +47,42 @@ LOCAL_VARIANCES: dict[str, Callable[[Array, np.random.Generator], Array] | None]
     "gaussian": None,
     "laplace": _laplace,
 }
-"""By the prior's name: a draw of its local variances, given the standardised weights."""
+"""By the prior's name: a draw of its local variances, given the standardised weights. See also sparse_multilevel.py."""
+
+
+class Locals(Protocol):
+    """The local variances of every chain."""
+
+    collapsed: Collapsed
+
+    @property
+    def variances(self) -> Array: ...
+
+    def redraw(self, draws: Draws, tuning: bool, rng: np.random.Generator) -> Draws:
+        """Move on from these draws, one for each chain, and return them as they are to be recorded."""
+
+
+class _Redrawn:
+    """``Locals`` that are drawn given the weights, by one of ``LOCAL_VARIANCES``."""
+
+    def __init__(
+        self,
+        collapsed: Collapsed,
+        redraw: Callable[[Array, np.random.Generator], Array],
+        chains: int,
+        rng: np.random.Generator,
+    ) -> None:
+        block = collapsed.regression.model.block
+        self.collapsed = collapsed
+        self.variances = block.prior.local_variances((chains, int(block.columns.sum())), rng)
+        self._redraw = redraw
+
+    def redraw(self, draws: Draws, tuning: bool, rng: np.random.Generator) -> Draws:
+        regression = self.collapsed.regression
+        model = regression.model
+        x = regression.units(draws.theta) / model.absolute_scales(draws.scales)
+        self.variances = self._redraw(x[:, model.places(model.block)], rng)
+        return draws
 
 
 class Candidates(NamedTuple):
@@ -74,12 +109,15 @@ def sample(regression: Regression, settings: Settings) -> tuple[Chains, float]:
     _require_room(regression, settings)
     rng = np.random.default_rng(settings.seed)
     collapsed = Collapsed(regression)
-    redraw = LOCAL_VARIANCES[regression.model.block.prior.name]
     with bar("Sampling", settings.tune + settings.draws, settings.progress) as report, one_thread():
-        if redraw is None:
+        if regression.model.sparse:
+            from .sparse_multilevel import SparseLocals
+
+            draws = _scale_mixture(SparseLocals(regression, settings.chains), settings, rng, report)
+        elif (redraw := LOCAL_VARIANCES[regression.model.block.prior.name]) is None:
             draws = _gaussian(collapsed, settings, rng, report)
         else:
-            draws = _scale_mixture(collapsed, redraw, settings, rng, report)
+            draws = _scale_mixture(_Redrawn(collapsed, redraw, settings.chains, rng), settings, rng, report)
         lp = density.log_joint(regression, draws)
     shape = (settings.chains, settings.draws)
     stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
@@ -115,27 +153,19 @@ def _jumps_per_draw(collapsed: Collapsed, acceptance: float) -> int:
     return min(math.ceil(needed), _MOST_JUMPS)
 
 
-def _scale_mixture(
-    collapsed: Collapsed,
-    redraw: Callable[[Array, np.random.Generator], Array],
-    settings: Settings,
-    rng: np.random.Generator,
-    report: Report,
-) -> Draws:
+def _scale_mixture(local: Locals, settings: Settings, rng: np.random.Generator, report: Report) -> Draws:
     """Each sweep draws the scales given the local variances, then the coefficients, then the local variances."""
-    regression = collapsed.regression
-    model = regression.model
-    places = model.places(model.block)
+    collapsed = local.collapsed
+    model = collapsed.regression.model
     points = _proposed(collapsed, settings.chains, 1, rng)
-    local = model.block.prior.local_variances((settings.chains, int(places.sum())), rng)
     jumps = _FIRST_JUMPS
     acceptances = []
     kept = []
     for sweep in range(settings.tune + settings.draws):
-        path = _moves(collapsed, points, jumps, local, rng)
+        path = _moves(collapsed, points, jumps, local.variances, rng)
         points = path.points[:, -1:]
-        draws = collapsed.draw(points[:, 0], path.noise[:, -1], rng, local)
-        local = redraw((regression.units(draws.theta) / model.absolute_scales(draws.scales))[:, places], rng)
+        draws = collapsed.draw(points[:, 0], path.noise[:, -1], rng, local.variances)
+        draws = local.redraw(draws, sweep < settings.tune, rng)
         if sweep < settings.tune:
             acceptances.append(path.acceptance)
             jumps = _jumps_per_draw(collapsed, float(np.mean(acceptances)))

@@ -26,6 +26,8 @@ _UNSEEN_ACCEPTANCE = 0.95
 """Shorter steps, where some directions are left to the prior: the posterior then has its kinks, and a funnel."""
 _PLAIN_ACCEPTANCE = 0.9
 """Nothing preconditions the plain model, so its steps are kept shorter than usual."""
+_SPARSE_ACCEPTANCE = 0.99
+"""A sparse prior makes a funnel for every weight."""
 
 _MOST_COMPILED = 32
 """Enough for a search over priors and widths, and a bound on what a long-lived process holds."""
@@ -106,13 +108,13 @@ def sample_textbook(regression: Regression, model: Any, settings: Settings) -> t
     with quietly():
         result = pm.sample(
             model=model,
-            nuts_sampler="nutpie",
+            nuts_sampler="pymc" if model.discrete_value_vars else "nutpie",  # PyMC then adds steps of its own.
             draws=settings.draws,
             tune=settings.tune,
             chains=settings.chains,
             cores=settings.cores,
             random_seed=_seed(settings),
-            target_accept=_UNSEEN_ACCEPTANCE if regression.model.multilevel else _PLAIN_ACCEPTANCE,
+            target_accept=_plain_acceptance(regression),
             progressbar=settings.progress,
             compute_convergence_checks=False,
         )
@@ -122,6 +124,12 @@ def sample_textbook(regression: Regression, model: Any, settings: Settings) -> t
     if len(theta) < settings.chains * settings.draws or np.isnan(theta).any():
         raise KeyboardInterrupt
     return chains, time.perf_counter() - began
+
+
+def _plain_acceptance(regression: Regression) -> float:
+    if regression.model.sparse:
+        return _SPARSE_ACCEPTANCE
+    return _UNSEEN_ACCEPTANCE if regression.model.multilevel else _PLAIN_ACCEPTANCE
 
 
 def _seed(settings: Settings) -> int:

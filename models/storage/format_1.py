@@ -17,6 +17,7 @@ _DEFAULTS = {
     "group_ratio": None,
     "group_log_sd": None,
     "lkj_shape": None,
+    "included_columns": None,
 }
 _TERMS: dict[str, Any] = {"lower": {}, "smooths": {}, "groupings": [], "group_scale": None}
 """The prior lay on each product and power as it stood, and there were no group effects or smooths."""

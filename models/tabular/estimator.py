@@ -173,6 +173,10 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         return unwrapped(self).summary(prob)
 
+    def subsets(self, count: int = 10) -> pd.DataFrame:
+        self._fitted_encoding()
+        return self.estimator_.subsets(count)
+
     def group_effects(self, name: str, prob: float = 0.95) -> pd.DataFrame:
         """The columns of ``summary``, for each level and term of a grouping. Each effect adds to the common weight."""
         table = unwrapped(self).state_.effects_table(name, prob)

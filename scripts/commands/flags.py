@@ -51,7 +51,7 @@ def _prior(flags: dict[str, Any], name: str) -> Any:
     scale = _value(flags["prior_scale"], "--prior-scale")
     family = PRIORS.kinds[name]
     if issubclass(family, analytic.WeightPrior):
-        return family(mean, scale, relative_to_noise=flags["relative"])
+        return family(mean=mean, scale=scale, relative_to_noise=flags["relative"])
     is_the_only_prior = flags["prior"] == name  # In ``compare``, the mean and scale are meant for the others.
     if is_the_only_prior and (mean or scale is not None):
         raise ValueError(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..result import Result
 from ..text import counted, percent, probability, rounded
@@ -37,6 +38,8 @@ def predictors(result: Result) -> Predictors:
         size=centre.abs() * spread,
         binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0),
     )
+    if "prob_included" in table:
+        return _by_inclusion(table["prob_included"], table["prob_positive"])
     clear = table[(table["lower"] > 0) | (table["upper"] < 0)]
     lead = (
         f"{len(clear):,} of {counted(len(table), 'predictor')} "
@@ -70,6 +73,22 @@ def predictors(result: Result) -> Predictors:
     uses = [name for block in encoding.blocks for factor in block for name in factor.expression.columns]
     if len(uses) > len(set(uses)) or any(expression.width > 1 for expression in encoding.expressions):
         caveat += " Powers and interactions of one column move together, so read their effects together."
+    return Predictors(lead, effects, caveat)
+
+
+def _by_inclusion(included: pd.Series, positive: pd.Series) -> Predictors:
+    lead = (
+        f"{(included > 0.5).sum():,} of {counted(len(included), 'predictor')} more probably belong in the model than "
+        f"not, and it is expected to hold {included.sum():.1f}. The most probable:"
+    )
+    effects = [
+        f"{name}: included with probability {probability(chance)}, and positive with {probability(positive[name])}."
+        for name, chance in included.nlargest(_MOST_EFFECTS).items()
+    ]
+    caveat = (
+        "Correlated predictors share their probability, so a low one does not show that a predictor is unrelated. "
+        "Inclusion is an association, not proof of a cause."
+    )
     return Predictors(lead, effects, caveat)
 
 

@@ -14,7 +14,7 @@ from ...models.sensitivity import sensitivity
 from .. import pages
 from ..result import Result
 from ..tables.survey import Survey
-from ..text import coefficient_table, counted, percent, rounded
+from ..text import coefficient_table, counted, percent, rounded, subset_table
 from . import figures, findings, misfit
 
 MOST_ROWS = 5000
@@ -70,7 +70,8 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         computation=findings.computation(result),
         rows_used=rows_used,
         coefficients=coefficient_table(result.summary, result.prob),
-        accuracy=fitted.solution.accuracy,
+        subsets=None if result.subsets is None else subset_table(result.subsets),
+        accuracy=fitted.solution.accuracy if fitted.has_twin else None,
         figures={name: pages.data_uri(pages.image(figure, "svg"), "svg") for name, figure in drawn.items()},
         provenance=_provenance(result, found, updated),
         **values,

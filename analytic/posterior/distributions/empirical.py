@@ -42,10 +42,20 @@ class Empirical(Batch):
         return np.column_stack([np.interp(*table) for table in zip(q.T, self.levels, self.sorted, strict=True)])
 
     def logpdf(self, x: Array) -> Array:
+        if not self.values.all():
+            return np.column_stack([self._beside_zero(*pair) for pair in zip(self.values, x.T, strict=True)])
         lower, upper = self.ppf(np.tile([[0.25], [0.75]], len(self.values)))
         effective_draws = 1 / float(self.mass @ self.mass)
         bandwidth = _SILVERMAN * (upper - lower) * effective_draws ** (-1 / 5)
         return Mixture(self.mass, self.values, bandwidth[:, None]).logpdf(x)
+
+    def _beside_zero(self, values: Array, x: Array) -> Array:
+        """Draws that are exactly 0 are a spike, which has no density. This is the density of the others."""
+        mass = self.mass[values != 0]
+        if len(mass) < 2:
+            return np.full(len(x), -np.inf)
+        others = Empirical(values[None, values != 0], mass / mass.sum())
+        return np.asarray(others.logpdf(x[:, None])[:, 0] + np.log(mass.sum()))
 
 
 class EmpiricalScale(Empirical, ScaleBatch):

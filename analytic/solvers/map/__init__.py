@@ -10,11 +10,13 @@ from collections.abc import Callable, Mapping
 from ...arrays import Array
 from ...model import NOISE_SD
 from ...priors.base import WeightPrior
+from ...priors.spike_and_slab import SpikeAndSlab
 from ...regression import Regression
 from ...spectrum import Spectrum
 from .lasso import lasso
 from .reweighted import reweighted_ridge
 from .ridge import ridge
+from .stepwise import best_subset
 
 EXACT: dict[str, Callable[[Spectrum, float, float], Array]] = {"gaussian": ridge, "laplace": lasso}
 """By the prior's name: u from the spectrum, σ and t."""
@@ -24,6 +26,8 @@ def penalised_mode(spectrum: Spectrum, prior: WeightPrior, noise_sd: float, scal
     """u at the peak."""
     if prior.name in EXACT:
         return EXACT[prior.name](spectrum, noise_sd, scale)
+    if isinstance(prior, SpikeAndSlab):
+        return best_subset(spectrum, prior, noise_sd, scale)
     return reweighted_ridge(spectrum, prior, noise_sd, scale)
 
 

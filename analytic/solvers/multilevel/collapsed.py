@@ -1,20 +1,26 @@
 """A multilevel model with its coefficients integrated out, as a sampler and the check use it."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ...arrays import LOG_2PI, Array
+from ...arrays import LOG_2PI, Array, Scales
+from ...model import PRIOR_SCALE
+from ...priors.scales import LogNormal
 from ...regression import Draws, Regression
 from . import conditional, rule
 from .conditional import Given
+from .mode import AT_THE_MEAN, left_to_the_prior
 from .sobol import Proposal
 from .space import Evaluated, Space
 from .twin import draw, require_precision
 
 _SCATTER = 0.5
 """Of the points at which the algebra is tried, around the typical log scales."""
+_BROAD = 3.0
+"""The sd of a log scale, under a prior that leaves it to the data."""
 
 
 class Collapsed:
@@ -25,6 +31,21 @@ class Collapsed:
         self._space = Space(regression)
         self.dimensions = len(self._space.names)
         self.is_dear = rule.is_dear(regression)
+
+    @classmethod
+    def at_one_prior_scale(cls, regression: Regression) -> "Collapsed":
+        """With that scale held where a Gaussian prior fits the data, so that ``proposal`` suits the other scales."""
+        model = regression.model
+
+        def under(prior: LogNormal) -> Space:
+            return Space(replace(regression, model=replace(model, scales={**model.scales, PRIOR_SCALE: prior})))
+
+        def scale_at(space: Space, point: Array) -> float:
+            return float(space.scales(space.ratios(point[None]), space.noise_sd(point[None]))[PRIOR_SCALE][0])
+
+        space = under(LogNormal(1.0, _BROAD))
+        space = under(LogNormal(scale_at(space, space.typical), _BROAD))
+        return cls(regression.with_estimates({PRIOR_SCALE: scale_at(space, rule.find_peak(space).point)}))
 
     @cached_property
     def proposal(self) -> Proposal:
@@ -37,11 +58,23 @@ class Collapsed:
         return rule.proposal(space.log_density, peak, np.zeros(self.dimensions), self.regression)
 
     def evaluate(self, points: Array, local: Array | float = 1.0) -> Evaluated:
-        return self._space.evaluate(points, local)
+        return self._space.evaluate(points, self._variances(points, local))
+
+    def _variances(self, points: Array, local: Array | float) -> Array | float:
+        model = self.regression.model
+        if not model.sparse:
+            return local
+        with np.errstate(all="ignore"):  # A point may be so far out that it is refused anyway.
+            bounded = model.block.prior_at(self._space.ratios(points)).bounded(np.asarray(local))
+        return np.asarray(np.maximum(bounded, AT_THE_MEAN))
+
+    def left_to_the_prior(self, scales: Scales) -> Array:
+        """For each draw of the scales, the Gram matrix of the first block and y, with all else integrated out."""
+        return left_to_the_prior(self.regression, self._space.ratios_of(scales))
 
     def draw(self, points: Array, noise: Array, rng: np.random.Generator, local: Array | float = 1.0) -> Draws:
         """Everything else, given the points. ``noise`` is what ``evaluate`` gave there."""
-        return draw(self._space, Given(self._space.ratios(points), local), noise, rng)
+        return draw(self._space, Given(self._space.ratios(points), self._variances(points, local)), noise, rng)
 
     def trial(self, count: int, rng: np.random.Generator) -> tuple[Draws, Array, float]:
         """Some draws, their log posterior density by this algebra, and how far rounding can have moved that.
@@ -69,5 +102,6 @@ class Collapsed:
         # That took the prior as a Gaussian with these local variances. Put the prior itself in its place.
         scales = space.scales(given.ratios, noise_sd)
         x = (regression.units(theta) / model.absolute_scales(scales))[:, places]
-        log_density += (model.block.prior.log_density(x) + (x**2 / local + np.log(local) + LOG_2PI) / 2).sum(axis=1)
+        prior = model.block.prior_at(scales)
+        log_density += (prior.log_density(x) + (x**2 / local + np.log(local) + LOG_2PI) / 2).sum(axis=1)
         return Draws(theta, scales, effects), log_density, float(rounding.max() * math.sqrt(regression.data.count))

@@ -12,6 +12,7 @@ The notation throughout:
 The intercept and any other flat coefficients are integrated out while a chain runs, and drawn afterwards.
 
     Kernels, one for each prior    gaussian.py, laplace.py; kernels.py lists them and says what they have in common
+    Kernels for sparse priors      spike_and_slab.py, on sparse.py
     Moves that they are made of    collapsed.py, weights.py, ridges.py, slicing.py
     What the moves are given       directions.py, scales.py, hyperpriors.py
     Running a kernel               chains.py, for MCMCRegressor; step.py, for pm.sample

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analytic.interface import Array, Draws, Whitening, blocks, one_thread, repeated
+from ....analytic.interface import Array, Draws, Whitening, blocks, one_thread, repeated, sparse_search
 from ...inference_data import Chains
 from ...progress import bar
 from ..coordinates import Coordinates
@@ -31,7 +31,7 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
     """The chains, and the seconds that they took, compiling aside. The result does not depend on ``cores``."""
     kernel = kernel_for(coordinates)
     *generators, rng = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
-    starts = [kernel.init(_starting_point(coordinates, generator)) for generator in generators]
+    starts = [kernel.init(_starting_point(coordinates, chain, own)) for chain, own in enumerate(generators)]
     if type(kernel) not in _compiled:
         with bar("Compiling", None, settings.progress):
             kernel.advance(starts[0], 0, False, rng)
@@ -48,9 +48,14 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
     return Chains(draws, settings.chains, stats), time.perf_counter() - began
 
 
-def _starting_point(coordinates: Coordinates, rng: np.random.Generator) -> Draws:
+def _starting_point(coordinates: Coordinates, chain: int, rng: np.random.Generator) -> Draws:
     regression = coordinates.regression
     scales = repeated(coordinates.guide.start(rng), 1)
+    # A sparse prior can have modes far apart. So chains start in turn from all weights, none, and a search's best few.
+    if regression.model.sparse and chain % 3 == 1:
+        return Draws(regression.expand(np.zeros((1, len(regression.spectrum.basis)))), scales)
+    if regression.model.sparse and chain % 3 == 2:
+        return Draws(regression.expand(sparse_search.anywhere(regression.spectrum).u[None]), scales)
     z = _DISPERSION * rng.standard_normal((1, regression.size))
     return Draws(Whitening(regression, scales).theta(z), scales)
 

@@ -33,7 +33,7 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
         if not fitted.is_summarised:
             raise ValueError(
                 "GibbsStep samples the summarised model. Fit with a sampler other than 'textbook', and with no group "
-                "effects or smooths."
+                "effects, smooths or sparse prior."
             )
         self._coordinates = fitted.coordinates
         self._kernel = kernel_for(self._coordinates)

@@ -1,16 +1,18 @@
-"""Score identities for a model with group effects or smooths, in the variables themselves (see identities.py).
+"""Score identities in the variables themselves (see whitened.py).
 
 Each gradient is taken with all else held still, so it is sharp about one variable that is out of place: swapped
 levels, say, or effects that do not fit their sd or their correlation.
 """
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import NOISE_SD, Array, Draws, Regression, density
-from ..inference_data import Chains, effect_labels
-from .report import IDENTITIES
-from .statistics import zero_mean
+from ....analytic.interface import NOISE_SD, Array, Draws, Regression, density
+from ...inference_data import Chains, effect_labels
+from ..report import IDENTITIES
+from ..statistics import zero_mean
 
 _MOST_EFFECTS = 1000
 """Of each grouping, evenly spaced. Each costs an estimate of its ESS."""
@@ -19,32 +21,55 @@ _STEP = 1e-4
 
 
 def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
+    names, x, score = _coefficients(regression, chains, np.ones(regression.size, dtype=bool))
+    pooled = (-(x - x.mean(axis=0)) * score - 1).mean(axis=1, keepdims=True)
+    return [
+        _location(names, x, score, chains),
+        zero_mean(IDENTITIES, ["all coefficients"], "spread", pooled, np.ones(1), chains),
+        *(_location([name], x, score, chains) for name, x, score in _scales(regression, chains)),
+    ]
+
+
+def compare_the_rest(
+    regression: Regression, chains: Chains, chosen: Array, further_scores: Mapping[str, Array]
+) -> list[pd.DataFrame]:
+    """Of the ``chosen`` entries of θ, the effects and the scales, whose scores have a further part from elsewhere."""
+    tested = [_coefficients(regression, chains, chosen)]
+    for name, x, score in _scales(regression, chains):
+        tested.append(([name], x, score + np.reshape(further_scores.get(name, 0.0), (-1, 1))))
+    tables = []
+    for names, x, score in tested:
+        if names:
+            spread = -(x - x.mean(axis=0)) * score - 1
+            tables += [_location(names, x, score, chains), zero_mean(IDENTITIES, names, "spread", spread, None, chains)]
+    return tables
+
+
+def _coefficients(regression: Regression, chains: Chains, chosen: Array) -> tuple[list[str], Array, Array]:
+    """The names, draws and scores of the ``chosen`` entries of θ, and of the group effects."""
     model = regression.model
     draws = chains.draws
     gradient = density.gradient(regression, draws)
-    names = model.names
-    values, scores = [draws.theta], [gradient.theta]
+    names = [name for name, is_chosen in zip(model.names, chosen, strict=True) if is_chosen]
+    values, scores = [draws.theta[:, chosen]], [gradient.theta[:, chosen]]
     for grouping, effects, slopes in zip(model.groupings, draws.effects, gradient.effects, strict=True):
         tested = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
         names += effect_labels(grouping, tested)
         values.append(effects.reshape(len(effects), -1)[:, tested])
         scores.append(slopes.reshape(len(slopes), -1)[:, tested])
-    x, score = np.hstack(values), np.hstack(scores)
-    pooled = (-(x - x.mean(axis=0)) * score - 1).mean(axis=1, keepdims=True)
-    tables = [
-        _location(names, x, score, chains),
-        zero_mean(IDENTITIES, ["all coefficients"], "spread", pooled, np.ones(1), chains),
-    ]
+    return names, np.hstack(values), np.hstack(scores)
 
+
+def _scales(regression: Regression, chains: Chains) -> Iterator[tuple[str, Array, Array]]:
+    model = regression.model
     # Among three or more correlated terms, a step in one correlation can leave the valid matrices.
     pairs = [
         name for g in model.groupings for terms in g.sets if len(terms) == 2 for name in g.correlation_names(terms)
     ]
     for name in model.sampled:
         if name in model.hyperpriors or name in pairs:
-            x, score = _scale_score(regression, draws, name)
-            tables.append(_location([name], x[:, None], score[:, None], chains))
-    return tables
+            x, score = _scale_score(regression, chains.draws, name)
+            yield name, x[:, None], score[:, None]
 
 
 def _location(names: list[str], x: Array, score: Array, chains: Chains) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Score identities: series whose mean under the true posterior is exactly zero, whatever the prior.
+"""Score identities: series whose mean under the true posterior is exactly zero, for any prior with a gradient.
 
 Integration by parts gives, in any coordinates z,
 
@@ -12,10 +12,10 @@ plain densities, so the identities hold even if the twin is wrong, approximate o
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, Draws, Regression, Whitening, density
-from ..inference_data import Chains
-from .report import IDENTITIES
-from .statistics import zero_mean
+from ....analytic.interface import Array, Draws, Regression, Whitening, density
+from ...inference_data import Chains
+from ..report import IDENTITIES
+from ..statistics import zero_mean
 
 _STEP = 1e-4
 """In a scale's log, for a central difference: its own error is then about 1e-8."""

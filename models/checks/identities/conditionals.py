@@ -1,0 +1,181 @@
+"""Identities for a sparse prior, whose spike or pole at 0 has no gradient to integrate by parts.
+
+With all else held still, the likelihood of one standardised weight is exp(qx − sx²/2). Given its local variance v,
+
+    x ~ Normal(qv / (1 + sv), v / (1 + sv)),   and v has the mass   p(v) · (1 + sv)^−½ · exp(q²v / 2(1 + sv)).
+
+Summing over v gives x's cdf, which is uniform at true draws, and the average of the prior's score for each scale. The
+sampler's own local variances play no part: draws that are judged by those agree with them even when both are wrong.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from ....analytic import WeightPrior
+from ....analytic.interface import (
+    NOISE_SD,
+    PRIOR_SCALE,
+    Array,
+    Draws,
+    Regression,
+    SparsePrior,
+    blocks,
+    density,
+    sum_of_squares,
+)
+from ...inference_data import Chains
+from ..report import IDENTITIES
+from ..statistics import FARTHEST, standard_normal, zero_mean
+from . import variables
+
+_NODES = 64
+"""About the most that a local variance needs, for sizing blocks."""
+_DIRECTIONS = 4
+"""Of those that the data determine best, and as many of those that they determine worst."""
+_TRIAL_DRAWS = 200
+_TRIAL_WIDENING = 0.05
+"""So many draws are widened by this much, to learn how far that moves the test of all spreads."""
+
+
+@dataclass(frozen=True)
+class _Absent(WeightPrior):
+    """It stands in for the sparse prior, so that the densities and gradients are those of everything else."""
+
+    standard_sd = 1.0
+
+    def log_density(self, x: Array) -> Array:
+        return np.zeros(x.shape)
+
+    def score(self, x: Array) -> Array:
+        return np.zeros(x.shape)
+
+    def local_variances(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return np.ones(shape)
+
+
+class _Site(NamedTuple):
+    """Each weight's likelihood, in arrays of shape (draws, weights)."""
+
+    x: Array
+    slope: Array
+    """At x."""
+    s: Array
+
+
+class _Given(NamedTuple):
+    """What follows for each weight from all the others."""
+
+    level: Array
+    """The cdf at the draw. On a spike it is anywhere in the cdf's jump."""
+    on_spike: Array
+    """The probability of being there."""
+    by_scale: Array
+    by_slab: Array
+    """The averages of the derivatives of the log prior, by the logs of t and of the slab's sd."""
+
+
+def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
+    model, draws = regression.model, chains.draws
+    rest = replace(regression, model=replace(model, blocks=(replace(model.block, prior=_Absent()), *model.blocks[1:])))
+    rng = np.random.default_rng(0)
+    design = model.unit.per_unit(regression.compact.rows[:, regression.penalised])[:, model.places(model.block)]
+    site = _site(rest, design, draws)
+    uniforms = rng.uniform(size=site.x.shape)
+    given = _given(regression, draws, site, uniforms)
+
+    own = np.append(False, model.block.columns)[-regression.size :]
+    names = [name for name, is_own in zip(model.names, own, strict=True) if is_own]
+    scores = _normal_scores(given.level)
+    each = standard_normal(IDENTITIES, names, scores, chains, None)
+    each.loc[each["statistic"] == "spread", "standard_error"] = np.nan  # A weight's own spread moves this by less.
+    pooled = (scores**2).mean(axis=1, keepdims=True) - 1
+    response = _response_to_widening(regression, rest, design, draws, uniforms, pooled)
+    tables = [each, zero_mean(IDENTITIES, ["all weights"], "spread", pooled, response, chains)]
+    if model.selects:
+        level = np.where(site.x == 0, uniforms * given.on_spike, 1 - uniforms * (1 - given.on_spike))
+        excess = _normal_scores(level).mean(axis=1, keepdims=True)
+        tables.append(zero_mean(IDENTITIES, ["columns included"], "number", excess, None, chains))
+    if len(names) > 1:
+        tables += _along_directions(regression, design, site, chains, rng)
+
+    # The stand-in keeps each weight's factor of 1/t, whose score is −1.
+    by_scale = (given.by_scale + 1).sum(axis=1)
+    by_noise = given.by_slab.sum(axis=1) + (by_scale if model.block.relative else 0.0)
+    return tables + variables.compare_the_rest(rest, chains, ~own, {PRIOR_SCALE: by_scale, NOISE_SD: by_noise})
+
+
+def _normal_scores(levels: Array) -> Array:
+    return np.asarray(np.clip(ndtri(np.clip(levels, 0.0, 1.0)), -FARTHEST, FARTHEST))
+
+
+def _site(rest: Regression, design: Array, draws: Draws) -> _Site:
+    model = rest.model
+    places = model.places(model.block)
+    scale = model.block.absolute_scale(draws.scales)[:, None]
+    slope = model.unit.per_unit(density.gradient(rest, draws).theta[:, rest.penalised])[:, places] * scale
+    s = sum_of_squares(design.T) * (scale / draws.noise_sd[:, None]) ** 2
+    return _Site(rest.units(draws.theta)[:, places] / scale, slope, s)
+
+
+def _given(regression: Regression, draws: Draws, site: _Site, uniforms: Array) -> _Given:
+    result = np.empty((len(_Given._fields), *site.x.shape))
+    for part in blocks(len(site.x), _NODES * site.x.shape[1]):
+        prior = cast(SparsePrior, regression.model.block.prior_at(draws.take(part).scales))
+        x, slope, s = (values[part, :, None] for values in site)
+        q = slope + s * x
+        z_squared = np.where(s > 0, q**2 / s, 0.0)
+        log_mass, v, slab_share = prior.nodes(x[..., 0], float(np.sqrt(np.where(s > 0, (1 + z_squared) / s, 0)).max()))
+
+        shrinkage = 1 / (1 + s * v)
+        log_mass = log_mass + (np.log(shrinkage) - z_squared * shrinkage) / 2
+        mass = np.exp(log_mass - log_mass.max(axis=-1, keepdims=True))
+        mass /= mass.sum(axis=-1, keepdims=True)
+
+        variance = v * shrinkage
+        z = (x - q * variance) / np.sqrt(variance)  # On a spike this is 0/0, and beside one it is infinite.
+        below = np.where(np.isnan(z), uniforms[part, :, None], ndtr(z))
+        by_sd = mass * (1 - shrinkage) * (z_squared * shrinkage - 1)
+        by_slab = (by_sd * slab_share).sum(axis=-1)
+        result[:, part] = np.vecdot(mass, below), (mass * (v == 0)).sum(axis=-1), by_sd.sum(axis=-1) - by_slab, by_slab
+    return _Given(*result)
+
+
+def _response_to_widening(
+    regression: Regression, rest: Regression, design: Array, draws: Draws, uniforms: Array, pooled: Array
+) -> Array:
+    """How far the pooled test moves, per unit of error in all spreads. Draws on a spike stay there."""
+    tried = np.linspace(0, len(pooled) - 1, _TRIAL_DRAWS).astype(int)
+    theta = draws.theta[tried]
+    centre = draws.theta.sum(axis=0) / np.maximum(np.count_nonzero(draws.theta, axis=0), 1)
+    wider = draws.take(tried)._replace(theta=np.where(theta == 0, 0.0, theta + _TRIAL_WIDENING * (theta - centre)))
+    levels = _given(regression, wider, _site(rest, design, wider), uniforms[tried]).level
+    return np.array([((_normal_scores(levels) ** 2).mean() - 1 - pooled[tried].mean()) / _TRIAL_WIDENING])
+
+
+def _along_directions(
+    regression: Regression, design: Array, site: _Site, chains: Chains, rng: np.random.Generator
+) -> list[pd.DataFrame]:
+    """Given fresh local variances, the posterior is Gaussian, and so is its slope along any direction e.
+
+    That slope has the variance eᵀ(precision)e. It sees an error that collinear weights hide from each other. A weight
+    takes part in a direction as far as the data, and not its prior, determine it.
+    """
+    block, draws = regression.model.block, chains.draws
+    v = cast(SparsePrior, block.prior_at(draws.scales)).redrawn_variances(site.x, rng)
+    ratio = block.absolute_scale(draws.scales) / draws.noise_sd
+    basis = np.linalg.svd(design, full_matrices=False).Vh
+    chosen = np.unique(np.clip([*range(_DIRECTIONS), *range(len(basis) - _DIRECTIONS, len(basis))], 0, len(basis) - 1))
+    scores = []
+    for direction in basis[chosen]:
+        per_variance = direction * site.s / (1 + site.s * v)
+        e = per_variance * v
+        slope = np.vecdot(e, site.slope) - np.vecdot(per_variance, site.x)
+        variance = ratio**2 * sum_of_squares(e @ design.T) + np.vecdot(per_variance, e)
+        scores.append(np.where(variance > 0, slope / np.sqrt(variance), rng.standard_normal(len(e))))
+    names = [f"direction {k + 1}" for k in chosen]
+    along = np.clip(np.column_stack(scores), -FARTHEST, FARTHEST)
+    return [standard_normal(IDENTITIES, names, along, chains, None).assign(joint=True)]
