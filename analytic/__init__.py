@@ -4,6 +4,7 @@ from .comparison import coverage_score, log_density_score, rank_by_evidence
 from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .estimator import AnalyticRegressor
+from .likelihoods.student import StudentT
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha
 from .priors.base import WeightPrior
 from .priors.flat import Flat
@@ -25,6 +26,7 @@ __all__ = [
     "Jeffreys",
     "Laplace",
     "LogNormal",
+    "StudentT",
     "WeightPrior",
     "coefficient_path",
     "conditional_from_joint",

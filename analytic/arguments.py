@@ -21,6 +21,11 @@ class Defaults:
     """The median of a group's or a smooth's sd over the noise sd, for a column whose root mean square is 1."""
     group_log_sd: float
     lkj_shape: float
+    student_df: float
+    """What ``likelihood="student"`` stands for."""
+    df_shape: float
+    df_rate: float
+    """Of the Gamma prior of learned degrees of freedom, less 1."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ models/plain.py works all of this out again, on purpose, so that the check can s
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -30,6 +31,9 @@ DEFAULTS = Defaults(
     group_ratio=1.0,
     group_log_sd=2.0,
     lkj_shape=2.0,
+    student_df=4.0,
+    df_shape=2.0,
+    df_rate=0.1,
 )
 
 _NOTHING_LEFT = 1e3 * EPSILON
@@ -80,6 +84,8 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         likelihood=LIKELIHOODS.instance(arguments.likelihood),
         scales={NOISE_SD: _noise(arguments.noise, default_noise), PRIOR_SCALE: weights.scale},
     )
+    shapes = model.likelihood.shapes(arguments.defaults or DEFAULTS, by_name=isinstance(arguments.likelihood, str))
+    model = replace(model, scales={**model.scales, **shapes})
     return with_groups_and_smooths(model, arguments.terms, data, arguments.defaults or DEFAULTS)
 
 

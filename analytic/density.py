@@ -1,4 +1,4 @@
-"""The likelihood and the priors as plain densities, straight from the summary.
+"""The likelihood and the priors as plain densities, straight from the summary, or from the rows if it has them.
 
 Nothing here uses the spectrum, so these functions can check whatever does. The check holds them in turn to the
 plain PyMC model.
@@ -12,20 +12,57 @@ from .data.cells import indicators
 from .data.rows import Rows
 from .priors import groups
 from .priors.groups import LKJ
-from .regression import Draws, Regression
+from .regression import Compact, Draws, Regression
 
 
 def log_likelihood(regression: Regression, draws: Draws) -> Array:
-    """log p(y | θ, b, σ) = −n log(σ√2π) − RSS / 2σ², plus half the sum of the logs of any precisions."""
+    """log p(y | θ, b, σ) = −n log(σ√2π) − RSS / 2σ², plus half the sum of the logs of any precisions.
+
+    Under any other noise than the normal, it is a sum over the rows.
+    """
     data = regression.data
+    if regression.model.likelihood.needs_rows:
+        rows = regression.kept_rows
+        parts = [draws.take(part) for part in blocks(len(draws.theta), len(rows.y))]
+        return np.concatenate([pointwise_log_likelihood(regression, own, rows) @ rows.each_count for own in parts])
     log_normaliser = data.count * (np.log(draws.noise_sd) + LOG_2PI / 2) - data.log_precision / 2
     return np.asarray(-log_normaliser - residual_squares(regression, draws) / (2 * draws.noise_sd**2))
 
 
 def residual_squares(regression: Regression, draws: Draws) -> Array:
-    rows, y, members = regression.compact
-    parts = blocks(len(draws.theta), len(y))
-    return np.concatenate([sum_of_squares(y - regression.line(draws.take(part), rows, members)) for part in parts])
+    """Σ weight × residual², so that the log likelihood's slope in log σ is this over σ², less n, under any noise."""
+    compact = _compact(regression)
+    parts = (_residuals(regression, draws.take(part), compact) for part in blocks(len(draws.theta), len(compact.y)))
+    if not regression.model.likelihood.needs_rows:
+        return np.concatenate([sum_of_squares(residuals) for residuals, _ in parts])
+    return np.concatenate([np.vecdot(residuals, weighted) for residuals, weighted in parts])
+
+
+def _compact(regression: Regression) -> Compact:
+    if not regression.model.likelihood.needs_rows:
+        return regression.compact
+    rows = regression.kept_rows
+    return Compact(regression.rows(rows.X), rows.y, regression.members(rows.X))
+
+
+def _residuals(regression: Regression, draws: Draws, compact: Compact) -> tuple[Array, Array]:
+    """As they are, and times each row's weight at that draw."""
+    residuals = compact.y - regression.line(draws, compact.rows, compact.members)
+    likelihood = regression.model.likelihood
+    if not likelihood.needs_rows:
+        return residuals, residuals
+    rows = regression.kept_rows
+    z = residuals * np.sqrt(rows.each_precision) / draws.noise_sd[:, None]
+    return residuals, residuals * rows.each_weight * likelihood.weights(z, draws.scales)
+
+
+def row_weights(regression: Regression, draws: Draws, rows: Rows) -> Array:
+    """The mean, over the draws, of the weight that the noise's distribution gives to each row."""
+    total = np.zeros(len(rows.y))
+    for part in blocks(len(draws.theta), len(rows.y)):
+        own = draws.take(part)
+        total += regression.model.likelihood.weights(standard_residuals(regression, own, rows), own.scales).sum(axis=0)
+    return total / len(draws.theta)
 
 
 def standard_residuals(regression: Regression, draws: Draws, rows: Rows) -> Array:
@@ -93,12 +130,12 @@ def log_joint(regression: Regression, draws: Draws) -> Array:
 def gradient(regression: Regression, draws: Draws) -> Draws:
     """Of ``log_joint``, with respect to θ and the group effects."""
     model = regression.model
-    rows, y, members = regression.compact
+    rows, y, members = compact = _compact(regression)
     columns = [indicators(member, len(g.levels)) for g, member in zip(model.groupings, members, strict=True)]
     by_theta = np.empty(draws.theta.shape)
     by_effects = tuple(np.empty(effects.shape) for effects in draws.effects)
     for part in blocks(len(draws.theta), len(y)):
-        pull = (y - regression.line(draws.take(part), rows, members)) / draws.noise_sd[part, None] ** 2
+        pull = _residuals(regression, draws.take(part), compact)[1] / draws.noise_sd[part, None] ** 2
         by_theta[part] = pull @ rows
         for slopes, Z in zip(by_effects, columns, strict=True):
             slopes[part] = (pull @ Z).reshape(slopes[part].shape)

@@ -26,8 +26,8 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         Whether each weight's prior scale is divided by its column's sd. "auto": only if it is learned.
     unpenalized : names or positions
         Columns that get a flat prior.
-    likelihood : "normal"
-        The distribution of the noise.
+    likelihood : "normal", "student", or a ``StudentT``
+        The distribution of the noise. Student's t discounts outlying rows.
     weight_kind : "counts" or "precision"
         What a sample weight of 3 means: the row three times, or a row whose noise has a third of the variance.
     """
@@ -52,8 +52,8 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         """
         if not self.state_.has_exact_loo:
             raise ValueError(
-                "loo has a closed form only for Gaussian and flat priors. For the Laplace prior, "
-                "use arviz_stats.loo on MCMCRegressor.to_arviz(X, y)."
+                "loo has a closed form only for Gaussian and flat priors under normal noise. For the Laplace prior "
+                "or Student-t noise, use arviz_stats.loo on MCMCRegressor.to_arviz(X, y)."
             )
         if self.state_.regression.model.noiseless:
             raise ValueError("The columns fit y exactly, so there is no predictive density. Pass a known noise sd.")

@@ -11,13 +11,14 @@ from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
 from .errors import listed, warn
-from .likelihoods.base import LIKELIHOODS
+from .likelihoods.base import LIKELIHOODS, NOISE_DF
 from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.effects import ParticlesWithEffects, WithEffects
 from .posterior.joint import Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import ParticlePosterior
+from .posterior.robust import RobustParticles, RobustWithEffects
 from .priors.base import PRIORS
 from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
 from .regression import Draws, Regression, repeated
@@ -27,6 +28,9 @@ from .solvers.guide import Guide
 from .solvers.laplace.approximate import may_have_two_modes
 from .solvers.multilevel.collapsed import Collapsed
 from .solvers.spectral.whitening import Whitening
+from .solvers.student.dense import Dense, Points, fits_densely
+from .solvers.student.proposal import Proposal
+from .solvers.student.search import NOTABLE, Modes, search, squared_distances
 from .state import State
 
 # fmt: off
@@ -42,6 +46,9 @@ __all__ = [  # noqa: RUF022
     "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut",
     # Help for samplers
     "Guide", "Collapsed", "Whitening", "may_have_two_modes",
+    # Student-t noise
+    "NOISE_DF", "RobustParticles", "RobustWithEffects", "Dense", "Points", "fits_densely", "Proposal",
+    "NOTABLE", "Modes", "search", "squared_distances",
     # Arrays and messages
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
     "listed", "warn",

@@ -17,7 +17,8 @@ import numpy as np
 from .arguments import Grouping
 from .arrays import Array, Scales
 from .errors import listed
-from .likelihoods.base import Likelihood
+from .likelihoods.base import NOISE_DF, Likelihood
+from .likelihoods.normal import Normal
 from .priors.base import WeightPrior
 from .priors.groups import LKJ
 from .priors.scales import ScalePrior
@@ -172,6 +173,11 @@ class Model:
         """Hold these scales fixed, at values that were set from the data."""
         return replace(self, scales={**self.scales, **values}, estimated=tuple(values))
 
+    def with_normal_noise(self) -> "Model":
+        """What the model is, given a weight for each row."""
+        scales = {name: value for name, value in self.scales.items() if name != NOISE_DF}
+        return replace(self, likelihood=Normal(), scales=scales)
+
     def absolute_scales(self, scales: Scales) -> Array:
         """t for each draw of the scales and each penalised column."""
         result = np.empty((len(scales[NOISE_SD]), len(self.mean)))
@@ -197,6 +203,8 @@ class Model:
                 lines[name] = f"{value!r} × noise_sd" if name in self.per_noise else repr(value)
             elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
+        if NOISE_DF in self.scales:
+            lines["noise"] = "noise_sd × Student's t with noise_df degrees of freedom"
         lines[INTERCEPT] = "flat" if self.intercept else "none"
         return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
 

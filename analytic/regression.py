@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 from .arrays import EPSILON, Array, Scales
 from .conjugate import LeastSquares
 from .data.cells import Membership, memberships
+from .data.rows import Rows
 from .data.summary import Summary
 from .levels import Levels
 from .model import NOISE_SD, Model
@@ -76,6 +77,19 @@ class Regression:
     def with_estimates(self, values: Mapping[str, float]) -> "Regression":
         """Hold some scales fixed. The spectrum does not depend on them."""
         return replace(self, model=self.model.with_estimates(values))
+
+    @property
+    def kept_rows(self) -> Rows:
+        """For a likelihood that needs them."""
+        assert self.data.rows is not None
+        return self.data.rows
+
+    def reweighted(self, weights: Array) -> "Regression":
+        """The same model and kept rows, with the summary, and so θ and the spectrum, of the rows under these weights."""
+        rows = self.kept_rows
+        widths = tuple(len(grouping.terms) for grouping in self.model.groupings)
+        data = Summary.of(rows._replace(precision=rows.each_precision * weights), widths)
+        return Regression.of(replace(data, rows=rows), self.model)
 
     @property
     def size(self) -> int:

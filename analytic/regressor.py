@@ -21,6 +21,7 @@ from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
 from .errors import listed
 from .levels import require_few_others
+from .likelihoods.base import LIKELIHOODS
 from .model import NOISE_SD, PRIOR_SCALE, Model
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.joint import Posterior
@@ -31,6 +32,8 @@ from .regression import Draws, repeated
 from .state import State
 
 StateT = TypeVar("StateT", bound=State)
+
+_DRAWS_FOR_WEIGHTS = 4000
 
 
 @contextmanager
@@ -45,7 +48,7 @@ def unchanged_on_error(estimator: object) -> Iterator[None]:
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  # type: ignore[misc]
-    """y = intercept + X·w + noise. It keeps a summary of the data, never the rows."""
+    """y = intercept + X·w + noise. It keeps a summary of the data, and under Student-t noise the rows too."""
 
     _state: StateT
     _terms = Terms()
@@ -119,12 +122,22 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         first = earlier is None
         require_few_others(self._terms.groupings)
         rows = None
+        needs_rows = LIKELIHOODS.instance(self.likelihood).needs_rows
+        if needs_rows and earlier is not None and earlier.data.rows is None:
+            raise ValueError("Student-t noise needs the earlier rows, which normal noise did not keep. Call fit.")
         if partitions.is_partitioned(X):
+            if needs_rows:
+                raise ValueError(
+                    "Student-t noise needs all the rows in memory, so it takes no Dask input. "
+                    "Call compute() on X and y, or use normal noise."
+                )
             check_columns(self, partitions.header(X), reset=first, allow_empty=True)
             data = partitions.summarise_partitions(X, y, sample_weight, self.weight_kind, self._terms.widths)
         else:
             rows = check_rows(self, X, y, sample_weight, reset=first).of_kind(self.weight_kind)
             data = partitions.summarise_rows(rows, self._terms.widths)
+            if needs_rows and data is not None:
+                data = replace(data, rows=rows.copied())
         arguments = self.arguments()
         if earlier is not None:
             data = partitions.merge(earlier.data.discounted(discount), data)
@@ -169,7 +182,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     @property
     def map_coef_(self) -> Array:
-        """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares."""
+        """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares.
+
+        Student-t noise can give several peaks, and this is the highest that the search for modes leads to.
+        """
         return self.state_.regression.weights(self.state_.mode).copy()
 
     @property
@@ -192,6 +208,22 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per parameter: mean, sd, equal-tailed interval, P(> 0), and the mean × the column's sd."""
         return self.state_.table(prob)
+
+    def row_weights(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Array:
+        """How much the noise lets each row count: about 1 for an ordinary row, and near 0 for an outlier.
+
+        Under Student-t noise it is the posterior mean of (ν + 1) / (ν + z²), where z is the row's residual over the
+        noise's scale. Without X, the rows are the fitted ones, in their order.
+        """
+        fitted = self.state_
+        if X is None and (y is not None or sample_weight is not None):
+            raise ValueError("row_weights was given y or sample_weight without X. Pass X and y, or nothing.")
+        rows = fitted.data.rows if X is None else self.observed_rows(X, y, sample_weight)
+        if rows is None:
+            raise ValueError("Under normal noise every row has the weight 1. Fit with likelihood='student'.")
+        if not fitted.stated.likelihood.needs_rows:
+            return np.ones(len(rows.y))
+        return density.row_weights(fitted.regression, fitted.draws(_DRAWS_FOR_WEIGHTS), rows)
 
     def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Distribution:
         """The distribution of a new observation at each row of X, or of the line with ``noise=False``.
@@ -231,7 +263,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def log_likelihood(self, coef: ArrayLike, intercept: ArrayLike = 0.0, *, noise_sd: float | None = None) -> Any:
         """log p(y | w) = −n log(σ√2π) − RSS / 2σ² on the fitted data, for ``coef`` of shape (..., d).
 
-        σ defaults to that of ``map_scales_``.
+        σ defaults to that of ``map_scales_``. Under Student-t noise it is the sum of the rows' t densities.
         """
         draws, shape = self._points(coef, intercept, noise_sd)
         return density.log_likelihood(self.state_.regression, draws).reshape(shape)[()]

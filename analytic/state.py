@@ -27,6 +27,7 @@ from .solvers.multilevel.mode import mode as multilevel_mode
 from .solvers.multilevel.twin import MultilevelPosterior
 from .solvers.spectral.gaussian import GaussianPosterior
 from .solvers.spectral.loo import leave_one_out
+from .solvers.student.mode import peak as student_peak
 
 
 class State(ABC):
@@ -90,13 +91,20 @@ class State(ABC):
 
     def peak(self, scales: Mapping[str, float]) -> Draws:
         """The mode of θ and of any group effects, as a single draw."""
+        if self.stated.likelihood.needs_rows:
+            return student_peak(self.regression, scales, self._normal_peak, lambda: self.draws(1))
+        return self._normal_peak(self.regression, scales)
+
+    def _normal_peak(self, regression: Regression, scales: Mapping[str, float]) -> Draws:
         if not self.stated.multilevel:
-            return Draws(mode(self.regression, scales)[None], repeated(scales, 1))
-        theta, effects = multilevel_mode(self.regression, scales)
+            return Draws(mode(regression, scales)[None], repeated(scales, 1))
+        theta, effects = multilevel_mode(regression, scales)
         return Draws(theta, repeated(scales, 1), effects)
 
     @property
     def has_exact_loo(self) -> bool:
+        if self.stated.likelihood.needs_rows:
+            return False
         return self.has_twin and isinstance(self.stated.block.prior, Gaussian)
 
     def exact_loo(self, rows: Rows) -> LeaveOneOut:

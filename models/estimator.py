@@ -81,7 +81,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     def model_(self) -> Any:
         """A ``pm.Model`` with the density that was sampled, in the sampler's own coordinates.
 
-        Under ``sampler="textbook"``, or with group effects or smooths, it is the plain model.
+        Under ``sampler="textbook"``, or with group effects, smooths or Student-t noise, it is the plain model.
         Otherwise it is made of potentials on the data's summary,
         with no observed variable: NUTS runs it, and Gibbs runs a compiled kernel with the same target. For a model
         to read, change or predict from, call ``pymc_model``.

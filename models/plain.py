@@ -16,6 +16,7 @@ import pytensor.tensor as pt
 from ..analytic.interface import Array, Grouping, Rows
 from . import families, likelihoods, priors  # noqa: F401
 from .inference_data import effect_names, label
+from .likelihoods.student import df_variable, free_df
 from .priors.groups import effects_variable, sd_variable
 from .priors.scales import scale_variable
 from .statement import Shrinkage, Statement, group_columns
@@ -91,21 +92,24 @@ def _group_term(grouping: Grouping, level: Array, Z: Array, statement: Statement
 def _observe(statement: Statement, line: Any, noise_sd: Any, rows: Rows) -> None:
     likelihood = statement.likelihood
     noise = families.form("likelihood", statement.likelihood_name)
+    shapes = {} if statement.df is None else {"df": df_variable(statement.df)}
     y = np.array(rows.y)
     if rows.counts is None:
-        noise(likelihood, "y", line, noise_sd, observed=y, dims="row")
+        noise(likelihood, "y", line, noise_sd, observed=y, dims="row", **shapes)
         return
 
     counts = np.array(rows.counts)
 
-    def once(line: Any, noise_sd: Any, size: Any = None) -> Any:
-        return families.detached(noise, likelihood, line, noise_sd, size=size)
+    def once(line: Any, noise_sd: Any, *others: Any) -> Any:
+        """PyMC passes the shapes, and then a size."""
+        options = dict(zip([*shapes, "size"], others, strict=False))
+        return families.detached(noise, likelihood, line, noise_sd, **options)
 
-    def log_density(y: Any, line: Any, noise_sd: Any) -> Any:
+    def log_density(y: Any, line: Any, noise_sd: Any, *others: Any) -> Any:
         """A row with a count of 3 adds its log density three times."""
-        return counts * pm.logp(once(line, noise_sd), y)
+        return counts * pm.logp(once(line, noise_sd, *others), y)
 
-    pm.CustomDist("y", line, noise_sd, dist=once, logp=log_density, observed=y, dims="row")
+    pm.CustomDist("y", line, noise_sd, *shapes.values(), dist=once, logp=log_density, observed=y, dims="row")
 
 
 def _weights_are_free(statement: Statement) -> bool:
@@ -120,7 +124,7 @@ def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, 
 
     PyMC works on the scales' logs. priors/groups.py does the same for group effects and smooths.
     """
-    free = dict(values)
+    free = dict(values) | free_df(values)
     free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale")}
     if _weights_are_free(statement):
         return free

@@ -13,6 +13,8 @@ from ..analytic.interface import (
     Draws,
     ParticlePosterior,
     ParticlesWithEffects,
+    RobustParticles,
+    RobustWithEffects,
     Rows,
     State,
     Summary,
@@ -22,7 +24,7 @@ from ..analytic.interface import (
 from . import inference_data
 from .diagnostics import Diagnostics
 from .inference_data import Chains
-from .samplers import multilevel
+from .samplers import multilevel, student
 from .samplers.coordinates import Coordinates
 from .samplers.multilevel import LOCAL_VARIANCES
 from .samplers.settings import TUNE, Settings
@@ -40,6 +42,8 @@ class Sampled(State):
             and self.stated.block.prior.name not in LOCAL_VARIANCES
         ):
             settings = replace(settings, sampler="nuts", tune=max(settings.tune, TUNE["textbook"]))
+        if self.stated.likelihood.needs_rows and settings.sampler == "gibbs" and not student.can_sample(self.stated):
+            settings = replace(settings, sampler="nuts", tune=max(settings.tune, TUNE["textbook"]))
         self.settings = settings
         self._rows = None
         if rows is not None and settings.sampler == "textbook":
@@ -52,7 +56,7 @@ class Sampled(State):
     @property
     def is_summarised(self) -> bool:
         """Whether ``pymc_model`` is the summarised model, and not the plain one."""
-        return self.settings.sampler != "textbook" and not self.stated.multilevel
+        return self.settings.sampler != "textbook" and not (self.stated.multilevel or self.stated.likelihood.needs_rows)
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -84,6 +88,8 @@ class Sampled(State):
 
     def _sample(self) -> tuple[Chains, float]:
         """The chains, and the seconds that they took."""
+        if self.settings.sampler == "gibbs" and self.stated.likelihood.needs_rows:
+            return student.sample(self.regression, self.settings)
         if self.settings.sampler == "gibbs" and self.stated.multilevel:
             return multilevel.sample(self.regression, self.settings)
         if self.settings.sampler == "gibbs":
@@ -131,4 +137,6 @@ class Sampled(State):
     @cached_property
     def posterior(self) -> ParticlePosterior:
         kind = ParticlesWithEffects if self.stated.groupings else ParticlePosterior
+        if self.stated.likelihood.needs_rows:
+            kind = RobustWithEffects if self.stated.groupings else RobustParticles
         return kind(self.regression, self.chains.draws)

@@ -33,6 +33,9 @@ _DEFAULTS = Defaults(
     group_ratio=1.0,
     group_log_sd=2.0,
     lkj_shape=2.0,
+    student_df=4.0,
+    df_shape=2.0,
+    df_rate=0.1,
 )
 _NOTHING_LEFT = 1e3 * np.finfo(float).eps
 """A product with less than this share of its sd left, once its lower terms are out, is one of those terms."""
@@ -67,6 +70,13 @@ class Spread(NamedTuple):
     relative: bool
 
 
+class LearnedDf(NamedTuple):
+    """Student's degrees of freedom are 1 + Gamma(shape, rate)."""
+
+    shape: float
+    rate: float
+
+
 class Smooth(NamedTuple):
     """Its weights are Normal(0, (sd × factor)²)."""
 
@@ -91,6 +101,8 @@ class Statement:
     correlations: Mapping[str, float]
     """Those that are fixed. The others have an LKJ prior."""
     lkj_shape: float
+    df: float | LearnedDf | None
+    """``None`` unless the noise is Student's t."""
 
     @property
     def flat(self) -> Array:
@@ -149,7 +161,16 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
         spreads=spreads,
         correlations={name: estimates[name] for name in pairs if name in estimates},
         lkj_shape=defaults.lkj_shape,
+        df=_df(arguments.likelihood, defaults),
     )
+
+
+def _df(likelihood: Any, defaults: Defaults) -> float | LearnedDf | None:
+    if _name(likelihood) != "student":
+        return None
+    if isinstance(likelihood, str):
+        return defaults.student_df
+    return LearnedDf(defaults.df_shape, defaults.df_rate) if likelihood.df is None else float(likelihood.df)
 
 
 def _shrinkage(

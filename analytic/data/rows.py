@@ -38,6 +38,19 @@ class Rows(NamedTuple):
     def take(self, index: Array | slice) -> "Rows":
         return Rows(self.X[index], self.y[index], *(None if values is None else values[index] for values in self[2:]))
 
+    def copied(self) -> "Rows":
+        """Dense, and safe from whatever the caller does to its own arrays."""
+        others = (None if values is None else np.array(values) for values in self[2:])
+        return Rows(np.array(dense(self.X), dtype=float), np.array(self.y), *others)
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        counts = precision = None
+        if self.counts is not None or other.counts is not None:
+            counts = np.append(self.each_count, other.each_count)
+        if self.precision is not None or other.precision is not None:
+            precision = np.append(self.each_precision, other.each_precision)
+        return Rows(np.vstack([self.X, other.X]), np.append(self.y, other.y), counts, precision)
+
     def of_kind(self, weight_kind: object) -> "Rows":
         """These rows as ``check_rows`` made them, with their sample weights given their meaning."""
         if weight_kind not in ("counts", "precision"):

@@ -84,6 +84,8 @@ class Summary:
     """Whether any row was given a count that is not a whole number."""
     cells: Cells | None = None
     """For a model with group effects."""
+    rows: Rows | None = None
+    """For a likelihood that needs them all."""
 
     @classmethod
     def of(cls, rows: Rows, widths: tuple[int, ...] = ()) -> "Summary":
@@ -122,6 +124,7 @@ class Summary:
             log_precision=self.log_precision + other.log_precision,
             has_fractions=self.has_fractions or other.has_fractions,
             cells=self.cells and other.cells and self.cells.merge(other.cells.moved(shift)),
+            rows=self.rows and other.rows and self.rows.followed_by(other.rows),
         )
 
     def discounted(self, share: float) -> "Summary":
@@ -132,6 +135,7 @@ class Summary:
             count=share * self.count,
             log_precision=share * self.log_precision,
             cells=self.cells and replace(self.cells, values=np.sqrt(share) * self.cells.values),
+            rows=self.rows and (self.rows if share == 1 else self.rows._replace(counts=share * self.rows.each_count)),
         )
 
     @property
@@ -168,7 +172,9 @@ class Summary:
         return np.asarray(self.mean[:-1] + rng.standard_normal((count, len(root))) @ root / np.sqrt(self.weight))
 
     def equivalent_rows(self) -> Rows:
-        """A few made-up rows, with counts, that have this same summary."""
+        """A few made-up rows, with counts, that have this same summary. Or the real ones, if they were kept."""
+        if self.rows is not None:
+            return self.rows
         if self.cells is not None:
             return self.cells.equivalent_rows(self.origin, self.count)
         root = self.root(centred=True) if len(self.factor) > 1 else np.zeros((1, self.width + 1))

@@ -1,3 +1,3 @@
 """Distributions of the noise, a file for each family. Importing a family registers it."""
 
-from . import normal  # noqa: F401
+from . import normal, student  # noqa: F401

@@ -6,10 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..arguments import Defaults
 from ..arrays import Array, Scales
+from ..priors.scales import ScalePrior
 from ..registry import Registry
 
 LIKELIHOODS: Registry["Likelihood"] = Registry("likelihood")
+NOISE_DF = "noise_df"
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,20 @@ class Likelihood(ABC):
 
     name: ClassVar[str]
     """Setting it registers the family, for ``likelihood=``, the commands' flags and saved models."""
+    needs_rows: ClassVar[bool] = False
+    """Whether the summary is not enough, so that a model keeps its rows."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             LIKELIHOODS.add(cls.name, cls)
+
+    def shapes(self, defaults: Defaults, by_name: bool) -> dict[str, float | ScalePrior]:
+        """Its own parameters, each known or with a prior. ``by_name`` says that the user gave only the family."""
+        return {}
+
+    def weights(self, z: Array, scales: Scales) -> Array:
+        """How much each row counts beside one under normal noise: −(the slope of ``log_density``) / z."""
+        return np.ones(z.shape)
 
     @abstractmethod
     def log_density(self, z: Array, scales: Scales) -> Array: ...

@@ -124,6 +124,9 @@ class Grouped(Prediction):
         return np.concatenate([posterior.regression.line(centre, *functions)[0] for _, functions in self._blocks()])
 
     def var(self) -> Any:
+        posterior = self._posterior
+        if self._noise and posterior.regression.model.likelihood.needs_rows:
+            return Grouped(posterior, self.shape[0], self._functions, noise=False).var() + posterior.noise_variance
         result = np.empty(self.shape)
         for columns, batch in self.pieces():
             if isinstance(batch, Empirical):

@@ -19,6 +19,8 @@ from .multilevel.existence import cautions, require_moments
 from .multilevel.twin import MultilevelPosterior
 from .scales.evidence import maximise
 from .spectral import gaussian
+from .student.existence import require_supported
+from .student.twin import StudentPosterior
 
 
 class Twin(NamedTuple):
@@ -40,18 +42,23 @@ class Prepared(NamedTuple):
 
 
 def has_twin(model: Model) -> bool:
+    if model.likelihood.needs_rows:
+        return model.block.prior.name == "gaussian" and not model.multilevel
     return model.block.prior.name in (("gaussian",) if model.multilevel else TWINS)
 
 
 def _require_twin(model: Model, remedy: str) -> None:
     if not has_twin(model):
         beside = " beside group effects or smooths" if model.multilevel else ""
+        beside += " under Student-t noise" if model.likelihood.needs_rows else ""
         raise ValueError(f"The prior {model.block.prior.name!r} has no analytic twin{beside}. {remedy}")
 
 
 def solve(regression: Regression) -> Solution:
     model = regression.model
     _require_twin(model, "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws.")
+    if model.likelihood.needs_rows:
+        return StudentPosterior(regression)
     if model.multilevel:
         return MultilevelPosterior(regression)
     return TWINS[model.block.prior.name].posterior(regression)
@@ -61,6 +68,9 @@ def prepare(data: Summary, model: Model) -> Prepared:
     """Settle ``"evidence"``, make sure that the posterior is proper, and warn of what is doubtful."""
     require_representable(data, model)
     regression = Regression.of(data, model)
+    if model.likelihood.needs_rows:  # Whatever makes the posterior improper under normal noise does so here too.
+        require_supported(regression)
+        return Prepared(regression, prepare(data, model.with_normal_noise()).notes)
     spectrum = regression.spectrum
     if EVIDENCE in model.scales.values():
         _require_twin(model, "'evidence' needs one. Give the scale a prior, or a fixed value.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import EPSILON, Array, Collapsed, Draws, Regression, Rows, density
+from ...analytic.interface import EPSILON, Array, Collapsed, Dense, Draws, Regression, Rows, density, fits_densely
 from ..inference_data import Chains, variables_of
 from ..samplers.coordinates import log_jacobian
 from ..state import Sampled
@@ -37,6 +37,8 @@ def compare(
         exact_row(DENSITY, "summary", "residuals of the rows", audit, 1.0),
         against_the_definition("the analytic model", density.log_joint(regression, draws)),
     ]
+    if regression.model.likelihood.needs_rows:
+        return [*tables, _of_the_dense_model(fitted, plain)] if fits_densely(regression.model) else tables
     if regression.model.multilevel:
         return [*tables, _of_the_collapsed_model(fitted, plain)]
     sampler = fitted.settings.sampler
@@ -57,6 +59,15 @@ def _of_the_collapsed_model(fitted: Sampled, plain: PlainModel) -> pd.DataFrame:
     definition = plain.log_density(variables_of(regression, draws), of_logs=True)
     limit = rounding.usable(_limit(regression, draws, definition) + error)
     return exact_row(DENSITY, "the collapsed model", "log density", np.ptp(log_density - definition), limit)
+
+
+def _of_the_dense_model(fitted: Sampled, plain: PlainModel) -> pd.DataFrame:
+    """Under Student-t noise, the twin and the sampler share one form of the density."""
+    regression = fitted.regression
+    draws, log_density = Dense(regression).trial(_POINTS, np.random.default_rng([fitted.settings.seed, 3]))
+    definition = plain.log_density(variables_of(regression, draws), of_logs=True)
+    limit = _limit(regression, draws, definition)
+    return exact_row(DENSITY, "the dense model", "log density", np.ptp(log_density - definition), limit)
 
 
 def _clear_draws(regression: Regression, draws: Draws) -> Array:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...analytic.interface import Array, Draws, Regression, Rows, Solution, WithEffects, density
 from ..inference_data import Chains, effect_labels
+from . import robust
 from .identities import direction_names
 from .report import POSTERIOR, PREDICTIVE
 from .statistics import normal_scores, standard_normal, zero_mean
@@ -104,6 +105,8 @@ def predictive(
         known &= member.level < len(grouping.levels)
     if known.any() and _are_clear(chains.draws, least_noise):
         noise = density.standard_residuals(regression, chains.draws, Rows(X[known], values[:, known]))
+        if regression.model.likelihood.needs_rows:
+            noise = robust.normal_scores(noise, chains.draws)
         tables.append(
             standard_normal(PREDICTIVE, [f"noise at {name}" for name in np.array(names)[known]], noise, chains, None)
         )

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import WEIGHTS, Array, Grouping, Regression, dense, listed
+from ...analytic.interface import NOISE_DF, WEIGHTS, Array, Grouping, Regression, dense, listed
 from .. import compat, inference_data
 from ..samplers.settings import FEWEST_DRAWS
 from ..tabular.estimator import TableRegressor, unwrapped
@@ -172,6 +172,8 @@ def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], v
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)
     if name in regression.model.correlations and (np.abs(array) >= 1).any():
         raise ValueError(f"{name} ({theirs!r}) has draws outside (−1, 1). Pass the correlation itself.")
+    if name == NOISE_DF and (array <= 1).any():
+        raise ValueError(f"{name} ({theirs!r}) has draws of 1 or less. The reference's prior is 1 + a Gamma variable.")
     if name in regression.model.hyperpriors and (array <= 0).any():
         raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
     return array

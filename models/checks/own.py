@@ -29,6 +29,7 @@ def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None,
     plain = PlainModel(fitted, rows or fitted.data.equivalent_rows())
     names, X = probe_rows(regression, rows.X if rows else None, rng)
 
+    rows = rows or fitted.data.rows
     exact = density.compare(fitted, plain, variables, chains, rows)
     exact.append(mode.compare(estimator, plain))
     exact += reported.by_the_sampler(estimator, variables, names, X)

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax, stdtr
 
 from ...analytic import AnalyticRegressor
 from ...analytic.interface import (
     EPSILON,
     INTERCEPT,
+    NOISE_DF,
     NOISE_SD,
     PRIOR_SCALE,
     WEIGHTS,
@@ -36,6 +37,29 @@ _RADII = np.array([[1.5], [4.0], [10.0]])
 _LIGHT_TAIL = 1e-3 * _RADII**-5
 """With less probability than this beyond so many widths of the 95% interval, a few thousand draws pin down an sd.
 Student's t is that light from about nine degrees of freedom."""
+_LOG_WEIGHTS = np.linspace(-18.0, 6.0, 81)
+"""In units of √(2/ν): a grid that covers the log of a row's weight λ ~ Gamma(ν/2, rate ν/2), for any ν from 1."""
+
+
+class StudentNoise(NamedTuple):
+    """scale × Student's t, at each draw. Both have shape (draws, 1)."""
+
+    scale: Array
+    df: Array
+
+    @property
+    def variance(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(self.scale**2 * self.df / np.maximum(self.df - 2, 0.0))
+
+    def below(self, x: Array, variance: Array) -> Array:
+        """The cdf of this noise plus a Gaussian with that variance."""
+        result = np.asarray(stdtr(self.df, x / self.scale))
+        logs = _LOG_WEIGHTS * np.sqrt(2 / self.df)
+        for j in np.flatnonzero(variance.any(axis=0)):
+            given_weight = ndtr(x[:, [j]] / np.sqrt(variance[:, [j]] + self.scale**2 / np.exp(logs)))
+            result[:, j] = np.vecdot(softmax(self.df / 2 * (logs - np.exp(logs)), axis=1), given_weight)
+        return result
 
 
 class Implied(NamedTuple):
@@ -48,20 +72,29 @@ class Implied(NamedTuple):
     """How far rounding can move each quantity."""
     variance: Array
     """Of the noise and of any new level's effects, in the shape of ``centre``."""
+    student: StudentNoise | None = None
+    """Noise that is not Gaussian, and so is not in ``variance``."""
+
+    @property
+    def whole_variance(self) -> Array:
+        return self.variance if self.student is None else self.variance + self.student.variance
 
     @property
     def sd(self) -> Array:
-        return np.asarray(np.sqrt(self.centre.var(axis=0) + self.variance.mean(axis=0)))
+        return np.asarray(np.sqrt(self.centre.var(axis=0) + self.whole_variance.mean(axis=0)))
 
     def below(self, x: Array) -> Array:
         """At each draw, the probability of a value at or below x."""
+        if self.student is not None:
+            return self.student.below(x - self.centre, self.variance)
         if not self.variance.any():
             return np.asarray(self.centre <= x, dtype=float)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(self.variance > 0, ndtr((x - self.centre) / np.sqrt(self.variance)), self.centre <= x)
 
     def take(self, index: Array) -> "Implied":
-        return Implied([self.names[j] for j in index], self.centre[:, index], self.blur[index], self.variance[:, index])
+        names = [self.names[j] for j in index]
+        return Implied(names, self.centre[:, index], self.blur[index], self.variance[:, index], self.student)
 
 
 class Claim(NamedTuple):
@@ -171,6 +204,8 @@ def _of_predictions(
         variance[:, ~known] += _variance_of_a_new_level(grouping, scales, Z[~known])
     line = Implied(names, centre, _blur(sizes), variance)
     observation = line._replace(variance=variance + scales[NOISE_SD][:, None] ** 2)
+    if NOISE_DF in scales:
+        observation = line._replace(student=StudentNoise(scales[NOISE_SD][:, None], scales[NOISE_DF][:, None]))
 
     rows = _as_given(estimator, X)
     mean, sd = estimator.predict(rows, return_std=True)
@@ -232,7 +267,7 @@ def _of_a_quantile(claim: Claim, level: Array) -> tuple[Array, Array]:
     most = about.below(claim.value + about.blur).mean(axis=0)
     error = np.where(np.isnan(claim.value), np.nan, np.abs(level - np.clip(level, least, most)))
     between_draws = 1 / len(about.centre)
-    return error, np.where(about.variance.any(axis=0), between_draws + _POOLING, between_draws)
+    return error, np.where(about.whole_variance.any(axis=0), between_draws + _POOLING, between_draws)
 
 
 def _tested(claim: Claim, chains: Chains, twin: AnalyticRegressor) -> pd.DataFrame:
@@ -246,7 +281,7 @@ def _tested(claim: Claim, chains: Chains, twin: AnalyticRegressor) -> pd.DataFra
     if claim.statistic == "mean":
         series = (claim.value - about.centre) / about.sd
     else:
-        squares = (about.centre - about.centre.mean(axis=0)) ** 2 + about.variance
+        squares = (about.centre - about.centre.mean(axis=0)) ** 2 + about.whole_variance
         series = (claim.value**2 - squares) / (2 * about.sd**2)
     series -= np.clip(series.mean(axis=0), -rounding.EXACT, rounding.EXACT)  # A known noise can leave no scatter.
     response = np.ones(len(names))

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ...analytic.interface import NOISE_SD, Regression, Solution, may_have_two_modes, one_thread
 from ..diagnostics import Diagnostics
 from ..inference_data import Chains
-from . import causes, draws, effect_identities, identities, rounding
+from . import causes, draws, effect_identities, identities, robust, rounding
 from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, POSTERIOR, CheckReport, exact_row
 
 LEVEL = 0.002
@@ -44,10 +44,14 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
 
     with np.errstate(all="ignore"), one_thread():
         tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
+        tested = regression, chains
+        if regression.model.likelihood.needs_rows:
+            tables += robust.df_identities(regression, chains)
+            tested = robust.for_the_identities(regression, chains)
         if regression.model.multilevel:
-            tables += effect_identities.compare(regression, chains)
+            tables += effect_identities.compare(*tested)
         else:
-            tables += identities.compare(regression, chains, least_noise)
+            tables += identities.compare(*tested, least_noise)
         if evidence.predicted:
             tables += draws.predictive(regression, reference, chains, evidence.predicted, least_noise)
     statistical = pd.concat(tables + evidence.statistical, ignore_index=True)
@@ -70,6 +74,8 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
         reasons = diagnostics.warnings + _doubts(
             regression, reference, shift, blurred or np.isinf(table["limit"]).any()
         )
+        if regression.model.likelihood.needs_rows:
+            reasons += robust.doubts(regression, chains, has_reference=reference is not None)
         verdict = INCONCLUSIVE if reasons else PASS
     skipped = list(evidence.skipped)
     if reference is None:

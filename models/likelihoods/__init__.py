@@ -1,3 +1,3 @@
 """The noise in PyMC's own distributions, a file for each family. Importing a family registers it."""
 
-from . import normal  # noqa: F401
+from . import normal, student  # noqa: F401

@@ -61,7 +61,7 @@ def _sampler(estimator: Any) -> str:
     prior = PRIORS.instance(estimator.prior)
     likelihood = LIKELIHOODS.instance(estimator.likelihood)
     scales = (estimator.noise, getattr(prior, "scale", None))  # The flat prior has no scale.
-    obstacle = kernels.obstacle(prior.name, likelihood.name, scales)
+    obstacle = None if likelihood.needs_rows else kernels.obstacle(prior.name, likelihood.name, scales)
     if asked == "auto":  # On the benchmarks, NUTS at best draws level with Gibbs, and only after seconds of compiling.
         return "nuts" if obstacle else "gibbs"
     if asked == "gibbs" and obstacle:

@@ -17,6 +17,9 @@ _DEFAULTS = {
     "group_ratio": None,
     "group_log_sd": None,
     "lkj_shape": None,
+    "student_df": 4.0,
+    "df_shape": 2.0,
+    "df_rate": 0.1,
 }
 _TERMS: dict[str, Any] = {"lower": {}, "smooths": {}, "groupings": [], "group_scale": None}
 """The prior lay on each product and power as it stood, and there were no group effects or smooths."""

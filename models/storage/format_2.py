@@ -17,6 +17,7 @@ from ...analytic.interface import (
     Cells,
     Defaults,
     Grouping,
+    Rows,
     State,
     Summary,
     Terms,
@@ -96,6 +97,10 @@ def _summary(data: Summary) -> xr.Dataset:
     if data.cells is not None:
         arrays["cell_levels"] = (("cell_row", "grouping"), data.cells.levels)
         arrays["cell_values"] = (("cell_row", "cell_column"), data.cells.values)
+    if data.rows is not None:
+        for name, values in data.rows._asdict().items():
+            if values is not None:
+                arrays[f"kept_{name}"] = (("kept_row", "kept_column")[: values.ndim], values)
     return xr.Dataset({**arrays, **{name: float(getattr(data, name)) for name in _NUMBERS}})
 
 
@@ -171,6 +176,11 @@ def _stored_summary(stored: xr.Dataset, terms: Terms) -> Summary:
     numbers: dict[str, Any] = {name: float(stored[name]) for name in _NUMBERS}
     numbers["has_fractions"] = bool(numbers["has_fractions"])
     cells = Cells(stored["cell_levels"].values, stored["cell_values"].values, terms.widths) if terms.groupings else None
+    if "kept_y" in stored:
+        kept: list[Any] = [
+            stored[name].values if name in stored else None for name in map("kept_{}".format, Rows._fields)
+        ]
+        numbers["rows"] = Rows(*kept)
     return Summary(stored["origin"].values, stored["factor"].values, cells=cells, **numbers)
 
 

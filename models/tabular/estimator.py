@@ -224,6 +224,14 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """``AnalyticRegressor.loo``, for the complete rows."""
         return np.asarray(unwrapped(self).loo(*self.training_rows(X, y, sample_weight)))
 
+    def row_weights(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> pd.Series:
+        """The estimator's ``row_weights``, for the complete rows of X under its index, or else for the fitted rows."""
+        if X is None:
+            return pd.Series(unwrapped(self).row_weights(None, y, sample_weight), name="weight")
+        frame, response, weights = self._observed(X, y, sample_weight)
+        values = unwrapped(self).row_weights(self.encoding_.matrix(frame), response, weights)
+        return pd.Series(values, frame.index, name="weight")
+
     def check(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
         """``MCMCRegressor.check``."""
         if X is None:

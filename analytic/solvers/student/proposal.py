@@ -1,0 +1,195 @@
+"""A distribution that is close to the posterior under Student-t noise, for a model with one block of weights.
+
+Near a mode the likelihood is about Gaussian in ξ. So at any scales ξ can be whitened, which takes out the funnel
+between the weights and their scale. In those coordinates each mode gets two multivariate t's: a narrow one for the
+bulk, and a broad one that keeps the importance weights bounded. Rounds of importance sampling then adapt them.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+
+from ...arrays import TINY, Array, log_sum_exp, sum_of_squares
+from ...likelihoods.base import NOISE_DF
+from ...model import NOISE_SD
+from .dense import Dense, Points
+from .search import Modes
+
+MOST_MODES = 8
+_BROAD_DF = 3.0
+_BROAD_SHARE = 0.15
+_LEAST_SHARE = 0.03
+"""Of the points, for any mode. A light mode that lies far off still shows in the sds."""
+_INFLATION = 1.5
+"""The search's widths hold the rows' weights and the other scales still, so they are too small."""
+_ROUND = 2048
+_MOST_ROUNDS = 6
+_GOOD = 0.65
+"""Adapting ends once this share of the points is effective."""
+_DOUBT = 20.0
+"""In effective points, for a mean or an sd, and for each dimension of the correlations: what the old values count."""
+_LEAST_EFFECTIVE = 0.05
+"""The share of points that ``flattened`` leaves effective."""
+
+
+class _Whitening:
+    """z from ξ, for one mode. In the coordinates η = ξ·rotationᵀ, both the likelihood and the prior are diagonal."""
+
+    def __init__(self, dense: Dense, mode: Modes) -> None:
+        df = dense.space.scales(mode.points.logs)[NOISE_DF][0]
+        origin, gram, pull, _ = (values[0] for values in dense.weighted(mode.weights, mode.points.xi))
+        information = gram * (df + 1) / (df + 3)  # What Fisher's information is, beside that of known weights.
+        flat = dense.flat
+        root = np.linalg.cholesky(information[:flat, :flat])
+        coupling = np.linalg.solve(root, information[:flat, flat:])
+        squares, basis = np.linalg.eigh(information[flat:, flat:] - coupling.T @ coupling)
+
+        self._dense = dense
+        self._rotation = np.block([[root.T, coupling], [np.zeros(coupling.T.shape), basis.T]])
+        self._inverse = np.linalg.inv(self._rotation)
+        self._log_determinant = float(np.log(root.diagonal()).sum())
+        self._information = np.append(np.ones(flat), np.maximum(squares, 0.0))
+        self._signal = self._information * (self._rotation @ origin) + pull @ self._inverse
+
+    def _moments(self, logs: Array) -> tuple[Array, Array]:
+        dense = self._dense
+        scales = dense.space.scales(logs)
+        noise_sd = scales[NOISE_SD][:, None]
+        prior_sd = dense.model.block.prior.standard_sd * dense.model.block.absolute_scale(scales)[:, None]
+        precision = self._information + (noise_sd / prior_sd) ** 2 * (np.arange(dense.size) >= dense.flat)
+        return self._signal / precision, noise_sd / np.sqrt(precision)
+
+    def points(self, coordinates: Array) -> Points:
+        z, logs = np.hsplit(coordinates, [self._dense.size])
+        mean, sd = self._moments(logs)
+        return Points((mean + sd * z) @ self._inverse.T, logs)
+
+    def coordinates(self, points: Points) -> tuple[Array, Array]:
+        """(z, logs), and the log determinant of the map to them."""
+        mean, sd = self._moments(points.logs)
+        z = (points.xi @ self._rotation.T - mean) / sd
+        return np.hstack([z, points.logs]), self._log_determinant - np.log(sd).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The two t's of one mode."""
+
+    whitening: _Whitening
+    centre: Array
+    root: Array
+    share: float
+
+    @property
+    def kinds(self) -> tuple[tuple[float, float], ...]:
+        """The share and degrees of freedom of each. In many dimensions, a t's radius needs many to be narrow."""
+        return (1 - _BROAD_SHARE, 10.0 + 2 * len(self.centre)), (_BROAD_SHARE, _BROAD_DF)
+
+    def log_density(self, points: Points) -> Array:
+        coordinates, log_jacobian = self.whitening.coordinates(points)
+        size = len(self.centre)
+        standard = solve_triangular(self.root, (coordinates - self.centre).T, lower=True, check_finite=False)
+        squares = sum_of_squares(standard.T)
+        terms = []
+        for share, df in self.kinds:
+            constant = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
+            terms.append(math.log(self.share * share) + constant - (df + size) / 2 * np.log1p(squares / df))
+        return np.asarray(np.logaddexp(*terms) + log_jacobian - np.log(self.root.diagonal()).sum())
+
+    def adapted(self, points: Points, mass: Array) -> "_Part":
+        """Moved toward the moments of the points, as far as their effective number warrants."""
+        share = float(mass.sum())
+        if share < TINY**0.5:
+            return replace(self, share=_LEAST_SHARE)
+        used = mass > 0
+        mass = mass[used] / share
+        effective = 1 / (mass @ mass)
+        deviations = self.whitening.coordinates(points.take(used))[0] - self.centre
+        shift = mass @ deviations
+        new = (deviations - shift).T * mass @ (deviations - shift)
+        old = self.root @ self.root.T
+
+        trust = effective / (effective + _DOUBT)
+        sds = np.sqrt(trust * new.diagonal() + (1 - trust) * old.diagonal())
+        blend = effective * new + _DOUBT * len(shift) * old * np.outer(*[sds / np.sqrt(old.diagonal())] * 2)
+        root = np.linalg.cholesky(blend / np.sqrt(np.outer(blend.diagonal(), blend.diagonal()))) * sds[:, None]
+        return _Part(self.whitening, self.centre + trust * shift, root, max(share, _LEAST_SHARE))
+
+
+class Weighed(NamedTuple):
+    points: Points
+    log_weight: Array
+    """The log of the posterior's density over the proposal's."""
+
+
+class Proposal:
+    efficiency: float
+    """The share of its points that were effective when it was last tried."""
+
+    def __init__(self, dense: Dense, modes: Modes, rng: np.random.Generator) -> None:
+        self.dense = dense
+        self.dimensions = dense.size + len(dense.space.names)
+        parts = []
+        for k, share in enumerate(modes.shares[:MOST_MODES]):
+            mode = modes.take(np.array([k]))
+            centre = np.append(np.zeros(dense.size), mode.points.logs[0])
+            root = block_diag(np.eye(dense.size), np.diag(_INFLATION * mode.widths[0]))[: len(centre)]
+            parts.append(_Part(_Whitening(dense, mode), centre, root, max(share, _LEAST_SHARE)))
+        self._set(parts)
+        for _ in range(_MOST_ROUNDS):
+            points, log_weight = self.draw(_ROUND, rng)
+            self.efficiency = efficiency(log_weight)
+            mass = flattened(log_weight)
+            own = self._log_densities(points)
+            belonging = np.nan_to_num(np.exp(own - log_sum_exp(own)[:, None]))
+            self._set([part.adapted(points, mass * belonging[:, k]) for k, part in enumerate(self._parts)])
+            if self.efficiency > _GOOD:
+                break
+
+    def _set(self, parts: list[_Part]) -> None:
+        total = sum(part.share for part in parts)
+        self._parts = [replace(part, share=part.share / total) for part in parts]
+
+    def _log_densities(self, points: Points) -> Array:
+        with np.errstate(all="ignore"):
+            return np.column_stack([part.log_density(points) for part in self._parts])
+
+    def log_weight(self, points: Points) -> Array:
+        with np.errstate(all="ignore"):
+            log_weight = self.dense.log_density(points) - log_sum_exp(self._log_densities(points))
+        return np.where(np.isfinite(log_weight), log_weight, -np.inf)  # Far out in a tail, a scale overflows.
+
+    def draw(self, count: int, rng: np.random.Generator) -> Weighed:
+        return self.place(rng.uniform(size=count), rng.standard_normal((count, self.dimensions)), rng)
+
+    def place(self, choices: Array, normals: Array, rng: np.random.Generator) -> Weighed:
+        """Points from standard normals, each in the t that its uniform choice falls on."""
+        kinds = [(part, part.share * share, df) for part in self._parts for share, df in part.kinds]
+        chosen = np.searchsorted(np.cumsum([share for _, share, _ in kinds])[:-1], choices)
+        xi, logs = np.hsplit(np.empty(normals.shape), [self.dense.size])
+        with np.errstate(all="ignore"):
+            for k, (part, _, df) in enumerate(kinds):
+                own = chosen == k
+                standard = normals[own] * np.sqrt(df / rng.chisquare(df, (own.sum(), 1)))
+                xi[own], logs[own] = part.whitening.points(part.centre + standard @ part.root.T)
+        points = Points(xi, logs)
+        return Weighed(points, self.log_weight(points))
+
+
+def efficiency(log_weight: Array) -> float:
+    """Kish's effective number of points, as a share of them all."""
+    weight = np.exp(log_weight - log_weight.max())
+    return float(weight.mean() ** 2 / (weight**2).mean())
+
+
+def flattened(log_weight: Array) -> Array:
+    """Masses, from weights whose largest are cut down until enough are effective. That trades noise for bias."""
+    ascending = np.sort(log_weight)
+    cut = 1
+    while efficiency(np.minimum(log_weight, ascending[-cut])) < _LEAST_EFFECTIVE and 2 * cut < len(ascending):
+        cut *= 2
+    weight = np.exp(np.minimum(log_weight - ascending[-cut], 0.0))
+    return np.asarray(weight / weight.sum())
