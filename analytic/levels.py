@@ -8,6 +8,7 @@ level at a time. Its level j has the columns Z_j = Q_j·R_j. With A = [Z of the 
 are all that is needed. Levels with the same R_j form a class, whose sums can be taken once and for all.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,8 +43,10 @@ class Levels:
     class_sizes: Array
     class_sums: Array | sparse.csc_array
     """For each class and each pair of terms a and b, a row that holds the flattened Σ B_j[a]ᵀ·B_j[b]."""
-    remembered: dict[bytes, tuple[Array, float, float]] = field(default_factory=dict)
+    remembered: dict[bytes, Array] = field(default_factory=dict)
     """Results of earlier eliminations, where those are dear."""
+    table: Callable[[Array], tuple[Array, Array]] | None = None
+    """For rows of the groups' scales: which of them it holds, and their results (solvers/multilevel/tabulation.py)."""
 
     @classmethod
     def of(cls, groupings: tuple[Grouping, ...], members: tuple[Membership, ...], data: Array) -> "Levels":
@@ -104,7 +107,8 @@ def _class_sums(products: sparse.csr_array, class_of: Array, width: int) -> Arra
             place = (left.row, left.col + size * own_class[left.row])
             apart = sparse.csr_array((left.data, place), (len(chosen), count * size))
             pairs += [(apart.T @ right).reshape((count, size * size)) for right in by_term]
-        parts.append(sparse.hstack(pairs, format="coo").reshape((count * width**2, size * size)))
+        joined = sparse.hstack(pairs, format="coo") if width > 1 else pairs[0]
+        parts.append(joined.reshape((count * width**2, size * size)).tocsr())
         if sum(sums.nnz for sums in parts) > _MOST_SUMS:
             raise ValueError(
                 f"The largest grouping has levels of {classes:,} different designs, and with {size - 1:,} other "

@@ -77,6 +77,12 @@ class Regression:
         """Hold some scales fixed. The spectrum does not depend on them."""
         return replace(self, model=self.model.with_estimates(values))
 
+    def with_levels(self, levels: Levels) -> "Regression":
+        """The same, with these in the place of its own ``levels``."""
+        changed = replace(self)
+        vars(changed)["levels"] = levels
+        return changed
+
     @property
     def size(self) -> int:
         return self.data.width + int(self.model.intercept)

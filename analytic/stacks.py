@@ -21,12 +21,14 @@ def cholesky(matrices: Array) -> Array:
     size = matrices.shape[-1]
     if _TINY < size < _LARGE:
         return np.linalg.cholesky(matrices)
-    lower = np.zeros(matrices.shape)
     if size >= _LARGE:
+        lower = np.array(matrices, dtype=float, order="C")
         for index in np.ndindex(matrices.shape[:-2]):
-            upper, failed = lapack.dpotrf(matrices[index].T)
-            lower[index] = np.nan if failed else upper.T
+            _, failed = lapack.dpotrf(lower[index].T, overwrite_a=True)  # In place, on LAPACK's own order.
+            if failed:
+                lower[index] = np.nan
         return lower
+    lower = np.zeros(matrices.shape)
     for j in range(size):
         for i in range(j, size):
             rest = matrices[..., i, j] - sum(lower[..., i, k] * lower[..., j, k] for k in range(j))

@@ -212,3 +212,37 @@ def test_too_many_effects_beside_the_largest_grouping_are_refused_at_once():
 def test_the_laplace_prior_is_sent_to_the_sampler():
     with pytest.raises(ValueError, match="Use MCMCRegressor"):
         fitted(INTERCEPTS, prior="laplace")
+
+
+@pytest.fixture(scope="module")
+def many_levels():
+    """Two crossed groupings that are large enough for their eliminations to be tabulated."""
+    rng = np.random.default_rng(1)
+    sizes = (400, 300)
+    g, h = (rng.integers(size, size=3000) for size in sizes)
+    x = rng.normal(4.0, 30.0, len(g))
+    y = 9 * x + rng.normal(0, 500, 400)[g] + rng.normal(0, 400, 300)[h] + rng.normal(0, 300, len(g))
+    terms = Terms(groupings=tuple(grouping(name, ("intercept",), size) for name, size in zip("gh", sizes, strict=True)))
+    rows = np.column_stack([x, g, np.ones(len(g)), h, np.ones(len(g))])
+    return lambda: AnalyticRegressor("flat").set_terms(terms).fit(rows, y)
+
+
+def test_tabulated_eliminations_give_the_exact_ones_answer(many_levels, monkeypatch):
+    fast = many_levels()
+    assert fast.posterior_.regression.levels.table is not None
+    monkeypatch.setattr("bayestwin.analytic.solvers.multilevel.tabulation._MOST_AXES", 0)
+    exact = many_levels().summary()
+    errors = (fast.summary() - exact)[["mean", "sd"]].abs().div(exact["sd"], axis=0)
+    assert errors.max(axis=None) < min(fast.accuracy_.error, 1e-5)
+
+
+def test_effects_drawn_by_conjugate_gradients_have_the_twins_moments(many_levels):
+    posterior = many_levels().posterior_
+    count = 2000
+    for place, draws in enumerate(posterior.sample(count, np.random.default_rng(0)).effects):
+        chosen = np.arange(0, 300, 5)
+        exact = posterior.effects(place, chosen)
+        z = (draws[:, chosen, 0] - exact.mean()) / exact.std()
+        assert np.abs(z.mean(axis=0)).max() < 4.5 / np.sqrt(count)
+        assert np.abs(z.var(axis=0) - 1).max() < 4.5 * np.sqrt(2 / count)
+        assert abs(z.var() - 1) < 4.5 * (z**2).mean(axis=1).std() / np.sqrt(count)

@@ -9,6 +9,7 @@ from ...arrays import LOG_2PI, Array
 from ...regression import Draws, Regression
 from . import conditional, rule
 from .conditional import Given
+from .search import Peak
 from .sobol import Proposal
 from .space import Evaluated, Space
 from .twin import draw, require_precision
@@ -22,17 +23,27 @@ class Collapsed:
 
     def __init__(self, regression: Regression) -> None:
         self.regression = regression
-        self._space = Space(regression)
-        self.dimensions = len(self._space.names)
-        self.is_dear = rule.is_dear(regression)
+        self.dimensions = len(Space(regression).names)
+
+    @cached_property
+    def _prepared(self) -> tuple[Space, Peak]:
+        return rule.prepared(self.regression)
+
+    @property
+    def _space(self) -> Space:
+        return self._prepared[0]
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether an evaluation costs much beside a draw of the coefficients."""
+        return rule.is_dear(self.regression) and self._space.regression.levels.table is None
 
     @cached_property
     def proposal(self) -> Proposal:
         """Roughly the posterior of the scales. It looks at the Gaussian prior with the same variance."""
-        space = self._space
+        space, peak = self._prepared
         if not self.dimensions:
             return Proposal(np.zeros(0), np.zeros((0, 0)))
-        peak = rule.find_peak(space)
         require_precision(float(space.evaluate(peak.point[None]).rounding[0]))
         return rule.proposal(space.log_density, peak, np.zeros(self.dimensions), self.regression)
 
@@ -49,7 +60,8 @@ class Collapsed:
         It is log p(scales | y) + log p(σ | scales, y) + log p(θ, b | σ, scales, y), up to a constant, as a density of
         the points' coordinates, log σ, θ and b. If the algebra is right, it is the model's own joint density.
         """
-        space, regression = self._space, self.regression
+        regression = self.regression
+        space = Space(regression)
         model = regression.model
         points = space.typical + _SCATTER * rng.standard_normal((count, self.dimensions))
         places = model.places(model.block)

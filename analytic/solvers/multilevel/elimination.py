@@ -9,10 +9,13 @@ Adding the other effects' prior precision to their block of S, and factoring tha
     G = S[X y] − HᵀH,   H = L⁻¹·S[others, X y].
 
 G stands where [X y]ᵀ[X y] does in an ordinary regression. It is that of generalised least squares.
+
+For a single (1 | g) whose sd is τ, and a level j of n_j rows over which [X y] has the mean a_j, all this comes to
+
+    R_j = √n_j,   M_j = 1 + n_j·τ²/σ²,   G = the scatter within the levels + Σ n_j·a_j·a_jᵀ / M_j.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +38,10 @@ class Eliminated(NamedTuple):
     rounding: Array
     """A bound on what rounding has done to that."""
 
+    def flattened(self) -> Array:
+        """A row for each set of scales."""
+        return np.column_stack([self.gram.reshape(len(self.gram), -1), self.log_volume, self.rounding])
+
 
 def eliminate(levels: Levels, ratios: Scales, count: int) -> Eliminated:
     """``ratios`` holds so many values of each sd over σ, and of each correlation."""
@@ -48,13 +55,20 @@ def eliminate(levels: Levels, ratios: Scales, count: int) -> Eliminated:
         parts = [elimination.result for _, elimination in in_blocks(levels, own, len(first))]
         return Eliminated(*(np.concatenate(values)[copies] for values in zip(*parts, strict=True)))
 
-    results = []
-    for k, key in enumerate(row.tobytes() for row in table[first]):
+    points = table[first]
+    size = len(levels.within) - levels.other_effects
+    results = np.empty((len(points), size * size + 2))
+    held = np.zeros(len(points), dtype=bool)
+    if levels.table is not None:
+        held, values = levels.table(points)
+        results[held] = values
+    for k in np.flatnonzero(~held):
+        key = points[k].tobytes()
         if key not in levels.remembered:
-            gram, log_volume, rounding = Elimination(levels, {name: own[name][[k]] for name in names}).result
-            levels.remembered[key] = (gram[0], log_volume[0], rounding[0])
-        results.append(levels.remembered[key])
-    return Eliminated(*(np.array(values)[copies] for values in zip(*results, strict=True)))
+            result = Elimination(levels, {name: own[name][[k]] for name in names}).result
+            levels.remembered[key] = result.flattened()[0]
+        results[k] = levels.remembered[key]
+    return Eliminated(results[copies, :-2].reshape(-1, size, size), results[copies, -2], results[copies, -1])
 
 
 def distinct(table: Array) -> tuple[Array, Array]:
@@ -104,19 +118,12 @@ class Elimination:
         rounding += stacks.lost_precision(entries[:, :start], self.lower).sum(axis=1)
         self.result = Eliminated(gram, log_volume + stacks.log_determinant(self.lower), rounding)
 
-    def _level_roots(self, level: Array | slice) -> Array:
-        """F_j, with FᵀF = T·(I + TᵀR_jᵀR_jT)⁻¹·Tᵀ the covariance of level j's effects over σ², given all else."""
-        spread = self.levels.factors[level] @ self.root[:, None]
-        precision = spread.mT @ spread + np.eye(self.root.shape[1])
-        stacks.diagonal(precision)[:] = stacks.padded(stacks.diagonal(precision))
-        return stacks.solve(stacks.cholesky(precision), self.root.mT[:, None])
-
     def regress(self, members: tuple[Membership, ...]) -> tuple[Array, Array]:
         """Given θ, each row's Z·b has the mean slopes·(−θ, 1) and the variance σ² × spread. Return those two."""
         levels = self.levels
         level, values = members[self.largest]
         width = values.shape[1]
-        roots = self._level_roots(level)
+        roots = _level_roots(levels.factors[level], self.root)
         own = np.matvec(roots, values)
         gains = np.matvec(levels.factors[level], np.vecmat(own, roots))
         products = levels.products[(level[:, None] * width + np.arange(width)).ravel()].toarray()
@@ -129,28 +136,38 @@ class Elimination:
 
     def effects(self, residual: Array, errors: Array) -> tuple[Array, ...]:
         """b given θ, for ``residual`` = (−θ, 1). It is the mean if ``errors`` are 0, and a draw if they are σ × z."""
-        levels = self.levels
-        count = len(residual)
-        others = levels.other_effects
+        others = self.levels.other_effects
         target = np.matvec(self.coupling, residual) + errors[:, :others]
         shared = stacks.solve(self.lower, target[..., None], transposed=True)[..., 0]
-
-        shape = (count, *levels.factors.shape[:2])
-        left_over = (levels.products @ np.hstack([-shared, residual]).T).T.reshape(shape)
-        pull = np.matvec(self._all_level_roots, np.vecmat(left_over, levels.factors))
-        own = np.vecmat(pull + errors[:, others:].reshape(shape), self._all_level_roots)
-
-        parts = np.split(shared, np.cumsum([grouping.size for grouping in levels.others]), axis=1)
-        effects = [part.reshape(count, len(g.levels), -1) for g, part in zip(levels.others, parts, strict=False)]
-        effects.insert(self.largest, own)
-        return tuple(effects)
-
-    @cached_property
-    def _all_level_roots(self) -> Array:
-        return self._level_roots(slice(None))
+        return effects_given_the_others(self.levels, self.root, shared, residual, errors[:, others:])
 
     def log_peak(self) -> Array:
         """The log density of b given θ at its mean, with σ = 1."""
-        own = np.linalg.slogdet(self._all_level_roots).logabsdet.sum(axis=1)
+        own = np.linalg.slogdet(_level_roots(self.levels.factors, self.root)).logabsdet.sum(axis=1)
         count = sum(grouping.size for grouping in self.levels.groupings)
         return np.asarray(stacks.log_determinant(self.lower) - own - count * LOG_2PI / 2)
+
+
+def _level_roots(factors: Array, root: Array) -> Array:
+    """F_j, with FᵀF = T·(I + TᵀR_jᵀR_jT)⁻¹·Tᵀ the covariance of level j's effects over σ², given all else."""
+    spread = factors @ root[:, None]
+    precision = spread.mT @ spread + np.eye(root.shape[1])
+    stacks.diagonal(precision)[:] = stacks.padded(stacks.diagonal(precision))
+    return stacks.solve(stacks.cholesky(precision), root.mT[:, None])
+
+
+def effects_given_the_others(
+    levels: Levels, root: Array, shared: Array, residual: Array, errors: Array
+) -> tuple[Array, ...]:
+    """Every grouping's effects, once the others' are ``shared``. ``root`` is T, and ``errors`` are for the largest."""
+    assert levels.largest is not None
+    count = len(residual)
+    shape = (count, *levels.factors.shape[:2])
+    roots = _level_roots(levels.factors, root)
+    left_over = (levels.products @ np.hstack([-shared, residual]).T).T.reshape(shape)
+    pull = np.matvec(roots, np.vecmat(left_over, levels.factors))
+
+    parts = np.split(shared, np.cumsum([grouping.size for grouping in levels.others]), axis=1)
+    effects = [part.reshape(count, len(g.levels), -1) for g, part in zip(levels.others, parts, strict=False)]
+    effects.insert(levels.largest, np.vecmat(pull + errors.reshape(shape), roots))
+    return tuple(effects)

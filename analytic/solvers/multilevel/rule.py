@@ -10,6 +10,7 @@ from . import grid, sobol
 from .grid import Grid
 from .search import LogFunction, Peak, climb, scanned
 from .space import Space
+from .tabulation import tabulated
 
 _MOST_POINTS = 2**15
 _FEWEST_POINTS = 2**10
@@ -50,6 +51,13 @@ def find_peak(space: Space, tolerance: float = _NEAR_THE_PEAK) -> Peak:
     if not is_dear(space.regression):
         start = scanned(space.log_density, start, space.reach)
     return climb(space.log_density, start, tolerance)
+
+
+def prepared(regression: Regression) -> tuple[Space, Peak]:
+    """The space of the scales, ready for many evaluations, and its peak."""
+    space = Space(regression)
+    peak = find_peak(space)
+    return tabulated(space, peak), peak
 
 
 def proposal(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> sobol.Proposal:

@@ -17,7 +17,7 @@ FEW = 64
 _CANDIDATES = 1200
 _MOST_STEPS = 5 * _CANDIDATES
 _REACH = 2.5
-"""The cdf is taken at levels within so many typical spreads of a probe's mean. Every second one is held out."""
+"""The cdf is taken at levels within so many spreads of a probe's mean. Every second one is held out."""
 _LEVELS = 6
 _ALL_LEVELS = 640
 """Where no probe is held out, they share this many. A single effect's cdf changes its shape greatly as its sd nears 0."""

@@ -15,7 +15,7 @@ from ...posterior.distributions.scales import ScaleBatch
 from ...posterior.effects import Functions, WithEffects
 from ...posterior.joint import Solution
 from ...regression import Draws, Regression
-from . import existence, probing, rule, sobol, thinning
+from . import existence, iterative, probing, rule, sobol, thinning
 from .conditional import Given, coefficients, conditionals, moments
 from .scales import ScalePosterior
 from .space import Space
@@ -31,6 +31,8 @@ _FOR_THE_SUMMARY = 10.0
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
 _PROBES = (40, 160)
+_MANY_DRAWS = 32
+"""From here, where the eliminations are tabulated, it pays to set up conjugate gradients for the effects."""
 _CHEAP = 2_000_000
 """Up to this many nodes × effects, summing over them all is faster than choosing a few."""
 _STANDARD_ERRORS = 5.0
@@ -42,12 +44,13 @@ _DENSITY_AT_THE_LIMITS = 0.03
 
 class MultilevelPosterior(WithEffects, Solution):
     def __init__(self, regression: Regression) -> None:
-        super().__init__(regression)
-        self.space = Space(regression)
+        with one_thread():
+            self.space, peak = rule.prepared(regression)
+        super().__init__(self.space.regression)
         self.df = self.space.df
         powers = existence.powers(self.space)
         with one_thread():
-            self.rule = rule.integrate(self.space.log_density, rule.find_peak(self.space), powers, regression)
+            self.rule = rule.integrate(self.space.log_density, peak, powers, self.regression)
             logs = np.vstack([self.rule.log_mass, self.rule.log_mass + (self.rule.points * powers).T])
             self.kept = np.flatnonzero((logs - log_sum_exp(logs)[:, None]).max(axis=0) > math.log(_NEGLIGIBLE))
             self.points = self.rule.points[self.kept]
@@ -226,9 +229,20 @@ def draw(space: Space, given: Given, noise: Array, rng: np.random.Generator) -> 
     """σ and all the coefficients, at each set of scales. ``noise`` is what ``Space.evaluate`` gave there."""
     regression = space.regression
     noise_sd = space.draw_noise(noise, rng)
-    errors = noise_sd[:, None] * rng.standard_normal((given.size, regression.size + regression.model.effect_count))
-    with one_thread():
-        theta, effects = coefficients(regression, given, errors)
+    if regression.levels.table is None or given.size < _MANY_DRAWS:
+        count = regression.size + regression.model.effect_count
+        with one_thread():
+            theta, effects = coefficients(
+                regression, given, noise_sd[:, None] * rng.standard_normal((given.size, count))
+            )
+    else:
+        errors = noise_sd[:, None] * rng.standard_normal((given.size, regression.size))
+        xi = np.vstack([conditional.coordinates(errors[part]) for part, conditional in conditionals(regression, given)])
+        flat = len(regression.spectrum.flat_factor)
+        theta = regression.expand(xi[:, flat:], xi[:, :flat])
+        residual = np.column_stack([-xi, np.ones(len(xi))])
+        with one_thread():
+            effects = iterative.effects(regression.levels, given.ratios, residual, noise_sd, rng)
     return Draws(theta, space.scales(given.ratios, noise_sd), effects)
 
 

@@ -1,0 +1,87 @@
+"""Sparing most eliminations, where each is dear.
+
+A model with so many effects has a narrow posterior for their scales, across which G and the log volume are very smooth.
+So a few dozen eliminations, at Chebyshev nodes, give them everywhere in it. The result is tried against exact ones.
+"""
+
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ...arrays import Array
+from .elimination import DEAR, eliminate
+from .search import Peak
+from .space import Space
+
+_MOST_AXES = 3
+_NODES = 8
+"""Along each axis."""
+_REACH = 7.0
+"""In sds from the peak: a little further than a grid goes. Beyond it, eliminations are exact."""
+_WIDEST = 0.5
+"""Of that reach, in log units. The functions have poles π/2 off the axis, so a longer one would need more nodes."""
+_TRIALS = 6
+_TOLERANCE = 1e-5
+"""In log density."""
+
+
+class Table(NamedTuple):
+    """Chebyshev series in the logs of the groups' sds, and in their correlations, within a box."""
+
+    is_sd: Array
+    centre: Array
+    reach: Array
+    coefficients: Array
+
+    def __call__(self, ratios: Array) -> tuple[Array, Array]:
+        standard = (_coordinates(ratios, self.is_sd) - self.centre) / self.reach
+        held = (np.abs(standard) <= 1).all(axis=1)
+        return held, _polynomials(standard[held]) @ self.coefficients
+
+
+def tabulated(space: Space, peak: Peak) -> Space:
+    """The same space, with a table in its ``Levels`` if that pays and is accurate."""
+    regression = space.regression
+    levels = regression.levels
+    names = [name for grouping in levels.groupings for name in grouping.scale_names]
+    if levels.other_effects < DEAR or not space.names or len(names) > _MOST_AXES:
+        return space
+    is_sd = ~np.isin(names, regression.model.correlations)
+    steps = _REACH * peak.covariance / np.sqrt(peak.covariance.diagonal())[:, None]
+    farthest = space.ratios(peak.point + np.vstack([steps, -steps]))
+    extremes = _coordinates(np.column_stack([farthest[name] for name in names]), is_sd)
+    reach = np.ptp(extremes, axis=0) / 2
+    centre = extremes.min(axis=0) + reach
+    if not (reach.min() > 0 and reach.max() < _WIDEST):
+        return space
+
+    nodes = np.array(list(product(chebyshev.chebpts1(_NODES), repeat=len(names))))
+    ratios = centre + reach * nodes
+    ratios[:, is_sd] = np.exp(ratios[:, is_sd])
+    results = eliminate(levels, dict(zip(names, ratios.T, strict=True)), len(nodes)).flattened()
+
+    def with_table(results: Array) -> Space:
+        table = Table(is_sd, centre, reach, np.linalg.solve(_polynomials(nodes), results))
+        return Space(regression.with_levels(replace(levels, table=table)))
+
+    trials = np.random.default_rng(0).multivariate_normal(peak.point, peak.covariance, _TRIALS)
+    error = float(np.abs(with_table(results).log_density(trials) - space.log_density(trials)).max())
+    results[:, -1] += error  # So that it counts as rounding does.
+    return with_table(results) if error < _TOLERANCE else space
+
+
+def _coordinates(ratios: Array, is_sd: Array) -> Array:
+    coordinates = ratios.copy()
+    coordinates[:, is_sd] = np.log(ratios[:, is_sd])
+    return coordinates
+
+
+def _polynomials(points: Array) -> Array:
+    """Every product of one Chebyshev polynomial for each axis, at points within ±1."""
+    products = np.ones((len(points), 1))
+    for x in points.T:
+        products = np.repeat(products, _NODES, axis=1) * np.tile(chebyshev.chebvander(x, _NODES - 1), products.shape[1])
+    return products
