@@ -84,7 +84,13 @@ COLUMNS = _together(
     click.option("--target", metavar="COLUMN", help="The column to predict."),
     click.option("--use", multiple=True, metavar="COLUMN", help="A predictor. Without it, all other columns are."),
     click.option("--drop", multiple=True, metavar="COLUMN", help="A column to leave out."),
-    click.option("--weight", metavar="COLUMN", help="How many times each row counts."),
+    click.option("--weight", metavar="COLUMN", help="Each row's weight."),
+    click.option(
+        "--weight-kind",
+        type=click.Choice(["counts", "precision"]),
+        help="A weight is how many times its row counts, or divides its variance.  [default: counts]",
+    ),
+    click.option("--se", metavar="COLUMN", help="Each row's known standard error, as in a meta-analysis."),
     click.option("--categorical", multiple=True, metavar="COLUMN", help="Read its cells as categories, as written."),
     click.option(
         "--baseline", multiple=True, metavar="COLUMN=LEVEL", callback=_baselines, help="The level to compare others to."
@@ -96,6 +102,9 @@ MODEL = _together(
         "--prior-scale", metavar="S", help="A number, 'name=value,…', 'evidence', or such as 'HalfNormal(1)'."
     ),
     click.option("--noise", metavar="S", help="A known noise sd, 'evidence', or such as 'HalfCauchy(2.5)'."),
+    click.option(
+        "--group-scale", metavar="S", help="The sd of group effects and smooths: as --noise, or 'name=S,…' for each."
+    ),
     click.option("--unpenalized", multiple=True, metavar="COLUMN", help="A predictor that gets a flat prior."),
     click.option("--intercept/--no-intercept", default=True, help="Whether there is an intercept."),
     click.option("--standardize/--no-standardize", default=None, help="Whether the scale is per sd of each column."),
@@ -165,7 +174,7 @@ def main() -> None:
 @main.command()
 @DATA
 @COLUMNS
-@click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + poly(c, 2)'.")
+@click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + s(c) + (1 | g)'.")
 @click.option(
     "--prior", type=PRIOR, default="gaussian", help="On the weights, such as laplace or flat.  [default: gaussian]"
 )
@@ -195,6 +204,13 @@ def predict(**flags: Any) -> None:
 @click.argument("model", type=PATH)
 @_together(DATA, SEED, READING, RESULTS)
 @click.option("--target", metavar="COLUMN", help="Only for a model saved from Python that does not name its target.")
+@click.option(
+    "--discount",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=1.0,
+    metavar="SHARE",
+    help="How much the earlier rows count from now on.  [default: 1]",
+)
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="Receives report.html and model.nc.")
 def update(**flags: Any) -> int:
     """Add new rows to a saved model. The old rows are not needed."""
@@ -231,8 +247,8 @@ def demo(out: Path) -> int:
 def lessons(names: tuple[str, ...], out: Path) -> int:
     """Compute the illustrated lessons: all, or those in NAMES.
 
-    They are discriminative, least-squares, lasso, ridge, prior, conjugacy, sequential, predictive and
-    learning, and the experiments overfitting and uncertainty.
+    They are discriminative, least-squares, lasso, ridge, prior, conjugacy, sequential, predictive,
+    learning and pooling, and the experiments overfitting and uncertainty.
     """
     from .commands import lessons
 

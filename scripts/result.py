@@ -8,7 +8,7 @@ import pandas as pd
 from ..analytic import AnalyticRegressor
 from ..models import progress
 from ..models.tabular.estimator import TableRegressor
-from .text import counted, percent
+from .text import coefficient_table, counted, percent
 
 if TYPE_CHECKING:
     from ..models.checks.report import CheckReport
@@ -72,8 +72,25 @@ class Result:
 
     @property
     def title(self) -> str:
-        weighted = " (the sum of the weights)" * bool(self.model.encoding_.weight)
-        return f"{counted(self.rows, 'row')}{weighted} and {counted(len(self.model.encoding_.features), 'predictor')}"
+        encoding = self.model.encoding_
+        rows = counted(self.rows, "row")
+        if encoding.weight and self.model.estimator_.weight_kind == "counts":
+            rows += " (the sum of the weights)"
+        levels = [f"{counted(len(group.levels), 'level')} of {group.name}" for group in encoding.groups]
+        predictors = counted(len(encoding.features) - len(self.curved), "predictor")
+        return f"{', '.join([rows, *levels])} and {predictors}"
+
+    @property
+    def curved(self) -> list[str]:
+        """The features of the smooths' curved parts, whose weights mean nothing one by one."""
+        return [name for names in self.model.encoding_.smooths.values() for name in names]
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The summary as text, without ``curved``."""
+        prior = self.model.prior_
+        sds = set(prior.scales) - set(prior.correlations)
+        return coefficient_table(self.summary.drop(self.curved), self.prob, sds)
 
     @property
     def status(self) -> int:

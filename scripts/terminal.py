@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .result import Result
-from .text import coefficient_table, printable
+from .text import printable
 
 _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _PIPE_WIDTH = 1000
@@ -72,7 +72,7 @@ def show(result: Result) -> None:
         say(textwrap.fill(text, 110, initial_indent="Note: ", subsequent_indent="  "))
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
-    table(coefficient_table(result.summary, result.prob))
+    table(result.coefficients)
     if result.held_out:
         say(textwrap.fill(result.held_out.in_words(result.prob), 110) + "\n")
     if result.check:

@@ -1,8 +1,11 @@
 """Numbers with the digits that their uncertainty warrants, and users' text kept as text."""
 
 import math
+from collections.abc import Collection
 
 import pandas as pd
+
+from ..analytic.interface import LeaveOneOut
 
 
 def rounded(value: float, sd: float) -> str:
@@ -30,8 +33,13 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.12g} {noun}{'s' * (count != 1)}"
 
 
-def coefficient_table(summary: pd.DataFrame, prob: float) -> pd.DataFrame:
-    """An estimator's summary, as text."""
+def unreliable_rows(loo: LeaveOneOut) -> str:
+    reason = "Pareto k above 0.7" if loo.method == "PSIS" else "the scales rest heavily on each"
+    return f"{counted(loo.unreliable, 'row')} ({reason})"
+
+
+def coefficient_table(summary: pd.DataFrame, prob: float, positive: Collection[str]) -> pd.DataFrame:
+    """An estimator's summary, as text. The rows that are ``positive`` by nature get no probability of it."""
     rows = {}
     for name, row in summary.iterrows():
         sd = min(row["sd"], (row["upper"] - row["lower"]) / 2) if row["sd"] >= 0 else (row["upper"] - row["lower"]) / 2
@@ -41,7 +49,7 @@ def coefficient_table(summary: pd.DataFrame, prob: float) -> pd.DataFrame:
             else rounded(row["effect_per_sd"], sd * abs(row["effect_per_sd"] / (row["mean"] or 1.0)))
         )
         values = [rounded(row[column], sd) for column in ("mean", "sd", "lower", "median", "upper")]
-        rows[name] = [*values, "" if name in ("noise_sd", "prior_scale") else probability(row["prob_positive"]), effect]
+        rows[name] = [*values, "" if name in positive else probability(row["prob_positive"]), effect]
     columns = ["mean", "sd", f"{50 * (1 - prob):.6g}%", "median", f"{50 * (1 + prob):.6g}%", "P(> 0)", "effect per sd"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 

@@ -14,24 +14,34 @@ from ..tabular.estimator import unwrapped
 from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
 
 _MOST_PANELS = 12
+_FEWEST_COEFFICIENTS = 3
+"""Panels that are kept for them, however many scales there are."""
 _ROWS_PER_COLUMN = 50
 _DRAWS = 4000
+
+
+def curved(fitted: State) -> Array:
+    """Which features are of a smooth's curved part. Their weights mean nothing one by one."""
+    model = fitted.regression.model
+    return np.asarray(model.penalised & ~model.block.columns)
 
 
 def chosen(fitted: State, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
     """The named parameters; or else the learned scales and the coefficients with the largest effects."""
     prior = fitted.regression.model
-    available = [*prior.names, *prior.hyperpriors]
+    available = [*prior.names, *prior.sampled]
     if names is not None:
         names = [names] if isinstance(names, str) else list(names)
         if not names or set(names) - set(available):
             raise ValueError(f"names cannot be {names!r}. Choose among {listed(available)}.")
         return names
     effect = np.abs(fitted.regression.weights(fitted.posterior.centre)) * fitted.data.spread(centred=True)[:-1]
-    kept = np.argsort(-np.concatenate([[-1.0] * prior.intercept, effect]), kind="stable")[
-        : most - len(prior.hyperpriors)
-    ]
-    return [*(prior.names[j] for j in sorted(kept)), *prior.hyperpriors]
+    order = np.argsort(-effect, kind="stable")
+    ranked = list(order[~curved(fitted)[order]] + prior.intercept)
+    if prior.intercept:
+        ranked.append(0)
+    scales = prior.sampled[: most - min(len(ranked), _FEWEST_COEFFICIENTS)]
+    return [*(prior.names[j] for j in sorted(ranked[: most - len(scales)])), *scales]
 
 
 def series(fitted: State, draws: Draws) -> dict[str, Array]:
@@ -50,7 +60,8 @@ def _finish(figure: Any, axes: list[Axes], names: list[str], fitted: State, aske
     for ax, name in zip(axes, names, strict=True):
         ax.set(xlabel=plain(name), ylabel="density", yticks=[])
         ax.locator_params(axis="x", nbins=4)
-    if not asked and (left := fitted.regression.size + len(fitted.regression.model.hyperpriors) - len(names)) > 1:
+    left = len(set(fitted.regression.model.names) - set(names)) - curved(fitted).sum()
+    if not asked and left > 1:
         figure.suptitle(f"The largest effects ({left:,} coefficients are not shown)")
     legend_below(figure, axes)
     root: Figure = figure.get_figure(root=True)
@@ -98,6 +109,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     proper = {
         *np.array(regression.model.names)[regression.penalised],
         *(n for n, p in regression.model.hyperpriors.items() if p.proper),
+        *regression.model.correlations,
     }
     figure, axes = panels(len(shown))
     for ax, name in zip(axes, shown, strict=True):
@@ -123,6 +135,8 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
     if per_sd:
         table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)
+    table = table[~curved(fitted)]
+    width = len(table)
     table = table.loc[table["median"].abs().nlargest(most).index].sort_values("median", ascending=False)
     columns = math.ceil(len(table) / _ROWS_PER_COLUMN)
     length = math.ceil(len(table) / columns)

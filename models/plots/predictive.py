@@ -9,6 +9,7 @@ from ...analytic.interface import dense, interval_levels
 from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from ..tabular.frames import as_frame
+from .parameters import curved
 from .style import BLACK, SKY, VERMILION, legend_below, panels, plain, styled
 
 
@@ -27,7 +28,7 @@ def plot_predictive(
     offset = model.encoding_.offset(as_frame(X)) if isinstance(model, TableRegressor) else 0.0
     levels = np.concatenate([[0.5], interval_levels(0.68), interval_levels(0.95)])[:, None]
     lines = (fitted.solution if fitted.has_twin else fitted.posterior).predictive(rows).ppf(levels) + offset
-    varying = np.flatnonzero(np.ptp(rows, axis=0))
+    varying = np.flatnonzero((np.ptp(rows[:, : fitted.data.width], axis=0) > 0) & ~curved(fitted))
     label = getattr(x, "name", None) or "x"
     if x is None and len(varying) == 1:
         x, label = rows[:, varying[0]], estimator.feature_names()[varying[0]]

@@ -84,17 +84,21 @@ def plot_energy(model: Any) -> Figure:
 
 
 @styled()
-def plot_ppc(model: Any, X: Any, y: Any = None) -> Figure:
-    """The distribution of y against those of data sets simulated from the posterior, on up to 5,000 of the rows."""
+def plot_ppc(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Figure:
+    """The distribution of y against those of data sets simulated from the posterior, on up to 5,000 of the rows.
+
+    Where weights are precisions, ``sample_weight`` gives each row its noise.
+    """
     estimator, rng, target = unwrapped(model), np.random.default_rng(0), "y"
     if isinstance(model, TableRegressor):
-        X, y, _ = model.training_rows(X, y, None)
+        X, y, sample_weight = model.training_rows(X, y, sample_weight)
         target = model.encoding_.target.label if model.encoding_.target else target
         if model.encoding_.offsets:
             target += ", less the offset"
-    rows = estimator.observed_rows(X, y, None)
+    rows = estimator.observed_rows(X, y, sample_weight)
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
-    replicates = estimator.posterior_.predictive(rows.X[kept]).rvs(_REPLICATES, rng)
+    root = np.sqrt(rows.each_precision[kept])  # line + noise / root = (root × line + noise) / root
+    replicates = estimator.posterior_.predictive(rows.X[kept]).scaled(root).rvs(_REPLICATES, rng) / root
     groups = {
         "posterior_predictive": inference_data.dataset({"y": replicates}, 1, row=kept),
         "observed_data": xr.Dataset({"y": ("row", rows.y[kept])}, {"row": kept}),

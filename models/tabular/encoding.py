@@ -44,6 +44,8 @@ class Encoding:
     """Kept, and not derived from the blocks, so that a saved model keeps the prior that it was fitted with."""
     y_is_column: bool = False
     """Whether the target's column came as ``y``, apart from the table. A later ``y`` is then that column too."""
+    weight_is_se: bool = False
+    """Whether the column ``weight`` holds standard errors, so that the weights are 1 / its square."""
     notes: list[str] = field(default_factory=list)
     """What was decided in learning, for the user."""
 
@@ -100,6 +102,20 @@ class Encoding:
     def smooths(self) -> dict[Expression, list[str]]:
         """The features of each smooth's curved part."""
         return {item: self.factor_names(Factor(item)) for item in self.expressions if item.function == "s"}
+
+    def straight_part(self, smooth: Expression) -> str:
+        """The feature that is a smooth's own argument."""
+        alone = [block[0].expression for block in self.blocks if len(block) == 1]
+        return next(
+            item.label for item in alone if (item.source, item.columns) == (smooth.inner.source, smooth.columns)
+        )
+
+    def along(self, smooth: Expression, points: int) -> pd.DataFrame:
+        """A smooth's features, the straight part first, at even steps over the range that it was learned on."""
+        constants = self.state[smooth.state_key(smooth.tree)]
+        x = np.linspace(*transforms.spline_range(constants), points)
+        curved = transforms.apply("s", x, {"k": smooth.width + 2}, constants)
+        return pd.DataFrame(np.column_stack([x, curved]), columns=[self.straight_part(smooth), *self.smooths[smooth]])
 
     @cached_property
     def matrix_names(self) -> list[str]:
@@ -240,6 +256,7 @@ class Encoding:
             "booleans": list(self.reader.booleans),
             "products": [item._asdict() for item in self.products],
             "y_is_column": self.y_is_column,
+            "weight_is_se": self.weight_is_se,
             "notes": list(self.notes),
         }
 
@@ -261,6 +278,7 @@ class Encoding:
             reader=reader,
             products=[Product(**item) for item in stored["products"]],
             y_is_column=stored["y_is_column"],
+            weight_is_se=stored["weight_is_se"],
             notes=stored["notes"],
         )
 

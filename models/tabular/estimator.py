@@ -152,7 +152,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             sources = [source if isinstance(source, Expression) else source[complete] for source in sources]
 
         response = targets.values_of(sources[0], encoding, frame) - encoding.offset(frame)
-        weights = None if sample_weight is None else targets.values_of(sources[1], encoding, frame)
+        weights = None if sample_weight is None else targets.weights_of(sources[1], encoding, frame)
         return frame, response, weights
 
     def target_values(self, X: Any, y: Any = None) -> Array:
@@ -218,7 +218,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(sample_weight, str):
             return sample_weight
         source = targets.source_of(sample_weight, "sample_weight", frame)
-        return targets.values_of(source, self._fitted_encoding(), frame)
+        return targets.weights_of(source, self._fitted_encoding(), frame)
 
     def loo(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """``AnalyticRegressor.loo``, for the complete rows."""

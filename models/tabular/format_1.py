@@ -17,6 +17,7 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
         "state": state,
         "offsets": [],
         "groups": [],
+        "weight_is_se": False,
         "dates": {},
         "clock": None,
         "booleans": [],

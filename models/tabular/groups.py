@@ -16,6 +16,8 @@ from .frames import place
 _IDLE_ENDING = r"^(-?\d+)\.0*$|^(\d{4}-\d\d-\d\d) 00:00:00$"
 """What the type of a column adds to a whole number or a day."""
 _LEADING_ZEROS = r"(^|:)0+(\d)"
+_PART = re.compile(r"((?:\\.|[^\\:])*):", re.DOTALL)
+"""One column's label, in a level of several columns, and the colon after it."""
 _EXACT_FLOATS = 2**53
 """From here on, neighbouring whole numbers are the same float."""
 _PADDING = 20
@@ -44,6 +46,19 @@ class Group:
     @property
     def blocks(self) -> list[Block]:
         return [block for effects in self.effects for block in effects.blocks]
+
+    def labels_in(self, column: str) -> set[str]:
+        """Those that the known levels have in one of the columns."""
+        if len(self.columns) == 1:
+            return set(self.levels)
+        escaped = {_PART.findall(f"{level}:")[self.columns.index(column)] for level in self.levels}
+        return {re.sub(r"\\([\\:])", r"\1", label) for label in escaped}
+
+    def new_levels(self, frame: pd.DataFrame) -> pd.Series:
+        """The level of each row that has a new one."""
+        codes, found = self._distinct(frame)
+        is_new = self._known_numbers(found, frame) == UNSEEN
+        return pd.Series(found[codes], frame.index)[is_new[codes]]
 
     def numbers(self, frame: pd.DataFrame) -> Array:
         """Of each row's level. Each new level has its own number, past those of the known ones."""

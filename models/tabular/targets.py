@@ -9,7 +9,7 @@ from ...analytic.interface import Array, listed, warn
 from .columns import holds_numbers
 from .encoding import Encoding
 from .expression import Expression
-from .frames import require_columns
+from .frames import place, require_columns
 
 Source = Expression | Array
 """A value per row: calculated from the table, or given beside it."""
@@ -35,6 +35,17 @@ def values_of(source: Source, encoding: Encoding, frame: pd.DataFrame) -> Array:
     if isinstance(source, Expression):
         return encoding.evaluation(source, frame).values()[:, 0]
     return source
+
+
+def weights_of(source: Source, encoding: Encoding, frame: pd.DataFrame) -> Array:
+    """The values, or 1 / their squares if they are the model's column of standard errors."""
+    values = values_of(source, encoding, frame)
+    if not (encoding.weight_is_se and isinstance(source, Expression) and source.columns == (encoding.weight,)):
+        return values
+    if (values <= 0).any():
+        where = place(frame.index, int(np.argmax(values <= 0)))
+        raise ValueError(f"The standard error {encoding.weight!r} is not above 0 at {where}. Correct it.")
+    return values**-2.0
 
 
 def copies_of(y: Array, frame: pd.DataFrame) -> list[str]:

@@ -10,14 +10,15 @@ import pandas as pd
 from ...analytic import AnalyticRegressor
 from ...analytic.interface import LeaveOneOut, listed
 from ...models.loo import leave_one_out
+from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.formula import target_of
 from .. import terminal
 from ..result import HeldOut
 from ..tables.survey import Survey
-from ..text import counted, rounded
+from ..text import counted, rounded, unreliable_rows
 from . import ignored, training
-from .flags import estimator
+from .flags import estimator, group_scale, with_weights_settled
 
 _DEFAULT_PRIORS = ("gaussian", "laplace", "flat")
 _EXACT_PRIORS = ("gaussian", "flat")
@@ -42,11 +43,13 @@ class _Candidate(NamedTuple):
 
 class _Score(NamedTuple):
     candidate: _Candidate
+    encoding: Encoding
     loo: LeaveOneOut
     held_out: HeldOut | None
 
 
 def compare(flags: dict[str, Any]) -> None:
+    flags = with_weights_settled(flags)
     formulas = list(dict.fromkeys(flags["formula"])) or [None]
     _require_one_target(flags["formula"])
     if flags["formula"] and set(flags["degree"]) - {1}:
@@ -104,10 +107,17 @@ def _score_all(
     notes = []
     errors = []
     seen = set()
+    scale = group_scale(data.flags["group_scale"])
+    unused = set(scale) if isinstance(scale, dict) else set()
     for candidate in candidates:
         template = estimator(data.flags, candidate.prior, "analytic" if candidate.prior in _EXACT_PRIORS else "mcmc")
         try:
-            model = training.train(TableRegressor(template, candidate.formula, degree=candidate.degree), data)
+            model = TableRegressor(template, candidate.formula, degree=candidate.degree)
+            training.learn(model, data)
+            own = _scale_names(model.encoding_)
+            unused -= own
+            model.estimator_.set_terms(model.encoding_.terms(_share_of(scale, own)))
+            training.absorb(model, data.found)
             key = (candidate.formula, candidate.prior, len(model.encoding_.features))
             if key in seen:  # Two-valued columns have no powers.
                 continue
@@ -118,14 +128,37 @@ def _score_all(
             notes.append(f"Left out {candidate.label}. {error}")
             continue
         held_out = training.score(model, test, _COVERAGE) if test else None
-        scores.append(_Score(candidate, loo, held_out))
+        scores.append(_Score(candidate, model.encoding_, loo, held_out))
         notes += model.encoding_.notes
         notes += [f"{candidate.label}: {text}" for text in _warnings(model, loo)]
         if held_out:
             notes += held_out.notes
     if not scores:
         raise errors[0]
+    if unused:
+        raise ValueError(f"--group-scale names {listed(sorted(unused))}, which no formula has. Correct it.")
+    if any(score.encoding.groups for score in scores):
+        notes.append(
+            "Each row is predicted with the rest of its level known. To score new levels, hold some out with --test."
+        )
+    elif not any(score.encoding.smooths for score in scores):
+        notes += ignored.note(["group_scale"], "no formula has a group term or a smooth")
     return scores, notes
+
+
+def _scale_names(encoding: Encoding) -> set[str]:
+    """Those that --group-scale may use."""
+    of_groups = {name for grouping in encoding.groupings for name in (grouping.name, *grouping.sd_names)}
+    return of_groups | {name for smooth in encoding.smooths for name in (smooth.label, f"sd({smooth.label})")}
+
+
+def _share_of(scale: Any, names: set[str]) -> Any:
+    """What --group-scale says of one model. The rest is meant for other formulas."""
+    if not names:
+        return None
+    if isinstance(scale, dict):
+        return {name: value for name, value in scale.items() if name in names}
+    return scale
 
 
 def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> LeaveOneOut:
@@ -138,10 +171,7 @@ def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> LeaveOneOut:
 def _warnings(model: TableRegressor, score: LeaveOneOut) -> list[str]:
     messages = [] if isinstance(model.estimator_, AnalyticRegressor) else model.diagnostics_.warnings
     if score.unreliable:
-        messages.append(
-            "the estimate is unreliable, and probably too high, for "
-            f"{counted(score.unreliable, 'row')} (Pareto k above 0.7)."
-        )
+        messages.append(f"the estimate is unreliable, and probably too high, for {unreliable_rows(score)}.")
     if score.elpd == -math.inf:
         messages.append("some row alone determines a coefficient, so it cannot be predicted from the others.")
     return messages

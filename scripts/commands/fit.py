@@ -1,9 +1,11 @@
 """``fit`` and ``update``."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...analytic.interface import interval_levels
+from ...analytic.interface import interval_levels, listed
+from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from .. import terminal
@@ -11,6 +13,7 @@ from ..result import Result
 from ..tables.dialect import Dialect
 from ..tables.selection import schema_of
 from ..tables.survey import Survey
+from ..text import counted
 from . import flags as from_flags
 from . import ignored, training
 from .store import store, taking_turns
@@ -21,10 +24,14 @@ _MOST_CHECKED = 20_000_000
 
 def fit(flags: dict[str, Any]) -> int:
     _check_early(flags)
+    flags = from_flags.with_weights_settled(flags)
+    group_scale = from_flags.group_scale(flags["group_scale"])
     estimator = from_flags.estimator(flags, flags["prior"], flags["method"])
     data = training.read(flags, [flags["formula"]])
     estimator.set_params(unpenalized=data.flags["unpenalized"])
-    model = training.train(TableRegressor(estimator, flags["formula"], degree=flags["degree"]), data)
+    model = TableRegressor(estimator, flags["formula"], degree=flags["degree"], group_scale=group_scale)
+    training.learn(model, data)
+    training.absorb(model, data.found)
     return _conclude(model, data.found, data.notes + model.encoding_.notes, flags, updated=False)
 
 
@@ -36,8 +43,19 @@ def update(flags: dict[str, Any]) -> int:
         if flags["seed"] is not None and "random_state" in model.estimator_.get_params():
             model.estimator_.set_params(random_state=flags["seed"])
         found = training.read_later(flags["data"], Dialect.of(flags), model.encoding_)
-        training.absorb(model, found)
-        return _conclude(model, found, found.notes + model.encoding_.cautions(found.sample), flags, updated=True)
+        earlier = model.encoding_
+        training.absorb(model, found, flags["discount"])
+        notes = [*found.notes, *earlier.cautions(found.sample), *_about_new_levels(earlier, model.encoding_)]
+        if flags["discount"] < 1:
+            notes.append(f"Each earlier row now counts {flags['discount']:g} times as much as it did.")
+        return _conclude(model, found, notes, flags, updated=True)
+
+
+def _about_new_levels(earlier: Encoding, later: Encoding) -> Iterator[str]:
+    """A misspelt label would otherwise pass unseen."""
+    for before, after in zip(earlier.groups, later.groups, strict=True):
+        if new := after.levels[len(before.levels) :]:
+            yield f"{after.name!r} gains {counted(len(new), 'level')}: {listed(new)}."
 
 
 def _check_early(flags: dict[str, Any]) -> None:
@@ -70,7 +88,7 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
         *ignored.by_files([survey.table for survey in surveys], found.schema),
         *notes,
     ]
-    at_hand = found.whole and not updated and found.rows * len(model.encoding_.features) <= _MOST_CHECKED
+    at_hand = found.whole and not updated and found.rows * len(model.encoding_.matrix_names) <= _MOST_CHECKED
     result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes, held_out)
     # The result is worth having even if it cannot be stored, and a failure to print it must not follow a new model.
     if flags["as_json"]:

@@ -27,6 +27,8 @@ _SCALE_PRIORS = {
         "Flat",
     )
 }
+_NAMED_SCALE = r"([^=]+)=([^,=(]+(?:\([^()=]*\)\s*)?)(?:,|$)"
+"""Such as 'g=2,' or 'sd(x|g)=LogNormal(1, 0.5)'."""
 
 
 def _value(text: str | None, flag: str) -> Any:
@@ -44,6 +46,29 @@ def _value(text: str | None, flag: str) -> Any:
             f"{flag} cannot be {text!r}. Pass a number, 'name=value,…', 'evidence', or a prior with positive "
             "numbers such as 'HalfNormal(2)' or 'LogNormal(1, 0.5)'."
         ) from None
+
+
+def group_scale(text: str | None) -> Any:
+    """One scale for all, or 'name=scale,…'."""
+    if text is None or "=" not in text:
+        return _value(text, "--group-scale")
+    if not re.fullmatch(f"(?:{_NAMED_SCALE})+", text):
+        raise ValueError(f"--group-scale cannot be {text!r}. Name each scale, as in 'g=HalfNormal(2),s(x)=evidence'.")
+    return {name.strip(): _value(scale.strip(), "--group-scale") for name, scale in re.findall(_NAMED_SCALE, text)}
+
+
+def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
+    """--se stands for precision weights of 1 / its square, with a noise sd of 1."""
+    if flags["se"] is None:
+        if flags["weight_kind"] and flags["weight"] is None:
+            raise ValueError("--weight-kind says what the weights mean, but there are none. Pass --weight COLUMN.")
+        return flags | {"weight_kind": flags["weight_kind"] or "counts"}
+    if flags["weight"] or flags["noise"] or flags["weight_kind"] == "counts":
+        raise ValueError(
+            "--se gives each row's whole noise, so it cannot go with --weight, --noise or --weight-kind counts. "
+            "For scatter beyond it, add a group term such as (1 | study)."
+        )
+    return flags | {"weight": flags["se"], "weight_kind": "precision", "noise": "1"}
 
 
 def _prior(flags: dict[str, Any], name: str) -> Any:
@@ -67,6 +92,7 @@ def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
         "unpenalized": flags["unpenalized"],
+        "weight_kind": flags["weight_kind"],
     }
     if method == "analytic":
         return analytic.AnalyticRegressor(**options)

@@ -1,10 +1,11 @@
 """``predict``."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from ..text import counted, spreadsheet_safe
 from . import ignored
 from .flags import saved_model
 from .store import model_file
+from .training import has_precisions
 
 _QUANTILES = ["lower", "median", "upper"]
 _MOST_EXAMPLES = 5
@@ -35,8 +37,12 @@ class _Screen:
     incomplete: int = 0
     with_gaps: set[str] = field(default_factory=set)
     unseen: int = 0
-    new_levels: dict[str, list[str]] = field(default_factory=dict)
+    new_categories: dict[str, list[str]] = field(default_factory=dict)
     """A few examples, by column."""
+    in_new_levels: Counter[str] = field(default_factory=Counter)
+    """Rows, by grouping."""
+    new_levels: dict[str, list[str]] = field(default_factory=dict)
+    """A few examples, by grouping."""
     cautions: dict[str, None] = field(default_factory=dict)
 
     def passing(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -48,9 +54,13 @@ class _Screen:
         unseen = self.encoding.unseen(rows)
         self.unseen += int(unseen.any(axis=1).sum())
         for name in unseen.columns[unseen.any()]:
-            levels = [*self.new_levels.get(name, []), *rows.loc[unseen[name], name].astype("str").unique()]
-            self.new_levels[name] = list(dict.fromkeys(levels))[:_MOST_EXAMPLES]
+            _add_examples(self.new_categories.setdefault(name, []), rows.loc[unseen[name], name])
         rows = rows[~unseen.any(axis=1)]
+
+        for group in self.encoding.groups:
+            if len(new := group.new_levels(rows)):
+                self.in_new_levels[group.name] += len(new)
+                _add_examples(self.new_levels.setdefault(group.name, []), new)
 
         self.cautions |= dict.fromkeys(self.encoding.cautions(rows))
         return rows
@@ -60,16 +70,45 @@ class _Screen:
             columns = listed(sorted(self.with_gaps))
             yield f"{counted(self.incomplete, 'row')} left blank for missing values in {columns}."
         if self.unseen:
-            examples = "; ".join(f"{listed(levels)} in {name!r}" for name, levels in self.new_levels.items())
+            examples = "; ".join(f"{listed(levels)} in {name!r}" for name, levels in self.new_categories.items())
             yield f"{counted(self.unseen, 'row')} left blank for categories that the fit never saw, such as {examples}."
+        for name, count in self.in_new_levels.items():
+            yield (
+                f"{counted(count, 'row')} predicted for a new level of {name!r}, such as "
+                f"{listed(self.new_levels[name])}, from how much the known levels differ."
+            )
         yield from self.cautions
 
 
-def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array) -> pd.DataFrame:
+def _add_examples(examples: list[str], cells: pd.Series) -> None:
+    examples[:] = list(dict.fromkeys([*examples, *cells.astype("str").unique()]))[:_MOST_EXAMPLES]
+
+
+class _Noise(NamedTuple):
+    """What the new rows' noise is."""
+
+    included: bool = True
+    column: str | None = None
+    """That of their precisions or standard errors."""
+    note: str | None = None
+
+    @classmethod
+    def of(cls, model: TableRegressor, table: Table) -> "_Noise":
+        name = model.encoding_.weight
+        if name is None or not has_precisions(model):
+            return cls()
+        if any(source.spelling(name) in source.names for source in table.sources):
+            return cls(column=name)
+        if model.encoding_.weight_is_se:
+            return cls(False, note=f"there is no column {name!r}, so each interval is for a true value, with no error.")
+        return cls(note=f"there is no column {name!r}, so each row has the weight 1.")
+
+
+def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array, noise: _Noise) -> pd.DataFrame:
     columns = ["mean", "sd", *_QUANTILES]
     parts = [np.zeros((0, len(columns)))]
-    for piece in pieces(rows, len(model.encoding_.features)):
-        predictive = model.predictive(piece)
+    for piece in pieces(rows, len(model.encoding_.matrix_names)):
+        predictive = model.predictive(piece, noise.included, sample_weight=noise.column)
         parts.append(np.column_stack([predictive.mean(), predictive.std(), *predictive.ppf(levels[:, None])]))
     result = pd.DataFrame(np.vstack(parts), rows.index, columns)
     target = model.encoding_.target
@@ -94,12 +133,16 @@ def predict(flags: dict[str, Any]) -> None:
     if out and out.resolve() in [path.resolve() for path in (*flags["data"], model_file(flags["model"]))]:
         raise ValueError(f"--out {out} would overwrite an input. Choose another file.")
 
+    noise = _Noise.of(model, table)
+    if noise.column:
+        schema = replace(schema, numbers=[*schema.numbers, noise.column], positive=[noise.column])
+
     screen = _Screen(model.encoding_)
     written = 0
     with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
         for path, chunk in table.chunks(schema, "Predicting", every_row=True):
             with naming(path):
-                predictions = _predictions(model, screen.passing(chunk[schema.names]), levels)
+                predictions = _predictions(model, screen.passing(chunk[schema.names]), levels, noise)
             result = pd.concat([*_kept(chunk, schema.copied), predictions.reindex(chunk.index)], axis=1)
             file.write(result.to_csv(index=False, header=written == 0, lineterminator="\n").encode())
             written += len(result)
@@ -108,6 +151,8 @@ def predict(flags: dict[str, Any]) -> None:
         file.flush()
 
     notes = [*ignored.by_files([table], schema), *table.notes, *screen.notes()]
+    if noise.note:
+        notes.append(noise.note)
     target = model.encoding_.target
     if target and target.inverse:
         notes.append(

@@ -45,24 +45,30 @@ def read(flags: dict[str, Any], formulas: Sequence[str | None]) -> Data:
     table = Table(flags["data"], Dialect.of(flags), selection.expected_names(flags, formulas))
     flags = selection.respelled(flags, table)
     chosen = {formula: selection.choose(table, flags, formula) for formula in formulas}
-    found = survey(table, selection.schema_for(list(chosen.values()), flags["categorical"]), flags["weight"])
-    return Data(found, flags, chosen)
+    schema = selection.schema_for(list(chosen.values()), flags["categorical"], flags["se"])
+    return Data(survey(table, schema, flags["weight"]), flags, chosen)
 
 
-def train(model: TableRegressor, data: Data) -> TableRegressor:
+def learn(model: TableRegressor, data: Data) -> None:
+    """Settle the encoding, from the sample."""
     sample = data.found.sample[list(data.chosen[model.formula].kinds)]
     if model.formula is None and not data.has_predictors:
         model.set_params(formula=_MEAN_ALONE, degree=1)
     model.learn_encoding(sample, data.flags["target"], data.flags["weight"], baselines=data.flags["baseline"])
-    return absorb(model, data.found)
+    model.encoding_ = replace(model.encoding_, weight_is_se=data.flags["se"] is not None)
 
 
-def absorb(model: TableRegressor, found: Survey) -> TableRegressor:
-    for path, chunk in found.chunks("Summarising", len(model.encoding_.features)):
+def absorb(model: TableRegressor, found: Survey, discount: float = 1.0) -> None:
+    """``discount`` is for the rows that the model had before."""
+    for path, chunk in found.chunks("Summarising", len(model.encoding_.matrix_names)):
         with naming(path):
-            rows = model.training_rows(chunk, None, None)
-        model.estimator_.partial_fit(*rows)
-    return model
+            rows = model.admitted_rows(chunk, None, None)
+        model.estimator_.partial_fit(*rows, discount=discount)
+        discount = 1.0
+
+
+def has_precisions(model: TableRegressor) -> bool:
+    return bool(model.estimator_.weight_kind == "precision")
 
 
 def read_later(paths: Sequence[Path], dialect: Dialect, encoding: Encoding) -> Survey:
@@ -72,9 +78,9 @@ def read_later(paths: Sequence[Path], dialect: Dialect, encoding: Encoding) -> S
 
 
 def read_held_out(flags: dict[str, Any], schema: Schema, weight: str | None) -> Survey:
-    """The rows of --test, which need no weights."""
+    """The rows of --test, which need no weights. They do need standard errors, since those are all their noise."""
     table = Table([flags["test"]], Dialect.of(flags), schema.names)
-    if weight is not None and table.sources[0].spelling(weight) not in table.names:
+    if weight is not None and weight not in schema.positive and table.sources[0].spelling(weight) not in table.names:
         schema = replace(schema, numbers=[name for name in schema.numbers if name != weight])
         weight = None
     found = survey(table, schema, weight)
@@ -85,12 +91,15 @@ def score(model: TableRegressor, found: Survey, prob: float) -> HeldOut:
     lower, upper = interval_levels(prob)
     count = log_density = covered = squared_error = 0.0
     cautions: list[str] = []
-    for path, chunk in found.chunks("Scoring", len(model.encoding_.features)):
+    precision = found.weight if has_precisions(model) else None
+    if has_precisions(model) and model.encoding_.weight and precision is None:
+        cautions.append(f"There is no column {model.encoding_.weight!r}, so each row has the weight 1.")
+    for path, chunk in found.chunks("Scoring", len(model.encoding_.matrix_names)):
         with naming(path):
             y = model.target_values(chunk)
-            predictive = model.predictive(chunk)
+            predictive = model.predictive(chunk, sample_weight=precision)
             cautions += model.encoding_.cautions(chunk)
-        counts = np.ones(len(y)) if found.weight is None else chunk[found.weight].to_numpy()
+        counts = np.ones(len(y)) if found.weight is None or precision else chunk[found.weight].to_numpy()
         level = predictive.cdf(y)
         count += counts.sum()
         log_density += counts @ predictive.logpdf(y)

@@ -26,7 +26,8 @@ class Computation(NamedTuple):
 def predictors(result: Result) -> Predictors:
     fitted, encoding, level = result.model.estimator_.state_, result.model.encoding_, percent(result.prob)
     if not encoding.features:
-        return Predictors("The model has no predictors, so only its intercept and its noise are fitted.", [], "")
+        fitted_parts = "its intercept, its group effects" if encoding.groups else "its intercept"
+        return Predictors(f"The model has no predictors, so only {fitted_parts} and its noise are fitted.", [], "")
     first, spread = int(fitted.regression.model.intercept), fitted.data.spread(centred=True)[:-1]
     mean = fitted.data.mean[:-1]
     table = result.summary.iloc[first : first + len(spread)].set_axis(encoding.features)
@@ -37,9 +38,16 @@ def predictors(result: Result) -> Predictors:
         size=centre.abs() * spread,
         binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0),
     )
+    straight_parts = [encoding.straight_part(smooth) for smooth in encoding.smooths]
+    table = table.drop([*straight_parts, *result.curved])
+    curves = ""
+    if straight_parts:
+        curves = f"The effect of {' and of '.join(straight_parts)} is a curve, which is drawn below. "
+    if table.empty:
+        return Predictors(curves, [], "A curve is an association, not proof of a cause.")
     clear = table[(table["lower"] > 0) | (table["upper"] < 0)]
     lead = (
-        f"{len(clear):,} of {counted(len(table), 'predictor')} "
+        f"{curves}{len(clear):,} of {counted(len(table), 'other predictor' if curves else 'predictor')} "
         f"{'has' if len(clear) == 1 else 'have'} a {level} interval that excludes zero."
     )
     if len(clear):
@@ -67,8 +75,9 @@ def predictors(result: Result) -> Predictors:
             f"({level} interval {low_text} to {high_text}). Probability of this sign: {sure}."
         )
     caveat = "Each effect holds the other predictors still, and is an association, not proof of a cause."
-    uses = [name for block in encoding.blocks for factor in block for name in factor.expression.columns]
-    if len(uses) > len(set(uses)) or any(expression.width > 1 for expression in encoding.expressions):
+    used = [item.expression for block in encoding.blocks for item in block if item.expression not in encoding.smooths]
+    uses = [name for expression in used for name in expression.columns]
+    if len(uses) > len(set(uses)) or any(expression.width > 1 for expression in used):
         caveat += " Powers and interactions of one column move together, so read their effects together."
     return Predictors(lead, effects, caveat)
 

@@ -9,13 +9,15 @@ import pandas as pd
 
 from ...models import plots
 from ...models.loo import leave_one_out
+from ...models.plots.smooths import plot_smooth
 from ...models.plots.style import styled
 from ...models.sensitivity import sensitivity
+from ...models.tabular.estimator import TableRegressor
 from .. import pages
 from ..result import Result
 from ..tables.survey import Survey
-from ..text import coefficient_table, counted, percent, rounded
-from . import figures, findings, misfit
+from ..text import counted, percent, rounded, unreliable_rows
+from . import components, figures, findings, misfit
 
 MOST_ROWS = 5000
 _SENSITIVE = 0.05
@@ -25,6 +27,7 @@ _PACKAGES = ("bayestwin", "pymc", "arviz", "nutpie", "numba", "numpy", "scipy", 
 @styled()
 def render(result: Result, found: Survey, updated: bool) -> str:
     model, fitted = result.model, result.model.estimator_.state_
+    encoding = model.encoding_
     sample = found.sample
     if len(sample) > MOST_ROWS:
         sample = sample.iloc[np.sort(np.random.default_rng(0).choice(len(sample), MOST_ROWS, replace=False))]
@@ -35,13 +38,19 @@ def render(result: Result, found: Survey, updated: bool) -> str:
             f"The coefficients rest on all rows. Residuals, the predictive check and leave-one-out use {which} "
             f"{counted(found.rows, 'new row' if updated else 'row')}."
         )
-    drawn = {"forest": plots.plot_forest(model, result.prob)} if model.encoding_.features else {}
+    drawn = {"forest": plots.plot_forest(model, result.prob)} if encoding.features else {}
+    drawn |= {f"groups {group.name}": plots.plot_groups(model, group.name, result.prob) for group in encoding.groups}
+    unexplained = None
     values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
     if fitted.regression.model.noise != 0.0:
-        X, y, counts = model.training_rows(sample, None, None)
-        loo = leave_one_out(fitted, model.estimator_.observed_rows(X, y, counts))
+        X, y, weights = model.training_rows(sample, None, None)
+        loo = leave_one_out(fitted, model.estimator_.observed_rows(X, y, weights))
         predicted = fitted.regression.rows(X.to_numpy()) @ fitted.posterior.centre
-        residuals = misfit.Residuals(X.set_axis(sample.index), y, predicted, loo)
+        if encoding.groups:
+            predicted = model.estimator_.predict(X)
+        unexplained = (X, y - predicted)
+        straight = X[encoding.features].drop(columns=result.curved)
+        residuals = misfit.Residuals(straight.set_axis(sample.index), y, predicted, loo)
         if (
             np.std(y - predicted) > 1e-9 * np.std(y)
             or fitted.regression.spectrum.residual
@@ -51,6 +60,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
         drawn |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
         drawn |= {"ppc": plots.plot_ppc(model, sample), "marginals": plots.plot_marginals(model)}
+    drawn |= {f"curve {item.label}": plot_smooth(model, item, result.prob, unexplained) for item in encoding.smooths}
     if check := result.check:
         drawn |= {"trace": plots.plot_trace(model), "check": plots.plot_check(check)}
         table = check.diagnostics.table
@@ -67,9 +77,12 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         result=result,
         predictors=findings.predictors(result),
         computation=findings.computation(result),
+        encoding=encoding,
+        noise_variance=_noise_variance(model),
         rows_used=rows_used,
-        coefficients=coefficient_table(result.summary, result.prob),
-        accuracy=fitted.solution.accuracy,
+        coefficients=result.coefficients,
+        components=components.of(result),
+        accuracy=fitted.solution.accuracy if fitted.has_twin else None,
         figures={name: pages.data_uri(pages.image(figure, "svg"), "svg") for name, figure in drawn.items()},
         provenance=_provenance(result, found, updated),
         **values,
@@ -83,25 +96,24 @@ def _leave_one_out(residuals: misfit.Residuals, prob: float) -> dict[str, str]:
             f"{rounded(loo.elpd, error)} ± {rounded(error, error)} over {counted(len(loo.pit), 'row')}"
         ),
         f"Rows inside their {percent(prob)} interval": f"{residuals.coverage(prob):.1%}",
-        "Method": "exact, from the analytic twin" if loo.method == "exact" else "Pareto-smoothed importance sampling",
+        "Method": "Pareto-smoothed importance sampling"
+        if loo.method == "PSIS"
+        else f"{loo.method}, from the analytic twin",
     }
     if loo.unreliable:
-        lines["Caution"] = (
-            "The estimate is unreliable, and probably too good, for "
-            f"{counted(loo.unreliable, 'row')} (Pareto k above 0.7)."
-        )
+        lines["Caution"] = f"The estimate is unreliable, and probably too good, for {unreliable_rows(loo)}."
     if np.isinf(loo.elpd):
         lines["Caution"] = "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
     return lines
 
 
 def _sensitivity(result: Result) -> dict[str, Any]:
-    if result.model.prior_.flat:
+    if not result.model.prior_.block.columns.any():
         return {
             "sensitivity": None,
             "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary.",
         }
-    table = sensitivity(result.model.estimator_.state_)
+    table = sensitivity(result.model.estimator_.state_).drop(result.curved)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
     text = (
         "Halving or doubling the prior's scale moves the MAP by at most "
@@ -114,6 +126,12 @@ def _sensitivity(result: Result) -> dict[str, Any]:
     table = table.loc[shift.nlargest(10).index].map(lambda value: f"{round(value, 2) + 0.0:.2f}")
     names = ["power-scaling: prior", "power-scaling: likelihood", "scale halved (sds)", "scale doubled (sds)"]
     return {"sensitivity": table.set_axis(names, axis=1), "sensitivity_text": text}
+
+
+def _noise_variance(model: TableRegressor) -> str:
+    if model.encoding_.weight_is_se:
+        return f"{model.encoding_.weight}²"
+    return "noise_sd² / weight" if model.estimator_.weight_kind == "precision" else "noise_sd²"
 
 
 def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
@@ -129,8 +147,10 @@ def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
         lines["First level of each category"] = "; ".join(
             f"{name}: {levels[0]}" for name, levels in encoding.levels.items()
         )
-    if encoding.weight:
-        lines["Weights"] = encoding.weight
+    if encoding.weight and encoding.weight_is_se:
+        lines["Known standard errors"] = encoding.weight
+    elif encoding.weight:
+        lines["Weights"] = f"{encoding.weight}, as {model.estimator_.weight_kind}"
     if result.check:
         settings = model.estimator_.state_.settings
         lines["Sampler"] = (

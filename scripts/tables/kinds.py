@@ -20,6 +20,8 @@ class Kind(Enum):
     CATEGORY = auto()
     NUMBERED_CATEGORY = auto()
     """Labels such as '3+' and '10 Decks', which someone could have meant as numbers."""
+    GROUPING = auto()
+    """Labels that only a group term uses, so that there may be any number of them."""
 
 
 _BRACKET = re.compile(

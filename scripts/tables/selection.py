@@ -45,7 +45,7 @@ def expected_names(flags: dict[str, Any], formulas: Sequence[str | None]) -> lis
 def respelled(flags: dict[str, Any], table: Table) -> dict[str, Any]:
     """The flags, with columns named in the case that the first file has."""
     spelling = table.sources[0].spelling
-    single = {flag: spelling(flags[flag]) for flag in ("target", "weight") if flags[flag]}
+    single = {flag: spelling(flags[flag]) for flag in ("target", "weight", "se") if flags[flag]}
     repeated = {flag: tuple(map(spelling, flags[flag])) for flag in ("use", "drop", "categorical", "unpenalized")}
     baselines = {spelling(name): level for name, level in flags["baseline"].items()}
     return flags | single | repeated | {"baseline": baselines}
@@ -80,6 +80,8 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
     calculated = {name for item in outside_c if not item.is_column for name in item.columns}
     settled = {name: kind for name, kind in settled.items() if name not in calculated}
     settled |= dict.fromkeys(only_in_c, Kind.CATEGORY)
+    in_terms = {name for item in formula.expressions for name in item.columns}
+    settled |= {name: Kind.GROUPING for name in formula.grouping_columns if name not in in_terms}
     settled |= {name: Kind.DATE for item in formula.expressions for name in item.date_columns}
     settled |= dict.fromkeys(formula.target.columns if formula.target else (), Kind.NUMBER)
     return _Roles([*numeric, *formula.columns], named, settled, calculated)
@@ -132,7 +134,7 @@ def _about_unnamed(table: Table) -> list[str]:
     return [f"Left out the unnamed column {j + 1}, as an index." for j in filled]
 
 
-def schema_for(selections: Sequence[Selection], literal: Sequence[str]) -> Schema:
+def schema_for(selections: Sequence[Selection], literal: Sequence[str], se: str | None) -> Schema:
     """One reading that serves several models. ``literal`` are the categories whose cells count just as written.
 
     A column that one model calculates with is read for that, since ``C()`` can make categories of anything.
@@ -141,7 +143,14 @@ def schema_for(selections: Sequence[Selection], literal: Sequence[str]) -> Schem
     dates = dict.fromkeys(name for name, kind in pairs if kind == Kind.DATE)
     numbers = dict.fromkeys(name for name, kind in pairs if kind == Kind.NUMBER and name not in dates)
     categories = [name for name, _ in pairs if name not in numbers and name not in dates]
-    return Schema(list(numbers), {name: MISSING if name in literal else () for name in categories}, list(dates))
+    predictors = {name for name, kind in pairs if kind != Kind.GROUPING}
+    return Schema(
+        list(numbers),
+        {name: MISSING if name in literal else () for name in categories},
+        list(dates),
+        groupings=set(categories) - predictors,
+        positive=[se] if se else [],
+    )
 
 
 def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ()) -> Schema:
@@ -157,4 +166,17 @@ def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ())
         for item in encoding.expressions
         if encoding.is_category(item) and item.columns[0] not in (*numbers, *encoding.dates)
     }
-    return Schema(numbers, categories, encoding.dates, encoding.reader.booleans, copied)
+    groupings: dict[str, set[str]] = {}
+    for group in encoding.groups:
+        for name in group.columns:
+            if name not in (*numbers, *encoding.dates, *categories):
+                groupings.setdefault(name, set()).update(group.labels_in(name))
+    return Schema(
+        numbers,
+        {**categories, **groupings},
+        encoding.dates,
+        encoding.reader.booleans,
+        copied,
+        groupings=list(groupings),
+        positive=[encoding.weight] if training and encoding.weight and encoding.weight_is_se else [],
+    )

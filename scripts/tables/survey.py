@@ -62,8 +62,7 @@ def _complete(chunk: pd.DataFrame, weight: str | None) -> pd.DataFrame:
         return chunk
     if (negative := chunk[weight] < 0).any():
         raise ValueError(
-            f"the weight {weight!r} is negative at {chunk.index.name} "
-            f"{negative.idxmax()}. Weights count rows, so they must be 0 or more"
+            f"the weight {weight!r} is negative at {chunk.index.name} {negative.idxmax()}. Weights must be 0 or more"
         )
     return chunk[chunk[weight] > 0]
 
@@ -82,7 +81,8 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
             complete = _complete(chunk, weight)
             for name, known in levels.items():
                 known.update(complete[name].unique())
-                require_few_categories(name, len(known))
+                if name not in schema.groupings:
+                    require_few_categories(name, len(known))
         lottery.add(complete)
         rows += len(complete)
 

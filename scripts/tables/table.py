@@ -44,6 +44,10 @@ class Schema:
     """The numbers that held only 0 and 1 in training."""
     copied: Sequence[str] = ()
     """Columns that are passed through as written, under the name ``(name,)``."""
+    groupings: Collection[str] = ()
+    """The categories that only group terms use."""
+    positive: Collection[str] = ()
+    """The numbers that say how precise a row is, and cannot be 0."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -160,6 +164,12 @@ def _typed(raw: dict[str, pd.Series], cells: Cells, schema: Schema) -> dict[obje
     typed: dict[object, pd.Series] = {}
     for name in schema.numbers:
         typed[name] = cells.numbers(raw[name], is_boolean=name in schema.booleans)
+    for name in schema.positive:
+        if (wrong := typed[name] <= 0).any():
+            raise ValueError(
+                f"{name!r} says how precise a row is, but is not above 0 at {wrong.index.name} {wrong.idxmax()}. "
+                "Correct the cell, or empty it to leave the row out"
+            )
     for name in schema.dates:
         typed[name] = cells.dates(raw[name])
     for name, keep in schema.categories.items():

@@ -1,0 +1,72 @@
+"""Variance components: how the scatter that the predictors leave is divided between the groupings and the noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.interface import NOISE_SD, Array, Grouping, Scales, State, interval_levels
+from ..result import Result
+from ..text import counted, percent, rounded
+
+_DRAWS = 4000
+
+
+class Components(NamedTuple):
+    findings: list[str]
+    table: pd.DataFrame
+    level: str
+
+
+def variances(fitted: State, scales: Scales) -> Array:
+    """What each grouping, and last the noise, adds to the variance of a row, on average: a row for each draw."""
+    cells = fitted.data.cells
+    assert cells is not None
+    parts = [
+        _mean_variance(grouping, member.values.T @ member.values / fitted.data.weight, scales)
+        for grouping, member in zip(fitted.stated.groupings, cells.members, strict=True)
+    ]
+    return np.column_stack([*parts, scales[NOISE_SD] ** 2 / fitted.data.mean_precision])
+
+
+def _mean_variance(grouping: Grouping, products: Array, scales: Scales) -> Array:
+    """The mean of zᵀΣz over the rows, where Σ is the effects' covariance and ``products`` the mean of zzᵀ."""
+    sds = np.column_stack([scales[name] for name in grouping.sd_names])
+    variance = sds**2 @ np.diag(products)
+    for name, (i, j) in grouping.pairs.items():
+        variance += 2 * scales[name] * sds[:, i] * sds[:, j] * products[i, j]
+    return np.asarray(variance)
+
+
+def of(result: Result) -> Components | None:
+    fitted = result.model.estimator_.state_
+    groupings = fitted.stated.groupings
+    if not groupings:
+        return None
+    parts = variances(fitted, fitted.draws(_DRAWS).scales)
+    low, high = interval_levels(result.prob)
+    sds = np.quantile(np.sqrt(parts), [low, 0.5, high], axis=0).T
+    shares = np.quantile(100 * parts / parts.sum(axis=1, keepdims=True), [low, 0.5, high], axis=0).T
+    table = pd.DataFrame(
+        {
+            "levels": [*(f"{len(grouping.levels):,}" for grouping in groupings), ""],
+            "sd": [_with_interval(quantiles) for quantiles in sds],
+            "share of the variance": [_with_interval(quantiles, unit="%") for quantiles in shares],
+        },
+        index=[*(grouping.name for grouping in groupings), "the noise"],
+    )
+    findings = [
+        f"{grouping.name}, with {counted(len(grouping.levels), 'level')}, moves {result.target} by an sd of {sd}. "
+        f"That is {share} of the variance that the predictors leave."
+        for grouping, (_, sd, share) in zip(groupings, table.to_numpy(), strict=False)
+    ]
+    return Components(findings, table, percent(result.prob))
+
+
+def _with_interval(quantiles: Array, unit: str = "") -> str:
+    """A value that was given, or held fixed, has none."""
+    lower, median, upper = quantiles
+    if lower == upper:
+        return f"{median:.3g}{unit}"
+    low, middle, high = (rounded(value, upper - lower) + unit for value in (lower, median, upper))
+    return f"{middle} ({low} to {high})"
