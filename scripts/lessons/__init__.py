@@ -31,6 +31,7 @@ _RESULTS = (
     "sequential",
     "predictive",
     "learning",
+    "pooling",
 )
 _EXPERIMENTS = ("overfitting", "uncertainty")
 NAMES = _RESULTS + _EXPERIMENTS

@@ -68,5 +68,5 @@ def _with_interval(quantiles: Array, unit: str = "") -> str:
     lower, median, upper = quantiles
     if lower == upper:
         return f"{median:.3g}{unit}"
-    low, middle, high = (rounded(value, upper - lower) + unit for value in (lower, median, upper))
+    low, middle, high = (rounded(value, (upper - lower) / 4) + unit for value in (lower, median, upper))
     return f"{middle} ({low} to {high})"

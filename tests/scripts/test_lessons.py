@@ -134,6 +134,24 @@ def test_9_the_evidence_does_what_cross_validation_does():
     assert learned_error < 1.01 * least_error < 0.95 * least_squares_error
 
 
+def test_10_each_school_is_pulled_toward_the_others():
+    """Against a sum over a grid of τ, with μ integrated out as in a weighted mean."""
+    gap, alone, partly, pooled, median, sd_of_mean, sd_of_new = numbers("pooling")
+    y, se = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+    tau = np.linspace(0.005, 200, 20_000)
+    precision = 1 / (se**2 + tau[:, None] ** 2)
+    mu, variance = precision @ y / precision.sum(axis=1), 1 / precision.sum(axis=1)
+    mass = stats.norm(mu[:, None], precision**-0.5).pdf(y).prod(axis=1) * np.sqrt(variance) / (1 + (tau / 25) ** 2)
+    mass /= mass.sum()
+    of_mean = mass @ (variance + (mu - mass @ mu) ** 2)
+    error = 4.5 * sd_of_new / np.sqrt(least_ess("pooling"))
+    assert gap < 1e-10
+    assert pooled < partly < alone
+    assert_allclose(partly, mass @ (mu + (y[0] - mu) * tau**2 * precision[:, 0]), atol=error)
+    assert_allclose(median, np.interp(0.5, mass.cumsum(), tau), atol=error)
+    assert_allclose([sd_of_mean, sd_of_new], np.sqrt([of_mean, of_mean + mass @ tau**2]), atol=error)
+
+
 def test_least_squares_overfits_and_the_bayesian_fits_do_not():
     assert_allclose(numbers("overfitting", "least squares, analytic"), 6294.29, rtol=1e-3)
     assert max(numbers("overfitting", "Bayesian")) < 4000
