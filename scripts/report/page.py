@@ -49,8 +49,8 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         if encoding.groups:
             predicted = model.estimator_.predict(X)
         unexplained = (X, y - predicted)
-        straight = X[encoding.features].drop(columns=result.curved)
-        residuals = misfit.Residuals(straight.set_axis(sample.index), y, predicted, loo)
+        straight = X[encoding.features].drop(columns=result.curved).set_axis(sample.index)
+        residuals = misfit.Residuals(straight, model.target_values(sample), predicted + encoding.offset(sample), loo)
         if (
             np.std(y - predicted) > 1e-9 * np.std(y)
             or fitted.regression.spectrum.residual
