@@ -90,7 +90,7 @@ class Result:
         """The summary as text, without ``curved``."""
         prior = self.model.prior_
         sds = set(prior.scales) - set(prior.correlations)
-        return coefficient_table(self.summary.drop(self.curved), self.prob, sds)
+        return coefficient_table(self.summary.drop(self.curved), self.prob, sds, prior.estimated)
 
     @property
     def status(self) -> int:

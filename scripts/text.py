@@ -38,10 +38,18 @@ def unreliable_rows(loo: LeaveOneOut) -> str:
     return f"{counted(loo.unreliable, 'row')} ({reason})"
 
 
-def coefficient_table(summary: pd.DataFrame, prob: float, positive: Collection[str]) -> pd.DataFrame:
-    """An estimator's summary, as text. The rows that are ``positive`` by nature get no probability of it."""
+def coefficient_table(
+    summary: pd.DataFrame, prob: float, positive: Collection[str], held: Collection[str]
+) -> pd.DataFrame:
+    """An estimator's summary, as text.
+
+    The rows that are ``positive`` by nature get no probability of it. Those ``held`` at a value get only that.
+    """
     rows = {}
     for name, row in summary.iterrows():
+        if name in held:
+            rows[name] = [f"{row['mean']:.4g}", "held fixed", *[""] * 5]
+            continue
         sd = min(row["sd"], (row["upper"] - row["lower"]) / 2) if row["sd"] >= 0 else (row["upper"] - row["lower"]) / 2
         effect = (
             ""

@@ -54,6 +54,8 @@ def plot_groups(model: Any, name: str, prob: float = 0.95) -> Figure:
         if is_named:
             ax.set_yticks(ranks + 1, [plain(levels[j]) for j in shown])
             ax.set_ylim(len(levels) + 0.6, 0.4)
+        else:
+            ax.yaxis.set_major_formatter("{x:,.0f}")
         if k % columns:
             ax.tick_params(labelleft=False)
         else:

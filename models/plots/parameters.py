@@ -18,6 +18,7 @@ _FEWEST_COEFFICIENTS = 3
 """Panels that are kept for them, however many scales there are."""
 _ROWS_PER_COLUMN = 50
 _DRAWS = 4000
+_BINS = 40
 
 
 def curved(fitted: State) -> Array:
@@ -52,7 +53,7 @@ def series(fitted: State, draws: Draws) -> dict[str, Array]:
 
 def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
     """Scaled by all the values, so that those outside the limits are not made up for."""
-    counts, edges = np.histogram(values, np.linspace(limits[0], limits[1], 41))
+    counts, edges = np.histogram(values, np.linspace(limits[0], limits[1], _BINS + 1))
     ax.stairs(counts / len(values) / np.diff(edges), edges, **style)
 
 
@@ -88,9 +89,16 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
             )
             _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
         if fitted.has_twin:
-            x = np.linspace(limits[0], limits[1], 201)
             label = "analytic density (approximate)" if fitted.solution.accuracy.approximate else "analytic density"
-            ax.plot(x, marginal.pdf(x), color=VERMILION, label=label)
+            if fitted.stated.multilevel and name not in modes:
+                # This may be known from weighted points, whose density is jagged unless it is averaged over bins.
+                edges = np.linspace(limits[0], limits[1], _BINS + 1)
+                x = (edges[:-1] + edges[1:]) / 2
+                density = np.diff(marginal.cdf(edges)) / np.diff(edges)
+            else:
+                x = np.linspace(limits[0], limits[1], 201)
+                density = marginal.pdf(x)
+            ax.plot(x, density, color=VERMILION, label=label)
         if name in modes:
             ax.axvline(modes[name], color=BLACK, linestyle="--", linewidth=1, label="MAP")
     return _finish(figure, axes, shown, fitted, names is not None)

@@ -66,7 +66,7 @@ def _curved(residuals: Residuals, axes: pd.DataFrame) -> str | None:
         return None
     return (
         f"The residuals are curved along {axes.columns[j]}, so a straight line misses "
-        "part of the pattern. Try --degree 2, or a logarithm."
+        "part of the pattern. Try --degree 2, s() in a formula, or a logarithm."
     )
 
 

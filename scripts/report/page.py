@@ -125,7 +125,10 @@ def _sensitivity(result: Result) -> dict[str, Any]:
     )
     table = table.loc[shift.nlargest(10).index].map(lambda value: f"{round(value, 2) + 0.0:.2f}")
     names = ["power-scaling: prior", "power-scaling: likelihood", "scale halved (sds)", "scale doubled (sds)"]
-    return {"sensitivity": table.set_axis(names, axis=1), "sensitivity_text": text}
+    table = table.set_axis(names, axis=1)
+    if result.model.encoding_.groups:  # The likelihood then varies with every effect, too much for importance weights.
+        table = table.drop(columns="power-scaling: likelihood")
+    return {"sensitivity": table, "sensitivity_text": text}
 
 
 def _noise_variance(model: TableRegressor) -> str:
