@@ -6,8 +6,9 @@ With y ~ Normal(Xw, σ²I) and w ~ Normal(m₀, V), the posterior of w is Normal
     m = S (V⁻¹m₀ + Xᵀy / σ²).
 
 Given its scales, every model in bayestwin is this one. A twin integrates it over the scales, and a Gibbs sampler
-alternates it with them. This is the definition; solvers/spectral is a faster and more stable form of it for a
-single scale, and the tests hold that to this.
+alternates it with them. This is the definition, and the tests hold its faster and more stable forms to it. Those do
+the work: solvers/spectral for a single scale, solvers/multilevel/conditional.py for many, and in a Gibbs sweep,
+models/samplers/gibbs/weights.py.
 """
 
 from typing import NamedTuple

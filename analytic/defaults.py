@@ -13,9 +13,9 @@ from .arguments import Arguments, Defaults
 from .arrays import EPSILON, Array, sum_of_squares
 from .data.summary import Summary
 from .errors import listed
+from .group_scales import with_groups_and_smooths
 from .likelihoods.base import LIKELIHOODS
 from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Model, Scale, Unit
-from .multilevel import with_groups_and_smooths
 from .priors.base import PRIORS, PerColumn, WeightPrior
 from .priors.flat import Flat
 from .priors.gaussian import Gaussian

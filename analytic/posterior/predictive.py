@@ -5,7 +5,8 @@ At given scales the weights are Normal(m, S), so a new observation at x is
     y | x ~ Normal(xᵀm, xᵀSx + σ²),
 
 and the line itself lacks only the σ². With the scales integrated out, it is a mixture of these. A coefficient's
-marginal, or a contrast, is the line at an x made of its factors.
+marginal, or a contrast, is the line at an x made of its factors. Each posterior works out its own mixture, in
+``pieces``: the simplest is that of solvers/spectral/gaussian.py.
 """
 
 from abc import abstractmethod

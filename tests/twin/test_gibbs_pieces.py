@@ -10,7 +10,7 @@ from scipy import integrate, linalg, stats
 from bayestwin.analytic import HalfNormal, Jeffreys, Laplace
 from bayestwin.analytic.interface import LIKELIHOODS, PRIORS, SCALE_PRIORS, FlooredJeffreys
 from bayestwin.models import MCMCRegressor
-from bayestwin.models.samplers.gibbs import gaussian, hyperpriors, laplace, ridges, slicing, weights
+from bayestwin.models.samplers.gibbs import collinear, gaussian, hyperpriors, laplace, slicing, weights
 from bayestwin.models.samplers.gibbs.directions import Directions
 from bayestwin.models.samplers.gibbs.scales import LogScales, log_hyperprior
 from bayestwin.models.samplers.settings import Settings
@@ -98,14 +98,14 @@ def test_a_slide_keeps_the_laplace_posterior():
     moved = starts[:, None].copy()
     twice = np.array([[1.0], [-0.5]])
     for u in moved:
-        ridges.slide(seen, ridges.Ridges(twice, twice), SCALES, u, rng)
+        collinear.slide(seen, collinear.Ridges(twice, twice), SCALES, u, rng)
     assert stats.kstest(np.interp(moved[:, 0], grid, cdf), "uniform").pvalue > LEVEL
     assert abs(np.corrcoef(starts, moved[:, 0])[0, 1]) < 0.5
 
 
 def test_each_ridge_involves_one_group_of_duplicates():
     basis = np.array([[1, 1, 0, 0, 0], [0, 0, 1, 1, 0], [0, 0, 0, 0, np.sqrt(2)]]).T / np.sqrt(2)
-    found = ridges.find(Directions(basis, np.zeros(3), np.ones(3)), signal_to_noise=np.full(3, 10.0))
+    found = collinear.find(Directions(basis, np.zeros(3), np.ones(3)), signal_to_noise=np.full(3, 10.0))
     assert sorted(np.abs(found.rows).round(12).tolist()) == [[0, 0, 1, 1, 0], [1, 1, 0, 0, 0]]
     assert_allclose(found.seen, 0, atol=1e-12)
 

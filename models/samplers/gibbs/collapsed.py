@@ -3,7 +3,7 @@
 Given many weights, their scale is all but fixed, and given the scale, so is their size: a chain that alternated the
 two would creep. But without the weights,
 
-    b | λ, σ, ρ ~ Normal(0, σ²K),   K = D + ρ²·VᵀΛV,   Λ = diag(λ),
+    b | λ, σ, ρ ~ Normal(0, σ²K),   K = D + ρ²·QᵀΛQ,   Λ = diag(λ),
 
     log p(log σ, log ρ | λ, y) = log p(log σ, log ρ) − ν log σ − (R + bᵀK⁻¹b) / 2σ² − ½ log det K.
 

@@ -1,4 +1,4 @@
-"""All that the data say about the weights:  b | u ~ Normal(Vᵀu, σ²D).
+"""All that the data say about the weights:  b | u ~ Normal(Qᵀu, σ²D).
 
 This is the SVD of the design, once the flat coefficients are out. It has an entry for each direction that the data
 have seen, so neither many rows nor many columns make it large.
@@ -14,7 +14,7 @@ from ..coordinates import Coordinates
 
 class Directions(NamedTuple):
     basis: Array
-    """V, of shape (weights, rank)."""
+    """Q, of shape (weights, rank)."""
     estimate: Array
     """b."""
     error_variance: Array

@@ -9,7 +9,7 @@ So given λ the model is the conjugate one. A sweep draws
     1. λ     given u and t
     2. σ, ρ  given λ, with u integrated out             collapsed.py
     3. u     given λ, σ and ρ                           weights.py
-    4. u     along ridges, with λ integrated out        ridges.py
+    4. u     along ridges, with λ integrated out        collinear.py
     5. ρ     given u and σ, with λ integrated out
 
 Steps 1 to 3 are a complete sampler. The other two move what λ would otherwise hold back. Integrating a variable out
@@ -23,10 +23,10 @@ import numpy as np
 
 from ....analytic.interface import NOISE_SD, Array, Draws
 from ..coordinates import Coordinates
-from . import collapsed, ridges, slicing, weights
+from . import collapsed, collinear, slicing, weights
+from .collinear import Ridges
 from .compiling import compiled, entry_point
 from .directions import Directions, directions_of, signal_to_noise
-from .ridges import Ridges
 from .scales import LogScales, ScaleModel, log_prior, log_scales_of, named_scales, scale_model_of
 
 _SCHEDULE = collapsed.Schedule(proposals=1, jump_share=0.15)
@@ -64,7 +64,7 @@ def sweep(target: Target, state: State, tuning: bool, rng: np.random.Generator) 
     u = weights.draw(directions, variances, scales, marginal.lower, rng)
 
     if len(target.ridges.rows) > 0:
-        ridges.slide(directions, target.ridges, scales, u, rng)
+        collinear.slide(directions, target.ridges, scales, u, rng)
 
     if model.learn_scale:
         scales = _move_ratio(model, scales, u, rng)
@@ -136,7 +136,7 @@ class Kernel:
         self._target = Target(
             directions=directions,
             model=scale_model_of(coordinates),
-            ridges=ridges.find(directions, strengths),
+            ridges=collinear.find(directions, strengths),
             sweeps_per_draw=_sweeps_per_draw(strengths, len(directions.basis)),
         )
 

@@ -1,10 +1,10 @@
 """The weights given their local variances, whatever prior those have. This is the conjugate posterior:
 
-    u | λ, σ, ρ, y ~ Normal(G·b, t²(Λ − G·VᵀΛ)),   G = ρ²ΛV·K⁻¹,   K = D + ρ²·VᵀΛV.
+    u | λ, σ, ρ, y ~ Normal(G·b, t²(Λ − G·QᵀΛ)),   G = ρ²ΛQ·K⁻¹,   K = D + ρ²·QᵀΛQ.
 
 That covariance is never formed. Draw u₀ from the prior and an error e from Normal(0, σ²D); then
 
-    u = u₀ + G(b − Vᵀu₀ − e)
+    u = u₀ + G(b − Qᵀu₀ − e)
 
 has this distribution (Bhattacharya, Chakraborty and Mallick, 2016). Only K is factorised, and its size is the data's
 rank, however many weights there are.
@@ -35,7 +35,7 @@ class Marginal(NamedTuple):
 
 @compiled
 def gram_matrix(directions: Directions, variances: Array) -> Array:
-    """VᵀΛV."""
+    """QᵀΛQ."""
     width, rank = directions.basis.shape
     scaled = np.empty((width, rank))
     for j in range(width):
@@ -48,7 +48,7 @@ def gram_matrix(directions: Directions, variances: Array) -> Array:
 
 @compiled
 def marginalise(log_ratio: float, given: tuple[Directions, Array]) -> Marginal:
-    """Factorise K at this ρ, given the directions and VᵀΛV."""
+    """Factorise K at this ρ, given the directions and QᵀΛQ."""
     directions, gram = given
     lower = linalg.cholesky(directions.error_variance, math.exp(2 * log_ratio), gram)
     whitened = linalg.solve_lower(lower, directions.estimate)
@@ -75,7 +75,7 @@ def draw(directions: Directions, variances: Array, scales: LogScales, lower: Arr
     for i in range(rank):
         error[i] = noise * math.sqrt(error_variance[i]) * rng.standard_normal()
 
-    # Share the gap b − Vᵀu − e between u and e, in proportion to their variances. After one pass only rounding is left.
+    # Share the gap b − Qᵀu − e between u and e, in proportion to their variances. After one pass only rounding is left.
     gap = np.empty(rank)
     for _ in range(_PASSES):
         fitted = linalg.transposed_times(basis, u)

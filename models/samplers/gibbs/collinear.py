@@ -2,7 +2,7 @@
 
 Two copies of a column can trade a large weight freely, since neither the fit nor |u₁| + |u₂| changes. Given λ, though,
 each is held near its present size, and they only creep. So with λ integrated out, slice-sample the distance s along
-each ridge r. With m = Vᵀu − b, the misfit, and a = Vᵀr,
+each ridge r. With m = Qᵀu − b, the misfit, and a = Qᵀr,
 
     log p(s) = −Σ|u_j + s·r_j| / t − (s·aᵀD⁻¹m + s²·aᵀD⁻¹a / 2) / σ².
 """
@@ -33,7 +33,7 @@ class Ridges(NamedTuple):
     rows: Array
     """Each r, of shape (ridges, weights). There may be none."""
     seen: Array
-    """Each a = Vᵀr: how a step along the ridge looks to the data."""
+    """Each a = Qᵀr: how a step along the ridge looks to the data."""
 
 
 class Line(NamedTuple):
