@@ -78,6 +78,12 @@ class Regression:
         """Hold some scales fixed. The spectrum does not depend on them."""
         return replace(self, model=self.model.with_estimates(values))
 
+    def with_levels(self, levels: Levels) -> "Regression":
+        """The same, with these in the place of its own ``levels``."""
+        changed = replace(self)
+        vars(changed)["levels"] = levels
+        return changed
+
     @property
     def kept_rows(self) -> Rows:
         """For a likelihood that needs them."""

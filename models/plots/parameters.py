@@ -14,24 +14,35 @@ from ..tabular.estimator import unwrapped
 from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
 
 _MOST_PANELS = 12
+_FEWEST_COEFFICIENTS = 3
+"""Panels that are kept for them, however many scales there are."""
 _ROWS_PER_COLUMN = 50
 _DRAWS = 4000
+_BINS = 40
+
+
+def curved(fitted: State) -> Array:
+    """Which features are of a smooth's curved part. Their weights mean nothing one by one."""
+    model = fitted.regression.model
+    return np.asarray(model.penalised & ~model.block.columns)
 
 
 def chosen(fitted: State, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
     """The named parameters; or else the learned scales and the coefficients with the largest effects."""
     prior = fitted.regression.model
-    available = [*prior.names, *prior.hyperpriors]
+    available = [*prior.names, *prior.sampled]
     if names is not None:
         names = [names] if isinstance(names, str) else list(names)
         if not names or set(names) - set(available):
             raise ValueError(f"names cannot be {names!r}. Choose among {listed(available)}.")
         return names
     effect = np.abs(fitted.regression.weights(fitted.posterior.centre)) * fitted.data.spread(centred=True)[:-1]
-    kept = np.argsort(-np.concatenate([[-1.0] * prior.intercept, effect]), kind="stable")[
-        : most - len(prior.hyperpriors)
-    ]
-    return [*(prior.names[j] for j in sorted(kept)), *prior.hyperpriors]
+    order = np.argsort(-effect, kind="stable")
+    ranked = list(order[~curved(fitted)[order]] + prior.intercept)
+    if prior.intercept:
+        ranked.append(0)
+    scales = prior.sampled[: most - min(len(ranked), _FEWEST_COEFFICIENTS)]
+    return [*(prior.names[j] for j in sorted(ranked[: most - len(scales)])), *scales]
 
 
 def series(fitted: State, draws: Draws) -> dict[str, Array]:
@@ -42,7 +53,7 @@ def series(fitted: State, draws: Draws) -> dict[str, Array]:
 
 def _histogram(ax: Axes, values: Array, limits: Array, **style: Any) -> None:
     """Scaled by all the values, so that those outside the limits are not made up for."""
-    counts, edges = np.histogram(values, np.linspace(limits[0], limits[1], 41))
+    counts, edges = np.histogram(values, np.linspace(limits[0], limits[1], _BINS + 1))
     ax.stairs(counts / len(values) / np.diff(edges), edges, **style)
 
 
@@ -50,7 +61,8 @@ def _finish(figure: Any, axes: list[Axes], names: list[str], fitted: State, aske
     for ax, name in zip(axes, names, strict=True):
         ax.set(xlabel=plain(name), ylabel="density", yticks=[])
         ax.locator_params(axis="x", nbins=4)
-    if not asked and (left := fitted.regression.size + len(fitted.regression.model.hyperpriors) - len(names)) > 1:
+    left = len(set(fitted.regression.model.names) - set(names)) - curved(fitted).sum()
+    if not asked and left > 1:
         figure.suptitle(f"The largest effects ({left:,} coefficients are not shown)")
     legend_below(figure, axes)
     root: Figure = figure.get_figure(root=True)
@@ -77,9 +89,16 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
             )
             _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
         if fitted.has_twin:
-            x = np.linspace(limits[0], limits[1], 201)
             label = "analytic density (approximate)" if fitted.solution.accuracy.approximate else "analytic density"
-            ax.plot(x, marginal.pdf(x), color=VERMILION, label=label)
+            if fitted.stated.multilevel and name not in modes:
+                # This may be known from weighted points, whose density is jagged unless it is averaged over bins.
+                edges = np.linspace(limits[0], limits[1], _BINS + 1)
+                x = (edges[:-1] + edges[1:]) / 2
+                density = np.diff(marginal.cdf(edges)) / np.diff(edges)
+            else:
+                x = np.linspace(limits[0], limits[1], 201)
+                density = marginal.pdf(x)
+            ax.plot(x, density, color=VERMILION, label=label)
         if name in modes:
             ax.axvline(modes[name], color=BLACK, linestyle="--", linewidth=1, label="MAP")
     return _finish(figure, axes, shown, fitted, names is not None)
@@ -98,6 +117,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     proper = {
         *np.array(regression.model.names)[regression.penalised],
         *(n for n, p in regression.model.hyperpriors.items() if p.proper),
+        *regression.model.correlations,
     }
     figure, axes = panels(len(shown))
     for ax, name in zip(axes, shown, strict=True):
@@ -123,6 +143,8 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
     if per_sd:
         table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)
+    table = table[~curved(fitted)]
+    width = len(table)
     table = table.loc[table["median"].abs().nlargest(most).index].sort_values("median", ascending=False)
     columns = math.ceil(len(table) / _ROWS_PER_COLUMN)
     length = math.ceil(len(table) / columns)
