@@ -91,7 +91,7 @@ class Regression:
         return self.data.rows
 
     def reweighted(self, weights: Array) -> "Regression":
-        """The same model and kept rows, with the summary, and so θ and the spectrum, of the rows under these weights."""
+        """The same model and kept rows. The summary, and so θ and the spectrum, are those under these weights."""
         rows = self.kept_rows
         widths = tuple(len(grouping.terms) for grouping in self.model.groupings)
         data = Summary.of(rows._replace(precision=rows.each_precision * weights), widths)

@@ -124,7 +124,7 @@ def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, 
 
     PyMC works on the scales' logs. priors/groups.py does the same for group effects and smooths.
     """
-    free = dict(values) | free_df(values)
+    free = dict(values) | free_df(statement.df, values)
     free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale")}
     if _weights_are_free(statement):
         return free

@@ -60,7 +60,7 @@ class RobustParticles(ParticlePosterior):
 
     @cached_property
     def _lone_rows(self) -> Array:
-        """Those with a leverage of 1 on the flat coefficients, in coordinates where the flat columns are orthonormal."""
+        """Those with a leverage of 1 on the flat columns, in coordinates where those are orthonormal."""
         regression, rows = self.regression, self.regression.kept_rows
         flat = regression.project(regression.rows(rows.X)).flat * np.sqrt(rows.each_weight)[:, None]
         return np.asarray(flat[(sum_of_squares(flat) > 1 - _WHOLE) & (rows.each_count <= 1)])

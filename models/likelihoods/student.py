@@ -26,6 +26,6 @@ def df_variable(df: float | LearnedDf) -> Any:
     return pm.Deterministic("noise_df", 1 + pm.Gamma("noise_df_excess", alpha=shape, beta=rate))
 
 
-def free_df(values: Mapping[str, Array]) -> dict[str, Array]:
+def free_df(df: float | LearnedDf | None, values: Mapping[str, Array]) -> dict[str, Array]:
     """The way back, from the variable of ``idata_`` to the model's own."""
-    return {"noise_df_excess_log__": np.log(values["noise_df"] - 1)} if "noise_df" in values else {}
+    return {"noise_df_excess_log__": np.log(values["noise_df"] - 1)} if isinstance(df, LearnedDf) else {}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import stacks
-from ...arrays import Array, Scales, blocks, sum_of_squares
+from ...arrays import TINY, Array, Scales, blocks, sum_of_squares
 from ...data.cells import indicators
 from ...likelihoods.base import NOISE_DF
 from ...likelihoods.student import log_peak
@@ -190,12 +190,18 @@ class Dense:
             variance = scales[NOISE_SD] ** 2
             precision, log_root = self.prior_precision(scales, local)
             held_back = np.matvec(precision, weighted.origin)
-            precision += weighted.gram / variance[:, None, None]
-            stacks.diagonal(precision)[:] = stacks.padded(stacks.diagonal(precision))
-            root = stacks.cholesky(precision)
-            target = stacks.solve(root, (weighted.pull / variance[:, None] - held_back)[..., None])[..., 0]
+            squares = weighted.squares / variance + np.vecdot(weighted.origin, held_back)
 
-            squares = weighted.squares / variance + np.vecdot(weighted.origin, held_back) - sum_of_squares(target)
+            # With the pull for a last row, one factorisation also gives the target, L⁻¹·pull. Any large corner will do.
+            matrix = np.empty((len(logs), self.size + 1, self.size + 1))
+            matrix[:, :-1, :-1] = precision + weighted.gram / variance[:, None, None]
+            matrix[:, -1, :-1] = matrix[:, :-1, -1] = weighted.pull / variance[:, None] - held_back
+            matrix[:, -1, -1] = 1 / TINY
+            stacks.diagonal(matrix)[:] = stacks.padded(stacks.diagonal(matrix))
+            lower = stacks.cholesky(matrix)
+            root, target = lower[:, :-1, :-1], lower[:, -1, :-1]
+
+            squares -= sum_of_squares(target)
             log_evidence = log_root - stacks.log_determinant(root) - (self.count * np.log(variance) + squares) / 2
             log_density = log_evidence + self.space.log_prior(logs)
         return Conditional(weighted.origin, root, target, np.where(np.isnan(log_density), -np.inf, log_density))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
-from ...arrays import TINY, Array, log_sum_exp, sum_of_squares
+from ...arrays import EPSILON, TINY, Array, log_sum_exp, sum_of_squares
 from ...likelihoods.base import NOISE_DF
 from ...model import NOISE_SD
 from .dense import Dense, Points
@@ -30,7 +30,7 @@ _MOST_ROUNDS = 6
 _GOOD = 0.65
 """Adapting ends once this share of the points is effective."""
 _DOUBT = 20.0
-"""In effective points, for a mean or an sd, and for each dimension of the correlations: what the old values count."""
+"""In adapting, the old values count for at least so many effective points."""
 _LEAST_EFFECTIVE = 0.05
 """The share of points that ``flattened`` leaves effective."""
 
@@ -91,8 +91,7 @@ class _Part:
     def log_density(self, points: Points) -> Array:
         coordinates, log_jacobian = self.whitening.coordinates(points)
         size = len(self.centre)
-        standard = solve_triangular(self.root, (coordinates - self.centre).T, lower=True, check_finite=False)
-        squares = sum_of_squares(standard.T)
+        squares = sum_of_squares(self._standard(coordinates))
         terms = []
         for share, df in self.kinds:
             constant = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
@@ -102,21 +101,31 @@ class _Part:
     def adapted(self, points: Points, mass: Array) -> "_Part":
         """Moved toward the moments of the points, as far as their effective number warrants."""
         share = float(mass.sum())
-        if share < TINY**0.5:
+        if not share > EPSILON or mass.max() > share / 2:  # One point has no moments.
             return replace(self, share=_LEAST_SHARE)
         used = mass > 0
         mass = mass[used] / share
         effective = 1 / (mass @ mass)
-        deviations = self.whitening.coordinates(points.take(used))[0] - self.centre
-        shift = mass @ deviations
-        new = (deviations - shift).T * mass @ (deviations - shift)
-        old = self.root @ self.root.T
+        standard = self._standard(self.whitening.coordinates(points.take(used))[0])
+        shift = mass @ standard
+        covariance = (standard - shift).T * mass @ (standard - shift)
+        sds = np.sqrt(np.maximum(covariance.diagonal(), TINY))
+        identity = np.eye(len(sds))
 
-        trust = effective / (effective + _DOUBT)
-        sds = np.sqrt(trust * new.diagonal() + (1 - trust) * old.diagonal())
-        blend = effective * new + _DOUBT * len(shift) * old * np.outer(*[sds / np.sqrt(old.diagonal())] * 2)
-        root = np.linalg.cholesky(blend / np.sqrt(np.outer(blend.diagonal(), blend.diagonal()))) * sds[:, None]
-        return _Part(self.whitening, self.centre + trust * shift, root, max(share, _LEAST_SHARE))
+        correlations = identity + _shrunk(covariance / np.outer(sds, sds) - identity, effective)
+        root = np.exp(_shrunk(np.log(sds), 2 * effective))[:, None] * np.linalg.cholesky(correlations)
+        centre = self.centre + self.root @ _shrunk(shift, effective)
+        return _Part(self.whitening, centre, self.root @ root, max(share, _LEAST_SHARE))
+
+    def _standard(self, coordinates: Array) -> Array:
+        return np.asarray(solve_triangular(self.root, (coordinates - self.centre).T, lower=True, check_finite=False).T)
+
+
+def _shrunk(estimates: Array, effective: float) -> Array:
+    """James and Stein's rule, for estimates whose variance is 1 / effective. In many dimensions most of it is noise."""
+    noise = estimates.size / effective
+    trust = max(0.0, 1 - noise / max(float(np.sum(estimates**2)), TINY))
+    return np.asarray(estimates * trust * effective / (effective + _DOUBT))
 
 
 class Weighed(NamedTuple):
