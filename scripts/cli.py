@@ -95,7 +95,9 @@ COLUMNS = _together(
         "--baseline", multiple=True, metavar="COLUMN=LEVEL", callback=_baselines, help="The level to compare others to."
     ),
 )
+_likelihood_option = partial(click.option, "--likelihood", type=click.Choice(["normal", "student"]))
 MODEL = _together(
+    click.option("--df", metavar="N", help="The degrees of freedom of Student-t noise, or 'learn'.  [default: 4]"),
     click.option("--prior-mean", default="0", metavar="M", help="A number, or 'name=value,…'.  [default: 0]"),
     click.option(
         "--prior-scale", metavar="S", help="A number, 'name=value,…', 'evidence', or such as 'HalfNormal(1)'."
@@ -175,6 +177,7 @@ def main() -> None:
 @COLUMNS
 @click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + s(c) + (1 | g)'.")
 @_prior_option(default="gaussian", help="On the weights, such as laplace or flat.  [default: gaussian]")
+@_likelihood_option(default="normal", show_default=True, help="The noise. Student's t discounts outlying rows.")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html and model.nc.")
@@ -220,6 +223,7 @@ def update(**flags: Any) -> int:
 @_together(DATA, COLUMNS)
 @click.option("--formula", multiple=True, help="A formula to try, in place of --target.")
 @_prior_option(multiple=True, help="A prior to try.  [default: gaussian, laplace and flat]")
+@_likelihood_option(multiple=True, help="A noise to try.  [default: normal]")
 @click.option("--degree", type=int, multiple=True, help="A degree to try.  [default: 1, 2 and 3]")
 @_together(MODEL, SEED, READING, TEST, JSON)
 def compare(**flags: Any) -> None:

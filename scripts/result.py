@@ -8,6 +8,7 @@ import pandas as pd
 from ..analytic import AnalyticRegressor
 from ..models import progress
 from ..models.tabular.estimator import TableRegressor
+from .discounted import Discounted
 from .text import coefficient_table, counted, percent
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Result:
     check: "CheckReport | None"
     notes: list[str]
     held_out: HeldOut | None
+    discounted: Discounted | None = None
 
     @classmethod
     def of(

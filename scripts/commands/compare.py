@@ -18,11 +18,11 @@ from ..result import HeldOut
 from ..tables.survey import Survey
 from ..text import counted, rounded, unreliable_rows
 from . import ignored, training
-from .flags import estimator, group_scale, with_weights_settled
+from .flags import estimator, group_scale, likelihoods, with_weights_settled
 
 _DEFAULT_PRIORS = ("gaussian", "laplace", "flat")
 _EXACT_PRIORS = ("gaussian", "flat")
-"""Their leave-one-out densities have a formula. Any other prior needs draws."""
+"""Their leave-one-out densities have a formula. Any other prior, or Student-t noise, needs draws."""
 _MOST_ROWS = 20_000
 """Those that leave-one-out scores."""
 _COVERAGE = 0.95
@@ -33,12 +33,18 @@ class _Candidate(NamedTuple):
     formula: str | None
     prior: str
     degree: int
+    likelihood: str
 
     @property
     def label(self) -> str:
+        family = self.prior if self.likelihood == "normal" else f"{self.prior}, {self.likelihood} noise"
         if self.formula is None:
-            return f"{self.prior}, degree {self.degree}"
-        return f"{self.prior}, {self.formula}"
+            return f"{family}, degree {self.degree}"
+        return f"{family}, {self.formula}"
+
+    @property
+    def method(self) -> str:
+        return "analytic" if self.prior in _EXACT_PRIORS and self.likelihood == "normal" else "mcmc"
 
 
 class _Score(NamedTuple):
@@ -56,7 +62,8 @@ def compare(flags: dict[str, Any]) -> None:
         raise ValueError("--degree cannot go with --formula. Use poly() there, and give a formula for each degree.")
     priors = dict.fromkeys(flags["prior"] or _DEFAULT_PRIORS)
     degrees = dict.fromkeys(flags["degree"] or ((1,) if flags["formula"] else (1, 2, 3)))
-    candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees)]
+    noises = likelihoods(flags["likelihood"] or ["normal"], flags["df"])
+    candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees, noises)]
 
     data = training.read(flags, formulas)
     test = _read_test(data) if flags["test"] else None
@@ -72,7 +79,7 @@ def compare(flags: dict[str, Any]) -> None:
             f"The models are fitted to all {data.found.rows:,} rows, and scored on a random {len(sample):,} of them."
         )
 
-    scores, fitting_notes = _score_all(candidates, data, sample, test)
+    scores, fitting_notes = _score_all(candidates, noises, data, sample, test)
     scores.sort(key=lambda score: -score.loo.elpd)
     notes = list(dict.fromkeys(notes + fitting_notes))
     if flags["as_json"]:
@@ -100,7 +107,7 @@ def _read_test(data: training.Data) -> Survey:
 
 
 def _score_all(
-    candidates: list[_Candidate], data: training.Data, sample: pd.DataFrame, test: Survey | None
+    candidates: list[_Candidate], noises: dict[str, Any], data: training.Data, sample: pd.DataFrame, test: Survey | None
 ) -> tuple[list[_Score], list[str]]:
     """A candidate that cannot be fitted is left out with a note, unless that leaves none."""
     scores = []
@@ -110,7 +117,7 @@ def _score_all(
     scale = group_scale(data.flags["group_scale"])
     unused = set(scale) if isinstance(scale, dict) else set()
     for candidate in candidates:
-        template = estimator(data.flags, candidate.prior, "analytic" if candidate.prior in _EXACT_PRIORS else "mcmc")
+        template = estimator(data.flags, candidate.prior, noises[candidate.likelihood], candidate.method)
         try:
             model = TableRegressor(template, candidate.formula, degree=candidate.degree)
             training.learn(model, data)
@@ -118,7 +125,7 @@ def _score_all(
             unused -= own
             model.estimator_.set_terms(model.encoding_.terms(_share_of(scale, own)))
             training.absorb(model, data.found)
-            key = (candidate.formula, candidate.prior, len(model.encoding_.features))
+            key = (candidate.formula, candidate.prior, candidate.likelihood, len(model.encoding_.features))
             if key in seen:  # Two-valued columns have no powers.
                 continue
             seen.add(key)
@@ -180,6 +187,7 @@ def _warnings(model: TableRegressor, score: LeaveOneOut) -> list[str]:
 def _record(score: _Score, best: _Score) -> dict[str, Any]:
     record: dict[str, Any] = {
         "prior": score.candidate.prior,
+        "likelihood": score.candidate.likelihood,
         "degree": score.candidate.degree,
         "elpd_loo": score.loo.elpd,
         "se": score.loo.standard_error(),

@@ -8,7 +8,7 @@ from ...analytic.interface import interval_levels, listed
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
-from .. import terminal
+from .. import discounted, terminal
 from ..result import Result
 from ..tables.dialect import Dialect
 from ..tables.selection import schema_of
@@ -26,7 +26,8 @@ def fit(flags: dict[str, Any]) -> int:
     _check_early(flags)
     flags = from_flags.with_weights_settled(flags)
     group_scale = from_flags.group_scale(flags["group_scale"])
-    estimator = from_flags.estimator(flags, flags["prior"], flags["method"])
+    (likelihood,) = from_flags.likelihoods([flags["likelihood"]], flags["df"]).values()
+    estimator = from_flags.estimator(flags, flags["prior"], likelihood, flags["method"])
     data = training.read(flags, [flags["formula"]])
     estimator.set_params(unpenalized=data.flags["unpenalized"])
     model = TableRegressor(estimator, flags["formula"], degree=flags["degree"], group_scale=group_scale)
@@ -90,6 +91,7 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     ]
     at_hand = found.whole and not updated and found.rows * len(model.encoding_.matrix_names) <= _MOST_CHECKED
     result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes, held_out)
+    result = replace(result, discounted=discounted.of(model, found.sample, found.rows, updated))
     # The result is worth having even if it cannot be stored, and a failure to print it must not follow a new model.
     if flags["as_json"]:
         terminal.show_json(result)

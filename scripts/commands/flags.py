@@ -1,6 +1,7 @@
 """From flags to estimators, saved models and output folders."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -85,13 +86,27 @@ def _prior(flags: dict[str, Any], name: str) -> Any:
     return name
 
 
-def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
+def likelihoods(names: Sequence[str], df: str | None) -> dict[str, Any]:
+    """By name, what the estimators take."""
+    chosen: dict[str, Any] = {name: name for name in names}
+    if df is None:
+        return chosen
+    if "student" not in chosen:
+        raise ValueError("--df is for Student-t noise. Add --likelihood student, or remove it.")
+    try:
+        return chosen | {"student": analytic.StudentT(None if df == "learn" else float(df))}
+    except ValueError:
+        raise ValueError(f"--df cannot be {df!r}. Pass a finite number of at least 1, or 'learn'.") from None
+
+
+def estimator(flags: dict[str, Any], prior: str, likelihood: Any, method: str) -> Any:
     options = {
         "prior": _prior(flags, prior),
         "noise": _value(flags["noise"], "--noise"),
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
         "unpenalized": flags["unpenalized"],
+        "likelihood": likelihood,
         "weight_kind": flags["weight_kind"],
     }
     if method == "analytic":

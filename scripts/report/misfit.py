@@ -30,7 +30,7 @@ class Residuals(NamedTuple):
         return float(np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts))
 
 
-def signs(residuals: Residuals, prob: float) -> list[str]:
+def signs(residuals: Residuals, prob: float, is_robust: bool = False) -> list[str]:
     if len(residuals.y) < _FEWEST_ROWS:
         return [f"With {counted(len(residuals.y), 'row')} at hand, a bad fit cannot be told from a good one."]
     axes = pd.DataFrame(
@@ -41,8 +41,8 @@ def signs(residuals: Residuals, prob: float) -> list[str]:
     found = [
         _curved(residuals, axes),
         _uneven(residuals, axes),
-        _outliers(residuals),
-        _coverage(residuals, prob),
+        _outliers(residuals, is_robust),
+        _coverage(residuals, prob, is_robust),
         _discrete(residuals),
     ]
     return [sign for sign in found if sign]
@@ -85,21 +85,25 @@ def _uneven(residuals: Residuals, axes: pd.DataFrame) -> str | None:
     )
 
 
-def _outliers(residuals: Residuals) -> str | None:
+def _outliers(residuals: Residuals, is_robust: bool) -> str | None:
     sizes = np.abs(residuals.scores)
     far = np.flatnonzero(sizes > -special.ndtri(_LEVEL / (2 * len(sizes))))
     if not len(far):
         return None
     worst = ", ".join(str(residuals.X.index[i]) for i in far[np.argsort(-sizes[far])][:5])
+    effect = "outliers pull the fit and widen every interval. --likelihood student discounts them."
+    if is_robust:
+        effect = "the fit discounts these rows, but even its heavy tails do not expect them."
     return (
         f"Outliers: {counted(len(far), 'row')} far from what the other rows predict, {'most of all ' * (len(far) > 5)}"
         f"at {residuals.X.index.name or 'row'} {worst}. "
-        "Check for mistakes in the data; outliers pull the fit and widen every interval."
+        f"Check for mistakes in the data; {effect}"
     )
 
 
-def _coverage(residuals: Residuals, prob: float) -> str | None:
+def _coverage(residuals: Residuals, prob: float, is_robust: bool) -> str | None:
     count = len(residuals.y)
+    family = "Student's t with these degrees of freedom" if is_robust else "Gaussian"
     for level in (prob, 0.5):
         covered = residuals.coverage(level)
         if stats.binomtest(round(covered * count), count, level).pvalue < _LEVEL / 2 and abs(
@@ -108,7 +112,7 @@ def _coverage(residuals: Residuals, prob: float) -> str | None:
             return (
                 f"Leave-one-out coverage is poor: {100 * level:g}% intervals cover "
                 f"{covered:.0%} of the rows, so they are too "
-                f"{'wide' if covered > level else 'narrow'}. The noise is probably not Gaussian."
+                f"{'wide' if covered > level else 'narrow'}. The noise is probably not {family}."
             )
     return None
 

@@ -56,7 +56,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
             or fitted.regression.spectrum.residual
             or fitted.regression.spectrum.rank >= len(y) - 1
         ):
-            values["signs"] = misfit.signs(residuals, result.prob)
+            values["signs"] = misfit.signs(residuals, result.prob, is_robust=result.discounted is not None)
         values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
         drawn |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
         drawn |= {"ppc": plots.plot_ppc(model, sample), "marginals": plots.plot_marginals(model)}
@@ -78,7 +78,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         predictors=findings.predictors(result),
         computation=findings.computation(result),
         encoding=encoding,
-        noise_variance=_noise_variance(model),
+        noise=_noise(model),
         rows_used=rows_used,
         coefficients=result.coefficients,
         components=components.of(result),
@@ -129,6 +129,12 @@ def _sensitivity(result: Result) -> dict[str, Any]:
     if result.model.encoding_.groups:  # The likelihood then varies with every effect, too much for importance weights.
         table = table.drop(columns="power-scaling: likelihood")
     return {"sensitivity": table, "sensitivity_text": text}
+
+
+def _noise(model: TableRegressor) -> str:
+    if model.prior_.likelihood.needs_rows:
+        return f"StudentT(noise_df, 0, squared scale = {_noise_variance(model)})"
+    return f"Normal(0, {_noise_variance(model)})"
 
 
 def _noise_variance(model: TableRegressor) -> str:

@@ -25,9 +25,12 @@ _LEAST_SHARE = 0.03
 """Of the points, for any mode. A light mode that lies far off still shows in the sds."""
 _INFLATION = 1.5
 """The search's widths hold the rows' weights and the other scales still, so they are too small."""
+_TALL = 10.0
+"""With more rows than this for each coefficient, the line moves so little that the curvature at the mode holds."""
+_LEAST_CURVATURE = 0.01
 _ROUND = 2048
-_MOST_ROUNDS = 6
-_GOOD = 0.65
+_MOST_ROUNDS = 5
+_GOOD = 0.75
 """Adapting ends once this share of the points is effective."""
 _DOUBT = 20.0
 """In adapting, the old values count for at least so many effective points."""
@@ -40,8 +43,16 @@ class _Whitening:
 
     def __init__(self, dense: Dense, mode: Modes) -> None:
         df = dense.space.scales(mode.points.logs)[NOISE_DF][0]
-        origin, gram, pull, _ = (values[0] for values in dense.weighted(mode.weights, mode.points.xi))
-        information = gram * (df + 1) / (df + 3)  # What Fisher's information is, beside that of known weights.
+        origin = mode.points.xi[0]
+        pull = (mode.weights[0] * dense.residuals(origin)) @ dense.A
+
+        # Each row's curvature, as a share of its weight: at the mode itself, and on average, which is Fisher's.
+        at_the_mode = 2 * df / (df + 1) * mode.weights / dense.counts - 1
+        on_average = (df + 1) / (df + 3)
+        tallness = dense.count / (dense.count + _TALL * dense.size)
+        shares = np.maximum(tallness * at_the_mode + (1 - tallness) * on_average, _LEAST_CURVATURE)
+        information = dense.weighted(mode.weights * shares, mode.points.xi).gram[0]
+
         flat = dense.flat
         root = np.linalg.cholesky(information[:flat, :flat])
         coupling = np.linalg.solve(root, information[:flat, flat:])
