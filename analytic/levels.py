@@ -81,6 +81,11 @@ class Levels:
         return [grouping for k, grouping in enumerate(self.groupings) if k != self.largest]
 
     @property
+    def work(self) -> int:
+        """Roughly the multiplications in one elimination."""
+        return int(len(self.within) ** 3 + self.class_sums.size + 100 * self.class_factors.size)
+
+    @property
     def other_effects(self) -> int:
         return sum(grouping.size for grouping in self.others)
 

@@ -231,9 +231,10 @@ def test_tabulated_eliminations_give_the_exact_ones_answer(many_levels, monkeypa
     fast = many_levels()
     assert fast.posterior_.regression.levels.table is not None
     monkeypatch.setattr("bayestwin.analytic.solvers.multilevel.tabulation._MOST_AXES", 0)
-    exact = many_levels().summary()
-    errors = (fast.summary() - exact)[["mean", "sd"]].abs().div(exact["sd"], axis=0)
-    assert errors.max(axis=None) < min(fast.accuracy_.error, 1e-5)
+    found, exact = (pd.concat([m.summary(), m.state_.effects_table("h", 0.95)]) for m in (fast, many_levels()))
+    errors = (found - exact).abs().div(exact["sd"], axis=0)
+    assert errors[["mean", "sd"]].max(axis=None) < 1e-5
+    assert errors[["lower", "upper"]].max(axis=None) < fast.accuracy_.quantile_error
 
 
 def test_effects_drawn_by_conjugate_gradients_have_the_twins_moments(many_levels):

@@ -36,7 +36,7 @@ class Collapsed:
     @property
     def is_dear(self) -> bool:
         """Whether an evaluation costs much beside a draw of the coefficients."""
-        return rule.is_dear(self.regression) and self._space.regression.levels.table is None
+        return rule.is_dear(self._space.regression)
 
     @cached_property
     def proposal(self) -> Proposal:

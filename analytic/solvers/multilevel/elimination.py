@@ -26,8 +26,8 @@ from ...data.cells import Membership
 from ...levels import Levels, spread_out
 from ...priors.groups import covariance_root
 
-DEAR = 100
-"""With this many other effects, an elimination costs far more than looking up an earlier one."""
+DEAR = 1e6
+"""With this much ``work``, an elimination costs far more than looking up an earlier one."""
 
 
 class Eliminated(NamedTuple):
@@ -51,7 +51,7 @@ def eliminate(levels: Levels, ratios: Scales, count: int) -> Eliminated:
     table = np.column_stack([ratios[name] for name in names])
     first, copies = distinct(table)
     own = {name: table[first, k] for k, name in enumerate(names)}
-    if levels.other_effects < DEAR:
+    if levels.work < DEAR:
         parts = [elimination.result for _, elimination in in_blocks(levels, own, len(first))]
         return Eliminated(*(np.concatenate(values)[copies] for values in zip(*parts, strict=True)))
 

@@ -13,19 +13,20 @@ from ...arrays import blocks, log_sum_exp, one_thread
 from ...data.rows import Rows
 from ...posterior.distributions.mixture import standard_cdf, standard_logpdf
 from ...posterior.loo import LeaveOneOut
-from . import rule
 from .conditional import moments
 from .twin import MultilevelPosterior
 
 _NODES = 2048
 _NODES_WHERE_DEAR = 16
+_DEAR = 2e7
+"""The ``work`` of an elimination from which every row's moments at a node take a good part of a second."""
 _FEWEST_EFFECTIVE = 0.05
 """A row is unreliable if the nodes, weighted for its absence, are worth less than this share of what they were."""
 
 
 def leave_one_out(posterior: MultilevelPosterior, rows: Rows) -> LeaveOneOut:
     regression = posterior.regression
-    most = _NODES_WHERE_DEAR if rule.is_dear(regression) else _NODES
+    most = _NODES_WHERE_DEAR if regression.levels.work > _DEAR else _NODES
     nodes, mass = np.arange(len(posterior.mass)), posterior.mass
     if len(nodes) > most:
         # Leaving a row out moves the scales toward their tails, so those get more than their share.

@@ -71,3 +71,14 @@ def lines(regression: Regression, count: int) -> Probes:
     rows = regression.rows(regression.data.typical_rows(count, rng))
     rows[::2] = regression.rows(X[::2])
     return Probes(Functions(rows, tuple(members)), _every_fourth(count), _every_third(count))
+
+
+def with_the_scales(points: Array, mean: Array, variance: Array, held_out: Array) -> tuple[Array, Array, Array]:
+    """Add the standardised scales, and their sums in pairs, to the probes' moments at each node.
+
+    Where eliminations are tabulated, the effects are too dear to probe. But they are then nearly quadratic in the
+    scales, across the narrow posterior, so nodes that serve for these serve for them.
+    """
+    first, second = np.triu_indices(points.shape[1])
+    sums = points[:, first] + points[:, second]
+    return np.hstack([mean, sums]), np.hstack([variance, np.ones(sums.shape)]), np.pad(held_out, (0, len(first)))

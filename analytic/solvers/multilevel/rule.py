@@ -37,7 +37,7 @@ class Rule(NamedTuple):
 def affordable_points(regression: Regression) -> int:
     """A power of two."""
     levels = regression.levels
-    work = len(levels.within) ** 3 + levels.class_sums.size + 100 * levels.class_factors.size
+    work = levels.work if levels.table is None else (regression.size + 1) ** 3 + 1000 * (regression.size + 1) ** 2
     return int(np.clip(2 ** np.floor(np.log2(_WORK / work)), _FEWEST_POINTS, _MOST_POINTS))
 
 

@@ -1,9 +1,10 @@
 """Sparing most eliminations, where each is dear.
 
-A model with so many effects has a narrow posterior for their scales, across which G and the log volume are very smooth.
-So a few dozen eliminations, at Chebyshev nodes, give them everywhere in it. The result is tried against exact ones.
+A model with so many levels has a narrow posterior for their scales, across which G and the log volume are very smooth.
+So a few eliminations, at Chebyshev nodes, give them everywhere in it. The result is tried against exact ones.
 """
 
+import math
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -17,8 +18,8 @@ from .search import Peak
 from .space import Space
 
 _MOST_AXES = 3
-_NODES = 8
-"""Along each axis."""
+_DIGITS = 8
+"""Each node along an axis gains log₁₀(π / reach) of them."""
 _REACH = 7.0
 """In sds from the peak: a little further than a grid goes. Beyond it, eliminations are exact."""
 _WIDEST = 0.5
@@ -34,12 +35,13 @@ class Table(NamedTuple):
     is_sd: Array
     centre: Array
     reach: Array
+    terms: int
     coefficients: Array
 
     def __call__(self, ratios: Array) -> tuple[Array, Array]:
         standard = (_coordinates(ratios, self.is_sd) - self.centre) / self.reach
         held = (np.abs(standard) <= 1).all(axis=1)
-        return held, _polynomials(standard[held]) @ self.coefficients
+        return held, _polynomials(standard[held], self.terms) @ self.coefficients
 
 
 def tabulated(space: Space, peak: Peak) -> Space:
@@ -47,7 +49,7 @@ def tabulated(space: Space, peak: Peak) -> Space:
     regression = space.regression
     levels = regression.levels
     names = [name for grouping in levels.groupings for name in grouping.scale_names]
-    if levels.other_effects < DEAR or not space.names or len(names) > _MOST_AXES:
+    if levels.work < DEAR or not names or not space.names or len(names) > _MOST_AXES:
         return space
     is_sd = ~np.isin(names, regression.model.correlations)
     steps = _REACH * peak.covariance / np.sqrt(peak.covariance.diagonal())[:, None]
@@ -58,13 +60,14 @@ def tabulated(space: Space, peak: Peak) -> Space:
     if not (reach.min() > 0 and reach.max() < _WIDEST):
         return space
 
-    nodes = np.array(list(product(chebyshev.chebpts1(_NODES), repeat=len(names))))
+    terms = math.ceil(_DIGITS / math.log10(math.pi / reach.max()))
+    nodes = np.array(list(product(chebyshev.chebpts1(terms), repeat=len(names))))
     ratios = centre + reach * nodes
     ratios[:, is_sd] = np.exp(ratios[:, is_sd])
     results = eliminate(levels, dict(zip(names, ratios.T, strict=True)), len(nodes)).flattened()
 
     def with_table(results: Array) -> Space:
-        table = Table(is_sd, centre, reach, np.linalg.solve(_polynomials(nodes), results))
+        table = Table(is_sd, centre, reach, terms, np.linalg.solve(_polynomials(nodes, terms), results))
         return Space(regression.with_levels(replace(levels, table=table)))
 
     trials = np.random.default_rng(0).multivariate_normal(peak.point, peak.covariance, _TRIALS)
@@ -79,9 +82,9 @@ def _coordinates(ratios: Array, is_sd: Array) -> Array:
     return coordinates
 
 
-def _polynomials(points: Array) -> Array:
+def _polynomials(points: Array, terms: int) -> Array:
     """Every product of one Chebyshev polynomial for each axis, at points within ±1."""
     products = np.ones((len(points), 1))
     for x in points.T:
-        products = np.repeat(products, _NODES, axis=1) * np.tile(chebyshev.chebvander(x, _NODES - 1), products.shape[1])
+        products = np.repeat(products, terms, axis=1) * np.tile(chebyshev.chebvander(x, terms - 1), products.shape[1])
     return products

@@ -20,7 +20,7 @@ _REACH = 2.5
 """The cdf is taken at levels within so many spreads of a probe's mean. Every second one is held out."""
 _LEVELS = 6
 _ALL_LEVELS = 640
-"""The cdf is taken at levels within so many spreads of a probe's mean. Every second one is held out."""
+"""Where no probe is held out, they share this many. An effect's cdf changes its shape greatly as its sd nears 0."""
 _GOLDEN = 0.6180339887
 """Multiples of it, modulo 1, move each probe's levels by a different amount."""
 _LOGISTIC = 0.85

@@ -31,8 +31,9 @@ _FOR_THE_SUMMARY = 10.0
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
 _PROBES = (40, 160)
+_MANY_OTHERS = 100
 _MANY_DRAWS = 32
-"""From here, where the eliminations are tabulated, it pays to set up conjugate gradients for the effects."""
+"""From these, where the eliminations are tabulated, it pays to set up conjugate gradients for the effects."""
 _CHEAP = 2_000_000
 """Up to this many nodes × effects, summing over them all is faster than choosing a few."""
 _STANDARD_ERRORS = 5.0
@@ -119,6 +120,8 @@ class MultilevelPosterior(WithEffects, Solution):
             with one_thread():
                 mean, variance = moments(self.regression, self.given, *functions)
                 variance = (variance + noise) * self.noise[:, None] ** 2
+                if self.regression.levels.table is not None:
+                    mean, variance, held_out = probing.with_the_scales(self._group_points, mean, variance, held_out)
                 few = thinning.thinned(self.mass, mean, variance, held_out, tolerance)
             if few is not None:
                 return few
@@ -126,16 +129,29 @@ class MultilevelPosterior(WithEffects, Solution):
                 break
         return every_node
 
+    @property
+    def _group_points(self) -> Array:
+        """At each node, all that the effects depend on beside θ, in its own sds."""
+        names = [name for grouping in self.regression.model.groupings for name in grouping.scale_names]
+        points = np.column_stack([self.noise, *(self.given.ratios[name] for name in names)])
+        deviations = points - self.mass @ points
+        varies = np.ptp(points, axis=0) > 0
+        return np.asarray(deviations[:, varies] / np.sqrt(self.mass @ deviations[:, varies] ** 2))
+
     @cached_property
     def _for_coefficients(self) -> thinning.Thinned:
         return self._thinned(partial(probing.coefficients, self.regression), _FOR_THE_SUMMARY)
 
     @cached_property
     def _for_effects(self) -> thinning.Thinned:
+        if self.regression.levels.table is not None:
+            return self._for_coefficients
         return self._thinned(partial(probing.effects, self.regression))
 
     @cached_property
     def _for_lines(self) -> thinning.Thinned:
+        if self.regression.levels.table is not None:
+            return self._for_coefficients
         return self._thinned(partial(probing.lines, self.regression))
 
     def _few(self, functions: Functions) -> thinning.Thinned:
@@ -158,7 +174,7 @@ class MultilevelPosterior(WithEffects, Solution):
     @cached_property
     def mean_effects(self) -> tuple[Array, ...]:
         nodes, mass = np.arange(len(self.mass)), self.mass
-        if len(nodes) * self.regression.model.effect_count > _CHEAP:
+        if len(nodes) * self.regression.model.effect_count > _CHEAP or self.regression.levels.table is not None:
             nodes, mass, _ = self._for_effects
         count = self.regression.size + self.regression.model.effect_count
         totals = [np.zeros((len(g.levels), len(g.terms))) for g in self.regression.model.groupings]
@@ -229,7 +245,7 @@ def draw(space: Space, given: Given, noise: Array, rng: np.random.Generator) -> 
     """σ and all the coefficients, at each set of scales. ``noise`` is what ``Space.evaluate`` gave there."""
     regression = space.regression
     noise_sd = space.draw_noise(noise, rng)
-    if regression.levels.table is None or given.size < _MANY_DRAWS:
+    if regression.levels.table is None or regression.levels.other_effects < _MANY_OTHERS or given.size < _MANY_DRAWS:
         count = regression.size + regression.model.effect_count
         with one_thread():
             theta, effects = coefficients(
