@@ -198,7 +198,8 @@ class Model:
             elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
         lines[INTERCEPT] = "flat" if self.intercept else "none"
-        return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
+        width = max(12, *map(len, lines))
+        return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
 
     def _in_words(self, block: Block) -> str:
         if not block.columns.any():
