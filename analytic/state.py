@@ -73,6 +73,12 @@ class State(ABC):
         """About so many draws of the posterior, the same each time."""
         return self.posterior.sample(count, np.random.default_rng(0))
 
+    def draws_of_theta_and_scales(self, count: int) -> Draws:
+        """``draws`` that may lack the group effects, of which there can be too many to hold."""
+        if isinstance(self.posterior, MultilevelPosterior):
+            return self.posterior.sample_without_effects(count, np.random.default_rng(0))
+        return self.draws(count)
+
     @cached_property
     def median_scales(self) -> dict[str, float]:
         model = self.regression.model

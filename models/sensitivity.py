@@ -15,10 +15,10 @@ def sensitivity(fitted: State) -> pd.DataFrame:
     """Per coefficient: ArviZ's power-scaling sensitivity to the stated prior and to the likelihood, and how
     many posterior sds the MAP moves when the prior's scale is halved or doubled.
 
-    Where the scale is learned, the stated prior is the scale's own.
+    Where the scale is learned, the stated prior is the scale's own. With group effects, the likelihood is left out.
     """
     regression = fitted.regression
-    draws = fitted.draws(_DRAWS)
+    draws = fitted.draws_of_theta_and_scales(_DRAWS)
     coefficients = regression.coefficients(draws.theta)
     spread = coefficients.std(axis=0)
     standard = (coefficients - coefficients.mean(axis=0)) / spread
@@ -26,10 +26,9 @@ def sensitivity(fitted: State) -> pd.DataFrame:
     log_prior = sum(density.log_hyperpriors(regression, draws).values(), np.zeros(len(coefficients)))
     if PRIOR_SCALE not in regression.model.hyperpriors:
         log_prior = log_prior + density.log_weight_priors(regression, draws).sum(axis=1)
-    table = {
-        "prior": _power_scaling(standard, log_prior),
-        "likelihood": _power_scaling(standard, density.log_likelihood(regression, draws)),
-    }
+    table = {"prior": _power_scaling(standard, log_prior)}
+    if not regression.model.groupings:  # It then varies with every effect, too much for importance weights.
+        table["likelihood"] = _power_scaling(standard, density.log_likelihood(regression, draws))
     for name, factor in (("halved", 0.5), ("doubled", 2.0)):
         scales = fitted.median_scales | {PRIOR_SCALE: factor * fitted.median_scales[PRIOR_SCALE]}
         table[name] = (fitted.mode_at(scales) - fitted.mode) / spread

@@ -43,7 +43,7 @@ def of(result: Result) -> Components | None:
     groupings = fitted.stated.groupings
     if not groupings:
         return None
-    parts = variances(fitted, fitted.draws(_DRAWS).scales)
+    parts = variances(fitted, fitted.draws_of_theta_and_scales(_DRAWS).scales)
     low, high = interval_levels(result.prob)
     sds = np.quantile(np.sqrt(parts), [low, 0.5, high], axis=0).T
     shares = np.quantile(100 * parts / parts.sum(axis=1, keepdims=True), [low, 0.5, high], axis=0).T

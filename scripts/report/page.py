@@ -124,11 +124,13 @@ def _sensitivity(result: Result) -> dict[str, Any]:
         "the prior on that scale. The most sensitive:"
     )
     table = table.loc[shift.nlargest(10).index].map(lambda value: f"{round(value, 2) + 0.0:.2f}")
-    names = ["power-scaling: prior", "power-scaling: likelihood", "scale halved (sds)", "scale doubled (sds)"]
-    table = table.set_axis(names, axis=1)
-    if result.model.encoding_.groups:  # The likelihood then varies with every effect, too much for importance weights.
-        table = table.drop(columns="power-scaling: likelihood")
-    return {"sensitivity": table, "sensitivity_text": text}
+    titles = {
+        "prior": "power-scaling: prior",
+        "likelihood": "power-scaling: likelihood",
+        "halved": "scale halved (sds)",
+        "doubled": "scale doubled (sds)",
+    }
+    return {"sensitivity": table.rename(columns=titles), "sensitivity_text": text}
 
 
 def _noise_variance(model: TableRegressor) -> str:

@@ -163,6 +163,17 @@ def test_the_variance_of_a_grouping_includes_its_slopes_and_their_correlation():
     assert_allclose(found, [[of_rows.mean(), 300**2]])
 
 
+def test_the_draws_behind_the_report_hold_no_effects_and_match_the_summary(fitted):
+    model = load(fitted / "model.nc")
+    draws = model.state_.draws_of_theta_and_scales(4000)
+    assert not draws.effects
+    values = np.column_stack([model.state_.regression.coefficients(draws.theta), draws.scales["sd(intercept|g)"]])
+    limits = model.summary(0.5).loc[["intercept", "x", "sd(intercept|g)"]]
+    for column, level in (("lower", 0.25), ("upper", 0.75)):
+        below = (values < limits[column].to_numpy()).mean(axis=0)
+        assert_allclose(below, level, atol=4 * np.sqrt(level * (1 - level) / 4000))
+
+
 def test_a_report_with_no_twin_has_the_groups_and_the_curve_and_keeps_names_as_text(tmp_path):
     table = TABLE.assign(g="<i>$" + TABLE["g"] + "$").rename(columns={"g": "<b>g"})
     flags = ["--formula", "y ~ s(x, k=6) + (1 | `<b>g`)", "--prior", "laplace", "--seed", 0, "--out", tmp_path]

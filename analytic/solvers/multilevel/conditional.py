@@ -139,19 +139,25 @@ class Coefficients(NamedTuple):
     effects: tuple[Array, ...]
 
 
+def theta_alone(regression: Regression, given: Given, errors: Array) -> Array:
+    """``coefficients`` without the effects, and without their errors."""
+    theta = np.empty((given.size, regression.size))
+    for part, conditional in conditionals(regression, given):
+        theta[part] = conditional.theta(conditional.coordinates(errors[part]))
+    return theta
+
+
 def coefficients(regression: Regression, given: Given, errors: Array) -> Coefficients:
     """θ and b for each set of scales: their means if ``errors`` are 0, and a draw if they are σ × z.
 
     ``errors`` has a column for each of θ's entries, and then one for each effect.
     """
+    if not regression.model.groupings:
+        return Coefficients(theta_alone(regression, given, errors), ())
+
     size = regression.size
     theta = np.empty((given.size, size))
     effects = tuple(np.empty((given.size, len(g.levels), len(g.terms))) for g in regression.model.groupings)
-    if not effects:
-        for part, conditional in conditionals(regression, given):
-            theta[part] = conditional.theta(conditional.coordinates(errors[part]))
-        return Coefficients(theta, ())
-
     levels = regression.levels
     for part, elimination in in_blocks(levels, given.ratios, given.size, levels.factors.size):
         conditional = Conditional(regression, given.take(part), elimination.result)

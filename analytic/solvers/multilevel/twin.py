@@ -16,7 +16,7 @@ from ...posterior.effects import Functions, WithEffects
 from ...posterior.joint import Solution
 from ...regression import Draws, Regression
 from . import existence, probing, rule, sobol, thinning
-from .conditional import Given, coefficients, conditionals, moments
+from .conditional import Given, coefficients, conditionals, moments, theta_alone
 from .scales import ScalePosterior
 from .space import Space
 
@@ -170,6 +170,15 @@ class MultilevelPosterior(WithEffects, Solution):
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         node = rng.choice(len(self.mass), count, p=self.mass)
         return draw(self.space, self.given.take(node), self.noise[node], rng)
+
+    def sample_without_effects(self, count: int, rng: np.random.Generator) -> Draws:
+        node = rng.choice(len(self.mass), count, p=self.mass)
+        given = self.given.take(node)
+        noise_sd = self.space.draw_noise(self.noise[node], rng)
+        errors = noise_sd[:, None] * rng.standard_normal((count, self.regression.size))
+        with one_thread():
+            theta = theta_alone(self.regression, given, errors)
+        return Draws(theta, self.space.scales(given.ratios, noise_sd))
 
     def scale_batch(self, name: str) -> ScaleBatch:
         return self.scale_posterior.marginal(name)
