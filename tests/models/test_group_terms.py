@@ -111,8 +111,12 @@ def test_later_batches_bring_new_levels_through_a_saved_file(fitted, tmp_path):
     save(TableRegressor(formula=fitted.formula, group_scale=HalfNormal(900.0)).fit(TABLE[~late]), tmp_path / "m.nc")
     model = load(tmp_path / "m.nc").partial_fit(TABLE[late])
     assert model.group_scale == HalfNormal(900.0)
-    pd.testing.assert_frame_equal(model.group_effects("patient"), fitted.group_effects("patient"), rtol=1e-5, atol=1e-5)
-    assert_allclose(model.predict_interval(NEW), fitted.predict_interval(NEW), rtol=1e-6)
+    # The levels come in another order, so the two twins keep other nodes, each within its stated accuracy.
+    expected = fitted.group_effects("patient")
+    gaps = (model.group_effects("patient") - expected).abs().div(expected["sd"], axis=0)
+    assert (gaps[["mean", "sd"]] < 1e-5).all(axis=None)
+    assert (gaps[["lower", "median", "upper"]] < fitted.accuracy_.quantile_error).all(axis=None)
+    assert_allclose(model.predict(NEW, return_std=True), fitted.predict(NEW, return_std=True), rtol=1e-6)
 
 
 def test_a_refused_batch_leaves_no_level_behind(fitted):
