@@ -15,12 +15,12 @@ schools = pd.DataFrame(
 y = schools["y"].to_numpy()
 se = schools["se"].to_numpy()
 formula = "y ~ 1 + (1 | school)"
-known_errors = {"noise": 1.0, "weight_kind": "precision"}  # With weights of 1 / se², row j has the sd se[j].
+exact = AnalyticRegressor(noise=1.0, weight_kind="precision")  # With weights of 1 / se², row j has the sd se[j].
 
 
-def given(tau):
+def given(tau: float) -> TableRegressor:
     """The fit where the schools' true effects are known to have this sd."""
-    model = TableRegressor(AnalyticRegressor(**known_errors), formula, group_scale=tau)
+    model = TableRegressor(exact, formula, group_scale=tau)
     return model.fit(schools, sample_weight=1 / se**2)
 
 
@@ -33,7 +33,8 @@ kept = tau**2 / (tau**2 + se**2)
 by_formula = mu + kept * (y - mu)
 
 # Now learn tau.
-model = TableRegressor(MCMCRegressor(**known_errors, random_state=0), formula, group_scale=HalfCauchy(25.0))
+sampler = MCMCRegressor(noise=1.0, weight_kind="precision", random_state=0)
+model = TableRegressor(sampler, formula, group_scale=HalfCauchy(25.0))
 model.fit(schools, sample_weight=1 / se**2)
 true_effects = model.predictive(schools, noise=False)
 new_school = model.predictive(pd.DataFrame({"school": ["new"]}), noise=False)
