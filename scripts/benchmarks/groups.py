@@ -47,7 +47,7 @@ def twin(reference: Path) -> Measured:
     simulated = group_faults.simulated(0)
     cases = [(name, problem.model(AnalyticRegressor), problem.rows) for name, problem in problems.items()]
     for formula in ("y ~ x + (x | g) + (1 | h)", "y ~ x + s(t) + (x | g) + (1 | h)"):
-        cases.append((f"`{formula}`".replace("|", "\\|"), TableRegressor(formula=formula), (simulated,)))
+        cases.append((f"`{formula}`".replace("|", "\\|"), TableRegressor(formula=formula), (simulated, None, None)))
 
     rows = []
     for name, model, data in cases:

@@ -6,7 +6,6 @@ three parts, so η is a sum of three draws. Conjugate gradients solve for all th
 differ little, one factorisation preconditions them all.
 """
 
-from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -90,11 +89,12 @@ class _System:
 
     def noise(self, within_root: Array, rng: np.random.Generator) -> Array:
         """η."""
-        normal = partial(rng.standard_normal, (len(self.root), self.count))
+        for_prior, for_rows = rng.standard_normal((2, len(self.root), self.count))
         z = rng.standard_normal((*self.mixing_root.shape[:3], 1))
         of_levels = stacks.solve(self.mixing_root, z, transposed=True).reshape(len(z), -1) @ self.products
-        of_prior = self._by_grouping(normal(), [stacks.solve(root, np.eye(root.shape[1])) for root in self.prior_roots])
-        return np.asarray(normal() @ within_root.T + of_levels + of_prior)
+        inverse_roots = [stacks.solve(root, np.eye(root.shape[1])) for root in self.prior_roots]
+        of_prior = self._by_grouping(for_prior, inverse_roots)
+        return np.asarray(for_rows @ within_root.T + of_levels + of_prior)
 
 
 def _solve(system: _System, preconditioner: Array, target: Array) -> Array:

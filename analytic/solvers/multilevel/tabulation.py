@@ -5,9 +5,8 @@ So a few eliminations, at Chebyshev nodes, give them everywhere in it. The resul
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -29,7 +28,8 @@ _TOLERANCE = 1e-5
 """In log density."""
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     """Chebyshev series in the logs of the groups' sds, and in their correlations, within a box."""
 
     is_sd: Array
