@@ -39,6 +39,7 @@ class Levels:
     """B_j: a row for each level and term."""
     within: Array
     """W."""
+    class_of: Array
     class_factors: Array
     class_sizes: Array
     class_sums: Array | sparse.csc_array
@@ -54,7 +55,8 @@ class Levels:
         if not groupings:
             none = np.zeros((0, 0, 0))
             sums = np.zeros((0, data.shape[1] ** 2))
-            return cls((), None, none, sparse.csr_array((0, data.shape[1])), data.T @ data, none, np.zeros(0), sums)
+            products = sparse.csr_array((0, data.shape[1]))
+            return cls((), None, none, products, data.T @ data, np.zeros(0, dtype=int), none, np.zeros(0), sums)
         largest = int(np.argmax([grouping.size for grouping in groupings]))
         count, width = len(groupings[largest].levels), len(groupings[largest].terms)
         level, values = members[largest]
@@ -74,7 +76,7 @@ class Levels:
         keys = np.hstack([np.round(mantissa, _SAME), exponent])
         _, first, class_of, sizes = np.unique(keys, axis=0, return_index=True, return_inverse=True, return_counts=True)
         sums = _class_sums(of_all, class_of, width)
-        return cls(groupings, largest, factors, of_all, within, factors[first], sizes, sums)
+        return cls(groupings, largest, factors, of_all, within, class_of, factors[first], sizes, sums)
 
     @property
     def others(self) -> list[Grouping]:

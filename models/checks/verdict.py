@@ -112,7 +112,7 @@ def _doubts(regression: Regression, reference: Solution | None, shift: float, bl
     if reference is None and may_have_two_modes(regression):
         doubts.append(
             "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
-            "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
+            "adequate reference exists for this model. Pass relative_to_noise=True, or a known noise sd."
         )
     if blurred:
         doubts.append(

@@ -112,7 +112,7 @@ def _jumps_per_draw(collapsed: Collapsed, acceptance: float) -> int:
     if collapsed.is_dear or acceptance == 1:
         return 1
     needed = math.log(_STAYING) / math.log1p(-max(acceptance, 1 / _MOST_JUMPS))
-    return min(math.ceil(needed), _MOST_JUMPS)
+    return int(np.clip(round(needed), 1, _MOST_JUMPS))
 
 
 def _scale_mixture(

@@ -78,7 +78,7 @@ def test_the_noise_sd_has_the_moments_of_its_density(df):
 
 def test_counts_beyond_float64_are_refused():
     X, y = standard()
-    with pytest.raises(ValueError, match="divide them by their mean"):
+    with pytest.raises(ValueError, match="pass weight_kind='precision'"):
         AnalyticRegressor().fit(X, y, np.full(50, 1e30))
     with pytest.raises(ValueError, match="lost in rounding"):
         AnalyticRegressor(noise=LogNormal(1e-3, 1e-7)).fit(X, y, np.full(50, 1e15))

@@ -36,7 +36,7 @@ def test_the_draws_pass_with_the_rows_and_after_saving_without_them(slopes, tmp_
     [
         ("y ~ x + s(t) + (1 | g)", {}),
         ("y ~ x * t + (1 | g) + (1 | h)", {"prior": "laplace"}),
-        ("y ~ x + s(t) + (1 + x + t | g)", {"prior": Laplace(scale=5.0), "noise": HalfNormal(50.0)}),
+        ("y ~ x + s(t) + (1 + x + t | g)", {"prior": Laplace(scale=5.0), "noise": 40.0}),
         ("y ~ 1 + (1 | g)", {"group_scale": 30.0, "noise": 40.0}),
         ("y ~ x + (1 | g)", {"group_scale": "evidence", "prior": "gaussian"}),
     ],
@@ -44,6 +44,13 @@ def test_the_draws_pass_with_the_rows_and_after_saving_without_them(slopes, tmp_
 def test_other_models_pass(formula, options):
     report = sampled(formula, 0, **options).fit(TABLE).check(TABLE)
     assert report.verdict == "pass", report
+
+
+def test_a_model_that_can_have_two_modes_and_has_no_twin_is_inconclusive():
+    report = sampled("y ~ x + (1 | g)", 0, prior=Laplace(scale=5.0), noise=HalfNormal(50.0)).fit(TABLE).check(TABLE)
+    assert report.verdict == "inconclusive"
+    assert report.table["passed"].all()
+    assert "two modes" in report.reasons[0]
 
 
 @pytest.mark.parametrize("prior", ["gaussian", "laplace"])

@@ -143,7 +143,7 @@ class Elimination:
 
     def log_peak(self) -> Array:
         """The log density of b given θ at its mean, with σ = 1."""
-        own = np.linalg.slogdet(_level_roots(self.levels.factors, self.root)).logabsdet.sum(axis=1)
+        own = np.linalg.slogdet(_level_roots(self.levels.class_factors, self.root)).logabsdet @ self.levels.class_sizes
         count = sum(grouping.size for grouping in self.levels.groupings)
         return np.asarray(stacks.log_determinant(self.lower) - own - count * LOG_2PI / 2)
 
@@ -163,7 +163,7 @@ def effects_given_the_others(
     assert levels.largest is not None
     count = len(residual)
     shape = (count, *levels.factors.shape[:2])
-    roots = _level_roots(levels.factors, root)
+    roots = _level_roots(levels.class_factors, root)[:, levels.class_of]
     left_over = (levels.products @ np.hstack([-shared, residual]).T).T.reshape(shape)
     pull = np.matvec(roots, np.vecmat(left_over, levels.factors))
 

@@ -6,7 +6,6 @@ three parts, so η is a sum of three draws. Conjugate gradients solve for all th
 differ little, one factorisation preconditions them all.
 """
 
-
 import numpy as np
 from scipy.linalg import cho_solve
 

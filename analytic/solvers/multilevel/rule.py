@@ -16,7 +16,9 @@ _MOST_POINTS = 2**15
 _FEWEST_POINTS = 2**10
 _WORK = 2e10
 """The multiplications that an importance sample may take, unless it would then have too few points."""
+_PILOT = 64
 _PILOT_SHARE = 32
+"""A pilot sample doubles its points with each dimension, up to this fraction of the importance sample."""
 _NEAR_THE_PEAK = 1e-2
 """In log density. A rule needs only a rough centre."""
 
@@ -61,7 +63,8 @@ def prepared(regression: Regression) -> tuple[Space, Peak]:
 
 
 def proposal(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> sobol.Proposal:
-    return sobol.adapted(function, peak, powers, affordable_points(regression) // _PILOT_SHARE)
+    enough = _PILOT * 2 ** len(peak.point)
+    return sobol.adapted(function, peak, powers, min(enough, affordable_points(regression) // _PILOT_SHARE))
 
 
 def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> Rule:

@@ -33,9 +33,9 @@ class Peak(NamedTuple):
 
 
 def scanned(function: LogFunction, start: Array, reach: Array) -> Array:
-    """The best point along each axis in turn, twice over."""
+    """The best point along each axis in turn, twice over if there are several."""
     point = start.copy()
-    for axis in [*range(len(start))] * 2:
+    for axis in [*range(len(start))] * min(len(start), 2):
         offsets = _SCAN[np.abs(_SCAN) < reach[axis] / 2]
         line = np.tile(point, (len(offsets), 1))
         line[:, axis] = start[axis] + offsets
