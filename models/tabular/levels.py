@@ -58,7 +58,8 @@ def _require_categories(baselines: Mapping[str, object], categorical: list[Expre
 
 def _filled_levels(cells: pd.Series, levels: list[str], training: Training) -> list[str]:
     """Those that have rows."""
-    if training.extent is Extent.SAMPLE:
+    all_are_filled = training.counted.all() and not isinstance(cells.dtype, pd.CategoricalDtype)
+    if all_are_filled or training.extent is Extent.SAMPLE:
         return levels
     return [levels[k] for k in np.unique(categories.positions(cells[training.counted], levels))]
 

@@ -12,6 +12,9 @@ from ...regression import Regression
 _NEW_LEVELS = 0.25
 """The share of the lines that are at a new level, for each grouping."""
 
+_OWN_SPREAD = 5.0
+"""An effect's sd at given scales, over how far one sd of a scale moves it. Tabulated scales are known to 7%."""
+
 
 class Probes(NamedTuple):
     functions: Functions
@@ -81,4 +84,5 @@ def with_the_scales(points: Array, mean: Array, variance: Array, held_out: Array
     """
     first, second = np.triu_indices(points.shape[1])
     sums = points[:, first] + points[:, second]
-    return np.hstack([mean, sums]), np.hstack([variance, np.ones(sums.shape)]), np.pad(held_out, (0, len(first)))
+    spread = np.full(sums.shape, _OWN_SPREAD**2)
+    return np.hstack([mean, sums]), np.hstack([variance, spread]), np.pad(held_out, (0, len(first)))

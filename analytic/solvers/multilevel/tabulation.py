@@ -17,8 +17,8 @@ from .search import Peak
 from .space import Space
 
 _MOST_AXES = 3
-_DIGITS = 8
-"""Each node along an axis gains log₁₀(π / reach) of them."""
+_DIGITS = 4
+"""Beyond those of the number of rows, which multiplies G's error. A node more on each axis gains log₁₀(π / reach)."""
 _REACH = 7.0
 """In sds from the peak: a little further than a grid goes. Beyond it, eliminations are exact."""
 _WIDEST = 0.5
@@ -60,7 +60,8 @@ def tabulated(space: Space, peak: Peak) -> Space:
     if not (reach.min() > 0 and reach.max() < _WIDEST):
         return space
 
-    terms = math.ceil(_DIGITS / math.log10(math.pi / reach.max()))
+    digits = _DIGITS + math.log10(regression.data.count)
+    terms = math.ceil(digits / math.log10(math.pi / reach.max()))
     nodes = np.array(list(product(chebyshev.chebpts1(terms), repeat=len(names))))
     ratios = centre + reach * nodes
     ratios[:, is_sd] = np.exp(ratios[:, is_sd])
