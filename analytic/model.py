@@ -206,7 +206,8 @@ class Model:
         if NOISE_DF in self.scales:
             lines["noise"] = "noise_sd × Student's t with noise_df degrees of freedom"
         lines[INTERCEPT] = "flat" if self.intercept else "none"
-        return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
+        width = max(12, *map(len, lines))
+        return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
 
     def _in_words(self, block: Block) -> str:
         if not block.columns.any():

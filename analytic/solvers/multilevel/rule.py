@@ -16,7 +16,9 @@ _MOST_POINTS = 2**15
 _FEWEST_POINTS = 2**10
 _WORK = 2e10
 """The multiplications that an importance sample may take, unless it would then have too few points."""
+_PILOT = 64
 _PILOT_SHARE = 32
+"""A pilot sample doubles its points with each dimension, up to this fraction of the importance sample."""
 _NEAR_THE_PEAK = 1e-2
 """In log density. A rule needs only a rough centre."""
 
@@ -37,7 +39,7 @@ class Rule(NamedTuple):
 def affordable_points(regression: Regression) -> int:
     """A power of two."""
     levels = regression.levels
-    work = len(levels.within) ** 3 + levels.class_sums.size + 100 * levels.class_factors.size
+    work = levels.work if levels.table is None else (regression.size + 1) ** 3 + 1000 * (regression.size + 1) ** 2
     return int(np.clip(2 ** np.floor(np.log2(_WORK / work)), _FEWEST_POINTS, _MOST_POINTS))
 
 
@@ -61,7 +63,8 @@ def prepared(regression: Regression) -> tuple[Space, Peak]:
 
 
 def proposal(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> sobol.Proposal:
-    return sobol.adapted(function, peak, powers, affordable_points(regression) // _PILOT_SHARE)
+    enough = _PILOT * 2 ** len(peak.point)
+    return sobol.adapted(function, peak, powers, min(enough, affordable_points(regression) // _PILOT_SHARE))
 
 
 def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regression) -> Rule:
