@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := $(BIN)/python -m bayestwin.scripts.benchmarks
 
-.PHONY: demo test lint bench bench-accuracy bench-check bench-groups
+.PHONY: demo test lint bench bench-accuracy bench-check bench-groups bench-robust
 
 demo: $(VENV)/.dev
 	$(BIN)/bayestwin demo --out out/demo
@@ -31,6 +31,9 @@ bench-check: $(VENV)/.dev
 
 bench-groups: $(VENV)/.bench
 	$(BENCHMARKS) groups group_speed
+
+bench-robust: $(VENV)/.dev
+	$(BENCHMARKS) robust
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bayestwin needs Python 3.11 or later. Pass PYTHON=python3.11")'

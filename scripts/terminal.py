@@ -73,6 +73,8 @@ def show(result: Result) -> None:
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
     table(result.coefficients)
+    if result.discounted:
+        say(textwrap.fill(result.discounted.in_words, 110) + "\n")
     if result.held_out:
         say(textwrap.fill(result.held_out.in_words(result.prob), 110) + "\n")
     if result.check:
@@ -113,4 +115,6 @@ def show_json(result: Result) -> None:
         }
     elif result.model.accuracy_.approximate:
         note(f"Note: solved by {result.model.accuracy_}.")
+    if result.discounted:
+        content["discounted"] = result.discounted.rows["weight"].rename(str).to_dict()
     print_json(content | ({"test": result.held_out.figures()} if result.held_out else {}))

@@ -12,6 +12,7 @@ from ...analytic.interface import (
     Array,
     Dense,
     Draws,
+    Modes,
     Regression,
     blocks,
     density,
@@ -27,6 +28,8 @@ _STEP = 1e-4
 """In log(ν − 1), for a central difference."""
 _TOO_FEW = 0.1
 """A mode is missed if it holds less than this share of the draws that its estimated mass calls for."""
+_FAR = 10.0
+"""A draw's squared distance from its mode, in sds, is 1 or 2 for each coefficient. At this many it is elsewhere."""
 _LEAST_TAIL = 1e-15
 _SEED = 1
 
@@ -67,6 +70,14 @@ def normal_scores(z: Array, draws: Draws) -> Array:
     return np.asarray(ndtri(np.clip(stdtr(draws.scales[NOISE_DF][:, None], z), _LEAST_TAIL, 1 - _LEAST_TAIL)))
 
 
+def _modes_visited(dense: Dense, modes: Modes, residuals: Array, noise_sd: Array) -> Array:
+    """The nearest mode to each draw that is near any."""
+    distances = squared_distances(dense, modes, residuals)
+    nearest = distances.argmin(axis=0)
+    widening = np.maximum(noise_sd / dense.draws(modes.points).noise_sd[nearest], 1.0)
+    return np.asarray(nearest[distances.min(axis=0) / widening**2 < _FAR * dense.size])
+
+
 def doubts(regression: Regression, chains: Chains, has_reference: bool) -> list[str]:
     """Why a missed mode cannot be ruled out, if it cannot. The search is not the twin's, nor the sampler's."""
     if not fits_densely(regression.model):
@@ -84,8 +95,8 @@ def doubts(regression: Regression, chains: Chains, has_reference: bool) -> list[
         for part in blocks(len(draws.theta), len(dense.y)):
             own = draws.take(part)
             residuals = density.standard_residuals(regression, own, dense.rows) * own.noise_sd[:, None]
-            nearest = squared_distances(dense, modes, residuals).argmin(axis=0)
-            visits[chain] += np.bincount(nearest, minlength=len(modes.hits)) / len(draws.theta)
+            visited_modes = _modes_visited(dense, modes, residuals, own.noise_sd)
+            visits[chain] += np.bincount(visited_modes, minlength=len(modes.hits)) / len(draws.theta)
 
     notable = modes.shares >= NOTABLE
     missed = notable & (visits.mean(axis=0) < _TOO_FEW * modes.shares)

@@ -13,6 +13,7 @@ PAGES = {
     "accuracy": "accuracy.md",
     "groups": "groups.md",
     "group_speed": "groups.md",
+    "robust": "robust.md",
 }
 
 

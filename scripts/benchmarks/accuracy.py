@@ -5,14 +5,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.linear_model import BayesianRidge
+from sklearn.linear_model import ARDRegression, BayesianRidge, HuberRegressor, LassoCV
+from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ...analytic import AnalyticRegressor, coverage_score, log_density_score
+from ...models import MCMCRegressor
 from . import ground_truth
-from .problems import Data, diabetes
+from .parallel import each
+from .problems import Data, correlated, diabetes
 from .tables import Measured, machine
 
 _SIDES = {"analytic": False, "sampled": True}
@@ -138,11 +141,55 @@ def held_out(reference: Path) -> Measured:
     return Measured(rows)
 
 
+def _errors_with_outliers(share: float, seed: int) -> dict[str, float]:
+    """The root mean square distance of each fitted line from the true one, at new rows."""
+    rng = np.random.default_rng([seed, int(100 * share)])
+    X, new = rng.standard_normal((2, 200, 10))
+    weights = rng.standard_normal(10) / 2
+    is_gross = np.arange(len(X)) < share * len(X)
+    y = X @ weights + rng.standard_normal(len(X)) + is_gross * rng.normal(10.0, 10.0, len(X))
+    models = {
+        "Student-t noise": AnalyticRegressor(likelihood="student"),
+        "The default": AnalyticRegressor(),
+        "`HuberRegressor`": HuberRegressor(),
+        "`LassoCV`": LassoCV(),
+        "`ARDRegression`": ARDRegression(),
+    }
+    return {name: root_mean_squared_error(new @ weights, m.fit(X, y).predict(new)) for name, m in models.items()}
+
+
+def outliers() -> Measured:
+    rows = []
+    for share in (0.0, 0.05):
+        errors = pd.DataFrame(each(_errors_with_outliers, ((share, seed) for seed in range(50))))
+        cells = {str(name): f"{column.mean():.3f} ± {column.sem():.3f}" for name, column in errors.items()}
+        rows.append({"Outliers": f"{share:.0%}", **cells})
+    return Measured(rows)
+
+
+def _noise_interval(prior: str, seed: int) -> list[float]:
+    model = MCMCRegressor(prior, chains=2, draws=500, cores=1, random_state=seed, progress=False)
+    noise_sd = model.fit(*correlated(100, 500, seed)).posterior_.marginal("noise_sd")
+    return [noise_sd.median(), *noise_sd.interval()]
+
+
+def wide_noise() -> Measured:
+    rows = []
+    for prior in ("gaussian", "laplace"):
+        median, lower, upper = np.transpose(each(_noise_interval, ((prior, seed) for seed in range(20))))
+        row = {"Prior": prior.title(), "Median": f"{np.median(median):.2f}"}
+        row["95% interval"] = f"{np.median(lower):.2g} to {np.median(upper):.2g}"
+        rows.append(row | {"Covers 1": f"{np.sum((lower < 1) & (upper > 1))} of {len(median)}"})
+    return Measured(rows)
+
+
 TABLES = {
     "nist": nist,
     "posteriordb": posteriordb,
     "park-casella": park_casella,
     "coverage": coverage,
     "held-out": held_out,
+    "outliers": outliers,
+    "wide-noise": wide_noise,
 }
 NEED_REFERENCE = ("nist", "posteriordb", "park-casella", "held-out")

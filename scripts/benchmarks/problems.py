@@ -36,6 +36,14 @@ def correlated(rows: int, width: int, seed: int = 0) -> Data:
     return X, X[:, np.linspace(0, width - 1, 5).astype(int)].sum(axis=1) + rng.standard_normal(rows)
 
 
+def heavy_tailed(rows: int, width: int, seed: int = 0) -> Data:
+    """The same, with noise from Student's t with four degrees of freedom."""
+    X, y = correlated(rows, width, seed)
+    line = X[:, np.linspace(0, width - 1, 5).astype(int)].sum(axis=1)
+    weights = np.random.default_rng([seed, 1]).chisquare(4, rows) / 4
+    return X, line + (y - line) / np.sqrt(weights)
+
+
 PROBLEMS: dict[str, Callable[[], Data]] = {
     "diabetes, 442 × 10": diabetes,
     "BMI to degree 10": bmi_powers,

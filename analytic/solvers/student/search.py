@@ -73,7 +73,7 @@ class Modes(NamedTuple):
 
 
 def search(dense: Dense, rng: np.random.Generator, further: Array | None = None) -> Modes:
-    """``further`` holds sets of the rows' weights to start from as well."""
+    """``further`` holds sets of the rows' weights to start from as well. Then no mode is too light to be returned."""
     with one_thread(), np.errstate(all="ignore"):
         require_no_collapse(dense, dense.rows.y - np.median(dense.rows.y))
         starts = _starts(dense, rng)
@@ -86,6 +86,8 @@ def search(dense: Dense, rng: np.random.Generator, further: Array | None = None)
                 break
         for residuals in dense.residuals(modes.points.xi):
             require_no_collapse(dense, residuals)
+    if further is not None:
+        return modes
     return modes.take(modes.log_mass >= modes.log_mass[0] - _NEGLIGIBLE)
 
 

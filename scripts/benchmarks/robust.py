@@ -1,0 +1,116 @@
+"""Student-t noise: the twin's accuracy, the sampler's speed, coverage, and the check's error rates."""
+
+import time
+from collections import Counter
+from unittest import mock
+
+import numpy as np
+from scipy import stats
+
+from ...analytic import AnalyticRegressor, StudentT, coverage_score
+from ...analytic.interface import Array
+from ...models import MCMCRegressor, compat, pymc_model
+from . import rates, robust_faults
+from .parallel import each
+from .problems import diabetes, heavy_tailed
+from .rates import RUNS, Rate
+from .tables import Measured, figure, machine
+
+_TWIN = "bayestwin.analytic.solvers.student.twin"
+_FAR_FINER = {"_POWERS": (15, 15), "_SEED": 1}
+_PROBLEMS = {
+    "diabetes, 442 × 10": diabetes,
+    "5,000 × 50": lambda: heavy_tailed(5000, 50),
+    "100 × 50": lambda: heavy_tailed(100, 50),
+}
+_NEW_ROWS = 50
+_DATA_SETS = 60
+
+
+def _moments(model: AnalyticRegressor) -> Array:
+    return np.asarray(model.summary()[["mean", "sd"]].to_numpy().T)
+
+
+def twin() -> Measured:
+    rows = []
+    for name, problem in _PROBLEMS.items():
+        data = problem()
+        for df in (4.0, None):
+            model = AnalyticRegressor(likelihood=StudentT(df))
+            began = time.perf_counter()
+            found = _moments(model.fit(*data))
+            row = {"Problem": name, "df": "4" if df else "learned", "Seconds": figure(time.perf_counter() - began)}
+            row["Stated"] = f"{model.accuracy_.error:.1g}"
+            with mock.patch.multiple(_TWIN, **_FAR_FINER):
+                true = _moments(model.fit(*data))
+            rows.append(row | {"Measured": f"{np.nanmax(np.abs(found - true) / true[1]):.1g}"})
+    return Measured(rows, machine("numpy", "scipy"))
+
+
+def sampling() -> Measured:
+    rows = []
+    for name, problem in _PROBLEMS.items():
+        X, y = problem()
+        models = (MCMCRegressor(likelihood="student", random_state=seed, progress=False).fit(X, y) for seed in RUNS)
+        ours = Rate.of([rates.checked_run(model, X, y) for model in models])
+        standard = stats.zscore(X), stats.zscore(y)
+        stated = AnalyticRegressor(likelihood="student").partial_fit(*standard)
+        adaptations = [{}, compat.LOW_RANK]
+        peers = rates.under_nutpie(pymc_model(stated, *standard), stated, adaptations, RUNS, tune=400, draws=1000)
+        row = {"Problem": name, "nutpie, diagonal": str(peers[0]), "nutpie, low rank": str(peers[1])}
+        ratio = ours.per_second / max(peer.per_second for peer in peers)
+        rows.append(row | {"bayestwin": str(ours), "Ratio": figure(ratio)})
+    return Measured(rows, machine("pymc", "nutpie"))
+
+
+def _covered(rows: int, width: int, nonzero: int, noise: float, seed: int) -> float:
+    rng = np.random.default_rng([seed, rows, width, nonzero])
+    X = rng.standard_normal((rows + _NEW_ROWS, width))
+    weights = rng.standard_normal(nonzero) * np.sqrt(3 / nonzero)
+    y = X[:, :nonzero] @ weights + noise * rng.standard_t(4, len(X))
+    return coverage_score(AnalyticRegressor(likelihood="student").fit(X[:rows], y[:rows]), X[rows:], y[rows:])
+
+
+def coverage() -> Measured:
+    kinds = {
+        "Dense, 100 × 10": (100, 10, 10, 1.0),
+        "Sparse, 100 × 30": (100, 30, 3, 1.0),
+        "Wide, 25 × 40": (25, 40, 40, 1.0),
+        "Nearly noiseless, 50 × 5": (50, 5, 5, 1e-6),
+    }
+    shares = {name: each(_covered, ((*kind, seed) for seed in range(_DATA_SETS))) for name, kind in kinds.items()}
+    return Measured([{name: f"{np.mean(own):.1%} ± {stats.sem(own):.1%}" for name, own in shares.items()}])
+
+
+def _right_run(prior: str, df: float | None, rows: int, width: int, seed: int) -> str:
+    data = heavy_tailed(rows, width, seed)
+    model = MCMCRegressor(prior, likelihood=StudentT(df), random_state=seed, progress=False)
+    return model.fit(*data).check(*data).verdict
+
+
+def false_alarms() -> Measured:
+    cases = [("gaussian", 4.0, 100, 10), ("flat", None, 100, 10), ("laplace", 4.0, 100, 10), ("laplace", None, 400, 30)]
+    rows = []
+    for k, (prior, df, count, width) in enumerate(cases):
+        counts = Counter(each(_right_run, ((prior, df, count, width, 1000 * k + seed) for seed in range(50))))
+        row = {"Prior": prior.title(), "df": "4" if df else "learned", "Size": f"{count} × {width}"}
+        rows.append(row | {verdict.title(): str(counts[verdict]) for verdict in ("pass", "inconclusive", "fail")})
+    return Measured(rows)
+
+
+def _caught(name: str, prior: str, seed: int) -> bool:
+    return robust_faults.checked(robust_faults.FAULTS[name], prior, heavy_tailed(100, 10, seed), seed).verdict == "fail"
+
+
+def power() -> Measured:
+    rows = []
+    for name in robust_faults.FAULTS:
+        row = {"Fault": name}
+        for title, prior in (("With a twin (Gaussian)", "gaussian"), ("Without (Laplace)", "laplace")):
+            caught = each(_caught, ((name, prior, seed) for seed in range(10)))
+            row[title] = f"{sum(caught)} of {len(caught)}"
+        rows.append(row)
+    return Measured(rows)
+
+
+TABLES = {"twin": twin, "sampling": sampling, "coverage": coverage, "false-alarms": false_alarms, "power": power}
