@@ -99,6 +99,9 @@ def plot_ppc(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Fi
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     root = np.sqrt(rows.each_precision[kept])  # line + noise / root = (root × line + noise) / root
     replicates = estimator.posterior_.predictive(rows.X[kept]).scaled(root).rvs(_REPLICATES, rng) / root
+    if estimator.prior_.likelihood.needs_rows:  # One draw far out in a heavy tail would flatten the picture.
+        reach = np.ptp(rows.y)
+        replicates = replicates.clip(rows.y.min() - reach, rows.y.max() + reach)
     groups = {
         "posterior_predictive": inference_data.dataset({"y": replicates}, 1, row=kept),
         "observed_data": xr.Dataset({"y": ("row", rows.y[kept])}, {"row": kept}),

@@ -25,7 +25,7 @@ def test_fit_names_the_discounted_row_and_the_model_predicts_and_updates(mistype
 
     homes(20, seed=1).to_csv(more := tmp_path / "more.csv", index=False)
     assert len(run("predict", out / "model.nc", more).stdout.splitlines()) == 21
-    updated = json.loads(run("update", out / "model.nc", more, "--json").stdout)
+    updated = json.loads(run("update", out / "model.nc", more, "--out", out, "--json").stdout)
     assert updated["rows"] == 80
     assert updated["summary"]["area"]["lower"] < 0.01 < updated["summary"]["area"]["upper"]
 
