@@ -23,6 +23,11 @@ class Defaults:
     lkj_shape: float
     included_columns: float
     """A learned inclusion probability is Beta(1, columns / this), which expects about so many to be included."""
+    student_df: float
+    """What ``likelihood="student"`` stands for."""
+    df_shape: float
+    df_rate: float
+    """Of the Gamma prior of learned degrees of freedom, less 1."""
 
 
 @dataclass(frozen=True)

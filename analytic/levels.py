@@ -8,6 +8,7 @@ level at a time. Its level j has the columns Z_j = Q_j·R_j. With A = [Z of the 
 are all that is needed. Levels with the same R_j form a class, whose sums can be taken once and for all.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,12 +39,15 @@ class Levels:
     """B_j: a row for each level and term."""
     within: Array
     """W."""
+    class_of: Array
     class_factors: Array
     class_sizes: Array
     class_sums: Array | sparse.csc_array
     """For each class and each pair of terms a and b, a row that holds the flattened Σ B_j[a]ᵀ·B_j[b]."""
-    remembered: dict[bytes, tuple[Array, float, float]] = field(default_factory=dict)
+    remembered: dict[bytes, Array] = field(default_factory=dict)
     """Results of earlier eliminations, where those are dear."""
+    table: Callable[[Array], tuple[Array, Array]] | None = None
+    """For rows of the groups' scales: which of them it holds, and their results (solvers/multilevel/tabulation.py)."""
 
     @classmethod
     def of(cls, groupings: tuple[Grouping, ...], members: tuple[Membership, ...], data: Array) -> "Levels":
@@ -51,7 +55,8 @@ class Levels:
         if not groupings:
             none = np.zeros((0, 0, 0))
             sums = np.zeros((0, data.shape[1] ** 2))
-            return cls((), None, none, sparse.csr_array((0, data.shape[1])), data.T @ data, none, np.zeros(0), sums)
+            products = sparse.csr_array((0, data.shape[1]))
+            return cls((), None, none, products, data.T @ data, np.zeros(0, dtype=int), none, np.zeros(0), sums)
         largest = int(np.argmax([grouping.size for grouping in groupings]))
         count, width = len(groupings[largest].levels), len(groupings[largest].terms)
         level, values = members[largest]
@@ -71,11 +76,16 @@ class Levels:
         keys = np.hstack([np.round(mantissa, _SAME), exponent])
         _, first, class_of, sizes = np.unique(keys, axis=0, return_index=True, return_inverse=True, return_counts=True)
         sums = _class_sums(of_all, class_of, width)
-        return cls(groupings, largest, factors, of_all, within, factors[first], sizes, sums)
+        return cls(groupings, largest, factors, of_all, within, class_of, factors[first], sizes, sums)
 
     @property
     def others(self) -> list[Grouping]:
         return [grouping for k, grouping in enumerate(self.groupings) if k != self.largest]
+
+    @property
+    def work(self) -> int:
+        """Roughly the multiplications in one elimination."""
+        return int(len(self.within) ** 3 + self.class_sums.size + 100 * self.class_factors.size)
 
     @property
     def other_effects(self) -> int:
@@ -104,7 +114,8 @@ def _class_sums(products: sparse.csr_array, class_of: Array, width: int) -> Arra
             place = (left.row, left.col + size * own_class[left.row])
             apart = sparse.csr_array((left.data, place), (len(chosen), count * size))
             pairs += [(apart.T @ right).reshape((count, size * size)) for right in by_term]
-        parts.append(sparse.hstack(pairs, format="coo").reshape((count * width**2, size * size)))
+        joined = sparse.hstack(pairs, format="coo") if width > 1 else pairs[0]
+        parts.append(joined.reshape((count * width**2, size * size)).tocsr())
         if sum(sums.nnz for sums in parts) > _MOST_SUMS:
             raise ValueError(
                 f"The largest grouping has levels of {classes:,} different designs, and with {size - 1:,} other "

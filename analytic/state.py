@@ -29,6 +29,7 @@ from .solvers.multilevel.mode import mode as multilevel_mode
 from .solvers.multilevel.twin import MultilevelPosterior
 from .solvers.spectral.gaussian import GaussianPosterior
 from .solvers.spectral.loo import leave_one_out
+from .solvers.student.mode import peak as student_peak
 
 
 class State(ABC):
@@ -75,6 +76,12 @@ class State(ABC):
         """About so many draws of the posterior, the same each time."""
         return self.posterior.sample(count, np.random.default_rng(0))
 
+    def draws_of_theta_and_scales(self, count: int) -> Draws:
+        """``draws`` that may lack the group effects, of which there can be too many to hold."""
+        if isinstance(self.posterior, MultilevelPosterior):
+            return self.posterior.sample_without_effects(count, np.random.default_rng(0))
+        return self.draws(count)
+
     @cached_property
     def median_scales(self) -> dict[str, float]:
         model = self.regression.model
@@ -92,13 +99,20 @@ class State(ABC):
 
     def peak(self, scales: Mapping[str, float]) -> Draws:
         """The mode of θ and of any group effects, as a single draw."""
+        if self.stated.likelihood.needs_rows:
+            return student_peak(self.regression, scales, self._normal_peak, lambda: self.draws(1))
+        return self._normal_peak(self.regression, scales)
+
+    def _normal_peak(self, regression: Regression, scales: Mapping[str, float]) -> Draws:
         if not self.stated.multilevel:
-            return Draws(mode(self.regression, scales)[None], repeated(scales, 1))
-        theta, effects = multilevel_mode(self.regression, scales)
+            return Draws(mode(regression, scales)[None], repeated(scales, 1))
+        theta, effects = multilevel_mode(regression, scales)
         return Draws(theta, repeated(scales, 1), effects)
 
     @property
     def has_exact_loo(self) -> bool:
+        if self.stated.likelihood.needs_rows:
+            return False
         return self.has_twin and isinstance(self.stated.block.prior, Gaussian)
 
     def exact_loo(self, rows: Rows) -> LeaveOneOut:

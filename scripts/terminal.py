@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .result import Result
-from .text import coefficient_table, printable, subset_table
+from .text import printable, subset_table
 
 _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 _PIPE_WIDTH = 1000
@@ -72,10 +72,12 @@ def show(result: Result) -> None:
         say(textwrap.fill(text, 110, initial_indent="Note: ", subsequent_indent="  "))
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
-    table(coefficient_table(result.summary, result.prob))
+    table(result.coefficients)
     if (subsets := result.subsets) is not None:
         say("The most probable subsets", "bold")
         table(subset_table(subsets))
+    if result.discounted:
+        say(textwrap.fill(result.discounted.in_words, 110) + "\n")
     if result.held_out:
         say(textwrap.fill(result.held_out.in_words(result.prob), 110) + "\n")
     if result.check:
@@ -118,4 +120,6 @@ def show_json(result: Result) -> None:
         }
     elif result.model.accuracy_.approximate:
         note(f"Note: solved by {result.model.accuracy_}.")
+    if result.discounted:
+        content["discounted"] = result.discounted.rows["weight"].rename(str).to_dict()
     print_json(content | ({"test": result.held_out.figures()} if result.held_out else {}))

@@ -20,6 +20,8 @@ from .multilevel.twin import MultilevelPosterior
 from .scales.evidence import maximise
 from .sparse import spike_and_slab
 from .spectral import gaussian
+from .student.existence import require_supported
+from .student.twin import StudentPosterior
 
 
 class Twin(NamedTuple):
@@ -44,17 +46,20 @@ class Prepared(NamedTuple):
 
 
 def has_twin(model: Model) -> bool:
+    if model.likelihood.needs_rows:
+        return model.block.prior.name == "gaussian" and not model.multilevel
     return model.block.prior.name in (("gaussian",) if model.multilevel else TWINS) and not _past_its_limit(model)
 
 
 def _past_its_limit(model: Model) -> str | None:
     twin = TWINS.get(model.block.prior.name)
-    return twin.obstacle(model) if twin and not model.multilevel else None
+    return twin.obstacle(model) if twin and not (model.multilevel or model.likelihood.needs_rows) else None
 
 
 def _require_twin(model: Model, remedy: str) -> None:
     if not has_twin(model):
         beside = " beside group effects or smooths" if model.multilevel else ""
+        beside += " under Student-t noise" if model.likelihood.needs_rows else ""
         if limit := _past_its_limit(model):
             beside = f" {limit}"
         raise ValueError(f"The prior {model.block.prior.name!r} has no analytic twin{beside}. {remedy}")
@@ -63,6 +68,8 @@ def _require_twin(model: Model, remedy: str) -> None:
 def solve(regression: Regression) -> Solution:
     model = regression.model
     _require_twin(model, "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws.")
+    if model.likelihood.needs_rows:
+        return StudentPosterior(regression)
     if model.multilevel:
         return MultilevelPosterior(regression)
     return TWINS[model.block.prior.name].posterior(regression)
@@ -72,6 +79,9 @@ def prepare(data: Summary, model: Model) -> Prepared:
     """Settle ``"evidence"``, make sure that the posterior is proper, and warn of what is doubtful."""
     require_representable(data, model)
     regression = Regression.of(data, model)
+    if model.likelihood.needs_rows:  # Whatever makes the posterior improper under normal noise does so here too.
+        require_supported(regression)
+        return Prepared(regression, prepare(data, model.with_normal_noise()).notes)
     spectrum = regression.spectrum
     if EVIDENCE in model.scales.values():
         if model.sparse:

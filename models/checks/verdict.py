@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ...analytic.interface import NOISE_SD, Regression, Solution, one_thread
 from ..diagnostics import Diagnostics
 from ..inference_data import Chains
-from . import causes, draws, identities, rounding
+from . import causes, draws, identities, robust, rounding
 from .identities import modes
 from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, POSTERIOR, CheckReport, exact_row
 
@@ -45,7 +45,11 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
 
     with np.errstate(all="ignore"), one_thread():
         tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
-        tables += identities.compare(regression, chains, least_noise)
+        tested = regression, chains
+        if regression.model.likelihood.needs_rows:
+            tables += robust.df_identities(regression, chains)
+            tested = robust.for_the_identities(regression, chains)
+        tables += identities.compare(*tested, least_noise)
         if evidence.predicted:
             tables += draws.predictive(regression, reference, chains, evidence.predicted, least_noise)
     statistical = pd.concat(tables + evidence.statistical, ignore_index=True)
@@ -68,6 +72,8 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
         reasons = diagnostics.warnings + _doubts(shift, blurred or np.isinf(table["limit"]).any())
         if reference is None:
             reasons += modes.doubts(regression, chains)
+        if regression.model.likelihood.needs_rows:
+            reasons += robust.doubts(regression, chains, has_reference=reference is not None)
         verdict = INCONCLUSIVE if reasons else PASS
     skipped = list(evidence.skipped)
     if reference is None:

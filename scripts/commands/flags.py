@@ -1,6 +1,7 @@
 """From flags to estimators, saved models and output folders."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ _SCALE_PRIORS = {
         "Flat",
     )
 }
+_NAMED_SCALE = r"([^=]+)=([^,=(]+(?:\([^()=]*\)\s*)?)(?:,|$)"
+"""Such as 'g=2,' or 'sd(x|g)=LogNormal(1, 0.5)'."""
 
 
 def _value(text: str | None, flag: str) -> Any:
@@ -46,6 +49,29 @@ def _value(text: str | None, flag: str) -> Any:
         ) from None
 
 
+def group_scale(text: str | None) -> Any:
+    """One scale for all, or 'name=scale,…'."""
+    if text is None or "=" not in text:
+        return _value(text, "--group-scale")
+    if not re.fullmatch(f"(?:{_NAMED_SCALE})+", text):
+        raise ValueError(f"--group-scale cannot be {text!r}. Name each scale, as in 'g=HalfNormal(2),s(x)=evidence'.")
+    return {name.strip(): _value(scale.strip(), "--group-scale") for name, scale in re.findall(_NAMED_SCALE, text)}
+
+
+def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
+    """--se stands for precision weights of 1 / its square, with a noise sd of 1."""
+    if flags["se"] is None:
+        if flags["weight_kind"] and flags["weight"] is None:
+            raise ValueError("--weight-kind says what the weights mean, but there are none. Pass --weight COLUMN.")
+        return flags | {"weight_kind": flags["weight_kind"] or "counts"}
+    if flags["weight"] or flags["noise"] or flags["weight_kind"] == "counts":
+        raise ValueError(
+            "--se gives each row's whole noise, so it cannot go with --weight, --noise or --weight-kind counts. "
+            "For scatter beyond it, add a group term such as (1 | study)."
+        )
+    return flags | {"weight": flags["se"], "weight_kind": "precision", "noise": "1"}
+
+
 def _prior(flags: dict[str, Any], name: str) -> Any:
     mean = _value(flags["prior_mean"], "--prior-mean")
     scale = _value(flags["prior_scale"], "--prior-scale")
@@ -60,13 +86,28 @@ def _prior(flags: dict[str, Any], name: str) -> Any:
     return name
 
 
-def estimator(flags: dict[str, Any], prior: str, method: str) -> Any:
+def likelihoods(names: Sequence[str], df: str | None) -> dict[str, Any]:
+    """By name, what the estimators take."""
+    chosen: dict[str, Any] = {name: name for name in names}
+    if df is None:
+        return chosen
+    if "student" not in chosen:
+        raise ValueError("--df is for Student-t noise. Add --likelihood student, or remove it.")
+    try:
+        return chosen | {"student": analytic.StudentT(None if df == "learn" else float(df))}
+    except ValueError:
+        raise ValueError(f"--df cannot be {df!r}. Pass a finite number of at least 1, or 'learn'.") from None
+
+
+def estimator(flags: dict[str, Any], prior: str, likelihood: Any, method: str) -> Any:
     options = {
         "prior": _prior(flags, prior),
         "noise": _value(flags["noise"], "--noise"),
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
         "unpenalized": flags["unpenalized"],
+        "likelihood": likelihood,
+        "weight_kind": flags["weight_kind"],
     }
     if method == "analytic":
         return analytic.AnalyticRegressor(**options)

@@ -15,8 +15,8 @@ from ...posterior.distributions.scales import ScaleBatch
 from ...posterior.effects import Functions, WithEffects
 from ...posterior.joint import Solution
 from ...regression import Draws, Regression
-from . import existence, probing, rule, sobol, thinning
-from .conditional import Given, coefficients, conditionals, moments
+from . import existence, iterative, probing, rule, sobol, thinning
+from .conditional import Given, coefficients, conditionals, moments, theta_alone
 from .scales import ScalePosterior
 from .space import Space
 
@@ -31,6 +31,9 @@ _FOR_THE_SUMMARY = 10.0
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
 _PROBES = (40, 160)
+_MANY_OTHERS = 100
+_MANY_DRAWS = 32
+"""From these, where the eliminations are tabulated, it pays to set up conjugate gradients for the effects."""
 _CHEAP = 2_000_000
 """Up to this many nodes × effects, summing over them all is faster than choosing a few."""
 _STANDARD_ERRORS = 5.0
@@ -42,12 +45,13 @@ _DENSITY_AT_THE_LIMITS = 0.03
 
 class MultilevelPosterior(WithEffects, Solution):
     def __init__(self, regression: Regression) -> None:
-        super().__init__(regression)
-        self.space = Space(regression)
+        with one_thread():
+            self.space, peak = rule.prepared(regression)
+        super().__init__(self.space.regression)
         self.df = self.space.df
         powers = existence.powers(self.space)
         with one_thread():
-            self.rule = rule.integrate(self.space.log_density, rule.find_peak(self.space), powers, regression)
+            self.rule = rule.integrate(self.space.log_density, peak, powers, self.regression)
             logs = np.vstack([self.rule.log_mass, self.rule.log_mass + (self.rule.points * powers).T])
             self.kept = np.flatnonzero((logs - log_sum_exp(logs)[:, None]).max(axis=0) > math.log(_NEGLIGIBLE))
             self.points = self.rule.points[self.kept]
@@ -116,6 +120,8 @@ class MultilevelPosterior(WithEffects, Solution):
             with one_thread():
                 mean, variance = moments(self.regression, self.given, *functions)
                 variance = (variance + noise) * self.noise[:, None] ** 2
+                if self.regression.levels.table is not None:
+                    mean, variance, held_out = probing.with_the_scales(self._group_points, mean, variance, held_out)
                 few = thinning.thinned(self.mass, mean, variance, held_out, tolerance)
             if few is not None:
                 return few
@@ -123,16 +129,29 @@ class MultilevelPosterior(WithEffects, Solution):
                 break
         return every_node
 
+    @property
+    def _group_points(self) -> Array:
+        """At each node, all that the effects depend on beside θ, in its own sds."""
+        names = [name for grouping in self.regression.model.groupings for name in grouping.scale_names]
+        points = np.column_stack([self.noise, *(self.given.ratios[name] for name in names)])
+        deviations = points - self.mass @ points
+        varies = np.ptp(points, axis=0) > 0
+        return np.asarray(deviations[:, varies] / np.sqrt(self.mass @ deviations[:, varies] ** 2))
+
     @cached_property
     def _for_coefficients(self) -> thinning.Thinned:
         return self._thinned(partial(probing.coefficients, self.regression), _FOR_THE_SUMMARY)
 
     @cached_property
     def _for_effects(self) -> thinning.Thinned:
+        if self.regression.levels.table is not None:
+            return self._for_coefficients
         return self._thinned(partial(probing.effects, self.regression))
 
     @cached_property
     def _for_lines(self) -> thinning.Thinned:
+        if self.regression.levels.table is not None:
+            return self._for_coefficients
         return self._thinned(partial(probing.lines, self.regression))
 
     def _few(self, functions: Functions) -> thinning.Thinned:
@@ -155,7 +174,7 @@ class MultilevelPosterior(WithEffects, Solution):
     @cached_property
     def mean_effects(self) -> tuple[Array, ...]:
         nodes, mass = np.arange(len(self.mass)), self.mass
-        if len(nodes) * self.regression.model.effect_count > _CHEAP:
+        if len(nodes) * self.regression.model.effect_count > _CHEAP or self.regression.levels.table is not None:
             nodes, mass, _ = self._for_effects
         count = self.regression.size + self.regression.model.effect_count
         totals = [np.zeros((len(g.levels), len(g.terms))) for g in self.regression.model.groupings]
@@ -170,6 +189,15 @@ class MultilevelPosterior(WithEffects, Solution):
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         node = rng.choice(len(self.mass), count, p=self.mass)
         return draw(self.space, self.given.take(node), self.noise[node], rng)
+
+    def sample_without_effects(self, count: int, rng: np.random.Generator) -> Draws:
+        node = rng.choice(len(self.mass), count, p=self.mass)
+        given = self.given.take(node)
+        noise_sd = self.space.draw_noise(self.noise[node], rng)
+        errors = noise_sd[:, None] * rng.standard_normal((count, self.regression.size))
+        with one_thread():
+            theta = theta_alone(self.regression, given, errors)
+        return Draws(theta, self.space.scales(given.ratios, noise_sd))
 
     def scale_batch(self, name: str) -> ScaleBatch:
         return self.scale_posterior.marginal(name)
@@ -226,9 +254,20 @@ def draw(space: Space, given: Given, noise: Array, rng: np.random.Generator) -> 
     """σ and all the coefficients, at each set of scales. ``noise`` is what ``Space.evaluate`` gave there."""
     regression = space.regression
     noise_sd = space.draw_noise(noise, rng)
-    errors = noise_sd[:, None] * rng.standard_normal((given.size, regression.size + regression.model.effect_count))
-    with one_thread():
-        theta, effects = coefficients(regression, given, errors)
+    if regression.levels.table is None or regression.levels.other_effects < _MANY_OTHERS or given.size < _MANY_DRAWS:
+        count = regression.size + regression.model.effect_count
+        with one_thread():
+            theta, effects = coefficients(
+                regression, given, noise_sd[:, None] * rng.standard_normal((given.size, count))
+            )
+    else:
+        errors = noise_sd[:, None] * rng.standard_normal((given.size, regression.size))
+        xi = np.vstack([conditional.coordinates(errors[part]) for part, conditional in conditionals(regression, given)])
+        flat = len(regression.spectrum.flat_factor)
+        theta = regression.expand(xi[:, flat:], xi[:, :flat])
+        residual = np.column_stack([-xi, np.ones(len(xi))])
+        with one_thread():
+            effects = iterative.effects(regression.levels, given.ratios, residual, noise_sd, rng)
     return Draws(theta, space.scales(given.ratios, noise_sd), effects)
 
 

@@ -13,7 +13,7 @@ def doubts(regression: Regression, chains: Chains) -> list[str]:
     if may_have_two_modes(regression):
         return [
             "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
-            "adequate reference exists at this width. Pass relative_to_noise=True, or a known noise sd."
+            "adequate reference exists for this model. Pass relative_to_noise=True, or a known noise sd."
         ]
     if regression.model.sparse and (cause := _under_a_sparse_prior(regression, chains)):
         return [f"A sparse prior can give the posterior several modes, and one may have been missed: {cause}."]

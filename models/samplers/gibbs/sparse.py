@@ -1,6 +1,6 @@
 """What the kernels for the sparse priors share. The notation is in __init__.py.
 
-They visit one weight at a time, so they hold the data as the normal equations: G = V·D⁻¹·Vᵀ and c = V·D⁻¹·b.
+They visit one weight at a time, so they hold the data as the normal equations: G = Q·D⁻¹·Qᵀ and c = Q·D⁻¹·b.
 """
 
 import math
