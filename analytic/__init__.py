@@ -9,6 +9,7 @@ from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_al
 from .priors.base import WeightPrior
 from .priors.flat import Flat
 from .priors.gaussian import Gaussian
+from .priors.horseshoe import Horseshoe
 from .priors.laplace import Laplace
 from .priors.scales import Exponential, HalfCauchy, HalfNormal, HalfStudentT, InverseGamma, Jeffreys, LogNormal
 from .priors.spike_and_slab import SpikeAndSlab
@@ -22,6 +23,7 @@ __all__ = [
     "HalfCauchy",
     "HalfNormal",
     "HalfStudentT",
+    "Horseshoe",
     "ImproperPosteriorError",
     "InverseGamma",
     "Jeffreys",

@@ -23,6 +23,9 @@ class Defaults:
     lkj_shape: float
     included_columns: float
     """A learned inclusion probability is Beta(1, columns / this), which expects about so many to be included."""
+    large_weights: float
+    """The horseshoe's global scale has its median where about so many weights are expected to be large."""
+    global_log_sd: float
     student_df: float
     """What ``likelihood="student"`` stands for."""
     df_shape: float

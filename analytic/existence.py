@@ -15,6 +15,7 @@ import numpy as np
 from .errors import ImproperPosteriorError, samples
 from .model import NOISE_SD, PRIOR_SCALE, Scale
 from .priors.scales import ScalePrior
+from .priors.sparse import SparsePrior
 from .regression import Regression
 from .spectrum import Spectrum
 
@@ -91,6 +92,17 @@ def _likelihood_slope(spectrum: Spectrum, ray: LogScales) -> float:
 
 def finite_moments(regression: Regression) -> dict[str, int]:
     """How many of the first two moments exist, for each kind of quantity in ``SIZES``, and for every other scale."""
+    model = regression.model
+    orders = _finite_moments(regression)
+    prior = model.block.prior
+    if isinstance(prior, SparsePrior) and prior.saturates and PRIOR_SCALE in model.hyperpriors:
+        decay = model.hyperpriors[PRIOR_SCALE].decay[1]
+        orders[PRIOR_SCALE] = min(orders[PRIOR_SCALE], int(decay > 1) + int(decay > 2))
+    return orders
+
+
+def _finite_moments(regression: Regression) -> dict[str, int]:
+    """Under a prior with light tails."""
     model = regression.model
     if model.multilevel:  # Such a model is refused unless all exist, but for those of the weights' own scale.
         orders = dict.fromkeys([*SIZES, *model.scales], 2)

@@ -19,7 +19,7 @@ from .arrays import Array, Scales
 from .errors import listed
 from .likelihoods.base import NOISE_DF, Likelihood
 from .likelihoods.normal import Normal
-from .priors.base import WeightPrior
+from .priors.base import PRIORS, WeightPrior
 from .priors.groups import LKJ
 from .priors.scales import ScalePrior
 from .priors.sparse import SparsePrior
@@ -239,4 +239,5 @@ class Model:
             scale += " × noise_sd"
         if block.standardised:
             scale += " / the column's " + ("sd" if self.intercept else "root mean square")
-        return f"{type(block.prior).__name__}(mean = {mean}, scale = {scale}{block.prior.details})"
+        family = PRIORS.kinds.get(block.prior.name, type(block.prior))
+        return f"{family.__name__}(mean = {mean}, scale = {scale}{block.prior.details})"

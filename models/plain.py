@@ -59,7 +59,7 @@ def _shrunk(name: str, shrinkage: Shrinkage, noise_sd: Any, **options: Any) -> A
         root = scale[:, None] * np.linalg.cholesky(shrinkage.covariance)
         return pm.MvNormal(name, mu=shrinkage.mean, chol=root, **options)
     prior = families.form("prior", shrinkage.name)
-    return prior(shrinkage.family, name, shrinkage.mean, scale, **shrinkage.further, **options)
+    return prior(shrinkage.family, name, shrinkage.mean, scale, **shrinkage.further_at(noise_sd), **options)
 
 
 def _assembled(statement: Statement, noise_sd: Any) -> Any:
@@ -145,5 +145,6 @@ def latents(statement: Statement, free: Mapping[str, Array]) -> families.Latents
         return families.Latents({}, np.zeros(len(free["weights"])))
     scale = np.outer(free["prior_scale"] * (free["noise_sd"] if shrinkage.relative else 1.0), shrinkage.factor)
     shrunk = free.get("penalized", free["weights"])
-    result: families.Latents = families.LATENTS[shrinkage.name](shrinkage.family, shrunk, scale, **shrinkage.further)
+    further = shrinkage.further_at(free["noise_sd"][:, None])
+    result: families.Latents = families.LATENTS[shrinkage.name](shrinkage.family, shrunk, scale, **further)
     return result

@@ -34,6 +34,8 @@ _DEFAULTS = Defaults(
     group_log_sd=2.0,
     lkj_shape=2.0,
     included_columns=1.0,
+    large_weights=5.0,
+    global_log_sd=1.0,
     student_df=4.0,
     df_shape=2.0,
     df_rate=0.1,
@@ -57,7 +59,10 @@ class Shrinkage:
     products: Array | None = None
     """Where the prior lies on products less their lower terms, column j makes the j-th of those from the data's."""
     further: Mapping[str, Any] = field(default_factory=dict)
-    """Whatever else the family's PyMC form takes."""
+    """Whatever else the family's PyMC form takes. A slab is in noise sds."""
+
+    def further_at(self, noise_sd: Any) -> dict[str, Any]:
+        return {name: noise_sd * value if name == "slab" else value for name, value in self.further.items()}
 
     @property
     def even_products(self) -> Array:
@@ -227,7 +232,14 @@ def _shrinkage(
         scale = LogNormal(defaults.signal_to_noise * noise / explained, defaults.scale_log_sd)
         if name == "spike-and-slab":  # There, each included column is.
             scale = LogNormal(scale.median * len(factor) ** 0.5, defaults.scale_log_sd)
-    further = {}
+        if name == "horseshoe":  # There, a few weights are expected to be large (Piironen and Vehtari, 2017).
+            width = len(factor)
+            large = min(defaults.large_weights, width / 2)
+            standard_error = noise * width**0.5 / explained / np.sqrt(rows.each_count.sum())
+            scale = LogNormal(large / (width - large) * standard_error, defaults.global_log_sd)
+    further: dict[str, Any] = {}
+    if name == "horseshoe" and family.slab is not None:
+        further["slab"] = family.slab * factor * _mean_row(rows)
     if name == "spike-and-slab":
         further["beta"] = len(factor) / defaults.included_columns
     if relative:

@@ -10,6 +10,7 @@ from ..arrays import Array, Seed, dense, generator, sum_of_squares
 from ..errors import listed
 from ..existence import SEEN, UNSEEN, finite_moments
 from ..model import NOISE_SD
+from ..priors.sparse import SparsePrior
 from ..regression import Draws, Regression
 from .accuracy import Accuracy
 from .distributions.frozen import Distribution, Pieces, ScaleDistribution
@@ -132,6 +133,15 @@ class Posterior(ABC):
 
     def order(self, rows: Array, noise: bool) -> Array:
         """How many of the first two moments each linear function has."""
+        orders = self._order_by_the_scales(rows, noise)
+        model = self.regression.model
+        if isinstance(prior := model.block.prior, SparsePrior) and not prior.has_moments:
+            is_constant = self.regression.data.spread(centred=model.intercept)[:-1] == 0
+            keep_their_prior = (is_constant & model.block.columns)[model.penalised]
+            orders[self.regression.project(rows).penalised[:, keep_their_prior].any(axis=1)] = 0
+        return orders
+
+    def _order_by_the_scales(self, rows: Array, noise: bool) -> Array:
         if min(self.moments.values()) == 2:
             return np.full(len(rows), 2)
         _, penalised, flat = self.regression.project(rows)

@@ -2,4 +2,4 @@
 
 # isort: off
 # Importing a family registers it, and messages list the families in this order.
-from . import gaussian, laplace, flat, spike_and_slab  # noqa: F401
+from . import gaussian, laplace, flat, horseshoe, spike_and_slab  # noqa: F401

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,10 +30,22 @@ class SparsePrior(WeightPrior):
         if self.mean != 0.0:
             raise ValueError(f"The {self.name} prior shrinks toward 0, and takes no mean. Subtract X·mean from y.")
         if self.scale == EVIDENCE:
-            raise ValueError(f"The {self.name} prior's scale cannot be 'evidence'. Pass a number, a scale prior or None.")
+            raise ValueError(
+                f"The {self.name} prior's scale cannot be 'evidence'. Pass a number, a scale prior or None."
+            )
+
+    @property
+    @abstractmethod
+    def saturates(self) -> bool:
+        """Whether the likelihood stays above 0 as the scale grows, so that the scale's tail is its prior's."""
+
+    @property
+    @abstractmethod
+    def has_moments(self) -> bool:
+        """Whether x has a mean and a variance."""
 
     @abstractmethod
-    def settled(self, defaults: Defaults, width: int, noise_unit: float) -> Self:
+    def settled(self, defaults: Defaults, width: int, noise_unit: float) -> "SparsePrior":
         """With its own defaults filled in. ``noise_unit`` is a mean row's noise sd in the prior's units, over σ."""
 
     @abstractmethod

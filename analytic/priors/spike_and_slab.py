@@ -36,6 +36,8 @@ class SpikeAndSlab(SparsePrior):
 
     name = "spike-and-slab"
     standard_sd = 1.0
+    saturates = True
+    has_moments = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

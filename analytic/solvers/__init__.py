@@ -18,7 +18,7 @@ from .multilevel import evidence as multilevel_evidence
 from .multilevel.existence import cautions, require_moments
 from .multilevel.twin import MultilevelPosterior
 from .scales.evidence import maximise
-from .sparse import spike_and_slab
+from .sparse import horseshoe, spike_and_slab
 from .spectral import gaussian
 from .student.existence import require_supported
 from .student.twin import StudentPosterior
@@ -35,6 +35,7 @@ class Twin(NamedTuple):
 TWINS = {
     "gaussian": Twin(gaussian.GaussianPosterior, gaussian.evidence_function),
     "laplace": Twin(corrected.solve, approximate.evidence_function),
+    "horseshoe": Twin(horseshoe.HorseshoePosterior, None, horseshoe.obstacle),
     "spike-and-slab": Twin(spike_and_slab.EnumeratedPosterior, None, spike_and_slab.obstacle),
 }
 """By the prior's name. A prior that is not here can still be sampled and checked."""

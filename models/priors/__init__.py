@@ -1,3 +1,3 @@
 """The priors in PyMC's own distributions, a file for each family. Importing a family registers it."""
 
-from . import gaussian, laplace, spike_and_slab  # noqa: F401
+from . import gaussian, horseshoe, laplace, spike_and_slab  # noqa: F401

@@ -10,10 +10,12 @@ from collections.abc import Callable, Mapping
 from ...arrays import Array
 from ...model import NOISE_SD
 from ...priors.base import WeightPrior
+from ...priors.horseshoe import Horseshoe
 from ...priors.spike_and_slab import SpikeAndSlab
 from ...regression import Regression
 from ...spectrum import Spectrum
 from .lasso import lasso
+from .pruned import pruned_ridge
 from .reweighted import reweighted_ridge
 from .ridge import ridge
 from .stepwise import best_subset
@@ -26,6 +28,8 @@ def penalised_mode(spectrum: Spectrum, prior: WeightPrior, noise_sd: float, scal
     """u at the peak."""
     if prior.name in EXACT:
         return EXACT[prior.name](spectrum, noise_sd, scale)
+    if isinstance(prior, Horseshoe):
+        return pruned_ridge(spectrum, prior, noise_sd, scale)
     if isinstance(prior, SpikeAndSlab):
         return best_subset(spectrum, prior, noise_sd, scale)
     return reweighted_ridge(spectrum, prior, noise_sd, scale)

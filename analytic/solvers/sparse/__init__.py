@@ -1,5 +1,7 @@
 """The twins of the sparse priors.
 
-Spike-and-slab   spike_and_slab.py sums over every subset (enumeration.py), at each node of a lattice of scales
-Both             drawn.py reads quantiles from independent draws; noise.py has the part of the likelihood that is σ's
+Horseshoe        horseshoe.py weighs particles, whose local variances sequential.py draws one after another
+Spike-and-slab   spike_and_slab.py sums over every subset (enumeration.py), at each node of a lattice.py of scales;
+                 drawn.py reads its quantiles from independent draws, and noise.py has σ's part of the likelihood
+Both             search.py looks for a few columns that explain y, for chains to start from and the check to compare
 """

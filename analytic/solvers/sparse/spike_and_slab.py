@@ -82,7 +82,7 @@ class EnumeratedPosterior(DrawnSolution):
     # The lattice of scales
 
     def _axes_and_seeds(self) -> tuple[list[Axis], list[dict[str, float]]]:
-        """The lattice is fitted to a good subset's scales. It also starts from every mode of none and of all columns."""
+        """The lattice is fitted to a good subset's scales. It also starts from the modes of no column and of all."""
         regression = self.regression
         names = free_scales(regression.model)
         if not names:

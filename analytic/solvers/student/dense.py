@@ -142,7 +142,7 @@ class Dense:
         x = xi[:, self.penalised] / scale
         total = -np.log(scale).sum(axis=1)
         for block in self.model.blocks:
-            total += block.prior.log_density(x[:, self.model.places(block)]).sum(axis=1)
+            total += block.prior_at(scales).log_density(x[:, self.model.places(block)]).sum(axis=1)
         for grouping, index in zip(self.model.groupings, self._effects, strict=True):
             total += groups.log_density(grouping, xi[:, index], scales).sum(axis=1)
         return np.asarray(total)

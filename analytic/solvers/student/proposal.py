@@ -15,6 +15,7 @@ from scipy.linalg import block_diag, solve_triangular
 from ...arrays import EPSILON, TINY, Array, log_sum_exp, sum_of_squares
 from ...likelihoods.base import NOISE_DF
 from ...model import NOISE_SD
+from ..weighted import efficiency, flattened
 from .dense import Dense, Points
 from .search import Modes
 
@@ -34,8 +35,6 @@ _GOOD = 0.75
 """Adapting ends once this share of the points is effective."""
 _DOUBT = 20.0
 """In adapting, the old values count for at least so many effective points."""
-_LEAST_EFFECTIVE = 0.05
-"""The share of points that ``flattened`` leaves effective."""
 
 
 class _Whitening:
@@ -197,19 +196,3 @@ class Proposal:
                 xi[own], logs[own] = part.whitening.points(part.centre + standard @ part.root.T)
         points = Points(xi, logs)
         return Weighed(points, self.log_weight(points))
-
-
-def efficiency(log_weight: Array) -> float:
-    """Kish's effective number of points, as a share of them all."""
-    weight = np.exp(log_weight - log_weight.max())
-    return float(weight.mean() ** 2 / (weight**2).mean())
-
-
-def flattened(log_weight: Array) -> Array:
-    """Masses, from weights whose largest are cut down until enough are effective. That trades noise for bias."""
-    ascending = np.sort(log_weight)
-    cut = 1
-    while efficiency(np.minimum(log_weight, ascending[-cut])) < _LEAST_EFFECTIVE and 2 * cut < len(ascending):
-        cut *= 2
-    weight = np.exp(np.minimum(log_weight - ascending[-cut], 0.0))
-    return np.asarray(weight / weight.sum())

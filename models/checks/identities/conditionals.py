@@ -17,6 +17,7 @@ from scipy.special import ndtr, ndtri
 
 from ....analytic import WeightPrior
 from ....analytic.interface import (
+    NOISE_DF,
     NOISE_SD,
     PRIOR_SCALE,
     Array,
@@ -82,7 +83,7 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
     model, draws = regression.model, chains.draws
     rest = replace(regression, model=replace(model, blocks=(replace(model.block, prior=_Absent()), *model.blocks[1:])))
     rng = np.random.default_rng(0)
-    design = model.unit.per_unit(regression.compact.rows[:, regression.penalised])[:, model.places(model.block)]
+    design = _in_units(regression, regression.compact.rows)
     site = _site(rest, design, draws)
     uniforms = rng.uniform(size=site.x.shape)
     given = _given(regression, draws, site, uniforms)
@@ -99,7 +100,7 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
         level = np.where(site.x == 0, uniforms * given.on_spike, 1 - uniforms * (1 - given.on_spike))
         excess = _normal_scores(level).mean(axis=1, keepdims=True)
         tables.append(zero_mean(IDENTITIES, ["columns included"], "number", excess, None, chains))
-    if len(names) > 1:
+    if len(names) > 1 and not model.likelihood.needs_rows:
         tables += _along_directions(regression, design, site, chains, rng)
 
     # The stand-in keeps each weight's factor of 1/t, whose score is −1.
@@ -112,13 +113,37 @@ def _normal_scores(levels: Array) -> Array:
     return np.asarray(np.clip(ndtri(np.clip(levels, 0.0, 1.0)), -FARTHEST, FARTHEST))
 
 
+def _in_units(regression: Regression, by_theta: Array) -> Array:
+    """From rows of the design, or gradients, to those of the sparse weights in the prior's units."""
+    model = regression.model
+    return np.asarray(model.unit.per_unit(by_theta[:, regression.penalised])[:, model.places(model.block)])
+
+
 def _site(rest: Regression, design: Array, draws: Draws) -> _Site:
     model = rest.model
-    places = model.places(model.block)
+    if model.likelihood.needs_rows:
+        slope, information = _given_fresh_row_weights(rest, draws)
+    else:
+        slope, information = _in_units(rest, density.gradient(rest, draws).theta), sum_of_squares(design.T)
     scale = model.block.absolute_scale(draws.scales)[:, None]
-    slope = model.unit.per_unit(density.gradient(rest, draws).theta[:, rest.penalised])[:, places] * scale
-    s = sum_of_squares(design.T) * (scale / draws.noise_sd[:, None]) ** 2
-    return _Site(rest.units(draws.theta)[:, places] / scale, slope, s)
+    x = rest.units(draws.theta)[:, model.places(model.block)] / scale
+    return _Site(x, slope * scale, information * (scale / draws.noise_sd[:, None]) ** 2)
+
+
+def _given_fresh_row_weights(regression: Regression, draws: Draws) -> tuple[Array, Array]:
+    """Student-t noise is Gaussian given those. Return the log likelihood's slope, and σ² times its curvature."""
+    rng = np.random.default_rng(1)
+    rows = regression.kept_rows
+    design = _in_units(regression, regression.rows(rows.X)) * np.sqrt(rows.each_precision)[:, None]
+    slope, information = np.empty((2, len(draws.theta), design.shape[1]))
+    for part in blocks(len(draws.theta), len(rows.y)):
+        own = draws.take(part)
+        z = density.standard_residuals(regression, own, rows)
+        df = own.scales[NOISE_DF][:, None]
+        weights = rng.gamma(rows.each_count * (df + 1) / 2, 2 / (df + z**2))
+        slope[part] = (weights * z) @ design / own.noise_sd[:, None]
+        information[part] = weights @ design**2
+    return slope, information
 
 
 def _given(regression: Regression, draws: Draws, site: _Site, uniforms: Array) -> _Given:

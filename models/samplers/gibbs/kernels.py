@@ -17,6 +17,7 @@ KERNELS = {
     ("gaussian", "normal"): ".gaussian",
     ("flat", "normal"): ".gaussian",
     ("laplace", "normal"): ".laplace",
+    ("horseshoe", "normal"): ".horseshoe",
     ("spike-and-slab", "normal"): ".spike_and_slab",
 }
 """From the registered names of a prior and a likelihood to the module of their kernel."""
