@@ -4,6 +4,7 @@ The chain moves on the subset and the scales, with all weights integrated out. A
 
     1. σ, ρ  given the subset                            collapsed.py
     2. λ_j   given the others and the scales, for each j
+    3. swaps of an included column for one that is not, by Metropolis
 
 and the weights are drawn only to be recorded. Step 2 keeps the included weights' mean and covariance up to date, so a
 column costs the square of the subset's size, however many rows and columns there are.
@@ -23,7 +24,7 @@ from .weights import Marginal
 
 _SCHEDULE = collapsed.Schedule(proposals=2, jump_share=0.15)
 _SWEEPS_PER_DRAW = 4
-"""Correlated columns take each other's places only by way of a subset that has both, or neither."""
+"""Correlated columns take each other's places by a swap, or by way of a subset that has both or neither."""
 
 
 class Fit(NamedTuple):
@@ -61,13 +62,9 @@ def _marginalise(log_ratio: float, given: tuple[Equations, Array]) -> Marginal:
 def draw_subset(
     equations: Equations, log_odds: Array, local: Array, scales: LogScales, rng: np.random.Generator
 ) -> Array:
-    """``log_odds`` is the prior's for a column, by how many others are included.
-
-    If its weight would have mean m and variance σ²s once included, the Bayes factor for it is √(s/ρ²)·exp(m²/2σ²s).
-    """
+    """``log_odds`` is the prior's for a column, by how many others are included."""
     width = len(local)
     slab_precision = math.exp(-2 * scales.ratio)
-    noise_precision = math.exp(-2 * scales.noise)
     fit = Fit(np.empty(width, np.int64), np.empty(width), np.empty((width, width)), np.empty(width))
     size = 0
     for j in range(width):
@@ -82,12 +79,40 @@ def draw_subset(
             size -= 1
             _remove(fit, size, j)
         mean, variance = _if_added(equations, fit, size, j, slab_precision)
-        log_bayes_factor = (math.log(variance * slab_precision) + noise_precision * mean**2 / variance) / 2
+        log_bayes_factor = _log_bayes_factor(mean, variance, scales)
         if rng.random() * (1 + math.exp(-log_odds[size] - log_bayes_factor)) < 1:
             _add(fit, size, j, mean, variance)
             size += 1
             drawn[j] = 1.0
+    for _ in range(min(size, width - size)):
+        _swap(equations, fit, size, drawn, scales, rng)
     return drawn
+
+
+@compiled
+def _log_bayes_factor(mean: float, variance: float, scales: LogScales) -> float:
+    """For a column whose weight would have mean m and variance σ²s once included, it is √(s/ρ²)·exp(m²/2σ²s)."""
+    return (math.log(variance) + math.exp(-2 * scales.noise) * mean**2 / variance) / 2 - scales.ratio
+
+
+@compiled
+def _swap(equations: Equations, fit: Fit, size: int, local: Array, scales: LogScales, rng: np.random.Generator) -> None:
+    """Where the signal is strong, a subset with both of two rival columns is too improbable to pass through."""
+    leaving = fit.columns[int(rng.random() * size)]
+    entering = int(rng.random() * len(local))
+    if local[entering]:
+        return
+    slab_precision = math.exp(-2 * scales.ratio)
+    _remove(fit, size - 1, leaving)
+    mean, variance = _if_added(equations, fit, size - 1, leaving, slab_precision)
+    level = _log_bayes_factor(mean, variance, scales) - rng.standard_exponential()
+    mean, variance = _if_added(equations, fit, size - 1, entering, slab_precision)
+    if _log_bayes_factor(mean, variance, scales) < level:
+        entering = leaving
+        mean, variance = _if_added(equations, fit, size - 1, leaving, slab_precision)
+    _add(fit, size - 1, entering, mean, variance)
+    local[leaving] = 0.0
+    local[entering] = 1.0
 
 
 @compiled
