@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := $(BIN)/python -m bayestwin.scripts.benchmarks
 
-.PHONY: demo test lint bench bench-accuracy bench-check bench-groups bench-robust
+.PHONY: demo test lint bench bench-accuracy bench-check bench-groups bench-robust bench-sparse
 
 demo: $(VENV)/.dev
 	$(BIN)/bayestwin demo --out out/demo
@@ -34,6 +34,9 @@ bench-groups: $(VENV)/.bench
 
 bench-robust: $(VENV)/.dev
 	$(BENCHMARKS) robust
+
+bench-sparse: $(VENV)/.dev
+	$(BENCHMARKS) sparse
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bayestwin needs Python 3.11 or later. Pass PYTHON=python3.11")'

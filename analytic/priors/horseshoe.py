@@ -66,9 +66,7 @@ class Horseshoe(SparsePrior):
         if isinstance(self.scale, tuple | dict):
             raise ValueError("A slab cannot go with a scale for each column. Rescale the columns, and pass one scale.")
         if isinstance(self.scale, ScalePrior) and self.scale.decay[1] <= 0:
-            raise ValueError(
-                "Beside a slab, the data cannot bound the scale. Give it a proper prior: LogNormal, say."
-            )
+            raise ValueError("Beside a slab, the data cannot bound the scale. Give it a proper prior: LogNormal, say.")
 
     @property
     def saturates(self) -> bool:

@@ -13,6 +13,7 @@ PAGES = {
     "accuracy": "accuracy.md",
     "groups": "groups.md",
     "group_speed": "groups.md",
+    "sparse": "sparse.md",
     "robust": "robust.md",
 }
 

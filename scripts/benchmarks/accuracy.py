@@ -1,5 +1,6 @@
 """Accuracy against outside ground truth, coverage in simulation, and held-out scores."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -141,29 +142,37 @@ def held_out(reference: Path) -> Measured:
     return Measured(rows)
 
 
-def _errors_with_outliers(share: float, seed: int) -> dict[str, float]:
+def _errors(width: int, nonzero: int, outliers: float, seed: int) -> dict[str, float]:
     """The root mean square distance of each fitted line from the true one, at new rows."""
-    rng = np.random.default_rng([seed, int(100 * share)])
-    X, new = rng.standard_normal((2, 200, 10))
-    weights = rng.standard_normal(10) / 2
-    is_gross = np.arange(len(X)) < share * len(X)
+    rng = np.random.default_rng([seed, width, nonzero])
+    X, new = rng.standard_normal((2, 100, width))
+    weights = np.append(rng.standard_normal(nonzero) * np.sqrt(4 / nonzero), np.zeros(width - nonzero))
+    is_gross = np.arange(len(X)) < outliers * len(X)
     y = X @ weights + rng.standard_normal(len(X)) + is_gross * rng.normal(10.0, 10.0, len(X))
+    sampled = partial(MCMCRegressor, chains=1, draws=500, cores=1, random_state=seed, progress=False)
     models = {
-        "Student-t noise": AnalyticRegressor(likelihood="student"),
-        "The default": AnalyticRegressor(),
-        "`HuberRegressor`": HuberRegressor(),
+        "Gaussian": AnalyticRegressor(),
+        "Horseshoe": sampled("horseshoe"),
+        "Spike-and-slab": sampled("spike-and-slab"),
+        "Student-t noise": sampled(likelihood="student"),
         "`LassoCV`": LassoCV(),
         "`ARDRegression`": ARDRegression(),
+        "`HuberRegressor`": HuberRegressor(max_iter=1000),
     }
     return {name: root_mean_squared_error(new @ weights, m.fit(X, y).predict(new)) for name, m in models.items()}
 
 
-def outliers() -> Measured:
+def choosing() -> Measured:
+    kinds = {
+        "All of 10 weights matter": (10, 10, 0.0),
+        "The same, with 5% outliers": (10, 10, 0.05),
+        "All of 60 matter": (60, 60, 0.0),
+        "4 of 60 matter": (60, 4, 0.0),
+    }
     rows = []
-    for share in (0.0, 0.05):
-        errors = pd.DataFrame(each(_errors_with_outliers, ((share, seed) for seed in range(50))))
-        cells = {str(name): f"{column.mean():.3f} ± {column.sem():.3f}" for name, column in errors.items()}
-        rows.append({"Outliers": f"{share:.0%}", **cells})
+    for title, kind in kinds.items():
+        errors = pd.DataFrame(each(_errors, ((*kind, seed) for seed in range(30))))
+        rows.append({"Truth": title} | {str(name): f"{error:.2f}" for name, error in errors.mean().items()})
     return Measured(rows)
 
 
@@ -175,9 +184,9 @@ def _noise_interval(prior: str, seed: int) -> list[float]:
 
 def wide_noise() -> Measured:
     rows = []
-    for prior in ("gaussian", "laplace"):
+    for prior in ("gaussian", "laplace", "horseshoe", "spike-and-slab"):
         median, lower, upper = np.transpose(each(_noise_interval, ((prior, seed) for seed in range(20))))
-        row = {"Prior": prior.title(), "Median": f"{np.median(median):.2f}"}
+        row = {"Prior": prior.capitalize(), "Median": f"{np.median(median):.2f}"}
         row["95% interval"] = f"{np.median(lower):.2g} to {np.median(upper):.2g}"
         rows.append(row | {"Covers 1": f"{np.sum((lower < 1) & (upper > 1))} of {len(median)}"})
     return Measured(rows)
@@ -189,7 +198,7 @@ TABLES = {
     "park-casella": park_casella,
     "coverage": coverage,
     "held-out": held_out,
-    "outliers": outliers,
+    "choosing": choosing,
     "wide-noise": wide_noise,
 }
 NEED_REFERENCE = ("nist", "posteriordb", "park-casella", "held-out")

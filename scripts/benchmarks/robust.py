@@ -7,10 +7,11 @@ from unittest import mock
 import numpy as np
 from scipy import stats
 
-from ...analytic import AnalyticRegressor, StudentT, coverage_score
+from ...analytic import AnalyticRegressor, StudentT
 from ...analytic.interface import Array
 from ...models import MCMCRegressor, compat, pymc_model
 from . import rates, robust_faults
+from .coverage import of_four_kinds
 from .parallel import each
 from .problems import diabetes, heavy_tailed
 from .rates import RUNS, Rate
@@ -23,8 +24,6 @@ _PROBLEMS = {
     "5,000 × 50": lambda: heavy_tailed(5000, 50),
     "100 × 50": lambda: heavy_tailed(100, 50),
 }
-_NEW_ROWS = 50
-_DATA_SETS = 60
 
 
 def _moments(model: AnalyticRegressor) -> Array:
@@ -63,23 +62,8 @@ def sampling() -> Measured:
     return Measured(rows, machine("pymc", "nutpie"))
 
 
-def _covered(rows: int, width: int, nonzero: int, noise: float, seed: int) -> float:
-    rng = np.random.default_rng([seed, rows, width, nonzero])
-    X = rng.standard_normal((rows + _NEW_ROWS, width))
-    weights = rng.standard_normal(nonzero) * np.sqrt(3 / nonzero)
-    y = X[:, :nonzero] @ weights + noise * rng.standard_t(4, len(X))
-    return coverage_score(AnalyticRegressor(likelihood="student").fit(X[:rows], y[:rows]), X[rows:], y[rows:])
-
-
 def coverage() -> Measured:
-    kinds = {
-        "Dense, 100 × 10": (100, 10, 10, 1.0),
-        "Sparse, 100 × 30": (100, 30, 3, 1.0),
-        "Wide, 25 × 40": (25, 40, 40, 1.0),
-        "Nearly noiseless, 50 × 5": (50, 5, 5, 1e-6),
-    }
-    shares = {name: each(_covered, ((*kind, seed) for seed in range(_DATA_SETS))) for name, kind in kinds.items()}
-    return Measured([{name: f"{np.mean(own):.1%} ± {stats.sem(own):.1%}" for name, own in shares.items()}])
+    return Measured([of_four_kinds(AnalyticRegressor(likelihood="student"))])
 
 
 def _right_run(prior: str, df: float | None, rows: int, width: int, seed: int) -> str:
@@ -99,7 +83,7 @@ def false_alarms() -> Measured:
 
 
 def _caught(name: str, prior: str, seed: int) -> bool:
-    return robust_faults.checked(robust_faults.FAULTS[name], prior, heavy_tailed(100, 10, seed), seed).verdict == "fail"
+    return robust_faults.checked(name, prior, heavy_tailed(100, 10, seed), seed).verdict == "fail"
 
 
 def power() -> Measured:

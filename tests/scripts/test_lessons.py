@@ -181,3 +181,11 @@ def test_the_command_runs_lessons_by_name_and_a_pasted_script_prints_the_pages_n
 
 def test_an_unknown_lesson_is_refused_with_the_known_names(tmp_path):
     assert "'overfitting'" in run("lessons", "elastic-net", "--out", tmp_path, status=2).stderr
+
+
+def test_the_sparse_priors_flatten_small_estimates_and_spare_large_ones():
+    means = {line.get_label(): line.get_ydata() for line in lesson("lasso").figure.axes[0].lines}
+    assert_allclose([means["Gaussian"][-1], means["Laplace"][-1]], [6 / 2, 6 - 1], atol=0.01)
+    for name in ("horseshoe", "spike-and-slab"):
+        assert means[name][2] < means["Laplace"][2] / 2
+        assert means[name][-1] > 5.6

@@ -42,17 +42,9 @@ def test_models_without_a_twin_pass(formula, prior):
     assert report.verdict == "pass", report
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "the rows' weights drawn with twice the df",
-        "one more df in the shared density",
-        "the prior of the df twice as wide",
-        "a predictive with Gaussian tails",
-    ],
-)
+@pytest.mark.parametrize("name", robust_faults.BUGS)
 def test_planted_bugs_fail_without_a_twin(name):
-    assert robust_faults.checked(robust_faults.FAULTS[name], "laplace", (X, Y), 0).verdict == "fail"
+    assert robust_faults.checked(name, "laplace", (X, Y), 0).verdict == "fail"
 
 
 def two_lines():

@@ -3,7 +3,7 @@ import pymc as pm
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Lasso
 
-from bayestwin.analytic import AnalyticRegressor, Laplace, lasso_alpha
+from bayestwin.analytic import AnalyticRegressor, Gaussian, Horseshoe, Laplace, SpikeAndSlab, lasso_alpha
 from bayestwin.models import check_draws
 
 data = load_diabetes()
@@ -24,6 +24,19 @@ draws = pm.sample(2500, chains=4, model=model, nuts_sampler="nutpie", random_see
 exact = AnalyticRegressor(Laplace(scale=b), noise=sigma).fit(X, y)
 alpha = lasso_alpha(scale=b, noise_sd=sigma, n_samples=n)
 lasso = Lasso(alpha, tol=1e-13, max_iter=100_000).fit(X, y)
+
+# What each prior makes of a least-squares estimate whose standard error is 1. Here each weight has a row to itself.
+estimates = np.linspace(0, 6, 13)
+priors = {
+    "Gaussian": Gaussian(scale=1.0),
+    "Laplace": Laplace(scale=1.0),
+    "horseshoe": Horseshoe(scale=0.3),
+    "spike-and-slab": SpikeAndSlab(scale=5.0, inclusion=0.2),
+}
+shrunk = {
+    name: AnalyticRegressor(prior, noise=1.0, fit_intercept=False).fit(np.eye(13), estimates).coef_
+    for name, prior in priors.items()
+}
 
 numbers = {
     "Lasso's alpha for b = 40 and σ = 54": alpha,
