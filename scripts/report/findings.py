@@ -90,10 +90,11 @@ def _by_inclusion(included: pd.Series, positive: pd.Series) -> Predictors:
         f"{(included > 0.5).sum():,} of {counted(len(included), 'predictor')} more probably belong in the model than "
         f"not, and it is expected to hold {included.sum():.1f}. The most probable:"
     )
-    effects = [
-        f"{name}: included with probability {probability(chance)}, and positive with {probability(positive[name])}."
-        for name, chance in included.nlargest(_MOST_EFFECTS).items()
-    ]
+    effects = []
+    for name, chance in included[included > 0].nlargest(_MOST_EFFECTS).items():
+        share = positive[name] / chance
+        sign = f"positive ({probability(share)})" if share > 0.5 else f"negative ({probability(1 - share)})"
+        effects.append(f"{name}: included with probability {probability(chance)}, and if so, its weight is {sign}.")
     caveat = (
         "Correlated predictors share their probability, so a low one does not show that a predictor is unrelated. "
         "Inclusion is an association, not proof of a cause."

@@ -93,7 +93,7 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
     scores = _normal_scores(given.level)
     each = standard_normal(IDENTITIES, names, scores, chains, None)
     each.loc[each["statistic"] == "spread", "standard_error"] = np.nan  # A weight's own spread moves this by less.
-    pooled = (scores**2).mean(axis=1, keepdims=True) - 1
+    pooled = _excess_spread(site, given)
     response = _response_to_widening(regression, rest, design, draws, uniforms, pooled)
     tables = [each, zero_mean(IDENTITIES, ["all weights"], "spread", pooled, response, chains)]
     if model.selects:
@@ -111,6 +111,12 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
 
 def _normal_scores(levels: Array) -> Array:
     return np.asarray(np.clip(ndtri(np.clip(levels, 0.0, 1.0)), -FARTHEST, FARTHEST))
+
+
+def _excess_spread(site: _Site, given: _Given) -> Array:
+    """For each draw, the mean of z² − 1 over the weights. Those on a spike would only add noise, and count as 0."""
+    beside_the_spike = (given.level - given.on_spike * (site.x > 0)) / (1 - given.on_spike)
+    return np.asarray(np.where(site.x != 0, _normal_scores(beside_the_spike) ** 2 - 1, 0.0).mean(axis=1, keepdims=True))
 
 
 def _in_units(regression: Regression, by_theta: Array) -> Array:
@@ -177,8 +183,9 @@ def _response_to_widening(
     theta = draws.theta[tried]
     centre = draws.theta.sum(axis=0) / np.maximum(np.count_nonzero(draws.theta, axis=0), 1)
     wider = draws.take(tried)._replace(theta=np.where(theta == 0, 0.0, theta + _TRIAL_WIDENING * (theta - centre)))
-    levels = _given(regression, wider, _site(rest, design, wider), uniforms[tried]).level
-    return np.array([((_normal_scores(levels) ** 2).mean() - 1 - pooled[tried].mean()) / _TRIAL_WIDENING])
+    site = _site(rest, design, wider)
+    widened = _excess_spread(site, _given(regression, wider, site, uniforms[tried]))
+    return np.array([(widened - pooled[tried]).mean() / _TRIAL_WIDENING])
 
 
 def _along_directions(

@@ -6,6 +6,7 @@ Here √λ_j is half-Cauchy, and u_j has the variance σ²w_j, where 1/w_j = 1/(
     2. u          given all the scales
     3. λ_j, u_j   given the other weights, for each j
     4. ρ          given each ρ²λ_j, which is all that the data see
+    5. swaps      of (λ_j, u_j) with those of a column that is correlated with j
 
 Steps 1 and 4 hold different things still, so ρ moves freely whether the data pin the weights' variances down or not.
 """
@@ -25,7 +26,9 @@ from .weights import Marginal
 _SCHEDULE = collapsed.Schedule(proposals=2, jump_share=0.15)
 _SWEEPS_PER_DRAW = 2
 _PASSES = 2
-"""Of steps 3 and 4 in a sweep. They need no factorisation, so they are the cheaper."""
+"""Of steps 3 to 5 in a sweep. They need no factorisation, so they are the cheaper."""
+_RIVALS = 2
+"""A column tries swaps with so many others: those that are most correlated with it."""
 
 
 class Given(NamedTuple):
@@ -38,7 +41,13 @@ class Given(NamedTuple):
 
 @compiled
 def sweep(
-    equations: Equations, model: ScaleModel, slab: float, state: State, tuning: bool, rng: np.random.Generator
+    equations: Equations,
+    model: ScaleModel,
+    slab: float,
+    rivals: Array,
+    state: State,
+    tuning: bool,
+    rng: np.random.Generator,
 ) -> State:
     local = state.local.copy()
     gram = np.empty((0, 0))
@@ -57,6 +66,7 @@ def sweep(
         _draw_each(equations, slab, scales, local, u, rng)
         if model.learn_scale:
             scales = _draw_ratio(model, scales, local, rng)
+        _swap_rivals(equations, rivals, math.exp(scales.noise), local, u, rng)
     return State(scales, step, local, u)
 
 
@@ -144,11 +154,42 @@ def _log_density_of_change(change: float, given: tuple[ScaleModel, LogScales, Ar
     return density
 
 
+@compiled
+def _swap_rivals(
+    equations: Equations, rivals: Array, noise: float, local: Array, u: Array, rng: np.random.Generator
+) -> None:
+    """Step 5, in place, by Metropolis. A swap leaves the prior as it is, so the likelihood decides."""
+    gram = equations.gram
+    fitted = linalg.times(gram, u)
+    for j in range(len(u)):
+        for k in rivals[j]:
+            if k == j or max(u[j] ** 2, u[k] ** 2) * gram[j, j] < noise**2:  # Two small weights gain nothing by it.
+                continue
+            sign = math.copysign(1.0, gram[j, k])
+            change = sign * u[k] - u[j]  # And u_k changes by −sign times this.
+            pull = equations.cross[j] - fitted[j] - sign * (equations.cross[k] - fitted[k])
+            curvature = gram[j, j] + gram[k, k] - 2 * abs(gram[j, k])
+            if (change * pull - change**2 * curvature / 2) / noise**2 > -rng.standard_exponential():
+                u[j], u[k] = sign * u[k], sign * u[j]
+                local[j], local[k] = local[k], local[j]
+                for i in range(len(u)):
+                    fitted[i] += change * (gram[j, i] - sign * gram[k, i])
+
+
+def _rivals(gram: Array) -> Array:
+    """For each column, the places of those that are most correlated with it."""
+    count = min(_RIVALS, len(gram))
+    closeness = np.abs(gram) / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    np.fill_diagonal(closeness, -1.0)
+    return np.ascontiguousarray(np.argpartition(closeness, -count, axis=1)[:, -count:])
+
+
 @entry_point
 def _advance(
     equations: Equations,
     model: ScaleModel,
     slab: float,
+    rivals: Array,
     state: State,
     tuning: bool,
     rng: np.random.Generator,
@@ -156,7 +197,7 @@ def _advance(
 ) -> State:
     for row in range(len(trace)):
         for _ in range(_SWEEPS_PER_DRAW):
-            state = sweep(equations, model, slab, state, tuning, rng)
+            state = sweep(equations, model, slab, rivals, state, tuning, rng)
         sparse.record(state, trace[row])
     return state
 
@@ -176,4 +217,5 @@ class Kernel(SparseKernel):
         rng: np.random.Generator,
         trace: Array,
     ) -> State:
-        return _advance(equations, model, float(prior.given(1.0).slab_precision), state, tuning, rng, trace)
+        slab = float(prior.given(1.0).slab_precision)
+        return _advance(equations, model, slab, _rivals(equations.gram), state, tuning, rng, trace)
