@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from support import ROOT
 
 matplotlib.use("agg")
+gc.set_threshold(100_000)  # Compiling models makes millions of objects, and the default would sweep them all too often.
 
 
 @pytest.fixture(scope="session")

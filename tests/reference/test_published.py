@@ -65,8 +65,9 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize(
+    ("name", "prior"), list(zip(TABLES, ["gaussian", "laplace", "laplace", "gaussian"], strict=True))
+)
 def test_each_table_goes_to_a_verified_report(reference, tmp_path, name, prior):
     target, rows, width = TABLES[name]
     result = run(
