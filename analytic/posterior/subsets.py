@@ -1,6 +1,7 @@
 """Which columns a spike-and-slab posterior includes."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +17,7 @@ class Subsets(NamedTuple):
 
     def table(self, names: Sequence[str], count: int) -> pd.DataFrame:
         best = np.argsort(-self.probability, kind="stable")[:count]
-        columns = [tuple(names[j] for j in np.flatnonzero(row)) for row in self.included[best]]
+        columns = [tuple(compress(names, row)) for row in self.included[best]]
         sizes = self.included[best].sum(axis=1)
         return pd.DataFrame({"included": columns, "size": sizes, "probability": self.probability[best]})
 

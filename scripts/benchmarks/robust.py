@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from unittest import mock
 
 import numpy as np
@@ -13,13 +14,12 @@ from ...models import MCMCRegressor, compat, pymc_model
 from . import rates, robust_faults
 from .coverage import of_four_kinds
 from .parallel import each
-from .problems import diabetes, heavy_tailed
+from .problems import Data, diabetes, heavy_tailed
 from .rates import RUNS, Rate
 from .tables import Measured, figure, machine
 
 _TWIN = "bayestwin.analytic.solvers.student.twin"
-_FAR_FINER = {"_POWERS": (15, 15), "_SEED": 1}
-_PROBLEMS = {
+_PROBLEMS: dict[str, Callable[[], Data]] = {
     "diabetes, 442 × 10": diabetes,
     "5,000 × 50": lambda: heavy_tailed(5000, 50),
     "100 × 50": lambda: heavy_tailed(100, 50),
@@ -40,7 +40,7 @@ def twin() -> Measured:
             found = _moments(model.fit(*data))
             row = {"Problem": name, "df": "4" if df else "learned", "Seconds": figure(time.perf_counter() - began)}
             row["Stated"] = f"{model.accuracy_.error:.1g}"
-            with mock.patch.multiple(_TWIN, **_FAR_FINER):
+            with mock.patch.multiple(_TWIN, _POWERS=(15, 15), _SEED=1):
                 true = _moments(model.fit(*data))
             rows.append(row | {"Measured": f"{np.nanmax(np.abs(found - true) / true[1]):.1g}"})
     return Measured(rows, machine("numpy", "scipy"))

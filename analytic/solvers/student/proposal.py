@@ -115,7 +115,7 @@ class _Part:
             return replace(self, share=_LEAST_SHARE)
         used = mass > 0
         mass = mass[used] / share
-        effective = 1 / (mass @ mass)
+        effective = 1 / float(mass @ mass)
         standard = self._standard(self.whitening.coordinates(points.take(used))[0])
         shift = mass @ standard
         covariance = (standard - shift).T * mass @ (standard - shift)

@@ -191,7 +191,7 @@ def _advance(
 
 
 def prior_log_odds(prior: Any, width: int) -> Array:
-    return np.diff(prior.log_subset_priors(width))
+    return np.asarray(np.diff(prior.log_subset_priors(width)))
 
 
 class Kernel(SparseKernel):
