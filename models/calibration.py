@@ -104,8 +104,9 @@ def calibrate(
             noise = truth.noise_sd * fitted.stated.likelihood.standard_draws((1, len(rows)), truth.scales, rng)[0]
             y = regression.line(truth, regression.rows(rows), regression.members(rows))[0] + noise
             draws = _posterior_draws(model, X, y, rng)
-            below = _quantities(model.state_.regression, draws, rows, y) < _quantities(regression, truth, rows, y)
-            ranks.append((below.sum(axis=0) + rng.uniform(size=below.shape[1])) / (len(below) + 1))
+            gaps = _quantities(model.state_.regression, draws, rows, y) - _quantities(regression, truth, rows, y)
+            places = 1 + (gaps == 0).sum(axis=0)  # On a spike the truth ties with many draws, and takes any place.
+            ranks.append(((gaps < 0).sum(axis=0) + places * rng.uniform(size=len(places))) / (len(gaps) + 1))
             advance(1)
     names = [*fitted.stated.names, *fitted.stated.sampled, "log likelihood"]
     return Calibration(pd.DataFrame(ranks, columns=names))

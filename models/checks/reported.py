@@ -181,7 +181,8 @@ def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Ar
         yield Claim("summary()", column, table[column].to_numpy(), implied, np.full(len(table), level))
     yield Claim("summary()", "prob_positive", np.zeros(len(table)), implied, 1 - table["prob_positive"].to_numpy())
     if "prob_included" in table:  # The probability that "the weight is 0", as a number, is below a half.
-        excluded = implied._replace(centre=np.asarray(centre == 0, dtype=float), blur=np.zeros(len(table)))
+        on_the_spike = (centre == 0) & table["prob_included"].notna().to_numpy()
+        excluded = implied._replace(centre=on_the_spike.astype(float), blur=np.zeros(len(table)))
         included = table["prob_included"].fillna(1.0).to_numpy()
         yield Claim("summary()", "prob_included", np.full(len(table), 0.5), excluded, included)
     yield Claim("coef_", "mean", np.append(coefficients, np.full(len(scales), np.inf)), implied)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bayestwin.analytic import AnalyticRegressor, HalfNormal, Horseshoe, SpikeAndSlab
-from bayestwin.models import MCMCRegressor, check_draws, load, pymc_model, save
+from bayestwin.models import MCMCRegressor, calibrate, check_draws, load, pymc_model, save
 from bayestwin.scripts.benchmarks import group_faults, sparse_faults
 from bayestwin.scripts.benchmarks.problems import correlated
 from support import fitted_json, homes, regression, run
@@ -62,6 +62,16 @@ def test_rival_columns_swap_even_where_the_noise_is_tiny():
     X, y = correlated(60, 8)
     model = MCMCRegressor("spike-and-slab", random_state=0).fit(X, X[:, 1] + 1e-7 * y)
     assert not model.diagnostics_.warnings
+
+
+def test_an_exact_fit_raises_no_false_alarm():
+    X, _ = regression(30, 3)
+    assert MCMCRegressor("spike-and-slab", random_state=0).fit(X, X[:, 0]).check(X, X[:, 0]).verdict != "fail"
+
+
+def test_calibration_passes_though_ranks_tie_on_the_spike():
+    model = MCMCRegressor("spike-and-slab", noise=HalfNormal(100.0), draws=100, tune=50, chains=1)
+    assert calibrate(model, regression(15, 3)[0], simulations=100, random_state=0).verdict == "pass"
 
 
 def test_a_sparse_prior_passes_beside_group_effects():
