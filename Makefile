@@ -24,7 +24,7 @@ bench: $(VENV)/.bench
 	$(BENCHMARKS) speed scale
 
 bench-accuracy: $(VENV)/.dev
-	$(BENCHMARKS) accuracy
+	$(BENCHMARKS) accuracy misfit
 
 bench-check: $(VENV)/.dev
 	$(BENCHMARKS) check

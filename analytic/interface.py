@@ -33,7 +33,7 @@ from .solvers.spectral.whitening import Whitening
 from .solvers.student.dense import Dense, Points, fits_densely
 from .solvers.student.proposal import Proposal
 from .solvers.student.search import NOTABLE, Modes, search, squared_distances
-from .state import State
+from .state import State, describe
 
 # fmt: off
 __all__ = [  # noqa: RUF022
@@ -45,7 +45,7 @@ __all__ = [  # noqa: RUF022
     "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE", "SparsePrior",
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
-    "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut",
+    "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut", "describe",
     # Help for samplers
     "Guide", "Collapsed", "Whitening", "may_have_two_modes", "sparse_search",
     # Student-t noise

@@ -21,7 +21,7 @@ from .likelihoods.base import NOISE_DF, Likelihood
 from .likelihoods.normal import Normal
 from .priors.base import PRIORS, WeightPrior
 from .priors.groups import LKJ
-from .priors.scales import ScalePrior
+from .priors.scales import FlooredJeffreys, ScalePrior
 from .priors.sparse import SparsePrior
 from .priors.spike_and_slab import SpikeAndSlab
 
@@ -214,6 +214,8 @@ class Model:
             value = self.scales[name]
             if name in self.estimated:
                 lines[name] = f"{value:.6g}, set from the data and then held fixed"
+            elif isinstance(value, FlooredJeffreys):
+                lines[name] = f"Jeffreys(), which is 1 / {name}, fading out below {value.floor:.1g}"
             elif isinstance(value, ScalePrior | LKJ):
                 lines[name] = f"{value!r} × noise_sd" if name in self.per_noise else repr(value)
             elif name != PRIOR_SCALE:

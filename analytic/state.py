@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from .data.summary import Summary
 from .defaults import resolve
 from .errors import listed
 from .model import INTERCEPT, Model
-from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.distributions.frozen import interval_levels
 from .posterior.effects import WithEffects
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
@@ -169,8 +169,8 @@ class State(ABC):
         return self._selection.subsets.table(list(names), count)
 
 
-def describe(distribution: Distribution, prob: float) -> pd.DataFrame:
-    """A row for each quantity, with the columns of ``summary()``."""
+def describe(distribution: Any, prob: float) -> pd.DataFrame:
+    """A row for each of a distribution's quantities, with the columns of ``summary()``."""
     low, high = interval_levels(prob)
     lower, median, upper = distribution.ppf([[low], [0.5], [high]])
     return pd.DataFrame(

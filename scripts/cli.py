@@ -120,7 +120,8 @@ SAMPLING = _together(
     click.option("--tune", type=int, help="Warm-up steps per chain."),
     click.option("--chains", type=int, default=4, show_default=True),
 )
-RESULTS = _together(PROB, TEST, JSON)
+ALL = click.option("--all", "every_row", is_flag=True, help="Print every coefficient, however many there are.")
+RESULTS = _together(PROB, TEST, JSON, ALL)
 
 
 class _Command(click.Command):

@@ -7,15 +7,29 @@ import pandas as pd
 
 from ..analytic import AnalyticRegressor
 from ..models import progress
+from ..models.tabular.effects import in_percent
 from ..models.tabular.estimator import TableRegressor
+from .assessment import Assessment
 from .discounted import Discounted
-from .text import coefficient_table, counted, percent
+from .text import coefficient_table, counted, percent, percent_table
 
 if TYPE_CHECKING:
     from ..models.checks.report import CheckReport
 
 STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
+LASSO = "lasso keeps"
 _SUBSETS = 5
+_MOST_IN_ORDER = 30
+"""A table with more predictors than this is sorted, and shows only the first few unless asked."""
+_FIRST_FEW = 20
+
+
+class Listing(NamedTuple):
+    cells: pd.DataFrame
+    first: int
+    """How many rows are shown unless all are asked for."""
+    order: str
+    """In words. It is empty for the formula's own order."""
 
 
 class HeldOut(NamedTuple):
@@ -45,6 +59,7 @@ class Result:
     notes: list[str]
     held_out: HeldOut | None
     discounted: Discounted | None = None
+    assessment: Assessment | None = None
 
     @classmethod
     def of(
@@ -89,11 +104,30 @@ class Result:
         return [name for names in self.model.encoding_.smooths.values() for name in names]
 
     @property
-    def coefficients(self) -> pd.DataFrame:
+    def coefficients(self) -> Listing:
         """The summary as text, without ``curved``."""
         prior = self.model.prior_
-        sds = set(prior.scales) - set(prior.correlations)
-        return coefficient_table(self.summary.drop(self.curved), self.prob, sds, prior.estimated)
+        summary = self.summary.drop(self.curved)
+        cells = coefficient_table(summary, self.prob, set(prior.scales) - set(prior.correlations), prior.estimated)
+        weights = pd.Index(prior.names[int(prior.intercept) :])
+        if prior.block.prior.name == "laplace" and prior.block.columns.any():
+            is_selected = pd.Series(self.model.map_coef_ != 0, weights)
+            cells[LASSO] = is_selected.map({True: "yes", False: "no"}).reindex(cells.index, fill_value="")
+        return _listing(cells, summary.loc[weights.drop(self.curved)])
+
+    @property
+    def effects(self) -> Listing | None:
+        """As text, unless they are just the coefficients."""
+        if self.assessment is None or (table := self.assessment.effect_table).empty:
+            return None
+        target = self.model.encoding_.target
+        base = target.log_base if target else None
+        if base is None and all(variable.is_plain for variable in self.assessment.effects.variables.values()):
+            return None
+        cells = coefficient_table(table, self.prob, (), ())
+        if base is not None:
+            cells["in percent"] = percent_table(in_percent(table, base))
+        return _listing(cells, table)
 
     @property
     def subsets(self) -> pd.DataFrame | None:
@@ -103,3 +137,20 @@ class Result:
     @property
     def status(self) -> int:
         return STATUS[self.check.verdict] if self.check else 0
+
+
+def _listing(cells: pd.DataFrame, predictors: pd.DataFrame) -> Listing:
+    """``predictors`` holds the numbers of the rows that may be sorted. The other rows come first."""
+    if len(predictors) <= _MOST_IN_ORDER:
+        return Listing(cells, len(cells), "")
+    keys = pd.DataFrame({"size": predictors["effect_per_sd"].abs()})
+    order = "the largest effects per sd"
+    if "prob_included" in predictors:
+        keys.insert(0, "included", predictors["prob_included"])
+        order = "the most probable"
+    elif LASSO in cells:
+        keys.insert(0, "kept", cells[LASSO] == "yes")
+        order = f"the {keys['kept'].sum():,} that the lasso keeps, and then {order}"
+    ranked = keys.sort_values(list(keys.columns), ascending=False).index
+    others = cells.index.drop(ranked)
+    return Listing(cells.loc[[*others, *ranked]], len(others) + _FIRST_FEW, order)

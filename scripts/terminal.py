@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .result import Result
+from .result import Listing, Result
 from .text import printable, subset_table
 
 _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
@@ -66,16 +66,40 @@ def table(cells: pd.DataFrame) -> None:
     _draw(drawn)
 
 
-def show(result: Result) -> None:
+def _listing(listing: Listing, every_row: bool) -> None:
+    table(listing.cells if every_row else listing.cells.head(listing.first))
+    if listing.order:
+        rest = "" if every_row else f" --all shows the other {len(listing.cells) - listing.first:,}."
+        say(f"The predictors start with {listing.order}.{rest}\n")
+
+
+def _assessment(result: Result, every_row: bool) -> None:
+    if (assessment := result.assessment) is None:
+        return
+    if effects := result.effects:
+        say("Effects, on average over the rows", "bold")
+        _listing(effects, every_row)
+    say(textwrap.fill(" ".join(assessment.quality.in_words(result.model.encoding_, result.prob)), 110) + "\n")
+    if assessment.advice:
+        say("Signs of a bad fit", "bold")
+        for sign, command in assessment.advice:
+            say(textwrap.fill(sign.text, 110, initial_indent="- ", subsequent_indent="  "))
+            if command:
+                say(f"  Try: {command}")
+        say("")
+
+
+def show(result: Result, every_row: bool = False) -> None:
     say(f"{result.target}: {result.title}", "bold")
     for text in result.notes:
         say(textwrap.fill(text, 110, initial_indent="Note: ", subsequent_indent="  "))
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
-    table(result.coefficients)
+    _listing(result.coefficients, every_row)
     if (subsets := result.subsets) is not None:
         say("The most probable subsets", "bold")
         table(subset_table(subsets))
+    _assessment(result, every_row)
     if result.discounted:
         say(textwrap.fill(result.discounted.in_words, 110) + "\n")
     if result.held_out:
@@ -107,6 +131,12 @@ def show_json(result: Result) -> None:
     content: dict[str, Any] = {"rows": result.rows, "summary": result.summary.to_dict("index"), "check": None}
     if (subsets := result.subsets) is not None:
         content["subsets"] = subsets.to_dict("records")
+    if assessment := result.assessment:
+        content["effects"] = assessment.effect_table.to_dict("index")
+        content["fit"] = assessment.quality.figures()
+        content["misfit"] = [
+            {"kind": sign.kind, "text": sign.text, "command": command} for sign, command in assessment.advice
+        ]
     if check := result.check:
         diagnostics = check.diagnostics
         content["check"] = {

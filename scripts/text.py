@@ -1,7 +1,7 @@
 """Numbers with the digits that their uncertainty warrants, and users' text kept as text."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
@@ -21,6 +21,11 @@ def rounded(value: float, sd: float) -> str:
     return f"{value:.{min(15, max(0, math.floor(math.log10(abs(value))) - place))}e}" if value else "0"
 
 
+def three_digits(value: float) -> str:
+    """With no exponent for the thousands that people write out."""
+    return f"{float(f'{value:.3g}'):,.9g}"
+
+
 def probability(value: float) -> str:
     return ">99.9%" if value > 0.999 else "<0.1%" if value < 0.001 else f"{value:.{0 if 0.1 < value < 0.9 else 1}%}"
 
@@ -29,8 +34,22 @@ def percent(prob: float) -> str:
     return f"{100 * prob:g}%"
 
 
+def share(value: float) -> str:
+    """With more digits near 100%, where they tell models apart."""
+    if not math.isfinite(value):
+        return "an undefined share"
+    return ">99.99%" if value > 0.9999 else f"{value:.{0 if value < 0.9 else 1 if value < 0.99 else 2}%}"
+
+
+def in_words(names: Sequence[str], most: int = 8) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    if len(names) > most:
+        return f"{', '.join(names[: most - 2])} and {len(names) - most + 2:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def unreliable_rows(loo: LeaveOneOut) -> str:
@@ -64,6 +83,15 @@ def coefficient_table(
     if "prob_included" in summary:
         table["P(included)"] = summary["prob_included"].map(probability, na_action="ignore").fillna("")
     return table
+
+
+def percent_table(effects: pd.DataFrame) -> pd.Series:
+    """Each effect in percent with its interval, as text."""
+    cells = []
+    for lower, median, upper in effects[["lower", "median", "upper"]].to_numpy():
+        low, middle, high = (rounded(value, (upper - lower) / 4) for value in (lower, median, upper))
+        cells.append(f"{'+' * int(median > 0)}{middle}% ({low} to {high})")
+    return pd.Series(cells, effects.index, dtype="str")
 
 
 def subset_table(subsets: pd.DataFrame) -> pd.DataFrame:

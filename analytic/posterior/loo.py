@@ -13,6 +13,8 @@ class LeaveOneOut(NamedTuple):
     log_density: Array
     pit: Array
     """The predictive cdf at the row's own y."""
+    error: Array
+    """The row's y, less the centre of its predictive."""
     counts: Array
     method: str
     unreliable: int = 0

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from ...analytic.interface import Array, Draws, State, listed, prior_draws
 from ..state import Sampled
-from ..tabular.estimator import unwrapped
+from ..tabular.estimator import TableRegressor, unwrapped
+from ..tabular.variables import variables_of
 from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
 
 _MOST_PANELS = 12
@@ -27,12 +28,24 @@ def curved(fitted: State) -> Array:
     return np.asarray(model.penalised & ~model.block.columns)
 
 
-def chosen(fitted: State, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
-    """The named parameters; or else the learned scales and the coefficients with the largest effects."""
+def _weights_of(model: Any, name: str) -> list[str]:
+    """Of a table's column: those of all the terms that it is in."""
+    variable = variables_of(model.encoding_).get(name) if isinstance(model, TableRegressor) else None
+    if variable is None:
+        return [name]
+    prior = model.prior_
+    by_feature = dict(zip(prior.features, prior.names[int(prior.intercept) :], strict=True))
+    return [by_feature[feature] for block in variable.blocks for feature in model.encoding_.names(block)]
+
+
+def chosen(model: Any, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
+    """The named parameters or columns; or else the learned scales and the coefficients with the largest effects."""
+    fitted = unwrapped(model).state_
     prior = fitted.regression.model
     available = [*prior.names, *prior.sampled]
     if names is not None:
         names = [names] if isinstance(names, str) else list(names)
+        names = [each for name in names for each in ([name] if name in available else _weights_of(model, name))]
         if not names or set(names) - set(available):
             raise ValueError(f"names cannot be {names!r}. Choose among {listed(available)}.")
         return names
@@ -87,7 +100,7 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
     """
     estimator = unwrapped(model)
     fitted = estimator.state_
-    shown, modes = chosen(fitted, names), dict(zip(fitted.regression.model.names, fitted.mode, strict=True))
+    shown, modes = chosen(model, names), dict(zip(fitted.regression.model.names, fitted.mode, strict=True))
     draws = series(fitted, fitted.chains.draws) if isinstance(fitted, Sampled) else {}
     zero = _spikes(fitted)
     figure, axes = panels(len(shown), figure)
@@ -127,7 +140,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     A prior that is relative to an improperly distributed noise sd is drawn at the noise's posterior.
     """
     fitted = unwrapped(model).state_
-    regression, shown, draws = fitted.regression, chosen(fitted, names), fitted.draws(_DRAWS)
+    regression, shown, draws = fitted.regression, chosen(model, names), fitted.draws(_DRAWS)
     posterior, rng = series(fitted, draws), np.random.default_rng(0)
     prior = series(fitted, prior_draws(regression, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
     proper = {

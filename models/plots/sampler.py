@@ -48,7 +48,7 @@ def _sampled(model: Any) -> Sampled:
 
 def _by_chain(name: str, model: Any, names: Sequence[str] | None, labels: dict[str, str]) -> Figure:
     fitted = _sampled(model)
-    chains, shown = fitted.chains, chosen(fitted, names, _MOST_PANELS)
+    chains, shown = fitted.chains, chosen(model, names, _MOST_PANELS)
     values = series(fitted, chains.draws)
     posterior = inference_data.dataset({f"p{k}": values[parameter] for k, parameter in enumerate(shown)}, chains.number)
     stats = inference_data.dataset({"diverging": chains.stats["diverging"].ravel()}, chains.number)

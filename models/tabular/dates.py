@@ -66,6 +66,11 @@ class Clock(NamedTuple):
         durations = _instants(dates) - pd.Timestamp(self.origin)
         return np.asarray(durations / _UNITS[self.unit], dtype=float)
 
+    def dates(self, elapsed: Array) -> pd.DatetimeIndex:
+        """The way back, to the second."""
+        seconds = np.round(elapsed * _UNITS[self.unit].total_seconds()).astype("timedelta64[s]")
+        return pd.DatetimeIndex(np.datetime64(self.origin) + seconds)
+
 
 def holds_dates(column: pd.Series) -> bool:
     """Whether the cells are dates, or mostly text that spells a day, a month and a year of four digits."""

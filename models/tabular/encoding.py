@@ -194,13 +194,13 @@ class Encoding:
     def _block_values(self, block: Block, frame: pd.DataFrame) -> Array:
         if not block:
             return np.ones((len(frame), 1))
-        values = self._factor_values(block[0], frame)
+        values = self.factor_values(block[0], frame)
         for factor in block[1:]:
-            products = values[:, :, None] * self._factor_values(factor, frame)[:, None, :]
+            products = values[:, :, None] * self.factor_values(factor, frame)[:, None, :]
             values = products.reshape(len(frame), -1)
         return values
 
-    def _factor_values(self, factor: Factor, frame: pd.DataFrame) -> Array:
+    def factor_values(self, factor: Factor, frame: pd.DataFrame) -> Array:
         evaluation = self.evaluation(factor.expression, frame)
         if not self.is_category(factor.expression):
             return evaluation.values()

@@ -13,6 +13,8 @@ from ...analytic import AnalyticRegressor
 from ...analytic.interface import Array, BayesianRegressor, listed, unchanged_on_error, warn
 from ..samplers.settings import whole_number
 from . import targets
+from .averages import Averages
+from .effects import Effects, Together, in_percent
 from .encoding import Encoding
 from .expression import Expression
 from .frames import as_frame, require_columns
@@ -182,6 +184,44 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         table = unwrapped(self).state_.effects_table(name, prob)
         return table.sort_index(level="level", sort_remaining=False, key=lambda levels: levels.map(natural_order))
 
+    def effects(
+        self, table: Any, prob: float = 0.95, *, together: Together | None = None, percent: bool = False
+    ) -> pd.DataFrame:
+        """The columns of ``summary``, for each number's slope and each category against its baseline.
+
+        Each is an average over the table's rows, through all interactions and transforms. ``together`` adds a row for
+        each named list of columns, in which all rise by one sd. For a logged target, ``percent`` gives the quantiles
+        as changes of the target itself.
+        """
+        effects = self.effects_over(table).table(prob, together or {})
+        if not percent:
+            return effects
+        target = self.encoding_.target
+        if target is None or target.log_base is None:
+            raise ValueError("Effects are percentages only under a logged target. Fit a formula such as 'log(y) ~ x'.")
+        return in_percent(effects, target.log_base)
+
+    def joint_effects(self, table: Any, prob: float = 0.95, *, together: Together | None = None) -> pd.DataFrame:
+        """One answer for each column, however many weights it has; or else for each named list of columns.
+
+        ``lower``, ``median`` and ``upper`` are of the sd, over the table's rows, of what it adds to the line.
+        ``excludes_zero_at`` is the largest probability at which a credible ellipsoid leaves out no effect at all.
+        """
+        effects = self.effects_over(table)
+        return effects.joint_table(prob, together or {name: [name] for name in effects.variables})
+
+    def effects_over(self, table: Any) -> Effects:
+        """Of the complete rows. They count as in fitting, if the table has the model's column of counts."""
+        encoding = self._fitted_encoding()
+        frame = as_frame(table)
+        is_counted = encoding.weight in frame.columns and self.estimator_.weight_kind == "counts"
+        needed = [name for expression in encoding.expressions for name in expression.columns]
+        frame = frame[_complete_rows(frame, needed + [str(encoding.weight)] * is_counted)]
+        counts = self._weights(frame, encoding.weight) if is_counted else np.ones(len(frame))
+        if (counts < 0).any() or not counts.any():
+            raise ValueError("Effects are averages over rows. Pass complete rows, whose counts are not 0 or below.")
+        return Effects(self.estimator_.state_, Averages(encoding, frame[counts > 0], counts[counts > 0]))
+
     def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Any:
         """The distribution of a new observation at each row, or of the line, on the scale of the formula's target.
 
@@ -194,8 +234,14 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return Shifted(predictive, self.encoding_.offset(frame))
         return predictive
 
-    def predict(self, X: Any, return_std: bool = False, *, sample_weight: Any = None) -> Any:
-        """On the scale of the formula's target: for ``log(y) ~ …``, of log y."""
+    def predict(
+        self, X: Any, return_std: bool = False, *, sample_weight: Any = None, original_units: bool = False
+    ) -> Any:
+        """The mean, on the scale of the formula's target. For ``log(y) ~ …``, ``original_units`` gives y's median."""
+        if original_units and return_std:
+            raise ValueError("An sd does not carry over to the original units. Use predict_interval.")
+        if original_units:
+            return self._to_original_units(self.predictive(X, sample_weight=sample_weight).median())
         frame = as_frame(X)
         matrix = self.transform(frame)
         offset = self.encoding_.offset(frame)
@@ -205,11 +251,23 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         mean, sd = self.estimator_.predict(matrix, return_std=True, sample_weight=precision)
         return mean + offset, sd
 
-    def predict_interval(self, X: Any, prob: float = 0.95, noise: bool = True, *, sample_weight: Any = None) -> Array:
+    def predict_interval(
+        self, X: Any, prob: float = 0.95, noise: bool = True, *, sample_weight: Any = None, original_units: bool = False
+    ) -> Array:
         frame = as_frame(X)
         precision = self._weights(frame, sample_weight)
         limits = unwrapped(self).predict_interval(self.transform(frame), prob, noise, sample_weight=precision)
-        return np.asarray(limits + self.encoding_.offset(frame)[:, None])
+        limits = np.asarray(limits + self.encoding_.offset(frame)[:, None])
+        return self._to_original_units(limits) if original_units else limits
+
+    def _to_original_units(self, quantiles: Array) -> Array:
+        target = self.encoding_.target
+        if target is None or target.is_column:
+            return quantiles
+        if target.inverse is None:
+            raise ValueError(f"Only the logarithm of a column can be undone, not {target.label}. Convert it yourself.")
+        with np.errstate(over="ignore"):
+            return target.inverse(quantiles)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², on the scale of the formula's target."""

@@ -2,8 +2,8 @@
 
 import ast
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -100,6 +100,11 @@ class Expression:
         return None
 
     @property
+    def log_base(self) -> float | None:
+        """If it is a logarithm, so that a change in it is a factor."""
+        return functions.LOG_BASES.get(self.function or "")
+
+    @property
     def width(self) -> int:
         return functions.width(self.tree) if isinstance(self.tree, ast.Call) else 1
 
@@ -127,6 +132,25 @@ class Expression:
     @property
     def reads_dates(self) -> bool:
         return bool(self.date_columns)
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it is a comparison as a whole, such as ``I(x > 3)``."""
+        return self.function in (None, "I") and isinstance(self.argument, ast.Compare)
+
+    @cached_property
+    def numbers(self) -> dict[str, ast.expr]:
+        """What it calculates with, by name: whole columns, and parts of dates."""
+        in_calendar = _date_nodes(self.tree)
+        nodes: list[ast.expr] = [node for node in _column_nodes(self.tree) if node not in in_calendar]
+        nodes += [node for node in ast.walk(self.tree) if isinstance(node, ast.Call) and _is_calendar_call(node)]
+        return {str(self.number_at(node)): node for node in nodes}
+
+    def number_at(self, node: ast.expr) -> str | None:
+        """Its name among ``numbers``, if the node is one."""
+        if isinstance(node, ast.Call) and _is_calendar_call(node):
+            return f"{functions.name_of(node)}({quoted(self.column_at(node.args[0]))})"
+        return self.column_at(node) if isinstance(node, ast.Name) else None
 
     def column_at(self, node: ast.expr) -> str:
         """The column that a name in ``tree`` stands for."""
@@ -179,6 +203,8 @@ class Evaluation:
     frame: pd.DataFrame
     reader: Reader
     state: State
+    held: Mapping[str, float] = field(default_factory=dict)
+    """Values that stand in for some of the expression's ``numbers``, in every row."""
 
     def values(self) -> Array:
         """Shape (rows, width), and finite."""
@@ -205,6 +231,8 @@ class Evaluation:
         return self.frame[self.expression.column_at(node)]
 
     def _value(self, node: ast.expr) -> Array:
+        if self.held and (name := self.expression.number_at(node)) in self.held:
+            return np.full(len(self.frame), self.held[name])
         match node:
             case ast.Constant(value=int() | float() as value):
                 return np.full(len(self.frame), float(value))

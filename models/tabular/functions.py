@@ -31,6 +31,7 @@ INVERSES: dict[str, Callable[[Array], Array]] = {
     "log10": lambda values: 10.0**values,
     "log1p": np.expm1,
 }
+LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Lt: operator.lt,

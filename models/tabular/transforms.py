@@ -13,6 +13,8 @@ Constants = dict[str, Any]
 
 _DISTINCT_DIGITS = 10
 """Values that agree to this many digits of their range differ by rounding alone, as 0.1 + 0.2 and 0.3 do."""
+_STEP = 1e-6
+"""Of a central difference, as a share of the range. Rounding and curvature then each cost under 1e-9."""
 
 
 def learn(function: str, values: Array, options: dict[str, Any]) -> Constants:
@@ -32,6 +34,15 @@ def apply(function: str, values: Array, options: dict[str, Any], constants: Cons
     if function == "bs":
         return np.column_stack(list(result.values()))
     return np.asarray(result, dtype=float)
+
+
+def slope(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Array:
+    """The derivative of ``apply``."""
+    span = np.ptp(spline_range(constants) if function in ("bs", "s") else values)
+    step = _STEP * (span or np.abs(values).max() or 1.0)
+    above, below = values + step, values - step
+    rise = apply(function, above, options, constants) - apply(function, below, options, constants)
+    return np.asarray((rise.T / (above - below)).T)
 
 
 def spline_range(constants: Constants) -> tuple[float, float]:

@@ -11,6 +11,7 @@ PAGES = {
     "scale": "performance.md",
     "check": "checking.md",
     "accuracy": "accuracy.md",
+    "misfit": "report.md",
     "groups": "groups.md",
     "group_speed": "groups.md",
     "sparse": "sparse.md",

@@ -9,6 +9,7 @@ from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from .. import discounted, terminal
+from ..assessment import assess
 from ..result import Result
 from ..tables.dialect import Dialect
 from ..tables.selection import schema_of
@@ -91,12 +92,16 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     ]
     at_hand = found.whole and not updated and found.rows * len(model.encoding_.matrix_names) <= _MOST_CHECKED
     result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes, held_out)
-    result = replace(result, discounted=discounted.of(model, found.sample, found.rows, updated))
+    result = replace(
+        result,
+        discounted=discounted.of(model, found.sample, found.rows, updated),
+        assessment=assess(model, found, flags["prob"]),
+    )
     # The result is worth having even if it cannot be stored, and a failure to print it must not follow a new model.
     if flags["as_json"]:
         terminal.show_json(result)
     else:
-        terminal.show(result)
+        terminal.show(result, flags["every_row"])
     if flags["out"]:
         from ...models.storage import to_bytes
         from ..report import page

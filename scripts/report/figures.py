@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from ...models.plots.style import BLACK, BLUE, GREY, VERMILION, legend_below, plain
-from .misfit import Residuals
+from ..misfit.signs import Residuals
 
 
 def residuals(found: Residuals, target: str) -> Figure:

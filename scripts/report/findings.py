@@ -1,123 +1,207 @@
-"""Which predictors matter, and whether the computation is verified, in plain words."""
+"""Which predictors matter, in plain words and in the table's own columns."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..result import Result
-from ..text import counted, percent, probability, rounded
+from ...models.tabular.variables import Kind, Variable
+from ..assessment import Assessment
+from ..result import LASSO, Result
+from ..text import counted, in_words, percent, probability, rounded, three_digits
+from . import clusters
 
-_MOST_EFFECTS = 8
+_MOST_SHOWN = 8
+_MOST_UNCLEAR = 3
+"""Estimates that are shown where none is clear."""
+_TOLD_BY_A_SLOPE = 0.75
+"""The share of a curve's size that its average slope must reach to be quoted. A hill's slopes cancel."""
 
 
 class Predictors(NamedTuple):
     lead: str
     effects: list[str]
     caveat: str
+    ranked: list[str]
+    """The variables, from the strongest."""
 
 
-class Computation(NamedTuple):
-    verdict: str
-    answer: str
-    explanation: str
-    reasons: list[str]
+class _Finding(NamedTuple):
+    names: list[str]
+    size: float
+    """The sd, over the rows, of what it adds to the line."""
+    is_clear: bool
+    text: str
 
 
-def predictors(result: Result) -> Predictors:
-    fitted, encoding, level = result.model.estimator_.state_, result.model.encoding_, percent(result.prob)
-    if not encoding.features:
-        fitted_parts = "its intercept, its group effects" if encoding.groups else "its intercept"
-        return Predictors(f"The model has no predictors, so only {fitted_parts} and its noise are fitted.", [], "")
-    first, spread = int(fitted.regression.model.intercept), fitted.data.spread(centred=True)[:-1]
-    mean = fitted.data.mean[:-1]
-    table = result.summary.iloc[first : first + len(spread)].set_axis(encoding.features)
-    centre = table["mean"].fillna(table["median"])
-    table = table.assign(
-        spread=spread,
-        centre=centre,
-        size=centre.abs() * spread,
-        binary=np.isclose(spread**2, mean * (1 - mean), rtol=1e-9, atol=0),
+def of(result: Result, assessment: Assessment) -> Predictors:
+    labels = {sign.column for sign, _ in assessment.advice if sign.kind == "clustered"}
+    variables = [item for name, item in assessment.effects.variables.items() if name not in labels]
+    if not assessment.effects.variables:
+        parts = "its intercept, its group effects" if result.model.encoding_.groups else "its intercept"
+        return Predictors(f"The model has no predictors, so only {parts} and its noise are fitted.", [], "", [])
+
+    writer = _Writer(result, assessment)
+    singles = sorted(map(writer.about, variables), key=lambda finding: -finding.size)
+    unclear = {name for finding in singles if not finding.is_clear for name in finding.names}
+    sets = writer.about_clusters(
+        [item.name for item in variables if item.name in unclear and item.is_straight and item.kind is Kind.NUMBER]
     )
-    straight_parts = [encoding.straight_part(smooth) for smooth in encoding.smooths]
-    table = table.drop([*straight_parts, *result.curved])
-    curves = ""
-    if straight_parts:
-        curves = f"The effect of {' and of '.join(straight_parts)} is a curve, which is drawn below. "
-    if table.empty:
-        return Predictors(curves, [], "A curve is an association, not proof of a cause.")
-    if "prob_included" in table:
-        return _by_inclusion(table["prob_included"], table["prob_positive"])
-    clear = table[(table["lower"] > 0) | (table["upper"] < 0)]
-    lead = (
-        f"{curves}{len(clear):,} of {counted(len(table), 'other predictor' if curves else 'predictor')} "
-        f"{'has' if len(clear) == 1 else 'have'} a {level} interval that excludes zero."
-    )
-    if len(clear):
-        lead += (
-            f" The {_MOST_EFFECTS} strongest:"
-            if len(clear) > _MOST_EFFECTS
-            else " From the strongest:" * (len(clear) > 1)
-        )
+    if "prob_included" in assessment.effect_table:
+        lead, shown = _by_inclusion(assessment.effect_table.drop(list(labels), errors="ignore"))
+        shown += [finding.text for finding in sets[:_MOST_UNCLEAR]]
     else:
-        lead += " That does not make them useless: correlated predictors can matter together. The largest estimates:"
-    baselines = {
-        f"{label}[T.{name}]": (label, name, names[0]) for label, names in encoding.levels.items() for name in names
-    }
+        lead, shown = _by_size(singles, sets, percent(result.prob))
+    shown += _lasso_choice(result)
+    if assessment.is_undermined:
+        lead = f"Do not rely on these findings until the bad fit below is dealt with. {lead}"
+    return Predictors(lead, shown, _caveat(result, variables), [finding.names[0] for finding in singles])
 
-    effects = []
-    for name, row in (clear.nlargest(_MOST_EFFECTS, "size") if len(clear) else table.nlargest(3, "size")).iterrows():
-        step, change = row["spread"], f"{name}: a rise of one sd ({row['spread']:.3g})"
-        if row["binary"]:
-            step, change = 1.0, "{}: {} in place of {}".format(*baselines.get(name, (name, 1, 0)))
-        low, middle, high = step * row[["lower", "centre", "upper"]].to_numpy(dtype=float)
-        low_text, middle_text, high_text = (rounded(value, (high - low) / 4) for value in (low, middle, high))
-        sure = probability(row["prob_positive"] if middle > 0 else 1 - row["prob_positive"])
-        effects.append(
-            f"{change} goes with a change of {'+' * int(middle > 0)}{middle_text} in {result.target} "
-            f"({level} interval {low_text} to {high_text}). Probability of this sign: {sure}."
+
+def _by_size(singles: list[_Finding], sets: list[_Finding], level: str) -> tuple[str, list[str]]:
+    clear = [finding for finding in singles if finding.is_clear]
+    lead = (
+        f"{len(clear):,} of {counted(len(singles), 'predictor')} {'has' if len(clear) == 1 else 'have'} an effect"
+        if clear
+        else "No predictor alone has an effect"
+    )
+    lead += f" whose {level} interval excludes zero."
+    if sets:
+        lead += (
+            f" Taken together, {counted(len(sets), 'set')} of related ones {'has' if len(sets) == 1 else 'have'} one."
         )
-    caveat = "Each effect holds the other predictors still, and is an association, not proof of a cause."
-    used = [item.expression for block in encoding.blocks for item in block if item.expression not in encoding.smooths]
-    uses = [name for expression in used for name in expression.columns]
-    if len(uses) > len(set(uses)) or any(expression.width > 1 for expression in used):
-        caveat += " Powers and interactions of one column move together, so read their effects together."
-    return Predictors(lead, effects, caveat)
+    clear = sorted([*clear, *sets], key=lambda finding: -finding.size)
+    if not clear:
+        lead += (
+            " That does not make them useless: see how well they predict together."
+            + " The largest estimates:" * bool(singles)
+        )
+        return lead, [finding.text for finding in singles[:_MOST_UNCLEAR]]
+    lead += f" The {_MOST_SHOWN} strongest:" if len(clear) > _MOST_SHOWN else " From the strongest:" * (len(clear) > 1)
+    return lead, [finding.text for finding in clear[:_MOST_SHOWN]]
 
 
-def _by_inclusion(included: pd.Series, positive: pd.Series) -> Predictors:
+def _by_inclusion(table: pd.DataFrame) -> tuple[str, list[str]]:
+    included = table["prob_included"]
     lead = (
         f"{(included > 0.5).sum():,} of {counted(len(included), 'predictor')} more probably belong in the model than "
-        f"not, and it is expected to hold {included.sum():.1f}. The most probable:"
+        f"not, and it is expected to hold {included.sum():.1f}. Related ones share their probability. "
+        "The most probable:"
     )
     effects = []
-    for name, chance in included[included > 0].nlargest(_MOST_EFFECTS).items():
-        share = positive[name] / chance
+    for name, chance in included[included > 0].nlargest(_MOST_SHOWN).items():
+        share = table.loc[name, "prob_positive"] / chance
         sign = f"positive ({probability(share)})" if share > 0.5 else f"negative ({probability(1 - share)})"
-        effects.append(f"{name}: included with probability {probability(chance)}, and if so, its weight is {sign}.")
-    caveat = (
-        "Correlated predictors share their probability, so a low one does not show that a predictor is unrelated. "
-        "Inclusion is an association, not proof of a cause."
-    )
-    return Predictors(lead, effects, caveat)
+        effects.append(f"{name}: included with probability {probability(chance)}, and if so, its effect is {sign}.")
+    return lead, effects
 
 
-def computation(result: Result) -> Computation:
-    if not (check := result.check):
-        accuracy = result.model.accuracy_
-        if accuracy.approximate:
-            return Computation(
-                "inconclusive", "No.", f"It comes from {accuracy}. Fit with --method mcmc for a verified answer.", []
+def _lasso_choice(result: Result) -> list[str]:
+    cells, _, is_sorted = result.coefficients
+    if LASSO not in cells or not is_sorted or not (kept := list(cells.index[cells[LASSO] == "yes"])):
+        return []
+    return [f"The lasso keeps {counted(len(kept), 'term')}: {in_words(kept, 20)}. Other data could well give others."]
+
+
+def _caveat(result: Result, variables: list[Variable]) -> str:
+    caveat = "These are associations, with the other predictors held still, and no proof of a cause."
+    if not all(variable.is_plain for variable in variables):
+        caveat += " Where an effect differs from row to row, this is its average over the data."
+    if result.model.encoding_.groups:
+        caveat += " They hold for a typical level of each grouping."
+    return caveat
+
+
+class _Writer:
+    def __init__(self, result: Result, assessment: Assessment) -> None:
+        self._result = result
+        self._effects = assessment.effects
+        self._table = assessment.effect_table
+        self._states_probabilities = not assessment.is_undermined
+
+    def about(self, variable: Variable) -> _Finding:
+        name = variable.name
+        rows = self._table.loc[variable.effect_names]
+        if len(rows) == 1 and variable.is_plain:
+            step, change = self._step(variable, rows.index[0])
+            size = self._effects.sds[rows.index[0]] * abs(_centre(rows.iloc[0]))
+            text = f"{name}: {change} goes with {self._change(rows.iloc[0], step)}"
+            return _Finding([name], size, _excludes_zero(rows.iloc[0]), text)
+
+        joint = self._effects.joint_table(self._result.prob, {name: [name]}).iloc[0]
+        is_clear = joint["excludes_zero_at"] > self._result.prob or (len(rows) == 1 and _excludes_zero(rows.iloc[0]))
+        text = " ".join([f"{name}:", *self._about_many(variable, rows, joint)])
+        return _Finding([name], joint["median"], bool(is_clear), text)
+
+    def _about_many(self, variable: Variable, rows: pd.DataFrame, joint: pd.Series) -> Iterator[str]:
+        """For a variable with several weights."""
+        if not variable.is_straight or len(rows) != 1:
+            low, middle, high = _rounded(*joint[["lower", "median", "upper"]])
+            subject = "its levels move" if variable.kind is Kind.CATEGORY else "its curve moves"
+            yield f"over the rows, {subject} {self._result.target} by an sd of {middle} ({low} to {high})."
+        sizes = rows["median"].abs() * [self._effects.sds[name] for name in rows.index]
+        if not variable.is_straight and sizes.sum() < _TOLD_BY_A_SLOPE * joint["median"]:
+            yield "No one slope describes it, so see its figure."
+        else:
+            strongest = sizes.idxmax()
+            step, change = self._step(variable, strongest)
+            opening = "Most of all" if len(rows) > 1 else "on average" if variable.is_straight else "On average"
+            yield f"{opening}, {change} goes with {self._change(rows.loc[strongest], step)}"
+        if partners := self._effects.partners(variable):
+            yield f"The model lets this differ with {in_words(partners)}."
+
+    def about_clusters(self, names: list[str]) -> list[_Finding]:
+        """Those whose joint effect is clear, from the strongest."""
+        findings = []
+        for signs in clusters.among(self._effects, names):
+            row = self._effects.rise(signs, self._result.prob)
+            falling = [name for name, sign in signs.items() if sign < 0]
+            change = "A joint rise of one sd" + f", with a fall in {in_words(falling)}," * bool(falling)
+            text = (
+                f"{in_words(list(signs))} move together, so the data cannot tell their effects apart. "
+                f"{change} goes with {self._change(row, 1.0)}"
             )
-        return Computation("pass", "It needed no sampling.", f"The answer comes from {accuracy}.", [])
-    if check.verdict == "pass":
-        against = (
-            "exact identities of the posterior"
-            if "posterior" not in check.parts
-            else "a second, analytic solution of the same model"
-        )
-        return Computation(
-            "pass", "Yes, the check passed.", f"The MCMC draws agree with {against}. {check.sensitivity}", []
-        )
-    answer = "No, the check failed:" if check.verdict == "fail" else "Not fully, the check was inconclusive:"
-    return Computation(check.verdict, answer, check.headline, check.reasons)
+            if _excludes_zero(row):
+                findings.append(_Finding(list(signs), abs(_centre(row)), True, text))
+        return sorted(findings, key=lambda finding: -finding.size)
+
+    def _step(self, variable: Variable, effect: str) -> tuple[float, str]:
+        """A change in the variable that people can picture: its size, and its words."""
+        if variable.kind is Kind.CATEGORY:
+            level = variable.levels[1 + variable.effect_names.index(effect)]
+            return 1.0, f"{level} in place of {variable.levels[0]}"
+        if variable.kind is Kind.SWITCH:
+            return 1.0, "1 in place of 0"
+        reader = self._result.model.encoding_.reader
+        unit = f" {reader.clock.unit}" if reader.clock and variable.name in reader.styles else ""
+        sd = self._effects.sds[effect]
+        return sd, f"a rise of one sd ({three_digits(sd)}{unit})"
+
+    def _change(self, row: pd.Series, step: float) -> str:
+        values = step * np.array([row["lower"], _centre(row), row["upper"]])
+        target, level = self._result.model.encoding_.target, percent(self._result.prob)
+        low, middle, high = _rounded(*values)
+        plus = "+" if values[1] > 0 else ""
+        text = f"a change of {plus}{middle} in {self._result.target} ({level} interval {low} to {high})"
+        if target and target.log_base:
+            with np.errstate(over="ignore"):
+                low, middle, high = _rounded(*100 * np.expm1(np.log(target.log_base) * values))
+            subject = target.inner.label.removeprefix("I")
+            text += f", which is {plus}{middle}% in {subject} ({low}% to {high}%)"
+        if not self._states_probabilities:
+            return f"{text}."
+        sure = row["prob_positive"] if values[1] > 0 else row.get("prob_included", 1.0) - row["prob_positive"]
+        return f"{text}. Probability of this sign: {probability(sure)}."
+
+
+def _centre(row: pd.Series) -> float:
+    return float(row["median"] if np.isnan(row["mean"]) else row["mean"])
+
+
+def _excludes_zero(row: pd.Series) -> bool:
+    return bool(row["lower"] > 0 or row["upper"] < 0)
+
+
+def _rounded(lower: float, middle: float, upper: float) -> list[str]:
+    return [rounded(value, (upper - lower) / 4) for value in (lower, middle, upper)]

@@ -1,96 +1,121 @@
 """Assembling the report."""
 
 import platform
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from ...models import plots
-from ...models.loo import leave_one_out
+from ...models.plots.effects import MOST_CURVES, drawn
 from ...models.plots.smooths import plot_smooth
 from ...models.plots.style import styled
 from ...models.sensitivity import sensitivity
-from ...models.tabular.estimator import TableRegressor
 from .. import pages
-from ..result import Result
+from ..assessment import Assessment
+from ..misfit.signs import Residuals
+from ..result import Listing, Result
 from ..tables.survey import Survey
 from ..text import counted, percent, rounded, subset_table, unreliable_rows
-from . import components, figures, findings, misfit
+from . import components, computation, figures, findings, statement
 
-MOST_ROWS = 5000
+_MOST_CURVES = 6
+_MOST_IN_FOREST = 40
+_FIRST_DIAGNOSTICS = 5
 _SENSITIVE = 0.05
 _PACKAGES = ("bayestwin", "pymc", "arviz", "nutpie", "numba", "numpy", "scipy", "scikit-learn", "pandas")
 
 
 @styled()
 def render(result: Result, found: Survey, updated: bool) -> str:
-    model, fitted = result.model, result.model.estimator_.state_
-    encoding = model.encoding_
-    sample = found.sample
-    if len(sample) > MOST_ROWS:
-        sample = sample.iloc[np.sort(np.random.default_rng(0).choice(len(sample), MOST_ROWS, replace=False))]
-    rows_used = []
-    if updated or len(sample) < found.rows:
-        which = f"a random sample of {len(sample):,} of the" if len(sample) < found.rows else "only the"
-        rows_used.append(
-            f"The coefficients rest on all rows. Residuals, the predictive check and leave-one-out use {which} "
-            f"{counted(found.rows, 'new row' if updated else 'row')}."
-        )
-    drawn = {"forest": plots.plot_forest(model, result.prob)} if encoding.features else {}
-    drawn |= {f"groups {group.name}": plots.plot_groups(model, group.name, result.prob) for group in encoding.groups}
-    unexplained = None
-    values: dict[str, Any] = {"loo": None, "signs": ["The columns fit the target exactly. Is it computed from them?"]}
-    if fitted.regression.model.noise != 0.0:
-        X, y, weights = model.training_rows(sample, None, None)
-        loo = leave_one_out(fitted, model.estimator_.observed_rows(X, y, weights))
-        predicted = fitted.regression.rows(X.to_numpy()) @ fitted.posterior.centre
-        if encoding.groups:
-            predicted = model.estimator_.predict(X)
-        unexplained = (X, y - predicted)
-        straight = X[encoding.features].drop(columns=result.curved).set_axis(sample.index)
-        residuals = misfit.Residuals(straight, model.target_values(sample), predicted + encoding.offset(sample), loo)
-        if (
-            np.std(y - predicted) > 1e-9 * np.std(y)
-            or fitted.regression.spectrum.residual
-            or fitted.regression.spectrum.rank >= len(y) - 1
-        ):
-            values["signs"] = misfit.signs(residuals, result.prob, is_robust=result.discounted is not None)
-        values |= {"loo": _leave_one_out(residuals, result.prob)} | _sensitivity(result)
-        drawn |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
-        drawn |= {"ppc": plots.plot_ppc(model, sample), "marginals": plots.plot_marginals(model)}
-    drawn |= {f"curve {item.label}": plot_smooth(model, item, result.prob, unexplained) for item in encoding.smooths}
-    if check := result.check:
-        drawn |= {"trace": plots.plot_trace(model), "check": plots.plot_check(check)}
-        table = check.diagnostics.table
-        columns = {
-            "R-hat": ("r_hat", "{:.3f}"),
-            "bulk ESS": ("ess_bulk", "{:,.0f}"),
-            "tail ESS": ("ess_tail", "{:,.0f}"),
-        }
-        values["diagnostics"] = pd.DataFrame(
-            {title: table[name].map(form.format) for title, (name, form) in columns.items()}
-        )
+    model, fitted, assessment = result.model, result.model.estimator_.state_, result.assessment
+    assert assessment is not None
+    predictors = findings.of(result, assessment)
+    curves = _curves(result, assessment, predictors.ranked)
+    values: dict[str, Any] = {"loo": None}
+    if assessment.residuals is not None:
+        values |= {"loo": _leave_one_out(assessment.residuals, result.prob)} | _sensitivity(result)
     return pages.render(
         "report.html",
         result=result,
-        predictors=findings.predictors(result),
-        computation=findings.computation(result),
-        encoding=encoding,
-        noise=_noise(model),
-        rows_used=rows_used,
-        coefficients=result.coefficients,
+        encoding=model.encoding_,
+        assessment=assessment,
+        predictors=predictors,
+        computation=computation.of(result),
+        rows_used=_rows_used(len(assessment.sample), found, updated),
         subsets=None if result.subsets is None else subset_table(result.subsets),
         components=components.of(result),
+        diagnostics=_diagnostics(result),
         accuracy=fitted.solution.accuracy if fitted.has_twin else None,
-        figures={name: pages.data_uri(pages.image(figure, "svg"), "svg") for name, figure in drawn.items()},
+        curves={name: _embedded(figure) for name, figure in curves.items()},
+        figures={name: _embedded(figure) for name, figure in _figures(result, assessment).items()},
+        in_words=statement.words(result),
+        formula=statement.formula(result),
+        in_pymc=statement.in_pymc(model, found, updated),
         provenance=_provenance(result, found, updated),
         **values,
     )
 
 
-def _leave_one_out(residuals: misfit.Residuals, prob: float) -> dict[str, str]:
+def _embedded(figure: Figure) -> str:
+    return pages.data_uri(pages.image(figure, "svg"), "svg")
+
+
+def _rows_used(count: int, found: Survey, updated: bool) -> list[str]:
+    if not updated and count == found.rows:
+        return []
+    which = f"a random sample of {count:,} of the" if count < found.rows else "only the"
+    return [
+        "The coefficients rest on all rows. The averages of effects, the residuals, the predictive check and "
+        f"leave-one-out use {which} {counted(found.rows, 'new row' if updated else 'row')}."
+    ]
+
+
+def _curves(result: Result, assessment: Assessment, ranked: list[str]) -> dict[str, Figure]:
+    """For the strongest variables, where the weights do not already tell the effects. A smooth has its own figure."""
+    effects = assessment.effects
+    smoothed = {name for smooth in result.model.encoding_.smooths for name in smooth.numbers}
+    variables = [effects.variables[name] for name in ranked if name not in smoothed]
+    if all(variable.is_plain for variable in variables):
+        return {}
+    curves = {}
+    for variable in variables[:_MOST_CURVES]:
+        partners = [name for name in effects.partners(variable) if len(effects.variables[name].levels) <= MOST_CURVES]
+        by = partners[0] if partners else None
+        with suppress(ValueError):  # Such as log(a - b), where a's range reaches below some row's b.
+            curves[variable.name] = drawn(effects, variable.name, by, result.prob, Figure(figsize=(4.6, 3.3)))
+    return curves
+
+
+def _figures(result: Result, assessment: Assessment) -> dict[str, Figure]:
+    model, encoding = result.model, result.model.encoding_
+    shown = {"forest": plots.plot_forest(model, result.prob, most=_MOST_IN_FOREST)} if encoding.features else {}
+    shown |= {f"groups {group.name}": plots.plot_groups(model, group.name, result.prob) for group in encoding.groups}
+    unexplained = None
+    if (residuals := assessment.residuals) is not None:
+        unexplained = (encoding.matrix(assessment.sample), residuals.y - residuals.predicted)
+        shown |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
+        shown |= {"ppc": plots.plot_ppc(model, assessment.sample), "marginals": plots.plot_marginals(model)}
+    shown |= {f"curve {item.label}": plot_smooth(model, item, result.prob, unexplained) for item in encoding.smooths}
+    if result.check:
+        shown |= {"trace": plots.plot_trace(model), "check": plots.plot_check(result.check)}
+    return shown
+
+
+def _diagnostics(result: Result) -> Listing | None:
+    if not result.check:
+        return None
+    table = result.check.diagnostics.table
+    columns = {"R-hat": ("r_hat", "{:.3f}"), "bulk ESS": ("ess_bulk", "{:,.0f}"), "tail ESS": ("ess_tail", "{:,.0f}")}
+    table = table.sort_values("ess_bulk")
+    cells = pd.DataFrame({title: table[name].map(form.format) for title, (name, form) in columns.items()})
+    return Listing(cells, _FIRST_DIAGNOSTICS, "")
+
+
+def _leave_one_out(residuals: Residuals, prob: float) -> dict[str, str]:
     loo, error = residuals.loo, residuals.loo.standard_error()
     lines = {
         "Log predictive density (elpd)": (
@@ -132,18 +157,6 @@ def _sensitivity(result: Result) -> dict[str, Any]:
         "doubled": "scale doubled (sds)",
     }
     return {"sensitivity": table.rename(columns=titles), "sensitivity_text": text}
-
-
-def _noise(model: TableRegressor) -> str:
-    if model.prior_.likelihood.needs_rows:
-        return f"StudentT(noise_df, 0, squared scale = {_noise_variance(model)})"
-    return f"Normal(0, {_noise_variance(model)})"
-
-
-def _noise_variance(model: TableRegressor) -> str:
-    if model.encoding_.weight_is_se:
-        return f"{model.encoding_.weight}²"
-    return "noise_sd² / weight" if model.estimator_.weight_kind == "precision" else "noise_sd²"
 
 
 def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:

@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayestwin.analytic import AnalyticRegressor
-from bayestwin.analytic.data.rows import Rows
 from bayestwin.models import load
-from bayestwin.models.loo import leave_one_out
-from bayestwin.scripts.report import misfit
 from support import regression, run
 
 NAMES = ["<script>document.title='ran'</script>", "[bold]$a$ \\frac{\x1b[31m", "intercept", "noise_sd", "温度"]
@@ -92,38 +88,6 @@ def test_findings_give_signed_effects_per_sd_and_per_category(tmp_path):
     found = re.findall(r"<li>(.*?) goes with a change of (\S+) in crop", (tmp_path / "report.html").read_text("utf-8"))
     assert [change for change, _ in found[:2]] == ["depth: a rise of one sd (50)", "soil: sand in place of clay"]
     assert [float(size) for _, size in found[:2]] == pytest.approx([-200, 90], abs=0.5)
-
-
-def signs(change, seed=0):
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((400, 3))
-    y = 1e3 * (X @ [2, 1, 0] + change(X, rng.standard_normal(400), rng))
-    model = AnalyticRegressor().fit(X, y)
-    loo = leave_one_out(model.state_, Rows(X, y, None))
-    return " ".join(
-        misfit.signs(misfit.Residuals(pd.DataFrame(X, columns=list("abc")), y, model.predict(X), loo), 0.95)
-    )
-
-
-@pytest.mark.parametrize(
-    ("change", "sign"),
-    [
-        (lambda X, noise, rng: noise + 0.5 * X[:, 2] ** 2, "curved along c"),
-        (lambda X, noise, rng: noise * np.exp(X[:, 2] / 2), "uneven: they grow with c"),
-        (
-            lambda X, noise, rng: noise + 9 * (np.arange(400) == 17),
-            "1 row far from what the other rows predict, at row 17",
-        ),
-        (lambda X, noise, rng: rng.standard_t(2, 400), "coverage is poor"),
-    ],
-)
-def test_each_kind_of_bad_fit_is_named(change, sign):
-    assert sign in signs(change)
-
-
-def test_a_right_model_is_rarely_accused():
-    """Four kinds of sign at 0.005 each make 2 of 100, and 8 is over four sds beyond that."""
-    assert sum(bool(signs(lambda X, noise, rng: noise, seed)) for seed in range(100)) < 8
 
 
 @pytest.mark.parametrize("flags", [["--prior", "flat", "--method", "analytic"], ["--method", "analytic"]])

@@ -37,7 +37,7 @@ def leave_one_out(posterior: MultilevelPosterior, rows: Rows) -> LeaveOneOut:
         mass /= mass.sum()
 
     given = posterior.given.take(nodes)
-    log_density, pit, worth = np.empty((3, len(rows.y)))
+    log_density, pit, mean_error, worth = np.empty((4, len(rows.y)))
     for part in blocks(len(rows.y), max(len(nodes), len(regression.levels.within))):
         X = rows.X[part]
         with one_thread():
@@ -61,6 +61,7 @@ def leave_one_out(posterior: MultilevelPosterior, rows: Rows) -> LeaveOneOut:
         log_mass -= log_sum_exp(log_mass)[:, None]
         log_density[part] = log_sum_exp(log_mass + at_nodes)
         pit[part] = np.vecdot(np.exp(log_mass), np.where(present, standard_cdf(z, df - 1), standard_cdf(z, df)))
+        mean_error[part] = np.vecdot(np.exp(log_mass), error)
         worth[part] = 1 / (np.exp(2 * log_mass) / mass).sum(axis=1)
-    method = "exact given the scales"
-    return LeaveOneOut(log_density, pit, rows.each_count, method, int((worth < _FEWEST_EFFECTIVE).sum()))
+    unreliable = int((worth < _FEWEST_EFFECTIVE).sum())
+    return LeaveOneOut(log_density, pit, mean_error, rows.each_count, "exact given the scales", unreliable)

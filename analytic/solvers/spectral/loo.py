@@ -49,6 +49,7 @@ class _Leverages(NamedTuple):
 class _Predictive(NamedTuple):
     """Of each row without itself, at each point of the scales. Shapes are (rows, points)."""
 
+    error: Array
     z: Array
     """The standardised error."""
     log_density: Array
@@ -57,6 +58,7 @@ class _Predictive(NamedTuple):
 class _Scores(NamedTuple):
     log_density: Array
     pit: Array
+    error: Array
 
 
 def leave_one_out(posterior: GaussianPosterior, observed: Rows) -> LeaveOneOut:
@@ -64,20 +66,23 @@ def leave_one_out(posterior: GaussianPosterior, observed: Rows) -> LeaveOneOut:
     X, y = observed.X, observed.y
     counts = observed.each_count
     log_density = np.full(len(y), -np.inf)
-    pit = np.full(len(y), np.nan)
+    pit, error = np.full((2, len(y)), np.nan)
 
     absent = counts == 0
     if absent.any():
         predictive = posterior.predictive(X[absent])
         log_density[absent] = predictive.logpdf(y[absent])
         pit[absent] = predictive.cdf(y[absent])
+        error[absent] = y[absent] - predictive.mean()
     if posterior.df > 1:  # Otherwise the posterior is improper without any one row.
         present = np.flatnonzero(~absent)
         for part in blocks(len(present), max(len(posterior.mass), posterior.regression.size)):
             index = present[part]
-            log_density[index], pit[index] = _scores(posterior, _leverages(posterior.regression, observed.take(index)))
+            leverages = _leverages(posterior.regression, observed.take(index))
+            log_density[index], pit[index], error[index] = _scores(posterior, leverages)
         log_density[present] += np.log(observed.each_precision[present]) / 2
-    return LeaveOneOut(log_density, pit, counts, "exact")
+        error[present] /= np.sqrt(observed.each_precision[present])
+    return LeaveOneOut(log_density, pit, error, counts, "exact")
 
 
 def _leverages(regression: Regression, rows: Rows) -> _Leverages:
@@ -105,8 +110,9 @@ def _predictive(components: Components, rows: _Leverages, points: Array) -> _Pre
         squares = df * variance
         variance = np.maximum(squares - residual**2 / slack, _LEAST_SQUARES_LEFT * squares) / (df - 1)
     scale = np.sqrt(variance / slack)
-    z = residual / slack / scale
-    return _Predictive(z, standard_logpdf(z, df - 1) - np.log(scale))
+    error = residual / slack
+    z = error / scale
+    return _Predictive(error, z, standard_logpdf(z, df - 1) - np.log(scale))
 
 
 def _scores(posterior: GaussianPosterior, rows: _Leverages) -> _Scores:
@@ -116,13 +122,15 @@ def _scores(posterior: GaussianPosterior, rows: _Leverages) -> _Scores:
         log_mass = grid.log_mass - predictive.log_density
         log_total = log_sum_exp(log_mass)
         mass = np.exp(log_mass - log_total[:, None])
+        error = np.vecdot(mass, predictive.error)
     pit = np.vecdot(mass, standard_cdf(predictive.z, posterior.df - 1))
 
     alone_for_flat = (rows.slack == 0) & (sum_of_squares(rows.left) <= _NO_LEVERAGE)
     defined = np.isfinite(log_total) & ~alone_for_flat
-    scores = _Scores(np.where(defined, -log_total, -np.inf), np.where(defined, pit, np.nan))
+    scores = _Scores(np.where(defined, -log_total, -np.inf), *np.where(defined, [pit, error], np.nan))
     for row in np.flatnonzero(defined & _strains(grid, mass)):
-        scores.log_density[row], scores.pit[row] = _on_its_own_grid(posterior, rows.take(slice(row, row + 1)))
+        own = rows.take(slice(row, row + 1))
+        scores.log_density[row], scores.pit[row], scores.error[row] = _on_its_own_grid(posterior, own)
     return scores
 
 
@@ -135,8 +143,8 @@ def _strains(grid: Grid, mass: Array) -> Array:
     return np.asarray((on_fringe > _MOST_ON_FRINGE) | (halving_error > _MOST_HALVING_ERROR) | (moved > _MOST_MOVED))
 
 
-def _on_its_own_grid(posterior: GaussianPosterior, row: _Leverages) -> tuple[float, float]:
-    """One row's log density, which is log p(y) − log p(the rest), and its pit."""
+def _on_its_own_grid(posterior: GaussianPosterior, row: _Leverages) -> tuple[float, float, float]:
+    """One row's log density, which is log p(y) − log p(the rest), its pit and its error."""
     components = posterior.components
 
     def without_row(log_scale: Array, log_noise: Array) -> Array:
@@ -144,5 +152,6 @@ def _on_its_own_grid(posterior: GaussianPosterior, row: _Leverages) -> tuple[flo
         return np.asarray(components.log_likelihood(log_scale, log_noise) - own.log_density[0])
 
     grid = components.grid_for(without_row)
-    z = _predictive(components, row, grid.points).z[0]
-    return posterior.grid.log_total - grid.log_total, float(standard_cdf(z, components.df - 1) @ grid.mass)
+    predictive = _predictive(components, row, grid.points)
+    pit = standard_cdf(predictive.z[0], components.df - 1) @ grid.mass
+    return posterior.grid.log_total - grid.log_total, float(pit), float(predictive.error[0] @ grid.mass)

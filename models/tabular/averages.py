@@ -1,0 +1,152 @@
+"""A model's features, averaged over a table's rows while variables are held at values, or differentiated.
+
+The line is linear in its weights, so every average of it is one of these averages times the weights.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...analytic.interface import Array, warn
+from . import categories
+from .encoding import Encoding
+from .expression import Evaluation, Expression
+from .formula import Block, Factor
+from .slopes import slopes
+from .variables import Kind, Variable
+
+Held = Mapping[Variable, float | str]
+"""A number for each variable, or a category's level."""
+
+
+class Average(NamedTuple):
+    """features·weights + offset."""
+
+    features: Array
+    offset: float
+
+    def less(self, other: "Average") -> "Average":
+        return Average(self.features - other.features, self.offset - other.offset)
+
+
+class Averages:
+    def __init__(self, encoding: Encoding, frame: pd.DataFrame, counts: Array) -> None:
+        self.encoding = encoding
+        self.frame = frame
+        self.shares = counts / counts.sum()
+        self._as_they_are: dict[Factor, Array] = {}
+
+    @cached_property
+    def places(self) -> dict[Block, Array]:
+        """Of each block's features among all."""
+        widths = [len(self.encoding.names(block)) for block in self.encoding.blocks]
+        ends = np.cumsum(widths)
+        return {
+            block: np.arange(end - width, end)
+            for block, width, end in zip(self.encoding.blocks, widths, ends, strict=True)
+        }
+
+    def values(self, variable: Variable) -> Array:
+        """Each row's number, or the place of its level."""
+        expression = variable.expressions[0]
+        evaluation = self.encoding.evaluation(expression, self.frame)
+        if variable.kind is Kind.CATEGORY:
+            return categories.positions(evaluation.cells(), variable.levels)
+        return evaluation.unchecked(expression.numbers.get(variable.name, expression.tree))
+
+    def sd(self, values: Array) -> float:
+        return float(np.sqrt(self.shares @ (values - self.shares @ values) ** 2))
+
+    def at(self, held: Held) -> Average:
+        """The average, if every row had these values."""
+        features = self._plain_means.copy()
+        for block in dict.fromkeys(block for variable in held for block in variable.blocks):
+            factors = [self._held(factor, held) for factor in block]
+            features[self.places[block]] = _mean_product(factors, self.shares).ravel()
+        offsets = [self._evaluation(offset, held).values()[:, 0] for offset in self.encoding.offsets]
+        return Average(features, sum(float(np.sum(self.shares * values)) for values in offsets))
+
+    def slope(self, variable: Variable) -> Average:
+        """The average derivative along a number, over the rows where it exists."""
+        name = variable.name
+        along = {
+            item: slopes(self.encoding.evaluation(item, self.frame), name)
+            for item in (*variable.expressions, *self.encoding.offsets)
+        }
+        exists = np.all([np.isfinite(values).all(axis=1) for values in along.values()], axis=0)
+        if not exists.all():
+            warn(f"The slope of {name!r} is infinite at {np.sum(~exists):,} of the rows, which its average leaves out.")
+            along = {item: np.where(exists[:, None], values, 0.0) for item, values in along.items()}
+        shares = self.shares * exists / (self.shares @ exists or 1.0)
+
+        features = np.zeros(len(self.encoding.features))
+        for block in variable.blocks:
+            for moving in block:  # The product rule.
+                if moving.expression in variable.expressions:
+                    factors = [along[f.expression] if f is moving else self._own(f) for f in block]
+                    features[self.places[block]] += _mean_product(factors, shares).ravel()
+        return Average(features, sum(float(shares @ along[offset][:, 0]) for offset in self.encoding.offsets))
+
+    def deviations(self, variables: Collection[Variable]) -> tuple[Array, Array]:
+        """Each row's features, less their average over all the rows' values of these variables; and their places."""
+        changing = {expression for variable in variables for expression in variable.expressions}
+        blocks = list(dict.fromkeys(block for variable in variables for block in variable.blocks))
+        columns = []
+        for block in blocks:
+            own = [self._own(factor) for factor in block]
+            moves = [factor.expression in changing for factor in block]
+            fixed = np.ones((len(self.frame), 1))
+            # Each product keeps a length of 1 along the other's axes, so that the two broadcast to the whole block.
+            moving = _product([values if flag else fixed for values, flag in zip(own, moves, strict=True)])
+            others = _product([fixed if flag else values for values, flag in zip(own, moves, strict=True)])
+            deviation = (moving - np.tensordot(self.shares, moving, 1)) * others
+            columns.append(deviation.reshape(len(self.frame), -1))
+        return np.hstack(columns), np.concatenate([self.places[block] for block in blocks])
+
+    @cached_property
+    def _plain_means(self) -> Array:
+        means = [_mean_product(list(map(self._own, block)), self.shares).ravel() for block in self.encoding.blocks]
+        return np.concatenate(means)
+
+    def _own(self, factor: Factor) -> Array:
+        if factor not in self._as_they_are:
+            self._as_they_are[factor] = self.encoding.factor_values(factor, self.frame)
+        return self._as_they_are[factor]
+
+    def _held(self, factor: Factor, held: Held) -> Array:
+        """A factor that comes out the same in every row has only one."""
+        expression = factor.expression
+        owners = [variable for variable in held if expression in variable.expressions]
+        if not owners:
+            return self._own(factor)
+        for variable in owners:
+            if variable.kind is Kind.CATEGORY:
+                levels = self.encoding.levels[expression.label]
+                place = np.array([levels.index(str(held[variable]))])
+                return categories.coded(place, len(levels), expression.contrast, factor.reduced)
+            if expression.is_step and variable.name == expression.label:
+                return np.array([[held[variable]]])
+        return self._evaluation(expression, held).values()
+
+    def _evaluation(self, expression: Expression, held: Held) -> Evaluation:
+        numbers = {item.name: float(value) for item, value in held.items() if item.kind is not Kind.CATEGORY}
+        frame = self.frame.iloc[:1] if set(expression.numbers) <= set(numbers) else self.frame
+        return replace(self.encoding.evaluation(expression, frame), held=numbers)
+
+
+def _product(factors: Sequence[Array]) -> Array:
+    """Shape (rows, the first's width, the second's width, …)."""
+    operands = [part for axis, values in enumerate(factors, 1) for part in (values, [0, axis])]
+    return np.asarray(np.einsum(*operands, range(len(factors) + 1)))
+
+
+def _mean_product(factors: Sequence[Array], shares: Array) -> Array:
+    """The mean of ``_product`` over the rows, without making it. A factor with one row stands for all."""
+    operands: list[object] = [shares, [0]]
+    for axis, values in enumerate(factors, 1):
+        operands += [values[0], [axis]] if len(values) == 1 else [values, [0, axis]]
+    return np.asarray(np.einsum(*operands, range(1, len(factors) + 1), optimize=len(factors) > 1))

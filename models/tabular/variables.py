@@ -1,0 +1,81 @@
+"""A model in its user's terms: the variables that its features are made from."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from .encoding import Encoding
+from .expression import Expression
+from .formula import Block
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    """A numeric column, a date as a trend, or a part of a date such as ``month(day)``. Its effect is a slope."""
+    SWITCH = auto()
+    """A column of 0 and 1, or a step such as ``I(x > 3)``. Its effect is that of 1 in place of 0."""
+    CATEGORY = auto()
+    """Each level's effect is against the baseline."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    kind: Kind
+    levels: list[str] = field(default_factory=list)
+    """A category's, the baseline first."""
+    expressions: list[Expression] = field(default_factory=list)
+    """Those that change with it."""
+    blocks: list[Block] = field(default_factory=list)
+    """Those that hold one of the expressions."""
+
+    @property
+    def effect_names(self) -> list[str]:
+        """Its rows in ``effects``. A number that only enters through steps has no slope, and so none."""
+        if self.kind is Kind.CATEGORY:
+            return [f"{self.name}[T.{level}]" for level in self.levels[1:]]
+        if self.kind is Kind.NUMBER and all(expression.is_step for expression in self.expressions):
+            return []
+        return [self.name]
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether, with the other variables held still, it enters only as itself."""
+        return self.kind is not Kind.NUMBER or all(item.number_at(item.tree) for item in self.expressions)
+
+    @property
+    def interacts(self) -> bool:
+        in_products = any(len(block) > 1 for block in self.blocks)
+        return in_products or any(len(expression.numbers) > 1 for expression in self.expressions)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its weights are its effects."""
+        return self.is_straight and not self.interacts
+
+
+def variables_of(encoding: Encoding) -> dict[str, Variable]:
+    """Those that have weights, in the formula's order. A grouping or an offset alone makes none."""
+    in_blocks = dict.fromkeys(factor.expression for block in encoding.blocks for factor in block)
+    numbers = {name for item in in_blocks if not encoding.is_category(item) for name in item.numbers}
+    variables: dict[str, Variable] = {}
+    owners: dict[Expression, list[Variable]] = {}
+    for expression in in_blocks:
+        owners[expression] = [variables.setdefault(new.name, new) for new in _made_of(expression, encoding, numbers)]
+        for variable in owners[expression]:
+            variable.expressions.append(expression)
+    for block in encoding.blocks:
+        for variable in dict.fromkeys(variable for factor in block for variable in owners[factor.expression]):
+            variable.blocks.append(block)
+    return variables
+
+
+def _made_of(expression: Expression, encoding: Encoding, numbers: set[str]) -> list[Variable]:
+    if encoding.is_category(expression):
+        (name,) = expression.numbers
+        levels = encoding.levels[expression.label]
+        own_name = expression.label if name in numbers else name  # As in x + C(x), where x is both.
+        return [Variable(own_name, Kind.CATEGORY, levels)] if len(levels) > 1 else []
+    made_of = [
+        Variable(name, Kind.SWITCH if name in encoding.reader.booleans else Kind.NUMBER) for name in expression.numbers
+    ]
+    return [*made_of, Variable(expression.label, Kind.SWITCH)] if expression.is_step else made_of

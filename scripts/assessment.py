@@ -1,0 +1,110 @@
+"""What a fit's rows say about it: its effects over them, how well it predicts them, and any signs of a bad fit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..analytic.interface import Array
+from ..models.loo import leave_one_out
+from ..models.tabular.effects import Effects
+from ..models.tabular.estimator import TableRegressor
+from ..models.tabular.variables import Kind
+from . import misfit, quality
+from .misfit.commands import command
+from .misfit.signs import Residuals, Sign
+from .tables.others import beside_sample
+from .tables.survey import Survey
+from .tables.table import pieces
+
+_MOST_ROWS = 5000
+_MOST_SMOOTHED_ROWS = 2000
+"""Where leave-one-out needs importance sampling, which takes about a millisecond a row."""
+_EXACT = 1e-9
+"""Residuals with less than this share of the target's sd are rounding."""
+
+
+class Advice(NamedTuple):
+    sign: Sign
+    command: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    sample: pd.DataFrame
+    """The rows that all this rests on."""
+    effects: Effects
+    effect_table: pd.DataFrame
+    quality: quality.Quality
+    residuals: Residuals | None
+    """``None`` for the zero-noise limit."""
+    advice: list[Advice]
+
+    @property
+    def is_undermined(self) -> bool:
+        return any(sign.kind in misfit.UNDERMINING for sign, _ in self.advice)
+
+
+def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
+    fitted = model.estimator_.state_
+    sample = _thinned(found.sample, _MOST_ROWS if fitted.has_exact_loo else _MOST_SMOOTHED_ROWS)
+    effects = model.effects_over(sample)
+    residuals = errors = None
+    signs = [Sign("exact", "The columns fit the target exactly. Is it computed from them?")]
+    if not fitted.regression.model.noiseless:
+        X, y, weights = model.training_rows(sample, None, None)
+        rows = model.estimator_.observed_rows(X, y, weights)
+        offset = model.encoding_.offset(sample)
+        predicted = _line(model, X) + offset
+        residuals = Residuals(
+            _axes(effects), model.target_values(sample), predicted, rows.each_precision, leave_one_out(fitted, rows)
+        )
+        errors = quality.errors_of(residuals, offset, model.encoding_)
+        spectrum = fitted.regression.spectrum
+        if np.std(residuals.y - predicted) > _EXACT * np.std(y) or spectrum.residual or spectrum.rank >= len(y) - 1:
+            signs, ignored = misfit.between_rows(model, beside_sample(found), _errors(model, found.sample))
+            signs += misfit.of_rows(model, X, residuals, prob, ignored)
+    return Assessment(
+        sample=sample,
+        effects=effects,
+        effect_table=effects.table(prob, {}),
+        quality=quality.Quality(quality.bayesian_r2(fitted, prob), errors),
+        residuals=residuals,
+        advice=[Advice(sign, command(model, sign.remedy) if sign.remedy else None) for sign in signs],
+    )
+
+
+def _thinned(sample: pd.DataFrame, most: int) -> pd.DataFrame:
+    if len(sample) <= most:
+        return sample
+    return sample.iloc[np.sort(np.random.default_rng(0).choice(len(sample), most, replace=False))]
+
+
+def _line(model: TableRegressor, X: pd.DataFrame) -> Array:
+    """The posterior's centre stands in where it has no mean."""
+    fitted = model.estimator_.state_
+    if model.encoding_.groups:
+        return np.asarray(model.estimator_.predict(X))
+    return np.asarray(fitted.regression.rows(X.to_numpy()) @ fitted.posterior.centre)
+
+
+def _errors(model: TableRegressor, sample: pd.DataFrame) -> pd.Series:
+    """Of all the rows at hand, since thinning would part neighbours. Each is scaled by its precision."""
+    parts = []
+    for piece in pieces(sample, len(model.encoding_.matrix_names)):
+        X, y, weights = model.training_rows(piece, None, None)
+        precision = model.estimator_.observed_rows(X, y, weights).each_precision
+        parts.append((y - _line(model, X)) * np.sqrt(precision))
+    return pd.Series(np.concatenate(parts))
+
+
+def _axes(effects: Effects) -> pd.DataFrame:
+    axes = {}
+    for name, variable in effects.variables.items():
+        values = effects.averages.values(variable)
+        if variable.kind is Kind.CATEGORY:
+            axes |= {f"{name} = {level}": values == place for place, level in enumerate(variable.levels) if place}
+        else:
+            axes[name] = values
+    return pd.DataFrame(axes, effects.averages.frame.index, dtype=float)

@@ -1,0 +1,99 @@
+"""How much of the target a model explains, and how far off its predictions are."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..analytic.interface import Array, State, blocks, interval_levels, sum_of_squares
+from ..models.tabular.encoding import Encoding
+from .misfit.signs import Residuals
+from .text import counted, percent, share, three_digits
+
+_DRAWS = 2000
+_FEWEST_DRAWS = 200
+_MOST_EFFECTS = 2e7
+"""Group effects that are drawn in all. So many levels also make R² vary little between draws."""
+
+
+class Errors(NamedTuple):
+    """Of predicting each row from the others."""
+
+    rows: int
+    r2: float
+    rmse: float
+    median: float
+    median_original_units: float | None
+
+
+class Quality(NamedTuple):
+    r2: Array
+    """The lower limit, the median and the upper limit of Bayesian R²."""
+    errors: Errors | None
+
+    def figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {"r2": dict(zip(("lower", "median", "upper"), map(float, self.r2), strict=True))}
+        return figures | {"loo": self.errors._asdict() if self.errors else None}
+
+    def in_words(self, encoding: Encoding, prob: float) -> list[str]:
+        target = encoding.target.label if encoding.target else "y"
+        less_offset = ", less its offset" if encoding.offsets else ""
+        lower, median, upper = map(share, self.r2)
+        lines = [
+            f"The model accounts for {median} of the variance of {target}{less_offset} "
+            f"(Bayesian R²; {percent(prob)} interval {lower} to {upper})."
+        ]
+        if (errors := self.errors) is None:
+            return lines
+        worse = "below 0, which is no better than the mean"
+        lines[0] += f" Predicting each row from the others, its R² is {share(errors.r2) if errors.r2 > 0 else worse}."
+        typical = f"{three_digits(errors.median)} in {target}"
+        if encoding.target and errors.median_original_units is not None:
+            typical = f"{three_digits(errors.median_original_units)} in {encoding.target.columns[0]}, or {typical}"
+        lines.append(
+            f"The typical error is {typical}: half of {counted(errors.rows, 'row')} are predicted more closely than "
+            f"that. The root mean squared error is {three_digits(errors.rmse)}."
+        )
+        return lines
+
+
+def bayesian_r2(fitted: State, prob: float) -> Array:
+    """Gelman et al.'s (2019) var(line) / (var(line) + var(residuals)) at each draw, over all the fitted rows."""
+    regression, data = fitted.regression, fitted.data
+    rows, y, members = regression.compact
+    ones = data.cells.ones if data.cells else np.sqrt(data.weight) * np.eye(1, len(y))[0]
+
+    def variance(values: Array) -> Array:
+        return sum_of_squares(values - np.outer(values @ ones / data.weight, ones))
+
+    draws = fitted.draws(int(np.clip(_MOST_EFFECTS / max(regression.model.effect_count, 1), _FEWEST_DRAWS, _DRAWS)))
+    r2 = np.empty(len(draws.theta))
+    for part in blocks(len(r2), len(y)):
+        line = regression.line(draws.take(part), rows, members)
+        with np.errstate(invalid="ignore"):  # A constant target has no variance to account for.
+            r2[part] = variance(line) / (variance(line) + variance(y - line))
+    low, high = interval_levels(prob)
+    return np.asarray(np.quantile(r2, [low, 0.5, high]))
+
+
+def errors_of(residuals: Residuals, offset: Array, encoding: Encoding) -> Errors | None:
+    """Rows that the others cannot predict are left out."""
+    known = np.isfinite(residuals.loo.error)
+    if not known.any():
+        return None
+    errors, y, counts = residuals.loo.error[known], residuals.y[known], residuals.loo.counts[known]
+    weights = counts * residuals.precision[known]
+    explained = y - offset[known]
+    variance = np.average((explained - np.average(explained, weights=weights)) ** 2, weights=weights)
+
+    def median_size(values: Array) -> float:
+        return float(np.quantile(np.abs(values), 0.5, weights=counts, method="inverted_cdf"))
+
+    inverse = encoding.target.inverse if encoding.target else None
+    with np.errstate(all="ignore"):
+        return Errors(
+            rows=len(errors),
+            r2=float(1 - np.average(errors**2, weights=weights) / variance),
+            rmse=float(np.sqrt(np.average(errors**2, weights=counts))),
+            median=median_size(errors),
+            median_original_units=median_size(inverse(y) - inverse(y - errors)) if inverse else None,
+        )

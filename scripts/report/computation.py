@@ -1,0 +1,33 @@
+"""Whether the computation is verified, in plain words."""
+
+from typing import NamedTuple
+
+from ..result import Result
+
+
+class Computation(NamedTuple):
+    verdict: str
+    answer: str
+    explanation: str
+    reasons: list[str]
+
+
+def of(result: Result) -> Computation:
+    if not (check := result.check):
+        accuracy = result.model.accuracy_
+        if accuracy.approximate:
+            return Computation(
+                "inconclusive", "No.", f"It comes from {accuracy}. Fit with --method mcmc for a verified answer.", []
+            )
+        return Computation("pass", "It needed no sampling.", f"The answer comes from {accuracy}.", [])
+    if check.verdict == "pass":
+        against = (
+            "exact identities of the posterior"
+            if "posterior" not in check.parts
+            else "a second, analytic solution of the same model"
+        )
+        return Computation(
+            "pass", "Yes, the check passed.", f"The MCMC draws agree with {against}. {check.sensitivity}", []
+        )
+    answer = "No, the check failed:" if check.verdict == "fail" else "Not fully, the check was inconclusive:"
+    return Computation(check.verdict, answer, check.headline, check.reasons)

@@ -1,0 +1,98 @@
+"""The model, in words, as a formula, and as the lines that rebuild it in PyMC."""
+
+from collections.abc import Iterator
+
+from ...analytic.interface import NOISE_DF, NOISE_SD, PRIOR_SCALE, Model
+from ...models.tabular.estimator import TableRegressor
+from ..result import Result
+from ..tables.survey import Survey
+from ..text import counted, in_words
+
+_PRIORS = {
+    "gaussian": "a Gaussian prior, as in ridge regression, which pulls each in proportion to its size",
+    "laplace": "a Laplace prior, as in the lasso, which pulls small ones harder than large ones",
+    "horseshoe": "a horseshoe prior, which pulls most of them close to zero and leaves a few large ones alone",
+    "spike-and-slab": "a spike-and-slab prior, under which each is either exactly zero or free to be large",
+}
+_READERS = {
+    ".parquet": "read_parquet",
+    ".pq": "read_parquet",
+    ".xlsx": "read_excel",
+    ".xlsm": "read_excel",
+    ".xls": "read_excel",
+    ".dta": "read_stata",
+    ".tsv": "read_table",
+}
+
+
+def words(result: Result) -> str:
+    return " ".join(_sentences(result))
+
+
+def _sentences(result: Result) -> Iterator[str]:
+    model, encoding = result.model.prior_, result.model.encoding_
+    parts = ["a constant"] * model.intercept
+    parts += [f"a weighted sum of {counted(len(model.features) - len(result.curved), 'term')}"] * bool(model.features)
+    parts += [f"a smooth curve in {smooth.inner.label}" for smooth in encoding.smooths]
+    parts += [f"effects for each level of {group.name}" for group in encoding.groups]
+    parts += [offset.label for offset in encoding.offsets]
+    yield f"{result.target} is modelled as the sum of {in_words([*parts, 'noise'], most=20)}."
+
+    shape = "has Student's t distribution, which allows for outliers" if NOISE_DF in model.scales else "is Gaussian"
+    size = f"Its size is {_origin(model, NOISE_SD)}"
+    if encoding.weight_is_se:
+        size = f"Each row's size is the known {encoding.weight}"
+    elif result.model.estimator_.weight_kind == "precision":
+        size += ", and is smaller in rows of more weight"
+    yield f"The noise {shape}, and is independent from row to row. {size}."
+
+    if model.block.columns.any():
+        name = model.block.prior.name
+        yield f"The weights have {_PRIORS.get(name, f'the prior {name}')}."
+        yield f"How hard it pulls is {_origin(model, PRIOR_SCALE)}."
+    elif model.features:
+        yield "The weights have a flat prior, which pulls them nowhere, as in least squares."
+
+
+def _origin(model: Model, scale: str) -> str:
+    if scale in model.estimated:
+        return "set from the data, and then held fixed"
+    return "learned from the data" if scale in model.sampled else "given"
+
+
+def formula(result: Result) -> str:
+    model = result.model.prior_
+    terms = ["intercept"] * model.intercept + ["Σ weight × term"] * bool(model.features)
+    terms += ["group effects"] * bool(model.groupings) + [offset.label for offset in result.model.encoding_.offsets]
+    return f"{result.target} = {' + '.join([*terms, _noise(result.model)])}"
+
+
+def _noise(model: TableRegressor) -> str:
+    variance = "noise_sd² / weight" if model.estimator_.weight_kind == "precision" else "noise_sd²"
+    if model.encoding_.weight_is_se:
+        variance = f"{model.encoding_.weight}²"
+    if model.prior_.likelihood.needs_rows:
+        return f"StudentT(noise_df, 0, squared scale = {variance})"
+    return f"Normal(0, {variance})"
+
+
+def in_pymc(model: TableRegressor, found: Survey, updated: bool) -> str:
+    reads = [
+        f"pd.{_READERS.get(source.path.suffix.lower(), 'read_csv')}({source.path.name!r})"
+        for source in found.table.sources
+    ]
+    table = reads[0] if len(reads) == 1 else f"pd.concat([{', '.join(reads)}])"
+    remark = "add the earlier rows to these" if updated else "the fitted rows"
+    # nutpie cannot move the discrete variables of a spike-and-slab prior.
+    sampler = "" if model.prior_.selects else 'nuts_sampler="nutpie"'
+    return "\n".join(
+        [
+            "import pandas as pd",
+            "import pymc as pm",
+            "from bayestwin.models import load, pymc_model",
+            "",
+            f"table = {table}  # {remark}",
+            'with pymc_model(load("model.nc"), table) as model:',
+            f"    draws = pm.sample({sampler})",
+        ]
+    )
