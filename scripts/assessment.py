@@ -100,7 +100,7 @@ def _errors(model: TableRegressor, sample: pd.DataFrame) -> pd.Series:
 
 
 def _axes(effects: Effects) -> pd.DataFrame:
-    axes = {}
+    axes: dict[str, Array] = {}
     for name, variable in effects.variables.items():
         values = effects.averages.values(variable)
         if variable.kind is Kind.CATEGORY:

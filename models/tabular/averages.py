@@ -6,7 +6,7 @@ The line is linear in its weights, so every average of it is one of these averag
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -146,7 +146,7 @@ def _product(factors: Sequence[Array]) -> Array:
 
 def _mean_product(factors: Sequence[Array], shares: Array) -> Array:
     """The mean of ``_product`` over the rows, without making it. A factor with one row stands for all."""
-    operands: list[object] = [shares, [0]]
+    operands: list[Any] = [shares, [0]]
     for axis, values in enumerate(factors, 1):
         operands += [values[0], [axis]] if len(values) == 1 else [values, [0, axis]]
     return np.asarray(np.einsum(*operands, range(1, len(factors) + 1), optimize=len(factors) > 1))

@@ -231,7 +231,7 @@ class Evaluation:
         return self.frame[self.expression.column_at(node)]
 
     def _value(self, node: ast.expr) -> Array:
-        if self.held and (name := self.expression.number_at(node)) in self.held:
+        if self.held and (name := self.expression.number_at(node)) and name in self.held:
             return np.full(len(self.frame), self.held[name])
         match node:
             case ast.Constant(value=int() | float() as value):

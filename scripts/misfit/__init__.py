@@ -22,14 +22,13 @@ def of_rows(
     encoding = model.encoding_
     is_robust = model.prior_.likelihood.needs_rows
     trimmed = outliers.trimmed(X[encoding.features].to_numpy(), residuals)
-    # Outliers alone can make a curve, so that is sought without them.
-    found = [
-        outliers.sign(residuals, trimmed, is_robust),
-        shape.curved(residuals, trimmed.errors, ~trimmed.outlying, encoding, ignored),
-        shape.uneven(residuals, ~trimmed.outlying, encoding, ignored),
-        shape.coverage(residuals, prob, is_robust),
-        shape.discrete(residuals),
-    ]
+    # A few outliers can make a curve. They do not make ranks uneven, unless they have moved the line.
+    curved = shape.curved(residuals, trimmed.errors, ~trimmed.outlying, encoding, ignored)
+    uneven = shape.uneven(residuals, ~trimmed.hidden, encoding, ignored)
+    if curved or uneven:  # Then a straight line with even noise is no standard for an outlier.
+        trimmed = trimmed._replace(outlying=trimmed.hidden)
+    outlying = outliers.sign(residuals, trimmed, is_robust)
+    found = [curved, uneven, outlying, shape.coverage(residuals, prob, is_robust), shape.discrete(residuals)]
     return [sign for sign in found if sign]
 
 
@@ -44,6 +43,8 @@ def between_rows(model: TableRegressor, rows: pd.DataFrame, errors: pd.Series) -
     modelled = {*(encoding.target.columns if encoding.target else ()), encoding.weight, *dates.columns}
     modelled |= {name for group in encoding.groups for name in group.columns}
     modelled |= {name for item in encoding.expressions if encoding.is_category(item) for name in item.columns}
+    smoothed = [name for smooth in encoding.smooths for name in smooth.columns]
+    modelled |= set(smoothed)
     labels = rows[[name for name in rows.columns if name not in modelled]]
     if clustered := dependence.clustering(errors.to_numpy(), labels, encoding.columns, serial is not None):
         return [clustered], [str(clustered.column)]
@@ -52,5 +53,4 @@ def between_rows(model: TableRegressor, rows: pd.DataFrame, errors: pd.Series) -
     # A drift fakes a curve along any column. Along one that orders the rows, though, a curve can fake a drift.
     numbers = rows.select_dtypes("number").dropna(axis=1)
     unordered = [str(name) for name, x in numbers.items() if not dependence.is_sorted(x.to_numpy(float)[serial.order])]
-    smoothed = [name for smooth in encoding.smooths for name in smooth.columns]
     return [dependence.serial_sign(serial, dates, smoothed)], [*unordered, *dates.columns, shape.PREDICTED]

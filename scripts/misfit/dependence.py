@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...analytic.interface import Array, sum_of_squares
+from ...analytic.interface import EPSILON, Array, sum_of_squares
 from ...models.tabular.quoting import quoted
 from .signs import LEVEL, Remedy, Sign
 
@@ -17,6 +17,8 @@ _LEAST_SHARED = 0.1
 _FEWEST_LEVELS = 5
 _TREND_DEGREE = 3
 """Of the curve that a number's levels may follow. Where they do, the number is a quantity, and no label."""
+_SMOOTH = 0.5
+"""The same holds where the means of neighbouring values are correlated beyond this."""
 _FEWEST_DATES = 10
 _SORTED = 0.999
 """A rank correlation with the rows' order, from which they are sorted by a column."""
@@ -44,15 +46,19 @@ def serial(errors: Array, y: Array, dates: pd.DataFrame) -> Serial | None:
 def is_sorted(values: Array) -> bool:
     ranks = pd.Series(values).rank(method="first").to_numpy()
     falling = pd.Series(-values).rank(method="first").to_numpy()
-    return max(np.corrcoef(each, np.arange(len(values)))[0, 1] for each in (ranks, falling)) > _SORTED
+    return bool(max(np.corrcoef(each, np.arange(len(values)))[0, 1] for each in (ranks, falling)) > _SORTED)
 
 
 def _lag_one(errors: Array, y: Array) -> float:
     """Of normal scores, so that two outliers side by side prove nothing."""
-    scores = special.ndtri(pd.Series(errors).rank().to_numpy() / (len(errors) + 1))
+    scores = _normal_scores(errors)
     if is_sorted(y):  # Sorting by the target makes neighbours alike in any table, as far as residuals follow it.
         scores = _less_trend(scores, y, _TREND_DEGREE)
     return float(scores[1:] @ scores[:-1] / (sum_of_squares(scores) or 1.0))
+
+
+def _normal_scores(values: Array) -> Array:
+    return np.asarray(special.ndtri(pd.Series(values).rank().to_numpy() / (len(values) + 1)))
 
 
 def _less_trend(values: Array, x: Array, degree: int) -> Array:
@@ -79,6 +85,7 @@ class _Clustering(NamedTuple):
     """The intraclass correlation."""
     name: str
     levels: int
+    is_smooth: bool
 
 
 def clustering(errors: Array, labels: pd.DataFrame, predictors: Collection[str], is_serial: bool) -> Sign | None:
@@ -87,7 +94,11 @@ def clustering(errors: Array, labels: pd.DataFrame, predictors: Collection[str],
     real = [test for test in tests if test.p_value < LEVEL / len(tests) and test.shared > _LEAST_SHARED]
     if not real:
         return None
-    _, shared, name, levels = min(real, key=lambda test: (test.p_value, -test.shared))
+    _, shared, name, levels, is_smooth = min(real, key=lambda test: (test.p_value, -test.shared))
+    if is_smooth:
+        term = f"s({quoted(name)})"
+        text = f"The residuals rise and fall along {name}, so the model misses part of the pattern. Add {term}."
+        return Sign("curved", text, Remedy(add=term, needs=name), name)
     term = f"(1 | {quoted(name)})"
     text = (
         f"The residuals cluster by {name}: its {levels:,} repeated values account for {shared:.0%} of their variance. "
@@ -109,18 +120,19 @@ def _may_be_labels(column: pd.Series, is_serial: bool) -> bool:
 
 
 def _analysed(errors: Array, column: pd.Series) -> _Clustering:
-    codes, levels = pd.factorize(column)
+    codes, levels = pd.factorize(column, sort=pd.api.types.is_numeric_dtype(column))
     degree = 0
     if pd.api.types.is_numeric_dtype(column):
         degree = min(_TREND_DEGREE, len(levels) - 3)
     # On ranks, neither an outlier nor a level with more noise than the others looks like a shared effect.
-    scores = special.ndtri(pd.Series(errors).rank().to_numpy() / (len(errors) + 1))
-    scores = _less_trend(scores, column.to_numpy(dtype=float) if degree else np.zeros(len(codes)), degree)
+    scores = _normal_scores(_less_trend(errors, column.to_numpy(dtype=float), degree) if degree else errors)
     sizes = np.bincount(codes)
     means = np.bincount(codes, scores) / sizes
     df_between, df_within = len(levels) - 1 - degree, len(codes) - len(levels)
     between = sizes @ means**2 / df_between
     within = sum_of_squares(scores - means[codes]) / df_within
-    ratio = between / max(within, np.finfo(float).eps)
+    ratio = between / max(float(within), EPSILON)
     shared = (ratio - 1) / (ratio - 1 + sizes.mean())
-    return _Clustering(float(special.fdtrc(df_between, df_within, ratio)), float(shared), str(column.name), len(levels))
+    is_smooth = degree > 0 and means[1:] @ means[:-1] > _SMOOTH * sum_of_squares(means)
+    p_value = float(special.fdtrc(df_between, df_within, ratio))
+    return _Clustering(p_value, float(shared), str(column.name), len(levels), bool(is_smooth))

@@ -33,6 +33,8 @@ class Trimmed(NamedTuple):
     outlying: Array
     errors: Array
     """From the line of the other rows."""
+    hidden: Array
+    """The outliers to which the model's own line has come. A single one cannot hide from leave-one-out."""
 
 
 def trimmed(X: Array, residuals: Residuals) -> Trimmed:
@@ -42,7 +44,7 @@ def trimmed(X: Array, residuals: Residuals) -> Trimmed:
     design = np.column_stack([np.ones(len(X)), (X - X.mean(axis=0)) / X.std(axis=0)])
     design *= np.sqrt(residuals.precision / residuals.precision.mean())[:, None]
     rows, width = design.shape
-    nothing = Trimmed(np.zeros(rows, dtype=bool), errors)
+    nothing = Trimmed(np.zeros(rows, dtype=bool), errors, np.zeros(rows, dtype=bool))
     if width > min(_MOST_WEIGHTS, rows / _ROWS_PER_WEIGHT):
         return nothing
 
@@ -57,7 +59,11 @@ def trimmed(X: Array, residuals: Residuals) -> Trimmed:
             break
         kept = kept | rejoining
     # Where most rows lie exactly on a line, as a discrete target's can, any other row would count as an outlier.
-    return nothing if kept.all() or noise < 1e-6 * errors.std() else Trimmed(~kept, left)
+    if kept.all() or noise < 1e-6 * errors.std():
+        return nothing
+    hidden = ~kept & (np.abs(errors) < _HIDDEN * np.abs(left))
+    is_main_pattern = hidden.sum() > max(1, (~kept).sum() / 2)
+    return Trimmed(~kept, left, hidden & is_main_pattern)
 
 
 def _fit(design: Array, y: Array, kept: Array) -> tuple[Array, Array]:
@@ -86,10 +92,9 @@ def _best_subset(design: Array, y: Array) -> Array:
 
 def sign(residuals: Residuals, found: Trimmed, is_robust: bool) -> Sign | None:
     index = residuals.axes.index
-    hidden = found.outlying & (np.abs(residuals.errors) < _HIDDEN * np.abs(found.errors))
-    if hidden.sum() > 1:
+    if found.hidden.any():
         text = (
-            f"Outliers that hide one another: {_named(index, hidden, found.errors)}. They pull the line so far that "
+            f"Outliers that hide one another: {_named(index, found.hidden, found.errors)}. They pull the line so far that "
             "none stands out alone, and the effects may be theirs. Check them for mistakes. Student-t noise discounts "
             "such rows only if its tails are very heavy, and otherwise they need a term of their own, or leaving out."
         )

@@ -39,8 +39,13 @@ def curved_over_few_values(table, rng):
     return curved(table, rng)
 
 
+def wavy(table, rng):
+    table["b's size"] = rng.integers(0, 30, ROWS)
+    return plus(table, 2 * np.sin(table["b's size"] / 2))
+
+
 def multiplied(table, rng):
-    return table.assign(**{"the y": np.exp(table["the y"] / 8e3)})
+    return table.assign(**{"the y": np.exp(table["the y"] / 3e3)})
 
 
 def mistyped(table, rng):
@@ -78,6 +83,7 @@ FORMULA = ["--formula", "`the y` ~ a + `b's size`"]
         (curved, [*FORMULA, "--prior", "laplace", "--seed", "0"], "curved", "along b's", "s(`b's size`)"),
         (curved, ["--formula", "~ .", *TARGET, "--missing", "-99"], "curved", "along b's", ". + s("),
         (curved_over_few_values, FORMULA, "curved", "along b's", "I(`b's size`**2)"),
+        (wavy, TARGET, "curved", "rise and fall along b's", "s(`b's size`)"),
         (multiplied, [*TARGET, "--use", "a"], "uneven", "they grow with", "log(`the y`) ~ a"),
         (mistyped, FORMULA, "outliers", "1 row far from what the other rows predict, at line 19", "student"),
         (far_cluster, TARGET, "hidden outliers", "30 rows", "student"),
