@@ -21,7 +21,7 @@ lint: $(VENV)/.dev
 	MYPYPATH=build/typing $(BIN)/mypy --strict -p bayestwin
 
 bench: $(VENV)/.bench
-	$(BENCHMARKS) speed scale
+	$(BENCHMARKS) speed bglr scale
 
 bench-accuracy: $(VENV)/.dev
 	$(BENCHMARKS) accuracy misfit

@@ -1,10 +1,12 @@
 """Array types and the few helpers that every module shares."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,9 @@ TINY = 1e-300
 LOG_2PI = float(np.log(2 * np.pi))
 BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
+_MOST_THREADS = 4
+"""Each holds a block's temporary arrays, and a few already use all of the memory's bandwidth."""
+Result = TypeVar("Result")
 
 
 def blocks(count: int, cells_each: int) -> Iterator[slice]:
@@ -86,6 +91,19 @@ _ONE_THREAD = _OneThread()
 def one_thread() -> _OneThread:
     """For runs of small matrix products, where waking BLAS's threads costs more than they save."""
     return _ONE_THREAD
+
+
+def side_by_side(work: Callable[[slice], Result], parts: Iterable[slice]) -> list[Result]:
+    """The results in order. The parts share the cores in place of BLAS, which leaves NumPy's own loops on one."""
+    parts = list(parts)
+    if len(parts) < 2:
+        return list(map(work, parts))
+    with one_thread():
+        pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+        try:
+            return list(pool.map(work, parts))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def generator(seed: Seed) -> np.random.Generator:

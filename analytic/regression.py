@@ -159,7 +159,8 @@ class Regression:
         share = np.reshape(intercept, (-1, 1))
         rows = np.empty((len(X), self.size))
         rows[:, :1] = share
-        rows[:, 1:] = (X - share * self.data.origin[:-1]) - share * self.data.offset[:-1]
+        np.subtract(X, share * self.data.origin[:-1], out=rows[:, 1:])
+        rows[:, 1:] -= share * self.data.offset[:-1]
         return rows
 
     def members(self, X: Array) -> tuple[Membership, ...]:

@@ -132,6 +132,11 @@ def per_row(values: Any, name: str, rows: int) -> Array:
 
 
 def _require_finite(values: Array, name: str, columns: list[str] | None) -> None:
+    if not issparse(values) and values.flags.forc:
+        flat = values.ravel(order="K")
+        with np.errstate(all="ignore"):
+            if float(flat @ flat) < LARGEST**2:  # One quick pass. Any NaN, infinity or larger value would show.
+                return
     for part in blocks(values.shape[0], 8 * values.shape[1]):
         block = dense(values[part])
         if not (float(block.min()) > -LARGEST and float(block.max()) < LARGEST):

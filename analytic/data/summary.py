@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from ..arrays import EPSILON, Array, blocks, dense, one_thread, sum_of_squares
+from ..arrays import EPSILON, Array, blocks, dense, one_thread, side_by_side, sum_of_squares
+from . import gram
 from .cells import Cells, memberships
 from .rows import Rows
 
@@ -98,7 +99,10 @@ class Summary:
         width = X.shape[1] - len(widths) - sum(widths)
         origin = np.append(dense(X[first : first + 1])[0, :width], y[first]).astype(float)
         with one_thread() if len(origin) < _NARROW else nullcontext():
-            summary = cls(origin, _factor_of_rows(X, y, rows.weights, origin), float(len(y)))
+            factor = gram.factor(X, y, rows.weights, origin)
+            if factor is None:
+                factor = _factor_of_rows(X, y, rows.weights, origin)
+            summary = cls(origin, factor, float(len(y)))
             if counts is not None:
                 summary = replace(summary, count=float(counts.sum()), has_fractions=bool((counts % 1).any()))
             if precision is not None:
@@ -193,8 +197,8 @@ class Summary:
         probe = np.cos(np.arange(1.0, len(unit) + 1)) / unit
         level = self.mean @ probe + 1
 
-        found = np.zeros(5)
-        for part in blocks(len(rows.y), self.width):
+        def sums(part: slice) -> Array:
+            found = np.zeros(5)
             own = rows.take(part)
             weights = own.each_weight
             residuals = (
@@ -208,7 +212,9 @@ class Summary:
             )
             if self.cells is not None:
                 found[4] += weights @ (residuals + self.cells.probe(memberships(dense(own.X), self.cells.widths))) ** 2
+            return found
 
+        found = np.sum(side_by_side(sums, blocks(len(rows.y), self.width)), axis=0)
         squares = self.weight + sum_of_squares(self.root(centred=True) @ probe)
         expected = np.array([self.weight, self.weight, -self.weight, squares, 0.0])
         if (cells := self.cells) is not None:

@@ -16,6 +16,7 @@ from .accuracy import Accuracy
 from .distributions.frozen import Distribution, Pieces, ScaleDistribution
 from .distributions.scales import PointMass, ScaleBatch
 from .predictive import Linear, Prediction
+from .sketch import Sketch
 
 
 class Posterior(ABC):
@@ -45,6 +46,11 @@ class Posterior(ABC):
     @abstractmethod
     def pieces(self, rows: Array, noise: bool) -> Pieces:
         """The distributions of the linear functions, each plus the noise if asked."""
+
+    @property
+    def sketch(self) -> Sketch | None:
+        """A cheap stand-in for the predictive, where there is one."""
+        return None
 
     @abstractmethod
     def sample(self, count: int, rng: np.random.Generator) -> Draws: ...

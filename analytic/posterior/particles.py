@@ -14,12 +14,15 @@ from .distributions.frozen import Pieces
 from .distributions.mixture import Mixture
 from .distributions.scales import ScaleBatch
 from .joint import Posterior
+from .sketch import Sketch, gauss_nodes
 from .subsets import Subsets
 
 _GROUPS = 24
 """The Gaussians into which draws are pooled. Within one, σ varies too little to show in a 95% interval."""
 _NEAR = 0.1
 """Where the line's variance is below this share of the noise's, its shape does not show in the predictive."""
+_SKETCH_SHARE = 0.25
+"""The error that a sketch may have, beside that of a mean of the draws."""
 
 
 class _Group(NamedTuple):
@@ -101,6 +104,30 @@ class ParticlePosterior(Posterior):
         loc = np.column_stack([rows @ group.mean for group in groups])
         variance = np.column_stack([group.noise_variance + sum_of_squares(rows @ group.root.T) for group in groups])
         return Mixture(np.array([group.mass for group in groups]), loc, np.sqrt(variance))
+
+    @cached_property
+    def sketch(self) -> Sketch | None:
+        """Gauss nodes of log σ, along which θ has a straight mean and a covariance in proportion to σ²."""
+        model = self.regression.model
+        if model.likelihood.needs_rows or model.groupings:
+            return None
+        log_noise = np.log(self.draws.noise_sd)
+        middle = weighted_mean(self.mass, log_noise)
+        x = log_noise - middle
+        deviations = self.draws.theta - self.centre
+        slope = (self.mass * x) @ deviations / (self.mass @ x**2 or 1.0)
+        root = _root(deviations - np.outer(x, slope), self.mass) / np.sqrt(self.noise_variance)
+        nodes, mass = gauss_nodes(x, self.mass)
+        return Sketch(
+            mass=mass,
+            centre=self.centre,
+            shifts=np.outer(nodes, slope),
+            root=root.T,
+            variances=np.ones((len(mass), len(root))),
+            noise=np.exp(middle + nodes),
+            df=np.inf,
+            tolerance=_SKETCH_SHARE / np.sqrt(self.effective_draws),
+        )
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         return self.draws.take(rng.choice(len(self.mass), count, p=self.mass))

@@ -14,9 +14,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Array, blocks
 from ..regression import Draws
+from . import sketch
 from .distributions.batch import Batch
 from .distributions.frozen import Distribution, Pieces
 
@@ -67,6 +69,22 @@ class Linear(Prediction):
         for part, rows in self._blocks():
             for columns, batch in self._posterior.pieces(rows, self._noise):
                 yield part.start + columns, batch
+
+    def ppf(self, q: ArrayLike) -> Any:
+        """Many new observations at the same few levels go by the posterior's sketch, as far as that is accurate."""
+        levels = np.asarray(q, dtype=float)
+        is_shared = levels.ndim < 3 and levels.shape[-1:] in ((), (1,)) and bool(((levels > 0) & (levels < 1)).all())
+        if not (self._noise and is_shared and np.prod(self.shape) >= sketch.FEWEST_ROWS and self._posterior.sketch):
+            return super().ppf(q)
+
+        def plain(rows: Array) -> Array:
+            few = Linear(self._posterior, (len(rows),), rows.__getitem__, noise=True)
+            return np.asarray(Distribution.ppf(few, levels.reshape(-1, 1)))
+
+        quantiles = sketch.quantiles(self._posterior.sketch, self._rows, self.shape[0], levels.ravel(), plain)
+        if quantiles is None:
+            return super().ppf(q)
+        return quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))
 
     def _moment(self, order: int, compute: Callable[[Array], Array], otherwise: float) -> Any:
         exists = self._posterior.order

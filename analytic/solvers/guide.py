@@ -10,6 +10,7 @@ from ..regression import Regression
 from .laplace.approximate import may_have_two_modes, scale_modes
 from .laplace.propagation import Propagation
 from .scales.modes import Mode
+from .scales.quadrature import THRIFTY
 from .scales.space import ScaleSpace
 from .spectral import conditional
 
@@ -49,6 +50,13 @@ class Guide:
         logs = self._space.logs(np.vstack([point, point + np.diag(width)]))
         moved = {name: SIZES[name](logs) for name in self._space.names}
         return {name: (float(x[0]), float(np.linalg.norm(x - x[0]))) for name, x in moved.items()}
+
+    def ratio_quantile(self, level: float) -> float:
+        """Of t/σ. On wide data its upper tail can be far longer than the width of its mode suggests."""
+        likelihood = partial(conditional.log_likelihood, self._regression)
+        grid = self._space.grid(likelihood, self._space.modes(likelihood), THRIFTY)
+        logs = self._space.logs(grid.points)
+        return float(np.exp(np.quantile(logs.absolute - logs.noise, level, weights=grid.mass, method="inverted_cdf")))
 
     def start(self, rng: np.random.Generator) -> dict[str, float]:
         """Scales for a chain to start from, near a mode that is picked in proportion to its mass."""

@@ -8,6 +8,7 @@ from .tables import publish
 
 PAGES = {
     "speed": "performance.md",
+    "bglr": "performance.md",
     "scale": "performance.md",
     "check": "checking.md",
     "accuracy": "accuracy.md",
@@ -36,8 +37,8 @@ def main(suites: tuple[str, ...], only: tuple[str, ...], docs: Path, reference: 
                 needs_data = name in getattr(module, "NEED_REFERENCE", ())
                 if needs_data and not reference.is_dir():
                     click.echo(f"Skipped {name}: there is no folder {reference}. See docs/accuracy.md.")
-                else:
-                    publish(docs / PAGES[suite], name, measure(reference) if needs_data else measure())
+                elif measured := measure(reference) if needs_data else measure():
+                    publish(docs / PAGES[suite], name, measured)
 
 
 if __name__ == "__main__":

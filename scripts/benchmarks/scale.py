@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import csv, parquet
 
@@ -57,6 +58,38 @@ def streaming() -> Measured:
     return Measured(rows, machine("pandas", "pyarrow"))
 
 
+def _side_by_side(ours: tuple[Any, ...], theirs: tuple[Any, ...], runs: int) -> tuple[float, float]:
+    """Median seconds of two processes that take turns, after a run that fills the caches on disk."""
+    process.python(*ours)
+    seconds = [[process.python(*each).seconds for each in (ours, theirs)] for _ in range(runs)]
+    ours_median, theirs_median = np.median(seconds, axis=0)
+    return ours_median, theirs_median
+
+
+def commands() -> Measured:
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        small, large, model = folder / "small.csv", folder / "large.csv", folder / "model"
+        _write(large, 1_000_000)
+        pd.read_csv(large, nrows=400).iloc[:, -11:].to_csv(small, index=False)
+        imports = ("the imports", ("import pandas, scipy.linalg, scipy.special",), 5)
+        reading = ("`read_csv`", ("import pandas, sys; pandas.read_csv(sys.argv[1])", large), 3)
+        for size, data, (against, theirs, runs) in (("400 × 11", small, imports), ("1,000,000 × 21", large, reading)):
+            fit = ["fit", data, "--target", "y", "--seed", 0]
+            process.python(process.COMMAND, *fit, "--method", "analytic", "--out", model)
+            cases = {"`fit --method analytic`": [*fit, "--method", "analytic"], "`fit`, sampled and checked": fit}
+            if data == small:
+                cases["The same with `--out`"] = [*fit, "--out", folder / "out"]
+            cases["`predict`"] = ["predict", model, data, "--out", folder / "out.csv"]
+            for command, arguments in cases.items():
+                ours, base = _side_by_side((process.COMMAND, *arguments), theirs, runs)
+                row = {"Table": size, "Command": command, "Seconds": figure(ours), "Against": against}
+                rows.append(row | {"Its seconds": figure(base), "Ratio": figure(ours / base)})
+                print(*rows[-1].values(), sep=" | ", flush=True)
+    return Measured(rows, machine("pandas", "scikit-learn", "pymc"))
+
+
 def _traced(task: str, call: Callable[[], Any], bound: str, numbers: float) -> dict[str, str]:
     began = time.perf_counter()
     call()
@@ -97,4 +130,4 @@ def memory() -> Measured:
     )
 
 
-TABLES = {"memory": memory, "streaming": streaming}
+TABLES = {"commands": commands, "memory": memory, "streaming": streaming}

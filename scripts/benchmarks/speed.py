@@ -3,6 +3,7 @@
 import json
 import timeit
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -156,7 +157,12 @@ def single_fits() -> Measured:
     X, y = correlated(1_000_000, 50)
     ours, name = _seconds(lambda: AnalyticRegressor().fit(X, y)), "Analytic Gaussian fit of 1,000,000 × 50"
     rows.append(_row(name, ours, "`BayesianRidge`", _seconds(lambda: BayesianRidge().fit(X, y))))
-    rows.append(_row(name, ours, "`X.T @ X`", _seconds(lambda: X.T @ X)))
+    products = _seconds(lambda: X.T @ X)
+    rows.append(_row(name, ours, "`X.T @ X`", products))
+    for twin, model in (("analytic", AnalyticRegressor()), ("sampled", MCMCRegressor(random_state=0, progress=False))):
+        for count in (1_000_000, 1000):
+            ours = _seconds(partial(model.fit(X[:count], y[:count]).predict_interval, X))
+            rows.append(_row(f"Intervals for those rows, {twin}, fitted to {count:,}", ours, "`X.T @ X`", products))
 
     def sampling_time(prior: str, sampler: str, count: int) -> float:
         fits = (

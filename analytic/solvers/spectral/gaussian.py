@@ -14,6 +14,7 @@ from ...posterior.distributions.frozen import Pieces
 from ...posterior.distributions.mixture import Mixture
 from ...posterior.distributions.scales import ScaleBatch, inverse_chi
 from ...posterior.joint import Solution
+from ...posterior.sketch import Sketch, gauss_nodes
 from ...regression import Draws, Regression
 from ..scales.quadrature import SDS_PER_GRID_ERROR, THOROUGH
 from ..scales.space import ScaleSpace
@@ -22,6 +23,8 @@ from . import components, conditional
 
 _LEAST_MASS = 1e-13
 """Beside the heaviest node's. Lighter ones carry no probability, and are there for the tails of the moments."""
+_SKETCH_ERROR = SPLINE_ERROR / 2
+"""In sds. A predictive needs no spline, so this stays within the stated error of its quantiles."""
 
 
 def evidence_function(regression: Regression) -> Callable[[Regression], float]:
@@ -117,6 +120,31 @@ class GaussianPosterior(Solution):
             variance += 1
         mass = self.mass[nodes]
         return Mixture(mass / mass.sum(), loc, self.nodes.noise[nodes] * np.sqrt(variance), self.df)
+
+    @cached_property
+    def sketch(self) -> Sketch | None:
+        """With one learned scale, the grid gives way to a few Gauss nodes."""
+        spectrum = self.regression.spectrum
+        if self.grid.points.shape[1] > 1 or not spectrum.full_rank or self.regression.model.noiseless:
+            return None
+        points, mass = self.grid.points, self.mass
+        if points.shape[1]:
+            line, mass = gauss_nodes(points[:, 0], mass)
+            points = line[:, None]
+        nodes = self.components.at(points)
+        mean, variance = conditional.directions(spectrum, nodes.ratio)
+        _, penalised, flat = self.regression.project(np.eye(self.regression.size))
+        seen = penalised @ spectrum.basis
+        return Sketch(
+            mass=mass,
+            centre=self.centre,
+            shifts=(mean - self._seen_mean) @ seen.T,
+            root=np.hstack([seen, flat]),
+            variances=np.hstack([variance, np.ones((len(mass), flat.shape[1]))]),
+            noise=nodes.noise,
+            df=self.df,
+            tolerance=_SKETCH_ERROR if points.shape[1] else 0.0,
+        )
 
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
         spectrum = self.regression.spectrum

@@ -15,6 +15,7 @@ In Park and Casella's (2008) notation, their λ is 1/ρ, and their τ_j² is ρ�
 The intercept and any other flat coefficients are integrated out while a chain runs, and drawn afterwards.
 
     Kernels, one for each prior    gaussian.py, laplace.py; kernels.py lists them and says what they have in common
+    A second one for Laplace       one_by_one.py, for many weights
     Kernels for sparse priors      horseshoe.py and spike_and_slab.py, on sparse.py
     Moves that they are made of    collapsed.py, weights.py, collinear.py, slicing.py
     What the moves are given       directions.py, scales.py, hyperpriors.py

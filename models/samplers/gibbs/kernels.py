@@ -58,5 +58,10 @@ def kernel_for(coordinates: Coordinates) -> Kernel:
     family = (model.block.prior.name, model.likelihood.name)
     if reason := obstacle(*family, model.scales.values()):
         raise ValueError(f"{reason} Sample this model with NUTS.")
+    if family == ("laplace", "normal"):
+        from . import one_by_one
+
+        if one_by_one.is_faster(coordinates):
+            return one_by_one.Kernel(coordinates)
     kernel: Kernel = import_module(KERNELS[family], __package__).Kernel(coordinates)
     return kernel

@@ -67,7 +67,7 @@ def sweep(target: Target, state: State, tuning: bool, rng: np.random.Generator) 
         collinear.slide(directions, target.ridges, scales, u, rng)
 
     if model.learn_scale:
-        scales = _move_ratio(model, scales, u, rng)
+        scales = move_ratio(model, scales, u, rng)
     return State(scales, step, u)
 
 
@@ -92,7 +92,7 @@ def draw_local_variances(u: Array, scales: LogScales, rng: np.random.Generator) 
 
 
 @compiled
-def _move_ratio(model: ScaleModel, scales: LogScales, u: Array, rng: np.random.Generator) -> LogScales:
+def move_ratio(model: ScaleModel, scales: LogScales, u: Array, rng: np.random.Generator) -> LogScales:
     total = 0.0
     for j in range(len(u)):
         total += abs(u[j])
@@ -120,7 +120,7 @@ def _advance(target: Target, state: State, tuning: bool, rng: np.random.Generato
     return state
 
 
-def _sweeps_per_draw(strengths: Array, width: int) -> int:
+def sweeps_per_draw(strengths: Array, width: int) -> int:
     """Weights cling to their local variances, and need two sweeps to forget them, unless the data outweigh those."""
     determined = np.sum(strengths**2 / (1 + strengths**2))  # The effective number of parameters.
     return 1 if determined > _WELL_DETERMINED * width else 2
@@ -131,13 +131,14 @@ class Kernel:
 
     def __init__(self, coordinates: Coordinates) -> None:
         self._regression = coordinates.regression
+        self._model = scale_model_of(coordinates)
         directions = directions_of(self._regression)
         strengths = signal_to_noise(coordinates)
         self._target = Target(
             directions=directions,
-            model=scale_model_of(coordinates),
+            model=self._model,
             ridges=collinear.find(directions, strengths),
-            sweeps_per_draw=_sweeps_per_draw(strengths, len(directions.basis)),
+            sweeps_per_draw=sweeps_per_draw(strengths, len(directions.basis)),
         )
 
     @property
@@ -147,7 +148,7 @@ class Kernel:
         return self._target.sweeps_per_draw * (width * rank**2 + rank**3)
 
     def init(self, draw: Draws) -> State:
-        step = collapsed.first_step(self._target.model, self._regression.spectrum.rank)
+        step = collapsed.first_step(self._model, self._regression.spectrum.rank)
         return State(log_scales_of(self._regression, draw), step, self._regression.units(draw.theta[0]))
 
     def advance(self, state: State, count: int, tuning: bool, rng: np.random.Generator) -> tuple[State, Array]:
@@ -155,7 +156,7 @@ class Kernel:
         return _advance(self._target, state, tuning, rng, trace), trace
 
     def complete(self, trace: Array, rng: np.random.Generator) -> Draws:
-        scales = named_scales(self._target.model, trace)
+        scales = named_scales(self._model, trace)
         flat_count = len(self._regression.spectrum.flat_factor)
         flat_error = scales[NOISE_SD][:, None] * rng.standard_normal((len(trace), flat_count))
         return Draws(self._regression.expand(trace[:, 2:], flat_error), scales)
