@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -90,10 +91,16 @@ def _likelihood_slope(spectrum: Spectrum, ray: LogScales) -> float:
     return float(-spectrum.rank * widest - (spectrum.dof - spectrum.rank) * ray.noise)
 
 
+_KNOWN_MOMENTS: WeakKeyDictionary[Regression, dict[str, int]] = WeakKeyDictionary()
+"""Several parts of one fit ask for them."""
+
+
 def finite_moments(regression: Regression) -> dict[str, int]:
     """How many of the first two moments exist, for each kind of quantity in ``SIZES``, and for every other scale."""
     model = regression.model
-    orders = _finite_moments(regression)
+    if regression not in _KNOWN_MOMENTS:
+        _KNOWN_MOMENTS[regression] = _finite_moments(regression)
+    orders = dict(_KNOWN_MOMENTS[regression])
     prior = model.block.prior
     if isinstance(prior, SparsePrior) and prior.saturates and PRIOR_SCALE in model.hyperpriors:
         decay = model.hyperpriors[PRIOR_SCALE].decay[1]

@@ -1,5 +1,7 @@
 """The commands and their flags. Each imports its work only when run, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import glob
 import os
 import sys
@@ -13,6 +15,7 @@ from typing import Any
 import click
 
 BAD_INPUT, INTERRUPTED = 2, 130
+_OBJECTS_PER_COLLECTION = 50_000
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -171,6 +174,16 @@ def main() -> None:
 
     Exit status: 0 done or passed, 2 bad input, 3 the check failed, 4 the check was inconclusive.
     """
+
+
+def run() -> None:
+    """The process. Its imports make a million objects that last, which the garbage collector would search many times.
+
+    Every clean-up still runs at the end. Only the last search for cycles is spared.
+    """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+    main()
 
 
 @main.command()

@@ -71,9 +71,10 @@ class Result:
         held_out: HeldOut | None = None,
     ) -> "Result":
         """``rows`` is all the training data, if that is at hand."""
-        summary, check = model.summary(prob), None
+        with progress.if_slow("Solving"):
+            summary, check = model.summary(prob), None
         if not isinstance(model.estimator_, AnalyticRegressor):
-            with progress.bar("Checking", None, progress.wanted("auto")):
+            with progress.if_slow("Checking"):
                 check = model.check(rows)
         return cls(model, prob, summary, check, notes + model.notes_, held_out)
 

@@ -96,6 +96,10 @@ def check_columns(estimator: Any, X: Any, *, reset: bool, allow_empty: bool = Fa
     if isinstance(X, pd.DataFrame) and X.columns.empty:  # The formula y ~ 1 makes this.
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return np.zeros(X.shape)
+    if _is_ready(X, dimensions=2):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        _require_finite(X, "X", feature_names(estimator))
+        return np.asarray(X)
     options = {"dtype": (np.float64, np.float32), "ensure_all_finite": False, "ensure_min_samples": 0}
     values: Array = validate_data(estimator, X, reset=reset, accept_sparse="csr", **options)
     _require_finite(values, "X", feature_names(estimator))
@@ -117,18 +121,27 @@ def check_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: boo
     return Rows(X, y, counts)
 
 
+def _is_ready(values: Any, dimensions: int) -> bool:
+    """Then scikit-learn's conversions would change nothing, and cost a tenth of a small fit."""
+    return type(values) is np.ndarray and values.dtype == float and values.ndim == dimensions and values.size > 0
+
+
 def per_row(values: Any, name: str, rows: int) -> Array:
+    array = values if _is_ready(values, dimensions=1) else _as_vector(values, name)
+    if len(array) != rows:
+        raise ValueError(f"X has {rows} rows but {name} has {len(array)}. Pass one value of {name} for each row of X.")
+    _require_finite(array[:, None], name, None)
+    return np.asarray(array)
+
+
+def _as_vector(values: Any, name: str) -> Array:
     try:
         array = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, ensure_min_samples=0)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold one real number per row of X. {error}") from None
     if array.ndim > 1 and array.shape[1] > 1:
         raise ValueError(f"{name} should be a 1d array, but its shape is {array.shape}. Pass a single column.")
-    array = column_or_1d(array, warn=name == "y")
-    if len(array) != rows:
-        raise ValueError(f"X has {rows} rows but {name} has {len(array)}. Pass one value of {name} for each row of X.")
-    _require_finite(array[:, None], name, None)
-    return np.asarray(array)
+    return np.asarray(column_or_1d(array, warn=name == "y"))
 
 
 def _require_finite(values: Array, name: str, columns: list[str] | None) -> None:

@@ -17,7 +17,7 @@ from ..arrays import EPSILON, Array, blocks, side_by_side
 
 FEWEST_ROWS = 5000
 """With fewer, the probes would cost a good part of what the sketch saves."""
-_NODES = 4
+_NODES = 6
 _CELLS_PER_ROW = 256
 """For sizing blocks: these then stay in the processor's cache."""
 _PROBES = 64

@@ -1,5 +1,6 @@
 """Timing a command in a process of its own."""
 
+import os
 import subprocess
 import sys
 import time
@@ -11,7 +12,9 @@ _PEAK = """
 import atexit, re, sys
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr))
 """
-COMMAND = "from bayestwin.scripts.cli import main; main()"
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+"""An installed package has its bytecode, and one that is edited in place must be let write it."""
+COMMAND = "from bayestwin.scripts.cli import run; run()"
 
 
 class Run(NamedTuple):
@@ -24,7 +27,10 @@ class Run(NamedTuple):
 def python(code: str, *arguments: object) -> Run:
     linux, began = sys.platform == "linux", time.perf_counter()
     done = subprocess.run(
-        [sys.executable, "-c", _PEAK * linux + code, *map(str, arguments)], capture_output=True, text=True
+        [sys.executable, "-c", _PEAK * linux + code, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=_ENVIRONMENT,
     )
     seconds = time.perf_counter() - began
     if done.returncode:

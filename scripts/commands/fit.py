@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...analytic.interface import interval_levels, listed
+from ...models import progress
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
@@ -82,7 +83,8 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     held_out = None
     if flags["test"]:
         test = training.read_held_out(flags, schema_of(model.encoding_, training=True), model.encoding_.weight)
-        held_out = training.score(model, test, flags["prob"])
+        with progress.if_slow("Scoring"):
+            held_out = training.score(model, test, flags["prob"])
         surveys.append(test)
         notes = [*notes, *test.notes, *held_out.notes]
     notes = [
@@ -92,19 +94,19 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     ]
     at_hand = found.whole and not updated and found.rows * len(model.encoding_.matrix_names) <= _MOST_CHECKED
     result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes, held_out)
-    result = replace(
-        result,
-        discounted=discounted.of(model, found.sample, found.rows, updated),
-        assessment=assess(model, found, flags["prob"]),
-    )
+    with progress.if_slow("Examining the fit"):
+        result = replace(result, discounted=discounted.of(model, found.sample, found.rows, updated))
+        result = replace(result, assessment=assess(model, found, flags["prob"]))
     # The result is worth having even if it cannot be stored, and a failure to print it must not follow a new model.
     if flags["as_json"]:
         terminal.show_json(result)
     else:
         terminal.show(result, flags["every_row"])
     if flags["out"]:
-        from ...models.storage import to_bytes
-        from ..report import page
+        with progress.if_slow("Drawing the report"):
+            from ...models.storage import to_bytes
+            from ..report import page
 
-        store(flags["out"], page.render(result, found, updated), to_bytes(model))
+            report, saved = page.render(result, found, updated), to_bytes(model)
+        store(flags["out"], report, saved)
     return result.status

@@ -94,9 +94,9 @@ def sign(residuals: Residuals, found: Trimmed, is_robust: bool) -> Sign | None:
     index = residuals.axes.index
     if found.hidden.any():
         text = (
-            f"Outliers that hide one another: {_named(index, found.hidden, found.errors)}. They pull the line so far that "
-            "none stands out alone, and the effects may be theirs. Check them for mistakes. Student-t noise discounts "
-            "such rows only if its tails are very heavy, and otherwise they need a term of their own, or leaving out."
+            f"Outliers that hide one another: {_named(index, found.hidden, found.errors)}. They pull the line so far "
+            "that none stands out alone, and the effects may be theirs. Check them for mistakes. Student-t noise "
+            "discounts such rows only if its tails are very heavy. Otherwise give them a term, or leave them out."
         )
         return Sign("hidden outliers", text, Remedy(flags={"likelihood": "student", "df": "1"}))
 

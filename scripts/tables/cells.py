@@ -58,6 +58,8 @@ class Cells:
 
     def numbers(self, column: pd.Series, *, is_boolean: bool = False) -> pd.Series:
         """A column that ``is_boolean`` may also be spelled yes and no, or T and F."""
+        if column.dtype.kind in "iuf" and not self._dialect.missing:
+            return column.astype(float)
         if is_boolean and not pd.api.types.is_numeric_dtype(column):
             text = self.text(column)
             if spells_booleans(text):

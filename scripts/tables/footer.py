@@ -108,10 +108,11 @@ class _Sums:
     @np.errstate(all="ignore")
     def add(self, chunk: pd.DataFrame) -> None:
         values = self._values(chunk)
-        self._total += np.nansum(values, axis=0)
-        self._size += np.nansum(np.abs(values), axis=0)
-        self._count += np.isfinite(values).sum(axis=0)
-        self._nonzero += (np.abs(values) > 0).sum(axis=0)
+        self._count += np.count_nonzero(np.isfinite(values), axis=0)
+        values[np.isnan(values)] = 0.0
+        self._total += values.sum(axis=0)
+        self._nonzero += np.count_nonzero(values, axis=0)
+        self._size += np.abs(values, out=values).sum(axis=0)
 
     @np.errstate(all="ignore")
     def are_in(self, chunk: pd.DataFrame, position: int, where: str) -> bool:

@@ -11,6 +11,7 @@ from ...analytic.interface import listed
 from ...models.tabular.categories import require_few_categories
 from . import doubts
 from .sources import naming, rows_per_chunk
+from .spool import Spool
 from .table import Schema, Table, pieces
 
 
@@ -23,6 +24,7 @@ class Survey:
     sample: pd.DataFrame
     """Complete rows, drawn evenly with a fixed seed and in the files' order. Categories list all their levels."""
     notes: list[str]
+    spool: Spool
 
     @property
     def whole(self) -> bool:
@@ -30,10 +32,18 @@ class Survey:
 
     def chunks(self, description: str, features: int) -> Iterator[tuple[Path, pd.DataFrame]]:
         """All the complete rows."""
-        at_hand = [(self.table.sources[0].path, self.sample)] if self.whole and len(self.table.sources) == 1 else []
-        for path, chunk in at_hand or self.table.chunks(self.schema, description, every_row=False):
-            for piece in pieces(_complete(chunk, self.weight), features):
+        for path, chunk in self._again(description):
+            for piece in pieces(chunk, features):
                 yield path, piece
+
+    def _again(self, description: str) -> Iterator[tuple[Path, pd.DataFrame]]:
+        if self.whole and len(self.table.sources) == 1:
+            yield self.table.sources[0].path, self.sample
+        elif self.spool.is_whole:
+            yield from self.spool.chunks(description)
+        else:
+            for path, chunk in self.table.chunks(self.schema, description, every_row=False):
+                yield path, _complete(chunk, self.weight)
 
 
 class _Lottery:
@@ -71,6 +81,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     lottery = _Lottery(rows_per_chunk(len(schema.names)))
     levels: dict[str, set[str]] = {name: set() for name in schema.categories}
     gaps = pd.Series(0, schema.names)
+    spool = Spool(table)
     seen = incomplete = rows = 0
     for path, chunk in table.chunks(schema, "Reading", every_row=False):
         missing = chunk.isna()
@@ -84,6 +95,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
                 if name not in schema.groupings:
                     require_few_categories(name, len(known))
         lottery.add(complete)
+        spool.add(path, complete)
         rows += len(complete)
 
     if not rows and incomplete:
@@ -104,7 +116,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
         *doubts.about_subtotals(levels),
         *doubts.about_codes(sample[list(schema.numbers)]),
     ]
-    return Survey(table, schema, weight, rows, sample, notes)
+    return Survey(table, schema, weight, rows, sample, notes, spool)
 
 
 def _ordered(levels: set[str], declared: list[str]) -> list[str]:

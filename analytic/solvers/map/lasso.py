@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lasso_path
 
 from ...arrays import EPSILON, Array, sum_of_squares
 from ...spectrum import Spectrum
@@ -80,6 +79,8 @@ def lasso(spectrum: Spectrum, noise_sd: float, scale: float) -> Array:
 
 
 def _descent(problem: _Problem, largest_pull: float) -> Array:
+    from sklearn.linear_model import lasso_path  # It would add a tenth to the start of every command.
+
     penalties = np.geomspace(largest_pull, max(problem.penalty, _PATH_RANGE * largest_pull), _PATH_STEPS)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
