@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -101,7 +102,9 @@ def side_by_side(work: Callable[[slice], Result], parts: Iterable[slice]) -> lis
     with one_thread():
         pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
         try:
-            return list(pool.map(work, parts))
+            # Each part runs in a copy of the caller's context, which holds np.errstate.
+            running = [pool.submit(copy_context().run, work, part) for part in parts]
+            return [future.result() for future in running]
         finally:
             pool.shutdown(cancel_futures=True)
 

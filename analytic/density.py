@@ -85,7 +85,7 @@ def log_weight_priors(regression: Regression, draws: Draws) -> Array:
     x = regression.units(draws.theta) / scale
     terms = -np.log(scale) - model.unit.log_diagonal
     for block in model.blocks:
-        places = model.places(block)
+        places = model.places(block) if len(model.blocks) > 1 else slice(None)  # A mask would copy them all.
         prior = block.prior_at(draws.scales)
         own = x[:, places]
         # A probability, unlike a density, does not change with the units.

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..analytic import AnalyticRegressor
 from ..analytic.interface import Arguments, BayesianRegressor, Rows, Seed, Summary
-from . import arviz_groups
+from . import arviz_groups, progress
 from .checks.report import CheckReport
 from .diagnostics import Diagnostics
 from .samplers.settings import Settings
@@ -114,7 +114,8 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         if X is None and (y is not None or sample_weight is not None):
             raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
         rows = None if X is None else self.observed_rows(X, y, sample_weight)
-        return check(self, self.twin_ if self.state_.has_twin else None, rows)
+        with progress.if_slow("Checking", self.progress):
+            return check(self, self.twin_ if self.state_.has_twin else None, rows)
 
     def to_arviz(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Sequence[str] = arviz_groups.GROUPS

@@ -37,9 +37,9 @@ def bar(description: str, total: float | None, show: bool) -> Iterator[Callable[
 
 
 @contextmanager
-def if_slow(description: str) -> Iterator[None]:
+def if_slow(description: str, show: object = "auto") -> Iterator[None]:
     """On a terminal, say what is going on and for how long, once that has taken a second. The line then goes."""
-    if not wanted("auto"):
+    if not wanted(show):
         yield
         return
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn

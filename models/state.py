@@ -21,7 +21,7 @@ from ..analytic.interface import (
     dense,
     warn,
 )
-from . import inference_data
+from . import inference_data, progress
 from .diagnostics import Diagnostics
 from .inference_data import Chains
 from .samplers import multilevel, student
@@ -109,7 +109,8 @@ class Sampled(State):
     def record(self) -> xr.DataTree:
         """The sampler's run. Results and saved files come from this, and users never hold it."""
         chains, seconds = self._sample()
-        self.diagnostics = Diagnostics.of(self.regression, chains)
+        with progress.if_slow("Diagnosing", self.settings.progress):
+            self.diagnostics = Diagnostics.of(self.regression, chains)
         for message in self.diagnostics.warnings:
             warn(message)
         attrs = {

@@ -74,8 +74,7 @@ class Result:
         with progress.if_slow("Solving"):
             summary, check = model.summary(prob), None
         if not isinstance(model.estimator_, AnalyticRegressor):
-            with progress.if_slow("Checking"):
-                check = model.check(rows)
+            check = model.check(rows)
         return cls(model, prob, summary, check, notes + model.notes_, held_out)
 
     @property

@@ -86,8 +86,10 @@ def sample(regression: Regression, settings: Settings) -> tuple[Chains, float]:
             path += visited
             report(len(visited))
         by_chain = np.arange(settings.draws * settings.chains).reshape(settings.draws, -1).T.ravel()
-        draws = dense.draws(Points.joined(path[settings.tune :]).take(by_chain))
-        lp = density.log_joint(regression, draws)
+        kept = Points.joined(path[settings.tune :]).take(by_chain)
+        draws = dense.draws(kept)
+        log_likelihood = dense.log_likelihood_at(kept.xi, draws.scales) + regression.data.log_precision / 2
+        lp = log_likelihood + density.log_prior(regression, draws)
     shape = (settings.chains, settings.draws)
     stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
     return Chains(draws, settings.chains, stats), time.perf_counter() - began

@@ -23,14 +23,18 @@ class Whitening:
         self.mean, variance = directions(regression.spectrum, (self.scale / self.noise)[:, 0])
         self.sd = self.noise * np.sqrt(variance)
 
-    def _stretch(self, values: Array, power: int) -> Array:
+    def _stretch(self, values: Array, power: int, shift: Array | float = 0.0) -> Array:
+        """By sd^power along each seen direction, where ``shift`` is then added, and by scale^power along the rest."""
         spectrum = self.regression.spectrum
-        seen = (values @ spectrum.basis * self.sd**power) @ spectrum.basis.T
-        return np.asarray(seen + self.scale**power * spectrum.unseen(values))
+        seen = values @ spectrum.basis
+        if spectrum.full_rank:
+            return np.asarray((shift + seen * self.sd**power) @ spectrum.basis.T)
+        everywhere = self.scale**power
+        return np.asarray((shift + seen * (self.sd**power - everywhere)) @ spectrum.basis.T + everywhere * values)
 
     def units(self, z: Array) -> Array:
         """u, from the part of z that belongs to the penalised weights."""
-        return np.asarray(self.mean @ self.regression.spectrum.basis.T + self._stretch(z, 1))
+        return self._stretch(z, 1, shift=self.mean)
 
     def theta(self, z: Array) -> Array:
         return self.regression.expand(self.units(z[:, self.flat :]), self.noise * z[:, : self.flat])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import stacks
-from ...arrays import TINY, Array, Scales, blocks, sum_of_squares
+from ...arrays import TINY, Array, Scales, blocks, side_by_side, sum_of_squares
 from ...data.cells import indicators
 from ...likelihoods.base import NOISE_DF
 from ...likelihoods.student import log_peak
@@ -126,10 +126,14 @@ class Dense:
         with np.errstate(all="ignore"):
             scales = self.space.scales(points.logs)
             total = self.space.log_prior(points.logs) + self._log_prior(points.xi, scales)
-            for part in blocks(len(total), _CACHE_SHARE * len(self.y)):
-                residuals = self.residuals(points.xi[part])
-                total[part] += self.log_likelihood(residuals, scales[NOISE_SD][part], scales[NOISE_DF][part])
+            total += self.log_likelihood_at(points.xi, scales)
         return np.where(np.isnan(total), -np.inf, total)
+
+    def log_likelihood_at(self, xi: Array, scales: Scales) -> Array:
+        def of(part: slice) -> Array:
+            return self.log_likelihood(self.residuals(xi[part]), scales[NOISE_SD][part], scales[NOISE_DF][part])
+
+        return np.concatenate(side_by_side(of, blocks(len(xi), _CACHE_SHARE * len(self.y))))
 
     def log_likelihood(self, residuals: Array, noise_sd: Array, df: Array) -> Array:
         """The residuals are overwritten."""

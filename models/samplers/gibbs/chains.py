@@ -39,10 +39,10 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
 
     began = time.perf_counter()
     with one_thread():
-        trace = _run_chains(kernel, starts, generators, settings)
-        draws = kernel.complete(trace, rng)
-        runs = blocks(len(trace), coordinates.regression.size)
-        lp = np.concatenate([coordinates.log_density(draws.take(run)) for run in runs])
+        parts = _run_chains(kernel, coordinates, starts, generators, settings)
+    theta = np.vstack([own.theta for own, _ in parts])
+    draws = Draws(theta, {name: np.concatenate([own.scales[name] for own, _ in parts]) for name in parts[0][0].scales})
+    lp = np.concatenate([own for _, own in parts])
     shape = (settings.chains, settings.draws)
     stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
     return Chains(draws, settings.chains, stats), time.perf_counter() - began
@@ -60,17 +60,22 @@ def _starting_point(coordinates: Coordinates, chain: int, rng: np.random.Generat
     return Draws(Whitening(regression, scales).theta(z), scales)
 
 
-def _run_chains(kernel: Kernel, starts: list[Any], generators: list[np.random.Generator], settings: Settings) -> Array:
-    """Their traces after warm-up, end to end."""
+def _run_chains(
+    kernel: Kernel, coordinates: Coordinates, starts: list[Any], generators: list[np.random.Generator], settings: Settings
+) -> list[tuple[Draws, Array]]:
+    """The draws after warm-up and their log densities, in parts, chain after chain."""
     stop = threading.Event()
     total = settings.chains * (settings.tune + settings.draws)
+
+    def run(start: Any, rng: np.random.Generator) -> list[tuple[Draws, Array]]:
+        trace = _run_chain(kernel, start, settings, rng, report, stop)
+        parts = [kernel.complete(trace[part], rng) for part in blocks(len(trace), coordinates.regression.size)]
+        return [(draws, coordinates.log_density(draws)) for draws in parts]
+
     with bar("Sampling", total, settings.progress) as report, ThreadPoolExecutor(settings.cores) as pool:
         try:
-            running = [
-                pool.submit(_run_chain, kernel, start, settings, rng, report, stop)
-                for start, rng in zip(starts, generators, strict=True)
-            ]
-            return np.vstack([part for chain in running for part in chain.result()])
+            running = [pool.submit(run, start, rng) for start, rng in zip(starts, generators, strict=True)]
+            return [part for chain in running for part in chain.result()]
         finally:
             stop.set()  # After Ctrl-C or an error, the pool would otherwise wait for every chain to finish.
 
@@ -82,16 +87,16 @@ def _run_chain(
     rng: np.random.Generator,
     report: Callable[[float], None],
     stop: threading.Event,
-) -> list[Array]:
-    """One chain's trace after warm-up, in parts."""
+) -> Array:
+    """One chain's trace after warm-up."""
     per_call = math.ceil(_WORK_PER_CALL / (_LEAST_WORK + kernel.work))
     parts = []
     for tuning, length in ((True, settings.tune), (False, settings.draws)):
         for done in range(0, length, per_call):
             if stop.is_set():
-                return []
+                return np.zeros(0)
             state, trace = kernel.advance(state, min(per_call, length - done), tuning, rng)
             report(len(trace))
             if not tuning:
                 parts.append(trace)
-    return parts
+    return np.vstack(parts)

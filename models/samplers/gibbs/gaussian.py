@@ -18,6 +18,7 @@ from .scales import LogScales, ScaleModel, log_scales_of, named_scales, scale_mo
 
 _SCHEDULE = collapsed.Schedule(proposals=10, jump_share=0.4)
 """A proposal costs one pass over the directions. Ten leave successive draws nearly independent, with jumps to spare."""
+_HUGE = 1e300
 
 
 class Target(NamedTuple):
@@ -50,11 +51,16 @@ def marginalise(log_ratio: float, directions: Directions) -> Marginal:
     ratio_squared = math.exp(2 * log_ratio)
     squares = 0.0
     log_det = 0.0
+    product = 1.0  # Of the variances whose log is still to be taken. One log serves many.
     for i in range(len(directions.estimate)):
         variance = directions.error_variance[i] + ratio_squared
         squares += directions.estimate[i] ** 2 / variance
-        log_det += math.log(variance)
-    return Marginal(squares, log_det)
+        if 1 / _HUGE < product * variance < _HUGE:
+            product *= variance
+        else:
+            log_det += math.log(product) + math.log(variance)
+            product = 1.0
+    return Marginal(squares, log_det + math.log(product))
 
 
 @entry_point
