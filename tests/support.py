@@ -12,6 +12,7 @@ from scipy import linalg, special, stats
 
 from bayestwin import analytic
 from bayestwin.analytic.errors import BayestwinWarning
+from bayestwin.analytic.posterior import sketch
 from bayestwin.models import TableRegressor
 from bayestwin.scripts.cli import main
 
@@ -113,3 +114,26 @@ def assert_clean(path, *flags, table=None):
     assert list(found.index) == list(expected.index)
     assert_allclose(found, expected, rtol=1e-7, atol=1e-12)
     return result.stderr
+
+
+def sketch_error(model, X, farthest, monkeypatch):
+    """The worst error of quantiles for many rows, in predictive sds, and whether they came from the sketch.
+
+    The rows run from the middle of the data to ``farthest`` times its spread, so some lie just inside each guard.
+    """
+    reach = np.geomspace(0.01, farthest, 200)[:, None]
+    new = X.mean(axis=0) + reach * X.std(axis=0) * np.random.default_rng(0).standard_normal((200, X.shape[1]))
+    predictive, levels = model.predictive(new), np.array([[0.001], [0.025], [0.5], [0.975]])
+    plain = predictive.ppf(levels)
+    results = []
+
+    def recorded(*arguments, quantiles=sketch.quantiles):
+        results.append(quantiles(*arguments))
+        return results[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sketch, "FEWEST_ROWS", 1)
+        patch.setattr(sketch, "_PROBES", 8)
+        patch.setattr(sketch, "quantiles", recorded)
+        found = predictive.ppf(levels)
+    return np.max(np.abs(found - plain) / predictive.std()), any(result is not None for result in results)

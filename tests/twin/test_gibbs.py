@@ -12,7 +12,7 @@ from scipy import stats
 from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, Jeffreys, Laplace
 from bayestwin.models import MCMCRegressor
 from bayestwin.scripts.benchmarks.problems import bmi_powers
-from support import dense_posterior, regression, scale_priors
+from support import dense_posterior, regression, scale_priors, sketch_error
 
 
 def assert_verified(model, *rows):
@@ -115,6 +115,15 @@ def test_intervals_agree_near_and_far_without_holding_draws_by_rows(prior):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 4000 * len(many) / 10
+
+
+def test_quantiles_for_many_rows_differ_by_less_than_monte_carlo_error(monkeypatch):
+    X, y = regression(3000)
+    model = MCMCRegressor("laplace", random_state=0).fit(X, y)
+    errors, is_used = zip(*(sketch_error(model, X, farthest, monkeypatch) for farthest in (2, 6, 100)), strict=True)
+    assert max(errors) < 0.25 / np.sqrt(4000)
+    assert is_used[0]
+    assert not is_used[-1]
 
 
 def test_a_seed_fixes_the_draws_on_any_number_of_cores():

@@ -61,7 +61,11 @@ def _starting_point(coordinates: Coordinates, chain: int, rng: np.random.Generat
 
 
 def _run_chains(
-    kernel: Kernel, coordinates: Coordinates, starts: list[Any], generators: list[np.random.Generator], settings: Settings
+    kernel: Kernel,
+    coordinates: Coordinates,
+    starts: list[Any],
+    generators: list[np.random.Generator],
+    settings: Settings,
 ) -> list[tuple[Draws, Array]]:
     """The draws after warm-up and their log densities, in parts, chain after chain."""
     stop = threading.Event()
