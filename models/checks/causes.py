@@ -82,13 +82,16 @@ def _cause(failed: pd.DataFrame, regression: Regression) -> str:
         )
     if may_have_two_modes(regression) and NOISE_SD in set(marginal["quantity"]):
         return "a missed mode, as an absolute Laplace scale with learned noise can have two; or else another prior"
-    moved = set(marginal.loc[marginal["statistic"].isin(["mean", "location"]), "quantity"])
+    shifts = marginal[marginal["statistic"].isin(["mean", "location"])]
+    moved = set(shifts["quantity"])
     pooled = rows.loc[rows["quantity"].isin(["all weights", "all coefficients"]), "error"]
     if len(pooled) and len(moved - {NOISE_SD, PRIOR_SCALE}) <= regression.size / 4 < len(set(marginal["quantity"])):
         if pooled.iloc[0] < 0:
             return "all weights are too certain: the likelihood counted twice, or too small a noise sd or prior scale"
         return "all weights are too uncertain: rows left out, or a variance passed as an sd"
-    if moved and moved <= {NOISE_SD, PRIOR_SCALE}:
+    # A wrong scale also moves the weights that it shrinks, but by less.
+    most_moved = set(shifts.loc[shifts["size"] >= shifts["size"].max() / 2, "quantity"])
+    if most_moved and most_moved <= {NOISE_SD, PRIOR_SCALE}:
         return "a scale's density is wrong: another prior on it, a missing Jacobian, or a variance passed as an sd"
     if len(moved) == 1:
         return "one parameter is displaced: its prior mean or units differ, or its draws were changed or mislabelled"

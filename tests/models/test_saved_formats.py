@@ -1,6 +1,7 @@
 """Saved models keep their numbers, whatever a later release's defaults are."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +46,10 @@ def assert_table(model, expected):
     assert (np.abs(model.summary()[COLUMNS] - expected) <= np.where(sd > 0, tolerance * sd, by_evidence)).all(axis=None)
 
 
+def in_words(floor):
+    return f"Jeffreys(), which is 1 / noise_sd, fading out below {float(floor[1]):.1g}"
+
+
 def assert_as_recorded(model, recorded, rows, same_draws):
     assert list(model.summary().index) == recorded["names"]
     if "twin" in recorded:
@@ -53,7 +58,7 @@ def assert_as_recorded(model, recorded, rows, same_draws):
         assert_table(model, recorded["summary"])
         assert_allclose(model.predict(rows, return_std=True), recorded["predict"], rtol=1e-5)
     if "held fixed" not in recorded["prior"]:
-        assert str(model.prior_) == recorded["prior"]
+        assert str(model.prior_) == re.sub(r"FlooredJeffreys\(floor=(.*)\)", in_words, recorded["prior"])
 
 
 @pytest.mark.filterwarnings("ignore::bayestwin.analytic.BayestwinWarning")

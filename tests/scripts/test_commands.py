@@ -50,7 +50,7 @@ def test_a_terminal_gets_a_progress_bar(data):
                 shown += part
         except OSError:  # This is how Linux ends a terminal's output.
             pass
-    assert set(json.loads(process.communicate()[0])) == {"rows", "summary", "check"}
+    assert set(json.loads(process.communicate()[0])) == {"rows", "summary", "effects", "fit", "misfit", "check"}
     assert b"Sampling" in shown
     assert b"100%" in shown
 
@@ -121,7 +121,7 @@ def test_flags_reach_the_model(data):
 
 def test_a_dot_in_a_formula_stands_for_the_usable_columns(data):
     TABLE.assign(owner=[f"Owner {k}" for k in range(60)], note=np.nan).to_csv(data)
-    assert fitted_json(data, "--formula", "price ~ .") == fitted_json(data, "--target", "price")
+    assert fitted_json(data, "--formula", "price ~ .")["summary"] == fitted_json(data, "--target", "price")["summary"]
     assert "owner[T.Owner 1]" in fitted_json(data, "--formula", "price ~ . + owner")["summary"]
 
 

@@ -69,7 +69,7 @@ def test_bad_values_are_refused(data, flags, message):
 
 def test_columns_that_are_named_by_numbers(data):
     TABLE.set_axis(range(5), axis=1).to_csv(data, index=False)
-    assert fitted_json(data, "--formula", "`3` ~ .") == fitted_json(data, "--target", "3")
+    assert fitted_json(data, "--formula", "`3` ~ .")["summary"] == fitted_json(data, "--target", "3")["summary"]
 
 
 def test_notes_on_the_formula_are_shown(data):

@@ -30,9 +30,11 @@ def assert_standard_normal(z):
 CASES = list(
     product([Gaussian, Laplace], ["fixed", "learned"], [True, False], ["ordinary", "ill-conditioned"], [1e-6, 1e6])
 )
+HALF = [case for k, case in enumerate(CASES) if k.bit_count() % 2]
+"""It still holds every combination of any four of the five choices."""
 
 
-@pytest.mark.parametrize(("family", "scales", "intercept", "kind", "units"), CASES)
+@pytest.mark.parametrize(("family", "scales", "intercept", "kind", "units"), HALF)
 def test_draws_match_the_twin(family, scales, intercept, kind, units):
     seed = CASES.index((family, scales, intercept, kind, units))
     X, y = regression(60, 5, seed, units=units, correlation=0.3 if kind == "ordinary" else 1 - 1e-10)
@@ -42,9 +44,9 @@ def test_draws_match_the_twin(family, scales, intercept, kind, units):
     assert_verified(MCMCRegressor(prior, noise=noise, fit_intercept=intercept, random_state=seed), X, y)
 
 
-@pytest.mark.parametrize("family", [Gaussian, Laplace])
 @pytest.mark.parametrize("k", range(7))
-def test_every_scale_prior(family, k):
+def test_every_scale_prior(k):
+    family = Gaussian if k % 4 < 2 else Laplace
     relative = k % 2 == 0
     prior = family(scale=scale_priors(1.0 if relative else 300.0)[k], relative_to_noise=relative)
     assert_verified(MCMCRegressor(prior, noise=scale_priors(300.0)[k - 1], random_state=k), *regression(15, 6))

@@ -15,9 +15,9 @@ NEW = 3 * X[:7]
 
 
 def sample():
-    # A smaller step than the default keeps NUTS from diverging at the Laplace prior's kink.
+    # A smaller step than the default keeps NUTS from diverging at the Laplace prior's kink, and at a small scale.
     return pm.sample(
-        draws=1500, chains=4, cores=1, nuts_sampler="nutpie", target_accept=0.95, random_seed=0, progressbar=False
+        draws=1500, chains=4, cores=1, nuts_sampler="nutpie", target_accept=0.99, random_seed=0, progressbar=False
     )
 
 
@@ -32,7 +32,7 @@ def test_its_draws_and_its_predictions_for_other_rows_match_the_twin(family, sca
             pm.sample_posterior_predictive(draws, predictions=True, random_seed=1, progressbar=False)
         )
     report = check_draws(draws, twin.fit(X, Y), predictive=predicted["predictions"]["y"], X=NEW)
-    assert report.verdict == "pass", report
+    assert report.verdict == "pass", report.reasons
 
 
 def test_a_user_can_add_a_variable_and_score_weighted_rows():
@@ -47,7 +47,7 @@ def test_a_user_can_add_a_variable_and_score_weighted_rows():
             pm.sample_posterior_predictive(draws, predictions=True, random_seed=1, progressbar=False)
         )
     report = check_draws(draws, twin, predictive=predicted["predictions"]["y"], X=NEW)
-    assert report.verdict == "pass", report
+    assert report.verdict == "pass", report.reasons
 
     tree = compat.to_tree(draws)
     first = tree["posterior"].to_dataset().isel(chain=0, draw=0)
