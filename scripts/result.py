@@ -95,7 +95,7 @@ class Result:
         if encoding.weight and self.model.estimator_.weight_kind == "counts":
             rows += " (the sum of the weights)"
         levels = [f"{counted(len(group.levels), 'level')} of {group.name}" for group in encoding.groups]
-        predictors = counted(len(encoding.features) - len(self.curved), "predictor")
+        predictors = counted(len(self.assessment.effects.variables), "predictor")
         return f"{', '.join([rows, *levels])} and {predictors}"
 
     @property
@@ -126,6 +126,7 @@ class Result:
             return None
         cells = coefficient_table(table, self.prob, (), ())
         if base is not None:
+            cells = cells.drop(columns=["sd", "median"])  # This leaves room on the page.
             cells["in percent"] = percent_table(in_percent(table, base))
         return _listing(cells, table)
 

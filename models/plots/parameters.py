@@ -169,12 +169,13 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     width, first = fitted.data.width, int(fitted.regression.model.intercept)
     if not width:
         raise ValueError("The model has no weights to show. Use plot_marginals for its intercept.")
-    table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper"]]
+    table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper", "mean"]]
     if per_sd:
         table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)
     table = table[~curved(fitted)]
     width = len(table)
-    table = table.loc[table["median"].abs().nlargest(most).index].sort_values("median", ascending=False)
+    size = table["mean"].fillna(table["median"]).abs()  # Under spike-and-slab, most medians are 0.
+    table = table.loc[size.nlargest(most).index].sort_values(["median", "mean"], ascending=False)
     columns = math.ceil(len(table) / _ROWS_PER_COLUMN)
     length = math.ceil(len(table) / columns)
     figure = Figure(figsize=(max(6.5, 2.9 * columns), 1.3 + (0.26 if length < 20 else 0.17) * length))

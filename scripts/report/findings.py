@@ -73,10 +73,8 @@ def _by_size(singles: list[_Finding], sets: list[_Finding], level: str) -> tuple
         )
     clear = sorted([*clear, *sets], key=lambda finding: -finding.size)
     if not clear:
-        lead += (
-            " That does not make them useless: see how well they predict together."
-            + " The largest estimates:" * bool(singles)
-        )
+        if len(singles) > 1:
+            lead += " That does not make them useless: see how well they predict together. The largest estimates:"
         return lead, [finding.text for finding in singles[:_MOST_UNCLEAR]]
     lead += f" The {_MOST_SHOWN} strongest:" if len(clear) > _MOST_SHOWN else " From the strongest:" * (len(clear) > 1)
     return lead, [finding.text for finding in clear[:_MOST_SHOWN]]
