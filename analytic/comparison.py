@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from .arrays import Array, log_sum_exp, sum_of_squares
 from .data.partitions import in_memory
@@ -30,6 +29,8 @@ class _HeldOut(NamedTuple):
 
 
 def _held_out(estimator: Any, X: Any, y: Any, sample_weight: Any) -> _HeldOut:
+    from sklearn.pipeline import Pipeline  # It would double the time that this package takes to import.
+
     estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
         return _held_out(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y, sample_weight)

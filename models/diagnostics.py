@@ -1,12 +1,12 @@
 """ArviZ's convergence diagnostics, and what they mean in plain words."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
+import scipy
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from ..analytic.interface import Array, Regression
 from .compat import TREE_DEPTH_FLAGS
@@ -50,7 +50,7 @@ class Diagnostics:
             table,
             divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
             saturated=float(stats[depth_flag].mean()) if depth_flag else None,
-            bfmi=float(np.min(array_stats.bfmi(stats["energy"]))) if "energy" in stats else None,
+            bfmi=float(np.min(_arviz().bfmi(stats["energy"]))) if "energy" in stats else None,
         )
 
     @property
@@ -98,6 +98,13 @@ class Diagnostics:
         return ", ".join(parts)
 
 
+def _arviz() -> Any:
+    """Imported late, since it takes as long as all else that predicting from a saved model needs."""
+    from arviz_stats.base import array_stats
+
+    return array_stats
+
+
 def _convergence(series: Array) -> dict[str, Array]:
     """ArviZ's rank R-hat and its bulk and tail ESS, for draws of shape (quantities, chain, draw).
 
@@ -109,8 +116,8 @@ def _convergence(series: Array) -> dict[str, Array]:
     folded_scores = _normal_scores(np.abs(series - np.median(series, axis=(1, 2), keepdims=True)))
     with np.errstate(all="ignore"):  # A chain that never moved gives NaN, which counts as the worst value.
         r_hat = np.maximum(_split_r_hat(scores), _split_r_hat(folded_scores))
-        ess_bulk = array_stats.ess(scores, method="mean")
-        ess_tail = array_stats.ess(series, method="tail", prob=_TAILS)
+        ess_bulk = _arviz().ess(scores, method="mean")
+        ess_tail = _arviz().ess(series, method="tail", prob=_TAILS)
     return {
         "r_hat": np.where(np.isnan(r_hat), np.inf, r_hat),
         "ess_bulk": np.nan_to_num(ess_bulk),
@@ -135,7 +142,7 @@ def _normal_scores(series: Array) -> Array:
     ascending = np.take_along_axis(values, order, axis=1)
     tied = np.count_nonzero(np.diff(ascending) == 0, axis=1) > 1
     if tied.any():
-        scores[tied] = score(rankdata(values[tied], axis=1))
+        scores[tied] = score(scipy.stats.rankdata(values[tied], axis=1))
     return scores.reshape(series.shape)
 
 
@@ -143,4 +150,4 @@ def _split_r_hat(series: Array) -> Array:
     quantities, chains, draws = series.shape
     if chains == 1:  # ArviZ needs two, so it is cut in half, less its first draw if the count is odd.
         series = series[..., draws % 2 :].reshape(quantities, 2, -1)
-    return np.asarray(array_stats.rhat(series, method="split"))
+    return np.asarray(_arviz().rhat(series, method="split"))

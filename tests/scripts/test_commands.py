@@ -167,6 +167,17 @@ def test_predict_in_a_new_process_with_the_training_file_gone(saved, data):
     assert_allclose(output["median_original_units"], np.exp(output["median"]))
 
 
+@pytest.mark.parametrize("command", ["fit", "predict"])
+def test_quick_commands_import_nothing_slow(command, saved, data):
+    arguments = {"fit": [data, "--target", "price", "--method", "analytic"], "predict": [saved, data]}[command]
+    line = [sys.executable, "-X", "importtime", *COMMAND[1:], command, *arguments]
+    imports = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    assert "pandas" in imports
+    assert [
+        name for name in ("scipy.stats", "arviz_stats", "pymc", "numba", "matplotlib") if f" {name}" in imports
+    ] == []
+
+
 def test_a_failed_prediction_leaves_the_earlier_output(saved, data, tmp_path):
     run("predict", saved, data, "--out", tmp_path / "out.csv")
     before = (tmp_path / "out.csv").read_text()

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy  # It loads scipy.stats, which is slow, only if that is used.
 from scipy.special import poch
 
 from ...arrays import EPSILON, TINY, Array
@@ -45,7 +45,7 @@ def inverse_chi(df: float, squares: float) -> ScaleBatch:
 
 class InverseChi(ScaleBatch):
     def __init__(self, df: float, squares: float) -> None:
-        self.square = stats.invgamma(df / 2, scale=squares / 2)
+        self.square = scipy.stats.invgamma(df / 2, scale=squares / 2)
         self.mean, self.variance = _moments(df, squares)
 
     def cdf(self, x: Array) -> Array:
@@ -64,7 +64,7 @@ class NarrowInverseChi(ScaleBatch):
     def __init__(self, df: float, squares: float) -> None:
         self.typical = math.sqrt(squares / df)
         v = 2 / (9 * df)
-        self.cube_root = stats.norm(1 - v, math.sqrt(v))
+        self.cube_root = scipy.stats.norm(1 - v, math.sqrt(v))
         self.mean, self.variance = _moments(df, squares)
 
     def _c(self, x: Array) -> Array:

@@ -7,8 +7,8 @@ sequences, with a fixed seed, make the result repeatable and their scatter a mea
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # It loads scipy.stats, which is slow, only if that is used.
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 from ...arrays import Array, blocks
 from ...model import NOISE_SD, PRIOR_SCALE
@@ -97,7 +97,7 @@ def _uniforms(packets: int, dimensions: int) -> Array:
     count = packets * _RUN
     power_of_two = (count - 1).bit_length()
     sequences = [
-        qmc.Sobol(dimensions, rng=rng).random_base2(power_of_two)[:count].reshape(packets, _RUN, dimensions)
+        scipy.stats.qmc.Sobol(dimensions, rng=rng).random_base2(power_of_two)[:count].reshape(packets, _RUN, dimensions)
         for rng in np.random.default_rng(_SEED).spawn(REPLICATES)
     ]
     return np.asarray(np.concatenate(sequences, axis=1) + _HALF_CELL)

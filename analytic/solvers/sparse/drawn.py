@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
-from scipy.stats import qmc
+import scipy  # It loads scipy.stats, which is slow, only if that is used.
 
 from ...arrays import TINY, Array
 from ...posterior.distributions.empirical import Empirical
@@ -23,7 +23,7 @@ _HALF_CELL = 2.0**-31
 
 def uniforms(count: int, dimensions: int, rng: np.random.Generator) -> Array:
     """``count`` is a power of two."""
-    return np.asarray(qmc.Sobol(dimensions, rng=rng).random(count) + _HALF_CELL)
+    return np.asarray(scipy.stats.qmc.Sobol(dimensions, rng=rng).random(count) + _HALF_CELL)
 
 
 class DrawnSolution(Solution):

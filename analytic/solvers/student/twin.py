@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # It loads scipy.stats, which is slow, only if that is used.
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 from ...arrays import Array, one_thread
 from ...posterior.robust import RobustParticles
@@ -57,7 +57,7 @@ def _sample(dense: Dense, modes: Modes) -> tuple[Points, Array]:
         power = _POWERS[0]
     replicates = []
     for own in rng.spawn(REPLICATES):
-        uniforms = qmc.Sobol(1 + proposal.dimensions, rng=own).random_base2(power) + _HALF_CELL
+        uniforms = scipy.stats.qmc.Sobol(1 + proposal.dimensions, rng=own).random_base2(power) + _HALF_CELL
         # The scales shape all else, so they get the first dimensions, which are the most even.
         normals = np.roll(ndtri(uniforms[:, 1:]), dense.size, axis=1)
         replicates.append(proposal.place(uniforms[:, 0], normals, own))
