@@ -9,6 +9,7 @@ from ..analytic import AnalyticRegressor
 from ..models import progress
 from ..models.tabular.effects import in_percent
 from ..models.tabular.estimator import TableRegressor
+from ..models.tabular.variables import variables_of
 from .assessment import Assessment
 from .discounted import Discounted
 from .text import coefficient_table, counted, percent, percent_table
@@ -95,7 +96,7 @@ class Result:
         if encoding.weight and self.model.estimator_.weight_kind == "counts":
             rows += " (the sum of the weights)"
         levels = [f"{counted(len(group.levels), 'level')} of {group.name}" for group in encoding.groups]
-        predictors = counted(len(self.assessment.effects.variables), "predictor")
+        predictors = counted(len(variables_of(encoding)), "predictor")
         return f"{', '.join([rows, *levels])} and {predictors}"
 
     @property
