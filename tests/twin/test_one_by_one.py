@@ -30,6 +30,15 @@ def test_its_draws_pass_the_check(name, monkeypatch):
     assert report.verdict == "pass", report
 
 
+def test_rounding_errors_do_not_grow_along_a_long_chain(monkeypatch):
+    """With few weights the scale leaps about, and each leap magnifies any error in the running residual."""
+    monkeypatch.setattr(one_by_one, "is_faster", lambda coordinates: True)
+    options, shape = MODELS["unpenalized, no intercept"]
+    X, y = regression(*shape)
+    report = MCMCRegressor(**options, draws=20_000, random_state=0).fit(X, y).check(X, y)
+    assert report.verdict == "pass", report
+
+
 @pytest.fixture
 def choices(monkeypatch):
     made = []

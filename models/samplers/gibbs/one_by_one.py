@@ -199,11 +199,21 @@ def _log_density_of_noise(log_noise: float, given: _Given) -> float:
     return log_prior(given.model, scales) + of_data + of_weights
 
 
+@compiled
+def _residual_of(target: Target, u: Array) -> Array:
+    """(b − Qᵀu)·D^−½."""
+    _, estimate, error_variance = target.directions
+    residual = linalg.transposed_times(target.design, u)
+    for i in range(len(residual)):
+        residual[i] = estimate[i] / math.sqrt(error_variance[i]) - residual[i]
+    return residual
+
+
 @entry_point
-def _advance(
-    target: Target, state: State, residual: Array, tuning: bool, rng: np.random.Generator, trace: Array
-) -> State:
+def _advance(target: Target, state: State, tuning: bool, rng: np.random.Generator, trace: Array) -> State:
     for row in range(len(trace)):
+        # ``carry`` multiplies the residual's rounding error by the growth of t, so it must not be kept for long.
+        residual = _residual_of(target, state.u)
         for _ in range(_SWEEPS_PER_DRAW):
             state = sweep(target, state, residual, tuning, rng)
         trace[row, 0] = state.scales.noise
@@ -263,6 +273,5 @@ class Kernel(laplace.Kernel):
 
     def advance(self, state: State, count: int, tuning: bool, rng: np.random.Generator) -> tuple[State, Array]:
         state = state._replace(u=state.u.copy())
-        residual = self._regression.spectrum.signal - state.u @ self._own.design
         trace = np.empty((count, 2 + len(state.u)))
-        return _advance(self._own, state, residual, tuning, rng, trace), trace
+        return _advance(self._own, state, tuning, rng, trace), trace
