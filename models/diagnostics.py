@@ -23,6 +23,8 @@ _TAILS = (0.05, 0.95)
 """The quantiles of the tail ESS. ArviZ's default would follow its global setting for intervals."""
 _BLOM = 3 / 8
 """The offset that takes a rank to about the expected normal order statistic, as in ArviZ."""
+_AT_ONCE = 64
+"""How many quantities are diagnosed together. So many, of 4 × 1,000 draws, take 2 MB and stay in the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,9 @@ class Diagnostics:
         coefficients = regression.coefficients(chains.draws.theta)
         scales = [chains.draws.scales[name] for name in learned]
         series = chains.split(np.column_stack([coefficients, *scales]))
-        table = pd.DataFrame(_convergence(series), index=[*regression.model.names, *learned])
+        batches = (series[first : first + _AT_ONCE] for first in range(0, len(series), _AT_ONCE))
+        table = pd.concat(pd.DataFrame(_convergence(np.ascontiguousarray(batch))) for batch in batches)
+        table.index = pd.Index([*regression.model.names, *learned])
         if regression.model.selects:  # All chains agree about a column that none of them ever included.
             table.loc[~series.any(axis=(1, 2))] = (1.0, len(coefficients), len(coefficients))
 

@@ -51,6 +51,12 @@ def test_diagnostics_are_arvizs(model, repeats):
     assert_allclose(ours.loc["noise_sd"], theirs, rtol=1e-6)
 
 
+def test_each_of_many_weights_gets_its_own_diagnostics():
+    wide = MCMCRegressor(random_state=0).fit(*regression(40, 150))
+    expected = array_stats.ess(wide.idata_["posterior"]["weights"].values, chain_axis=0, draw_axis=1)
+    assert_allclose(wide.diagnostics_.table["ess_bulk"].filter(regex=r"^x\d"), expected, rtol=1e-6)
+
+
 def test_pointwise_densities_match_scipy(tree):
     draw = tree["posterior"].to_dataset().isel(chain=2, draw=7)
     w, noise, scale = draw["weights"].values, float(draw["noise_sd"]), float(draw["prior_scale"])
