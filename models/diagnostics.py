@@ -8,7 +8,7 @@ import pandas as pd
 import scipy
 from scipy.special import ndtri
 
-from ..analytic.interface import Array, Regression
+from ..analytic.interface import Array, Regression, blocks
 from .compat import TREE_DEPTH_FLAGS
 from .inference_data import Chains
 
@@ -23,8 +23,8 @@ _TAILS = (0.05, 0.95)
 """The quantiles of the tail ESS. ArviZ's default would follow its global setting for intervals."""
 _BLOM = 3 / 8
 """The offset that takes a rank to about the expected normal order statistic, as in ArviZ."""
-_AT_ONCE = 64
-"""How many quantities are diagnosed together. So many, of 4 × 1,000 draws, take 2 MB and stay in the cache."""
+_COPIES = 4
+"""Arrays of their size that diagnosing some draws holds at once: the draws, their order, and two sets of scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,8 @@ class Diagnostics:
         coefficients = regression.coefficients(chains.draws.theta)
         scales = [chains.draws.scales[name] for name in learned]
         series = chains.split(np.column_stack([coefficients, *scales]))
-        batches = (series[first : first + _AT_ONCE] for first in range(0, len(series), _AT_ONCE))
-        table = pd.concat(pd.DataFrame(_convergence(np.ascontiguousarray(batch))) for batch in batches)
+        batches = (np.ascontiguousarray(series[part]) for part in blocks(len(series), _COPIES * series[0].size))
+        table = pd.concat(pd.DataFrame(_convergence(batch)) for batch in batches)
         table.index = pd.Index([*regression.model.names, *learned])
         if regression.model.selects:  # All chains agree about a column that none of them ever included.
             table.loc[~series.any(axis=(1, 2))] = (1.0, len(coefficients), len(coefficients))
