@@ -29,6 +29,8 @@ _FAR_FINER = {
     "rule._WORK": 1e15,
     "sobol._SEED": 1,
 }
+_MORE_SCALES = ("y ~ x + (1 | g) + (1 | h)", "y ~ x + (x | g) + (1 | h)", "y ~ x + s(t) + (x | g) + (1 | h)")
+"""Models with numbers of scales that no published table has."""
 _ROWS_PER_GROUP = 5
 _RATIOS = (0.1, 0.3, 1.0, 3.0, 10.0)
 _SIMULATIONS = 1000
@@ -46,7 +48,7 @@ def twin(reference: Path) -> Measured:
     problems = published(reference)
     simulated = group_faults.simulated(0)
     cases = [(name, problem.model(AnalyticRegressor), problem.rows) for name, problem in problems.items()]
-    for formula in ("y ~ x + (x | g) + (1 | h)", "y ~ x + s(t) + (x | g) + (1 | h)"):
+    for formula in _MORE_SCALES:
         cases.append((f"`{formula}`".replace("|", "\\|"), TableRegressor(formula=formula), (simulated, None, None)))
 
     rows = []
