@@ -13,8 +13,12 @@ from bayestwin.analytic import AnalyticRegressor, Gaussian, defaults
 from bayestwin.models import MCMCRegressor, TableRegressor, load, save, statement
 from support import ROOT, regression
 
-FORMAT_1 = ROOT / "tests/fixtures/format_1"
-NUMBERS = json.loads((FORMAT_1 / "numbers.json").read_text())
+FIXTURES = ROOT / "tests/fixtures"
+RECORDED = {
+    f"{folder}/{name}": numbers
+    for folder in ("format_1", "format_2")
+    for name, numbers in json.loads((FIXTURES / folder / "numbers.json").read_text()).items()
+}
 COLUMNS = ["mean", "sd", "lower", "upper"]
 
 
@@ -46,6 +50,13 @@ def assert_table(model, expected):
     assert (np.abs(model.summary()[COLUMNS] - expected) <= np.where(sd > 0, tolerance * sd, by_evidence)).all(axis=None)
 
 
+def assert_within_monte_carlo_error(model, expected):
+    """Five standard errors of the difference between two runs' means."""
+    mean, sd = np.array(expected)[:, :2].T
+    error = sd * np.sqrt(2 / model.diagnostics_.table["ess_bulk"])
+    assert (np.abs(model.summary()["mean"] - mean) <= 5 * error).all()
+
+
 def in_words(floor):
     return f"Jeffreys(), which is 1 / noise_sd, fading out below {float(floor[1]):.1g}"
 
@@ -54,30 +65,32 @@ def assert_as_recorded(model, recorded, rows, same_draws):
     assert list(model.summary().index) == recorded["names"]
     if "twin" in recorded:
         assert_table(model.twin_, recorded["twin"])
-    if same_draws or "twin" not in recorded:
+    if same_draws or not hasattr(model, "idata_"):
         assert_table(model, recorded["summary"])
         assert_allclose(model.predict(rows, return_std=True), recorded["predict"], rtol=1e-5)
+    elif "twin" not in recorded:
+        assert_within_monte_carlo_error(model, recorded["summary"])
     if "held fixed" not in recorded["prior"]:
         assert str(model.prior_) == re.sub(r"FlooredJeffreys\(floor=(.*)\)", in_words, recorded["prior"])
 
 
 @pytest.mark.filterwarnings("ignore::bayestwin.analytic.BayestwinWarning")
-@pytest.mark.parametrize("name", NUMBERS)
-def test_format_1_gives_the_numbers_of_the_release_that_wrote_it(name, other_defaults, tmp_path):
+@pytest.mark.parametrize("name", RECORDED)
+def test_an_earlier_format_gives_the_numbers_of_the_release_that_wrote_it(name, other_defaults, tmp_path):
     other_defaults()
-    model = load(FORMAT_1 / f"{name}.nc")
-    later = pd.read_csv(FORMAT_1 / "later.csv")
+    model = load(FIXTURES / f"{name}.nc")
+    later = pd.read_csv((FIXTURES / name).with_name("later.csv"))
     update = (later,) if isinstance(model, TableRegressor) else (later[["year", "area"]], later["price"])
-    assert_as_recorded(model, NUMBERS[name]["saved"], update[0][:2], same_draws=True)
+    assert_as_recorded(model, RECORDED[name]["saved"], update[0][:2], same_draws=True)
 
     save(model, tmp_path / "again.nc")
     model = load(tmp_path / "again.nc")
-    assert_as_recorded(model, NUMBERS[name]["saved"], update[0][:2], same_draws=True)
-    assert_as_recorded(model.partial_fit(*update), NUMBERS[name]["updated"], update[0][:2], same_draws=False)
+    assert_as_recorded(model, RECORDED[name]["saved"], update[0][:2], same_draws=True)
+    assert_as_recorded(model.partial_fit(*update), RECORDED[name]["updated"], update[0][:2], same_draws=False)
 
 
 @pytest.mark.parametrize("kind", [AnalyticRegressor, MCMCRegressor])
-def test_format_2_keeps_the_defaults_that_it_was_fitted_with(kind, other_defaults, tmp_path):
+def test_a_saved_model_keeps_the_defaults_that_it_was_fitted_with(kind, other_defaults, tmp_path):
     X, y = regression()
     model = kind(**({"random_state": 0} if kind is MCMCRegressor else {})).fit(X[:20], y[:20])
     save(model, tmp_path / "model.nc")
@@ -93,7 +106,7 @@ def test_format_2_keeps_the_defaults_that_it_was_fitted_with(kind, other_default
         assert loaded.check(X, y).verdict == "pass"
 
 
-def test_format_2_keeps_a_scale_that_the_evidence_set(monkeypatch, tmp_path):
+def test_a_saved_model_keeps_a_scale_that_the_evidence_set(monkeypatch, tmp_path):
     model = AnalyticRegressor(Gaussian(scale="evidence")).fit(*regression())
     save(model, tmp_path / "model.nc")
     monkeypatch.setattr("bayestwin.analytic.solvers.maximise", None)
