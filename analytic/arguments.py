@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+AUTO = "auto"
+"""The prior that is weak where the rows can estimate each coefficient, and otherwise a learned ridge."""
+
 
 @dataclass(frozen=True)
 class Defaults:
@@ -31,6 +34,16 @@ class Defaults:
     df_shape: float
     df_rate: float
     """Of the Gamma prior of learned degrees of freedom, less 1."""
+    weak_scale: float
+    """The sd of the weak prior, in sds of y for each sd of a column."""
+    rows_per_column: float
+    """From so many on, ``prior="auto"`` is the weak prior."""
+    symmetric_levels: bool
+    """Whether a prior treats a category's levels alike, and does not lie on their differences from the baseline."""
+    centred_slopes: bool
+    """Whether the default prior of correlated group effects is stated at their columns' means."""
+    geometric_mean_weight: bool
+    """Whether a group's default sd refers to a row of the geometric mean weight, and not the arithmetic."""
 
 
 @dataclass(frozen=True)

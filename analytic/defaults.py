@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arguments import Arguments, Defaults
+from .arguments import AUTO, Arguments, Defaults
 from .arrays import EPSILON, Array, sum_of_squares
 from .data.summary import Summary
 from .errors import listed
 from .group_scales import with_groups_and_smooths
 from .likelihoods.base import LIKELIHOODS
-from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Model, Scale, Unit
+from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Choice, Model, Scale, Unit
 from .priors.base import PRIORS, PerColumn, WeightPrior
 from .priors.flat import Flat
 from .priors.gaussian import Gaussian
@@ -39,6 +39,11 @@ DEFAULTS = Defaults(
     student_df=4.0,
     df_shape=2.0,
     df_rate=0.1,
+    weak_scale=10.0,
+    rows_per_column=2.0,
+    symmetric_levels=True,
+    centred_slopes=True,
+    geometric_mean_weight=True,
 )
 
 _NOTHING_LEFT = 1e3 * EPSILON
@@ -69,10 +74,19 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         raise ValueError(f"standardize must be 'auto', True or False, not {arguments.standardize!r}.")
     if not features and not arguments.fit_intercept:
         raise ValueError("The model has no columns and no intercept. Give it one or the other.")
-    prior = PRIORS.instance(arguments.prior)
+    is_auto = isinstance(arguments.prior, str) and arguments.prior == AUTO
+    prior = Gaussian() if is_auto else PRIORS.instance(arguments.prior)
     curved = [name for names in arguments.terms.smooths.values() for name in names]
     penalised = ~_chosen_columns(arguments.unpenalized, features) & ~_chosen_columns(curved, features)
 
+    choice = None
+    if is_auto and penalised.any():
+        defaults = arguments.defaults or DEFAULTS
+        columns = len(features) - len(curved)
+        choice = Choice(data.count >= defaults.rows_per_column * columns, data.count, columns, defaults.rows_per_column)
+        if choice.weak:
+            prior = Gaussian(scale=defaults.weak_scale * _spread_of_y(arguments, data))
+            arguments = replace(arguments, standardize=True)
     if isinstance(prior, Flat) or not penalised.any():
         weights = _flat_prior(features)
         default_noise: ScalePrior = Jeffreys()
@@ -88,6 +102,7 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         unit=weights.unit,
         likelihood=LIKELIHOODS.instance(arguments.likelihood),
         scales={NOISE_SD: _noise(arguments.noise, default_noise), PRIOR_SCALE: weights.scale},
+        choice=choice,
     )
     shapes = model.likelihood.shapes(arguments.defaults or DEFAULTS, by_name=isinstance(arguments.likelihood, str))
     model = replace(model, scales={**model.scales, **shapes})

@@ -4,7 +4,7 @@ A test keeps them to it. It is no promise to users.
 """
 
 from . import density
-from .arguments import Arguments, Defaults, Grouping, Terms
+from .arguments import AUTO, Arguments, Defaults, Grouping, Terms
 from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, sum_of_squares
 from .data.cells import Cells
 from .data.rows import Rows
@@ -42,7 +42,7 @@ __all__ = [  # noqa: RUF022
     "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
     # The model and its data
     "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "repeated", "density",
-    "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE", "SparsePrior",
+    "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE", "SparsePrior", "AUTO",
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
     "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut", "describe",

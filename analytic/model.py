@@ -10,11 +10,11 @@ is a further block, and group effects are added to the line (see priors/groups.p
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arguments import Grouping
+from .arguments import AUTO, Grouping
 from .arrays import Array, Scales
 from .errors import listed
 from .likelihoods.base import NOISE_DF, Likelihood
@@ -96,6 +96,22 @@ class Block:
         return self.prior.given((self.absolute_scale(scales) / scales[NOISE_SD])[:, None])
 
 
+class Choice(NamedTuple):
+    """What ``prior="auto"`` came to. Its ``str`` says which prior, and why."""
+
+    weak: bool
+    rows: float
+    columns: int
+    rows_per_column: float
+
+    def __str__(self) -> str:
+        prior, enough = ("a weak prior", "at least") if self.weak else ("a learned ridge", "fewer than")
+        return (
+            f"{prior}, since there are {enough} {self.rows_per_column:g} rows for each column "
+            f"({self.rows:,.0f} for {self.columns:,})"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Its ``str`` states the priors in words."""
@@ -116,6 +132,8 @@ class Model:
     """For the sd of each group term and smooth: its ratio to the noise sd, if the two add as much to a row."""
     per_noise: tuple[str, ...] = ()
     """Those sds whose prior is on their ratio to the noise sd."""
+    choice: Choice | None = None
+    """``None`` where the user named the prior, or no column has one."""
 
     @property
     def multilevel(self) -> bool:
@@ -205,7 +223,8 @@ class Model:
         return np.asarray(block.columns[self.penalised])
 
     def __str__(self) -> str:
-        lines = {block.name: self._in_words(block) for block in self.blocks}
+        lines = {AUTO: str(self.choice)} if self.choice else {}
+        lines |= {block.name: self._in_words(block) for block in self.blocks}
         if self.block.columns.any() and not self.penalised.all():
             lines["unpenalized"] = f"flat: {listed(np.array(self.features)[~self.penalised])}"
         for grouping in self.groupings:

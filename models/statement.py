@@ -5,7 +5,7 @@ constants: a check is worth only what its two sides do not share.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,11 @@ _DEFAULTS = Defaults(
     student_df=4.0,
     df_shape=2.0,
     df_rate=0.1,
+    weak_scale=10.0,
+    rows_per_column=2.0,
+    symmetric_levels=True,
+    centred_slopes=True,
+    geometric_mean_weight=True,
 )
 _NOTHING_LEFT = 1e3 * np.finfo(float).eps
 """A product with less than this share of its sd left, once its lower terms are out, is one of those terms."""
@@ -136,6 +141,13 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     rows = rows._replace(X=rows.X[:, : len(features)])
     smooths = {name: _smooth(columns, features, rows, arguments) for name, columns in terms.smooths.items()}
 
+    if _name(arguments.prior) == "auto":
+        columns = len(features) - sum(len(smooth.columns) for smooth in smooths.values())
+        arguments = replace(arguments, prior="gaussian")
+        if rows.each_count.sum() >= defaults.rows_per_column * columns:
+            size = float(_sd(_deviations(rows.y[:, None], rows, arguments))[0]) or 1.0
+            weak = PRIORS.kinds["gaussian"](scale=defaults.weak_scale * size)
+            arguments = replace(arguments, prior=weak, standardize=True)
     family = PRIORS.instance(arguments.prior)
     penalised = _penalised(arguments.unpenalized, features)
     if _name(arguments.prior) == "flat":

@@ -37,10 +37,10 @@ class _Path(click.Path):
 
 def _registered_priors(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
     """A callback and no ``Choice``, since the registry is slow to import, and ``--help`` must do without it."""
-    from ..analytic.interface import PRIORS
+    from ..analytic.interface import AUTO, PRIORS
 
     for name in given if param.multiple else [given]:
-        click.Choice(list(PRIORS.kinds)).convert(name, param, ctx)
+        click.Choice([AUTO, *PRIORS.kinds]).convert(name, param, ctx)
     return given
 
 

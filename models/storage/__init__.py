@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from . import container, format_1, format_2
+from . import container, format_1, format_2, format_3
 
-_READERS = {1: format_1.read, 2: format_2.read}
+_READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read}
 """A released format keeps its reader for good."""
 
 
@@ -18,7 +18,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def to_bytes(model: Any) -> bytes:
     """The content of a model's file."""
-    return container.packed(format_2.VERSION, *format_2.contents(model))
+    return container.packed(format_3.VERSION, *format_3.contents(model))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     version, description, tree = container.opened(Path(path), known=_READERS)
     try:
         return _READERS[version](description, tree)
-    except format_2.UnknownFamilyError:
+    except format_3.UnknownFamilyError:
         raise
     except (KeyError, TypeError, AttributeError, IndexError, ValueError) as error:
         raise ValueError(f"{container.damaged(Path(path))} ({error})") from error

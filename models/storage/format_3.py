@@ -1,4 +1,4 @@
-"""Format 2: the model as it was resolved, so that a later release's defaults cannot change it."""
+"""Format 3: the model as it was resolved, so that a later release's defaults cannot change it."""
 
 from dataclasses import asdict, fields, replace
 from typing import Any
@@ -28,7 +28,7 @@ from ..tabular.encoding import Encoding
 from ..tabular.estimator import TableRegressor, unwrapped
 from .container import CHAINS, SUMMARY
 
-VERSION = 2
+VERSION = 3
 
 _REGISTRIES = {registry.what: registry for registry in (PRIORS, SCALE_PRIORS, LIKELIHOODS)}
 _NUMBERS = ("count", "audit", "mean_precision", "log_precision", "has_fractions")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ... import analytic, models
-from ...analytic.interface import PRIORS
+from ...analytic.interface import AUTO, PRIORS
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
@@ -75,6 +75,10 @@ def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
 def _prior(flags: dict[str, Any], name: str) -> Any:
     mean = _value(flags["prior_mean"], "--prior-mean")
     scale = _value(flags["prior_scale"], "--prior-scale")
+    if name == AUTO:
+        if not mean and scale is None and flags["relative"] is None:
+            return AUTO
+        name = "gaussian"
     family = PRIORS.kinds[name]
     if issubclass(family, analytic.WeightPrior):
         return family(mean=mean, scale=scale, relative_to_noise=flags["relative"])

@@ -69,8 +69,8 @@ def test_damaged_foreign_and_newer_files_are_named(path, tmp_path):
     with pytest.raises(ValueError, match="not a bayestwin model"):
         load(other)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayestwin_format"] = 3
-    with pytest.raises(ValueError, match="format version 3, from a newer bayestwin"):
+        file.attrs["bayestwin_format"] = 99
+    with pytest.raises(ValueError, match="format version 99, from a newer bayestwin"):
         load(path)
 
 

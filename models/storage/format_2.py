@@ -1,0 +1,23 @@
+"""Format 2, as format 3 states it. The priors that its release knew keep the meaning that they had then, for good."""
+
+from typing import Any
+
+import xarray as xr
+
+from ..tabular.format_2 import upgraded
+from . import format_3
+
+_LATER_DEFAULTS = {
+    "weak_scale": None,
+    "rows_per_column": None,
+    "symmetric_levels": False,
+    "centred_slopes": False,
+    "geometric_mean_weight": False,
+}
+
+
+def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
+    restated = description | {"defaults": description["defaults"] | _LATER_DEFAULTS}
+    if table := description["table"]:
+        restated["table"] = table | {"encoding": upgraded(table["encoding"])}
+    return format_3.read(restated, tree)
