@@ -11,8 +11,11 @@ from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
 from .errors import listed, warn
+from .existence import finite_moments
 from .likelihoods.base import LIKELIHOODS, NOISE_DF
 from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
+from .posterior.accuracy import Accuracy
+from .posterior.distributions.empirical import EmpiricalScale
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.effects import ParticlesWithEffects, WithEffects
 from .posterior.joint import Solution
@@ -25,6 +28,7 @@ from .priors.sparse import SparsePrior
 from .regression import Draws, Regression, repeated
 from .regressor import BayesianRegressor, unchanged_on_error
 from .simulation import prior_draws
+from .solvers import Prepared
 from .solvers.guide import Guide
 from .solvers.laplace.approximate import may_have_two_modes
 from .solvers.multilevel.collapsed import Collapsed
@@ -46,6 +50,7 @@ __all__ = [  # noqa: RUF022
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
     "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut", "describe",
+    "Accuracy", "Prepared", "EmpiricalScale", "finite_moments",
     # Help for samplers
     "Guide", "Collapsed", "Whitening", "may_have_two_modes", "sparse_search",
     # Student-t noise

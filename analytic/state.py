@@ -38,7 +38,7 @@ class State(ABC):
         self.arguments = arguments
         self.stated: Model = resolve(arguments, data, features)
         """The model before any scale is set by ``"evidence"``."""
-        self._tables: dict[float, pd.DataFrame] = {}
+        self.tables: dict[float, pd.DataFrame] = {}
 
     @cached_property
     def prepared(self) -> solvers.Prepared:
@@ -123,9 +123,9 @@ class State(ABC):
 
     def table(self, prob: float) -> pd.DataFrame:
         interval_levels(prob)
-        if prob not in self._tables:
-            self._tables[prob] = self._table(prob)
-        return self._tables[prob].copy()
+        if prob not in self.tables:
+            self.tables[prob] = self._table(prob)
+        return self.tables[prob].copy()
 
     def effects_table(self, name: str, prob: float) -> pd.DataFrame:
         """The columns of ``table``, for each level and term of a grouping."""
