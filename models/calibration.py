@@ -55,6 +55,9 @@ class Calibration:
     def verdict(self) -> str:
         return PASS if self.table["passed"].all() else FAIL
 
+    def __bool__(self) -> bool:
+        return self.verdict == PASS
+
     def plot(self) -> "Figure":
         """ArviZ's ECDF difference plot, for up to twelve quantities, the least uniform first."""
         from .plots.sampler import plot_calibration

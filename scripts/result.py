@@ -138,7 +138,7 @@ class Result:
 
     @property
     def status(self) -> int:
-        return STATUS[self.check.verdict] if self.check else 0
+        return 0 if self.check is None else STATUS[self.check.verdict]
 
 
 def _listing(cells: pd.DataFrame, predictors: pd.DataFrame) -> Listing:

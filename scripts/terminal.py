@@ -104,7 +104,7 @@ def show(result: Result, every_row: bool = False) -> None:
         say(textwrap.fill(result.discounted.in_words, 110) + "\n")
     if result.held_out:
         say(textwrap.fill(result.held_out.in_words(result.prob), 110) + "\n")
-    if result.check:
+    if result.check is not None:
         headline, _, rest = str(result.check).partition("\n")
         say(headline, _COLOURS[result.check.verdict])
         say(rest)
@@ -137,7 +137,7 @@ def show_json(result: Result) -> None:
         content["misfit"] = [
             {"kind": sign.kind, "text": sign.text, "command": command} for sign, command in assessment.advice
         ]
-    if check := result.check:
+    if (check := result.check) is not None:
         diagnostics = check.diagnostics
         content["check"] = {
             "verdict": check.verdict,

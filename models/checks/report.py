@@ -41,6 +41,10 @@ class CheckReport:
     """What could not be checked, and why."""
     diagnostics: Diagnostics
 
+    def __bool__(self) -> bool:
+        """Whether it passed, so that ``assert report`` means what it says."""
+        return self.verdict == PASS
+
     @property
     def headline(self) -> str:
         return {

@@ -13,7 +13,7 @@ class Computation(NamedTuple):
 
 
 def of(result: Result) -> Computation:
-    if not (check := result.check):
+    if (check := result.check) is None:
         accuracy = result.model.accuracy_
         if accuracy.approximate:
             return Computation(

@@ -100,13 +100,13 @@ def _figures(result: Result, assessment: Assessment) -> dict[str, Figure]:
         shown |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
         shown |= {"ppc": plots.plot_ppc(model, assessment.sample), "marginals": plots.plot_marginals(model)}
     shown |= {f"curve {item.label}": plot_smooth(model, item, result.prob, unexplained) for item in encoding.smooths}
-    if result.check:
+    if result.check is not None:
         shown |= {"trace": plots.plot_trace(model), "check": plots.plot_check(result.check)}
     return shown
 
 
 def _diagnostics(result: Result) -> Listing | None:
-    if not result.check:
+    if result.check is None:
         return None
     table = result.check.diagnostics.table
     columns = {"R-hat": ("r_hat", "{:.3f}"), "bulk ESS": ("ess_bulk", "{:,.0f}"), "tail ESS": ("ess_tail", "{:,.0f}")}
@@ -176,13 +176,13 @@ def _provenance(result: Result, found: Survey, updated: bool) -> dict[str, str]:
         lines["Known standard errors"] = encoding.weight
     elif encoding.weight:
         lines["Weights"] = f"{encoding.weight}, as {model.estimator_.weight_kind}"
-    if result.check:
+    if result.check is not None:
         settings = model.estimator_.state_.settings
         lines["Sampler"] = (
             f"{settings.sampler}, {counted(settings.chains, 'chain')} of "
             f"{settings.draws:,} draws after {settings.tune:,} of warm-up"
         )
-    lines["Seed"] = str(settings.seed) if result.check else "none: the analytic answer is the same each time"
+    lines["Seed"] = "none: the analytic answer is the same each time" if result.check is None else str(settings.seed)
     return lines | {
         "Versions": ", ".join(
             [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)]

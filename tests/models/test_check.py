@@ -31,6 +31,7 @@ CAUSES = {
 def test_each_planted_fault_is_caught_and_explained(name, family):
     report = faults.FAULTS[name](family, 10, 0)
     assert report.verdict == "fail"
+    assert not report
     assert pd.Series([" ".join(report.reasons)]).str.contains(CAUSES.get(name, "another model")).item(), report
 
 
@@ -59,6 +60,7 @@ def draws(model):
 def test_a_pass_states_its_sensitivity_and_what_it_skipped(model):
     report = model.check()
     assert report.verdict == "pass"
+    assert report
     assert report.table["passed"].all()
     assert 0.08 < report.detectable_shift < 0.15
     assert f"shift of {report.detectable_shift:.2f} posterior sd" in str(report)
@@ -95,6 +97,7 @@ def test_short_chains_warn_and_are_inconclusive():
         report = MCMCRegressor(draws=40, random_state=0).fit(X, Y).check()
     assert any("independent ones" in str(warning.message) for warning in caught)
     assert report.verdict == "inconclusive"
+    assert not report
     assert "too few to reveal a shift" in report.reasons[-1]
 
 
