@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,6 @@ class State(ABC):
         self.arguments = arguments
         self.stated: Model = resolve(arguments, data, features)
         """The model before any scale is set by ``"evidence"``."""
-        self.tables: dict[float, pd.DataFrame] = {}
 
     @cached_property
     def prepared(self) -> solvers.Prepared:
@@ -57,6 +57,16 @@ class State(ABC):
     def restore_estimates(self, estimates: Mapping[str, float], notes: Sequence[str]) -> None:
         """Take those of a saved model, in place of searching for them again."""
         self.prepared = solvers.Prepared(Regression.of(self.data, self.stated).with_estimates(estimates), list(notes))
+
+    def refitted(self, data: Summary) -> Self:
+        """The same model of other rows. Standardisation, hyperpriors and ``"evidence"`` values stay as they are."""
+        other = copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(other, name)
+        other.data = data
+        other.prepared = solvers.prepare(data, self.regression.model)
+        return other
 
     @property
     def has_twin(self) -> bool:
@@ -120,6 +130,10 @@ class State(ABC):
             return multilevel_loo.leave_one_out(self.solution, rows)
         assert isinstance(self.solution, GaussianPosterior)
         return leave_one_out(self.solution, rows)
+
+    @cached_property
+    def tables(self) -> dict[float, pd.DataFrame]:
+        return {}
 
     def table(self, prob: float) -> pd.DataFrame:
         interval_levels(prob)

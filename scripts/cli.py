@@ -236,7 +236,7 @@ def update(**flags: Any) -> int:
 @main.command()
 @_together(DATA, COLUMNS)
 @click.option("--formula", multiple=True, help="A formula to try, in place of --target.")
-@_prior_option(multiple=True, help="A prior to try.  [default: gaussian, laplace and flat]")
+@_prior_option(multiple=True, help="A prior to try.  [default: auto, gaussian, laplace and flat]")
 @_likelihood_option(multiple=True, help="A noise to try.  [default: normal]")
 @click.option("--degree", type=int, multiple=True, help="A degree to try.  [default: 1, 2 and 3]")
 @_together(MODEL, SEED, READING, TEST, JSON)

@@ -97,5 +97,9 @@ class WeightPrior(ABC):
     def local_variances(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Draws of v from its prior."""
 
+    def redrawn_variances(self, x: Array, rng: np.random.Generator) -> Array | None:
+        """A draw of each local variance given its x, if the family has a way to make one."""
+        return None
+
     def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return np.asarray(np.sqrt(self.local_variances(shape, rng)) * rng.standard_normal(shape))

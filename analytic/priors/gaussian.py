@@ -48,3 +48,6 @@ class Gaussian(WeightPrior):
 
     def local_variances(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return np.ones(shape)
+
+    def redrawn_variances(self, x: Array, rng: np.random.Generator) -> Array:
+        return np.ones(x.shape)

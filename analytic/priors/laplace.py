@@ -29,5 +29,12 @@ class Laplace(WeightPrior):
         """A Gaussian whose variance is exponential, with mean 2, is Laplace (Andrews and Mallows, 1974)."""
         return rng.exponential(2.0, shape)
 
+    def redrawn_variances(self, x: Array, rng: np.random.Generator) -> Array:
+        """1/v given x is inverse-Gaussian, with mean 1/|x| and shape 1 (Park and Casella, 2008)."""
+        half = rng.standard_normal(x.shape) ** 2 / 2
+        distance = np.abs(x)
+        root = distance + half + np.sqrt(half * (half + 2 * distance))
+        return np.asarray(np.where(rng.uniform(size=x.shape) * (root + distance) <= root, root, distance**2 / root))
+
     def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.laplace(size=shape)

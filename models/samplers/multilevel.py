@@ -16,6 +16,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ...analytic import Laplace
 from ...analytic.interface import Array, Collapsed, Draws, Regression, density, one_thread
 from ..inference_data import Chains
 from ..progress import bar
@@ -35,17 +36,9 @@ _MOST_CELLS = 250_000_000
 Report = Callable[[float], None]
 
 
-def _laplace(x: Array, rng: np.random.Generator) -> Array:
-    """1/v given x is inverse-Gaussian, with mean 1/|x| and shape 1 (Park and Casella, 2008)."""
-    half = rng.standard_normal(x.shape) ** 2 / 2
-    distance = np.abs(x)
-    root = distance + half + np.sqrt(half * (half + 2 * distance))
-    return np.asarray(np.where(rng.uniform(size=x.shape) * (root + distance) <= root, root, distance**2 / root))
-
-
 LOCAL_VARIANCES: dict[str, Callable[[Array, np.random.Generator], Array] | None] = {
     "gaussian": None,
-    "laplace": _laplace,
+    "laplace": Laplace().redrawn_variances,
 }
 """By the prior's name: a draw of its local variances, given the standardised weights. See also sparse_multilevel.py."""
 
