@@ -26,18 +26,25 @@ _DODGE = 0.5
 
 @styled()
 def plot_effect(
-    model: TableRegressor, table: Any, column: str, by: str | None = None, *, prob: float = 0.95, figure: Any = None
+    model: TableRegressor,
+    table: Any,
+    column: str,
+    by: str | None = None,
+    *,
+    prob: float = 0.95,
+    sample_weight: Any = None,
+    figure: Any = None,
 ) -> Figure:
     """The average prediction over the table's rows, if all had each value of ``column``, with its interval.
 
     ``by`` gives a curve for each level of a second column, or for three quantiles of a number. A logged target is
-    shown in its own units.
+    shown in its own units. What is not estimable is left out.
     """
     if not isinstance(model, TableRegressor):
         raise ValueError(f"plot_effect takes a fitted TableRegressor, not {type(model).__name__}. Wrap the estimator.")
     if by == column:
         raise ValueError(f"column and by are both {column!r}. Leave by out, or name another column.")
-    return drawn(model.effects_over(table), column, by, prob, figure)
+    return drawn(model.effects_over(table, sample_weight), column, by, prob, figure)
 
 
 def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: Any) -> Figure:
@@ -47,9 +54,17 @@ def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: An
     target = effects.averages.encoding.target
     inverse = target.inverse if target else None
 
+    lines = {
+        label: effects.curve([{variable: value, **setting} for value in grid], prob).to_numpy().T
+        for label, setting in curves.items()
+    }
+    if np.isnan(list(lines.values())).all():
+        raise ValueError(
+            f"No average prediction along {column!r} is estimable. Name a column that it varies with as by."
+        )
+
     figure, (ax,) = panels(1, figure or Figure(figsize=(6.5, 3.8)))
-    for k, (label, setting) in enumerate(curves.items()):
-        quantiles = effects.curve([{variable: value, **setting} for value in grid], prob).to_numpy().T
+    for k, (label, quantiles) in enumerate(lines.items()):
         lower, median, upper = inverse(quantiles) if inverse else quantiles
         if variable.kind is Kind.NUMBER:
             x = _on_axis(effects, variable, np.array(grid))

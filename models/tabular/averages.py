@@ -1,4 +1,4 @@
-"""A model's features, averaged over a table's rows while variables are held at values, or differentiated.
+"""A model's features, averaged over a table's rows while variables are held at values, raised or differentiated.
 
 The line is linear in its weights, so every average of it is one of these averages times the weights.
 """
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, warn
+from ...analytic.interface import Array, listed, warn
 from . import categories
 from .encoding import Encoding
 from .expression import Evaluation, Expression
@@ -19,8 +19,8 @@ from .formula import Block, Factor
 from .slopes import slopes
 from .variables import Kind, Variable
 
-Held = Mapping[Variable, float | str]
-"""A number for each variable, or a category's level."""
+Held = Mapping[Variable, float | str | Array]
+"""For each variable a number, a number for each row, or a category's level."""
 
 
 class Average(NamedTuple):
@@ -31,6 +31,9 @@ class Average(NamedTuple):
 
     def less(self, other: "Average") -> "Average":
         return Average(self.features - other.features, self.offset - other.offset)
+
+    def times(self, factor: float) -> "Average":
+        return Average(factor * self.features, factor * self.offset)
 
 
 class Averages:
@@ -52,9 +55,10 @@ class Averages:
 
     def values(self, variable: Variable) -> Array:
         """Each row's number, or the place of its level."""
-        expression = variable.expressions[0]
+        is_category = variable.kind is Kind.CATEGORY
+        expression = next(item for item in variable.expressions if self.encoding.is_category(item) == is_category)
         evaluation = self.encoding.evaluation(expression, self.frame)
-        if variable.kind is Kind.CATEGORY:
+        if is_category:
             return categories.positions(evaluation.cells(), variable.levels)
         return evaluation.unchecked(expression.numbers.get(variable.name, expression.tree))
 
@@ -69,6 +73,24 @@ class Averages:
             features[self.places[block]] = _mean_product(factors, self.shares).ravel()
         offsets = [self._evaluation(offset, held).values()[:, 0] for offset in self.encoding.offsets]
         return Average(features, sum(float(np.sum(self.shares * values)) for values in offsets))
+
+    def rise(self, steps: Mapping[Variable, float]) -> Average:
+        """The average change if every row's numbers rose by these steps, over the rows where that can be predicted."""
+        held = {variable: self.values(variable) + step for variable, step in steps.items()}
+        changing = [item for variable in steps if variable.kind is Kind.NUMBER for item in variable.expressions]
+        exists = np.ones(len(self.frame), dtype=bool)
+        for item in dict.fromkeys([*changing, *self.encoding.offsets]):
+            values = self._evaluation(item, held).unchecked(item.tree)
+            exists &= np.isfinite(values).reshape(len(values), -1).all(axis=1)
+        if exists.all():
+            return self.at(held).less(self.at({variable: self.values(variable) for variable in steps}))
+        names = listed(variable.name for variable in steps)
+        warn(
+            f"The formula has no value after a rise of {names} at {np.sum(~exists):,} of the rows, which are left out."
+        )
+        if not exists.any():
+            return Average(np.zeros(len(self.encoding.features)), np.nan)
+        return Averages(self.encoding, self.frame[exists], self.shares[exists]).rise(steps)
 
     def slope(self, variable: Variable) -> Average:
         """The average derivative along a number, over the rows where it exists."""
@@ -124,18 +146,38 @@ class Averages:
         if not owners:
             return self._own(factor)
         for variable in owners:
-            if variable.kind is Kind.CATEGORY:
-                levels = self.encoding.levels[expression.label]
-                place = np.array([levels.index(str(held[variable]))])
-                return categories.coded(place, len(levels), expression.contrast, factor.reduced)
+            value = held[variable]
+            if self.encoding.is_category(expression):
+                return self._coded(factor, value)
             if expression.is_step and variable.name == expression.label:
-                return np.array([[held[variable]]])
+                return np.reshape(value, (-1, 1))
         return self._evaluation(expression, held).values()
 
+    def _coded(self, factor: Factor, value: float | str | Array) -> Array:
+        """A category at a level. For a switch, that is the straight line through its levels 0 and 1."""
+        levels = self.encoding.levels[factor.expression.label]
+        cells = pd.Series([value] if isinstance(value, str) else [0, 1])
+        places = categories.positions(cells, levels)
+        coded = categories.coded(places, len(levels), factor.expression.contrast, factor.reduced)
+        return coded if isinstance(value, str) else coded[0] + np.outer(value, coded[1] - coded[0])
+
     def _evaluation(self, expression: Expression, held: Held) -> Evaluation:
-        numbers = {item.name: float(value) for item, value in held.items() if item.kind is not Kind.CATEGORY}
-        frame = self.frame.iloc[:1] if set(expression.numbers) <= set(numbers) else self.frame
-        return replace(self.encoding.evaluation(expression, frame), held=numbers)
+        numbers = {
+            item.name: self._number(item.name, value) if isinstance(value, str) else value
+            for item, value in held.items()
+            if item.name in expression.numbers
+        }
+        is_alike = len(numbers) == len(expression.numbers) and not any(map(np.ndim, numbers.values()))
+        return replace(
+            self.encoding.evaluation(expression, self.frame.iloc[:1] if is_alike else self.frame), held=numbers
+        )
+
+    def _number(self, name: str, level: str) -> float:
+        """What a level stands for, in a term that calculates with its column."""
+        reader = self.encoding.reader
+        if name in reader.styles or name in reader.booleans:
+            return float(reader.numbers(pd.Series([level], name=name))[0])
+        return float(level)
 
 
 def _product(factors: Sequence[Array]) -> Array:

@@ -18,6 +18,8 @@ Together = Mapping[str, Any]
 _DRAWS = 4000
 _NO_SPREAD = 1e-9
 """A direction with less than this share of the largest one's spread is rounding."""
+_UNSEEN_SHARE = 1e-6
+"""A contrast with more than this share of its length outside the span of the rows is not estimable."""
 _QUANTILES = ["lower", "median", "upper"]
 
 
@@ -26,6 +28,8 @@ class _Effect(NamedTuple):
     average: Average
     sd: float
     """Of its variable, or of its level's indicator."""
+    per_sd: Average
+    """The change when that rises by one sd. Only along a straight line is it ``sd`` times the effect."""
 
 
 class Effects:
@@ -45,10 +49,29 @@ class Effects:
         return self.variables[name]
 
     def table(self, prob: float, together: Together) -> pd.DataFrame:
-        """The columns of ``summary``, for each variable's effects and then for each set."""
+        """The columns of ``summary``, for each variable's effects and then for each set. Some may not be estimable."""
         self._require_new_names(together)
-        effects = [effect for own in self._effects.values() for effect in own]
-        return self._described([*effects, *(self._rise(name, sds) for name, sds in together.items())], prob)
+        return self._described([*self._effects, *(self._rise(name, sds) for name, sds in together.items())], prob)
+
+    def changes(self, prob: float) -> pd.DataFrame:
+        """The rows of ``table``, with the change for a rise of one sd in the place of each slope."""
+        numbers = {name for name, variable in self.variables.items() if variable.kind is Kind.NUMBER}
+        changes = [item._replace(average=item.per_sd) if item.name in numbers else item for item in self._effects]
+        return self._described(changes, prob)
+
+    @cached_property
+    def not_estimable(self) -> list[str]:
+        """The effects whose rows are nan, since only the prior could give them a value."""
+        return [effect.name for effect in self._effects if not self._is_estimable(effect.average.features)]
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.not_estimable:
+            return []
+        return [
+            f"Not estimable: {listed(self.not_estimable)}. Each needs a level, or a combination of values, that no "
+            "fitted row has. Merge the columns into one category, or remove their interaction or one of them."
+        ]
 
     def rise(self, sds: Mapping[str, float], prob: float) -> pd.Series:
         """A row of ``table``, for these variables rising together by so many sds."""
@@ -57,7 +80,7 @@ class Effects:
     @cached_property
     def sds(self) -> dict[str, float]:
         """For each row of ``table``, the sd of its variable, or of its level's indicator."""
-        return {effect.name: effect.sd for own in self._effects.values() for effect in own}
+        return {effect.name: effect.sd for effect in self._effects}
 
     def partners(self, variable: Variable) -> list[str]:
         """The variables with which its effect may differ."""
@@ -67,10 +90,14 @@ class Effects:
         return [other.name for other in others if set(other.blocks) & set(variable.blocks)]
 
     def curve(self, points: Sequence[Held], prob: float) -> pd.DataFrame:
-        """The quantiles of the average prediction, with variables held at each point."""
-        line = self._distribution([self.averages.at(point) for point in points], intercept=1.0)
+        """The quantiles of the average prediction, with variables held at each point; nan if it is not estimable."""
+        averages = [self.averages.at(point) for point in points]
         low, high = interval_levels(prob)
-        return pd.DataFrame(line.ppf([[low], [0.5], [high]]).T, columns=_QUANTILES)
+        curve = pd.DataFrame(
+            self._distribution(averages, intercept=1.0).ppf([[low], [0.5], [high]]).T, columns=_QUANTILES
+        )
+        curve.loc[[not self._is_estimable(average.features, intercept=1.0) for average in averages]] = np.nan
+        return curve
 
     def joint_table(self, prob: float, sets: Mapping[str, Collection[str]]) -> pd.DataFrame:
         """For each set of variables, how much it moves the line, and how sure it is that it does."""
@@ -88,8 +115,8 @@ class Effects:
         return [self.variable(member) for member in members]
 
     @cached_property
-    def _effects(self) -> dict[str, list[_Effect]]:
-        return {name: list(self._effects_of(variable)) for name, variable in self.variables.items()}
+    def _effects(self) -> list[_Effect]:
+        return [effect for variable in self.variables.values() for effect in self._effects_of(variable)]
 
     def _effects_of(self, variable: Variable) -> Iterator[_Effect]:
         averages = self.averages
@@ -98,25 +125,26 @@ class Effects:
             baseline = averages.at({variable: variable.levels[0]})
             for place, name in enumerate(variable.effect_names, 1):
                 change = averages.at({variable: variable.levels[place]}).less(baseline)
-                yield _Effect(name, change, averages.sd(1.0 * (values == place)))
-        elif variable.kind is Kind.SWITCH:
+                sd = averages.sd(1.0 * (values == place))
+                yield _Effect(name, change, sd, change.times(sd))
+            return
+        sd = averages.sd(values)
+        if variable.kind is Kind.SWITCH:
             change = averages.at({variable: 1.0}).less(averages.at({variable: 0.0}))
-            yield _Effect(variable.name, change, averages.sd(values))
+            yield _Effect(variable.name, change, sd, change.times(sd))
         elif variable.effect_names:
-            yield _Effect(variable.name, averages.slope(variable), averages.sd(values))
+            yield _Effect(variable.name, averages.slope(variable), sd, averages.rise({variable: sd}))
 
     def _rise(self, name: str, members: Any) -> _Effect:
-        """The sum of the members' effects per sd."""
-        total = Average(np.zeros(len(self.averages.encoding.features)), 0.0)
+        """The change when all the members rise at once."""
+        steps = {}
         for variable in self._members(name, members):
             if variable.kind is Kind.CATEGORY or not variable.effect_names:
                 raise ValueError(f"{variable.name!r} has no slope, so it cannot rise. Give the set to joint_effects.")
-            (effect,) = self._effects[variable.name]
-            step = effect.sd * (members[variable.name] if isinstance(members, Mapping) else 1.0)
-            total = Average(
-                total.features + step * effect.average.features, total.offset + step * effect.average.offset
-            )
-        return _Effect(name, total, 1.0)
+            sds = members[variable.name] if isinstance(members, Mapping) else 1.0
+            steps[variable] = sds * self.sds[variable.name]
+        change = self.averages.rise(steps)
+        return _Effect(name, change, 1.0, change)
 
     def _distribution(self, averages: Sequence[Average], intercept: float) -> Shifted:
         features = np.array([average.features for average in averages])
@@ -128,11 +156,37 @@ class Effects:
             return self._fitted.table(prob).iloc[:0]
         table = describe(self._distribution([effect.average for effect in effects], intercept=0.0), prob)
         table.index = pd.Index([effect.name for effect in effects])
-        table["effect_per_sd"] = table["mean"] * [effect.sd for effect in effects]
+        table["effect_per_sd"] = self._distribution([effect.per_sd for effect in effects], intercept=0.0).mean()
         if self._fitted.stated.selects:
             table["prob_included"] = [self._prob_included(effect.average.features != 0) for effect in effects]
             table["prob_positive"] = table["prob_positive"].clip(upper=table["prob_included"])
+        table.loc[[not self._is_estimable(effect.average.features) for effect in effects]] = np.nan
         return table
+
+    def _is_estimable(self, features: Array, intercept: float = 0.0) -> bool:
+        """Whether this average is a combination of the fitted rows, as far as categories and interactions go."""
+        places, sizes, directions = self._span
+        centre = intercept * self._fitted.stated.intercept * self._fitted.data.mean[:-1]
+        scaled = (features - centre)[places] / sizes
+        outside = scaled - (directions @ scaled) @ directions
+        length = np.linalg.norm((np.abs(features) + np.abs(centre))[places] / sizes)
+        return bool(np.linalg.norm(outside) <= _UNSEEN_SHARE * length)
+
+    @cached_property
+    def _span(self) -> tuple[Array, Array, Array]:
+        """The places of those features, their sizes, and the directions in which the rows vary them.
+
+        It covers no feature if they can fit any target. Such a model leaves every effect to its prior, on purpose.
+        """
+        data, intercept = self._fitted.data, self._fitted.stated.intercept
+        judged = np.zeros(data.width, dtype=bool)
+        for variable in self.variables.values():
+            for block in variable.blocks if variable.kind is Kind.CATEGORY or variable.interacts else ():
+                judged[self.averages.places[block]] = True
+        sizes, singular, directions = _scaled_svd(data.root(centred=intercept)[:, :-1][:, judged])
+        if len(singular) + intercept >= data.count:
+            return np.zeros_like(judged), np.ones(0), np.ones((0, 0))
+        return judged, sizes, directions
 
     def _prob_included(self, involved: Array) -> float:
         """That any of these weights is not 0. For a single one, the posterior knows it better than its draws do."""
@@ -154,13 +208,19 @@ class Effects:
         return len(root), *np.quantile(np.sqrt(sum_of_squares(z)), [low, 0.5, high]), _excludes_zero_at(z)
 
 
-def _root(matrix: Array) -> Array:
-    """As few rows as have the same cross products."""
+def _scaled_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """The columns' lengths; and with those divided out, the singular values that are not rounding, and their rows."""
     sizes = np.linalg.norm(matrix, axis=0)
     sizes[sizes == 0] = 1.0
     _, singular, directions = np.linalg.svd(matrix / sizes, full_matrices=False)
     kept = singular > _NO_SPREAD * singular.max(initial=0.0)
-    return np.asarray(singular[kept, None] * directions[kept] * sizes)
+    return sizes, singular[kept], directions[kept]
+
+
+def _root(matrix: Array) -> Array:
+    """As few rows as have the same cross products."""
+    sizes, singular, directions = _scaled_svd(matrix)
+    return np.asarray(singular[:, None] * directions * sizes)
 
 
 def _excludes_zero_at(draws: Array) -> float:

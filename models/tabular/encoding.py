@@ -46,6 +46,8 @@ class Encoding:
     """Whether the target's column came as ``y``, apart from the table. A later ``y`` is then that column too."""
     weight_is_se: bool = False
     """Whether the column ``weight`` holds standard errors, so that the weights are 1 / its square."""
+    weight_copies: list[str] | None = None
+    """If the row weights came as values, apart from the table: the columns that held those values too."""
     notes: list[str] = field(default_factory=list)
     """What was decided in learning, for the user."""
 
@@ -142,10 +144,14 @@ class Encoding:
         return list(dict.fromkeys([*in_blocks, *self.offsets]))
 
     @cached_property
+    def term_columns(self) -> list[str]:
+        """The table's columns that ``expressions`` use."""
+        return list(dict.fromkeys(name for expression in self.expressions for name in expression.columns))
+
+    @cached_property
     def columns(self) -> list[str]:
         """The table's columns that a prediction needs."""
-        sources: list[Expression | Group] = [*self.expressions, *self.groups]
-        return list(dict.fromkeys(name for source in sources for name in source.columns))
+        return list(dict.fromkeys([*self.term_columns, *(name for group in self.groups for name in group.columns)]))
 
     @property
     def dates(self) -> list[str]:
@@ -257,6 +263,7 @@ class Encoding:
             "products": [item._asdict() for item in self.products],
             "y_is_column": self.y_is_column,
             "weight_is_se": self.weight_is_se,
+            "weight_copies": self.weight_copies,
             "notes": list(self.notes),
         }
 
@@ -279,6 +286,7 @@ class Encoding:
             products=[Product(**item) for item in stored["products"]],
             y_is_column=stored["y_is_column"],
             weight_is_se=stored["weight_is_se"],
+            weight_copies=stored["weight_copies"],
             notes=stored["notes"],
         )
 

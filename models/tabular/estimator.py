@@ -43,6 +43,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     estimator_: BayesianRegressor[Any]
     encoding_: Encoding
+    _weight_by_row: pd.Series | None = None
 
     def __init__(
         self, estimator: Any = None, formula: str | None = None, *, degree: int = 1, group_scale: Any = None
@@ -76,6 +77,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self._learn(Request(frame, y, sample_weight, Extent.ALL))
             self._warn_of_notes()
             self.estimator_.fit(*self.training_rows(frame, y, sample_weight))
+            self._remember_weights(frame, sample_weight)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, discount: float = 1.0) -> Self:
@@ -90,7 +92,22 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 self._warn_of_notes()
             with unchanged_on_error(self.estimator_):
                 self.estimator_.partial_fit(*self.admitted_rows(frame, y, sample_weight), discount=discount)
+            self._remember_weights(frame, sample_weight)
         return self
+
+    def _remember_weights(self, frame: pd.DataFrame, sample_weight: Any) -> None:
+        """Effects are averages over rows, and need row weights that came as values again. They are never saved."""
+        self._weight_by_row = None
+        if sample_weight is None or isinstance(sample_weight, str) or self.estimator_.weight_kind == "precision":
+            return
+        values = np.asarray(sample_weight, dtype=float).ravel()
+        copies = targets.copies_of(values, frame)
+        self.encoding_ = replace(self.encoding_, weight_copies=copies)
+        if not copies and self.encoding_.term_columns:
+            self._weight_by_row = pd.Series(values).groupby(self._row_keys(frame)).mean()
+
+    def _row_keys(self, frame: pd.DataFrame) -> Array:
+        return np.asarray(pd.util.hash_pandas_object(frame[self.encoding_.term_columns]))
 
     def learn_encoding(
         self, X: Any, y: Any = None, sample_weight: Any = None, baselines: Mapping[str, object] | None = None
@@ -185,7 +202,13 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return table.sort_index(level="level", sort_remaining=False, key=lambda levels: levels.map(natural_order))
 
     def effects(
-        self, table: Any, prob: float = 0.95, *, together: Together | None = None, percent: bool = False
+        self,
+        table: Any,
+        prob: float = 0.95,
+        *,
+        together: Together | None = None,
+        percent: bool = False,
+        sample_weight: Any = None,
     ) -> pd.DataFrame:
         """The columns of ``summary``, for each number's slope and each category against its baseline.
 
@@ -193,34 +216,65 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         each named list of columns, in which all rise by one sd. For a logged target, ``percent`` gives the quantiles
         as changes of the target itself.
         """
-        effects = self.effects_over(table).table(prob, together or {})
+        over_rows = self.effects_over(table, sample_weight)
+        effects = over_rows.table(prob, together or {})
+        for note in over_rows.notes:
+            warn(note)
         if not percent:
             return effects
         target = self.encoding_.target
         if target is None or target.log_base is None:
-            raise ValueError("Effects are percentages only under a logged target. Fit a formula such as 'log(y) ~ x'.")
+            raise ValueError(
+                "Effects are percentages only under a logged target, with nothing added to it. "
+                "Fit a formula such as 'log(y) ~ x'."
+            )
         return in_percent(effects, target.log_base)
 
-    def joint_effects(self, table: Any, prob: float = 0.95, *, together: Together | None = None) -> pd.DataFrame:
+    def joint_effects(
+        self, table: Any, prob: float = 0.95, *, together: Together | None = None, sample_weight: Any = None
+    ) -> pd.DataFrame:
         """One answer for each column, however many weights it has; or else for each named list of columns.
 
         ``lower``, ``median`` and ``upper`` are of the sd, over the table's rows, of what it adds to the line.
         ``excludes_zero_at`` is the largest probability at which a credible ellipsoid leaves out no effect at all.
         """
-        effects = self.effects_over(table)
+        effects = self.effects_over(table, sample_weight)
         return effects.joint_table(prob, together or {name: [name] for name in effects.variables})
 
-    def effects_over(self, table: Any) -> Effects:
-        """Of the complete rows. They count as in fitting, if the table has the model's column of counts."""
+    def effects_over(self, table: Any, sample_weight: Any = None) -> Effects:
+        """Of the complete rows. They count as in fitting, unless ``sample_weight`` says how."""
         encoding = self._fitted_encoding()
         frame = as_frame(table)
-        is_counted = encoding.weight in frame.columns and self.estimator_.weight_kind == "counts"
-        needed = [name for expression in encoding.expressions for name in expression.columns]
-        frame = frame[_complete_rows(frame, needed + [str(encoding.weight)] * is_counted)]
-        counts = self._weights(frame, encoding.weight) if is_counted else np.ones(len(frame))
-        if (counts < 0).any() or not counts.any():
+        require_columns(frame, encoding.term_columns)
+        if sample_weight is None:
+            sample_weight = self._fitted_counts(frame)
+        source = targets.source_of(sample_weight, "sample_weight", frame)
+        is_named = isinstance(source, Expression)
+        complete = _complete_rows(frame, encoding.term_columns + [sample_weight] * is_named)
+        frame = frame[complete]
+        counts = targets.values_of(source if isinstance(source, Expression) else source[complete], encoding, frame)
+        if not (counts >= 0).all() or not counts.any():
             raise ValueError("Effects are averages over rows. Pass complete rows, whose counts are not 0 or below.")
         return Effects(self.estimator_.state_, Averages(encoding, frame[counts > 0], counts[counts > 0]))
+
+    def _fitted_counts(self, frame: pd.DataFrame) -> str | Array:
+        """The column of the row weights, or else those that these very rows were fitted with, or else ones."""
+        encoding = self.encoding_
+        ones = np.ones(len(frame))
+        if self.estimator_.weight_kind == "precision":
+            return ones
+        for name in (encoding.weight, *(encoding.weight_copies or ())):
+            if name in frame.columns:
+                return str(name)
+        if self._weight_by_row is not None:
+            counts = self._weight_by_row.reindex(self._row_keys(frame))
+            if counts.notna().all():
+                return np.asarray(counts)
+        if encoding.weight_copies is not None and len(frame) > 1:
+            warn(
+                "The model was fitted with row weights, but these rows count alike. To weight them, pass sample_weight."
+            )
+        return ones
 
     def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Any:
         """The distribution of a new observation at each row, or of the line, on the scale of the formula's target.

@@ -101,8 +101,8 @@ class Expression:
 
     @property
     def log_base(self) -> float | None:
-        """If it is a logarithm, so that a change in it is a factor."""
-        return functions.LOG_BASES.get(self.function or "")
+        """If it is a logarithm, so that a change in it is a factor. That of y + 1 is no factor of y."""
+        return functions.LOG_BASES.get(self.function or "") if _is_amount(self.argument) else None
 
     @property
     def width(self) -> int:
@@ -203,8 +203,8 @@ class Evaluation:
     frame: pd.DataFrame
     reader: Reader
     state: State
-    held: Mapping[str, float] = field(default_factory=dict)
-    """Values that stand in for some of the expression's ``numbers``, in every row."""
+    held: Mapping[str, float | Array] = field(default_factory=dict)
+    """Values that stand in for some of the expression's ``numbers``: one for all the rows, or one for each."""
 
     def values(self) -> Array:
         """Shape (rows, width), and finite."""
@@ -287,6 +287,20 @@ def _tree(source: str, label: str) -> ast.expr:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
     raise ValueError(f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`.")
+
+
+def _is_amount(node: ast.expr) -> bool:
+    """Whether it is a column, or a multiple, a ratio or a sum of such, so that a percentage of it has a meaning."""
+    match node:
+        case ast.Call(args=[argument]):
+            return functions.name_of(node) == "I" and _is_amount(argument)
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub(), right=right):
+            return _is_amount(left) and _is_amount(right)
+        case ast.BinOp(left=left, op=ast.Mult(), right=right):
+            return _is_amount(left) or _is_amount(right)
+        case ast.BinOp(left=left, op=ast.Div()):
+            return _is_amount(left)
+    return isinstance(node, ast.Name)
 
 
 def _is_calendar_call(node: ast.AST) -> bool:

@@ -5,4 +5,4 @@ from typing import Any
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """The same columns with the same meaning."""
-    return stored
+    return stored | {"weight_copies": None}

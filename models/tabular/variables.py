@@ -1,5 +1,6 @@
 """A model in its user's terms: the variables that its features are made from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -14,7 +15,7 @@ class Kind(Enum):
     SWITCH = auto()
     """A column of 0 and 1, or a step such as ``I(x > 3)``. Its effect is that of 1 in place of 0."""
     CATEGORY = auto()
-    """Each level's effect is against the baseline."""
+    """Each level's effect is against the baseline, even where another term calculates with the column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +51,25 @@ class Variable:
     @property
     def is_plain(self) -> bool:
         """Whether its weights are its effects."""
-        return self.is_straight and not self.interacts
+        return self.is_straight and not self.interacts and len(self.blocks) == 1
 
 
 def variables_of(encoding: Encoding) -> dict[str, Variable]:
     """Those that have weights, in the formula's order. A grouping or an offset alone makes none."""
     in_blocks = dict.fromkeys(factor.expression for block in encoding.blocks for factor in block)
     numbers = {name for item in in_blocks if not encoding.is_category(item) for name in item.numbers}
+    # In x * z + C(x):w, x is one variable, which can only take the values that are levels.
+    levels = {
+        name: encoding.levels[item.label]
+        for item in reversed(in_blocks)
+        if encoding.is_category(item)
+        for name in item.numbers
+        if name not in numbers or name not in encoding.reader.booleans
+    }
     variables: dict[str, Variable] = {}
     owners: dict[Expression, list[Variable]] = {}
     for expression in in_blocks:
-        owners[expression] = [variables.setdefault(new.name, new) for new in _made_of(expression, encoding, numbers)]
+        owners[expression] = [variables.setdefault(new.name, new) for new in _made_of(expression, encoding, levels)]
         for variable in owners[expression]:
             variable.expressions.append(expression)
     for block in encoding.blocks:
@@ -69,13 +78,11 @@ def variables_of(encoding: Encoding) -> dict[str, Variable]:
     return variables
 
 
-def _made_of(expression: Expression, encoding: Encoding, numbers: set[str]) -> list[Variable]:
-    if encoding.is_category(expression):
-        (name,) = expression.numbers
-        levels = encoding.levels[expression.label]
-        own_name = expression.label if name in numbers else name  # As in x + C(x), where x is both.
-        return [Variable(own_name, Kind.CATEGORY, levels)] if len(levels) > 1 else []
-    made_of = [
-        Variable(name, Kind.SWITCH if name in encoding.reader.booleans else Kind.NUMBER) for name in expression.numbers
-    ]
-    return [*made_of, Variable(expression.label, Kind.SWITCH)] if expression.is_step else made_of
+def _made_of(expression: Expression, encoding: Encoding, levels: dict[str, list[str]]) -> Iterator[Variable]:
+    for name in expression.numbers:
+        if name not in levels:
+            yield Variable(name, Kind.SWITCH if name in encoding.reader.booleans else Kind.NUMBER)
+        elif len(levels[name]) > 1:
+            yield Variable(name, Kind.CATEGORY, levels[name])
+    if expression.is_step:
+        yield Variable(expression.label, Kind.SWITCH)

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 from bayestwin.analytic import AnalyticRegressor
 from bayestwin.analytic.errors import BayestwinWarning
-from bayestwin.models import MCMCRegressor, TableRegressor, plots
-from support import homes
+from bayestwin.models import MCMCRegressor, TableRegressor, load, plots, save
+from support import homes, published
 
 HOMES = homes(90).assign(
     garden=np.resize([0, 1, 1, 0, 1], 90), sold=pd.date_range("2019-01-01", periods=90, freq="23D")
@@ -82,6 +82,98 @@ def test_slopes_are_those_of_the_predictions(terms):
     model = TableRegressor(formula=f"price ~ {terms}").fit(HOMES)
     expected = difference(model, HOMES, "area", HOMES["area"] - 1e-4, HOMES["area"] + 1e-4) / 2e-4
     assert model.effects(HOMES).loc["area", "mean"] == pytest.approx(expected, rel=1e-5)
+
+
+def risen(model, table, sds):
+    moved = table.assign(**{name: table[name] + count * table[name].std(ddof=0) for name, count in sds.items()})
+    return np.mean(model.predict(moved) - model.predict(table))
+
+
+@pytest.mark.filterwarnings("ignore:Some rows lie outside")
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "log(area) * age",
+        "s(area) + poly(age, 2)",
+        "bs(area, df=4):town + I(area > 100) + age + offset(log(area * age))",
+        "I(area / age) + garden * area",
+    ],
+)
+def test_a_rise_of_one_sd_is_what_predict_gives(terms):
+    model = TableRegressor(formula=f"price ~ {terms}").fit(HOMES)
+    sds = {"area": 1, "age": 0.5}
+    effects = model.effects(HOMES, together={"both": sds})
+    assert effects.loc["area", "effect_per_sd"] == pytest.approx(risen(model, HOMES, {"area": 1}))
+    assert effects.loc["both", "mean"] == pytest.approx(risen(model, HOMES, sds))
+    assert model.effects_over(HOMES).changes(0.9).loc["age", "mean"] == pytest.approx(risen(model, HOMES, {"age": 1}))
+
+
+def test_a_rise_of_one_sd_in_income():
+    table = published("gapminder/gapminder").query("year == 2007")
+    effects = flat("lifeExp ~ log(gdpPercap)", table).effects(table)
+    assert effects.loc["gdpPercap", "effect_per_sd"] == pytest.approx(9.9, abs=0.05)
+
+
+def test_rows_that_cannot_rise_are_left_out_aloud():
+    model = flat("price ~ log(170 - area)")
+    moved = HOMES["area"] + HOMES["area"].std(ddof=0)
+    with pytest.warns(BayestwinWarning, match=f"at {np.sum(moved >= 170)} of the rows"):
+        found = model.effects(HOMES).loc["area", "effect_per_sd"]
+    assert found == pytest.approx(difference(model, HOMES[moved < 170], "area", HOMES["area"], moved))
+
+
+def test_a_column_that_is_a_number_and_a_category_has_one_effect():
+    cars = published("datasets/mtcars")
+    for table in (cars, cars.astype({"am": bool})):
+        model = TableRegressor(AnalyticRegressor("gaussian"), "mpg ~ am*wt + C(am):hp").fit(table)
+        effects = model.effects(table, together={"rise": ["am"]})
+        assert effects.loc["am", "mean"] == pytest.approx(difference(model, cars, "am", 0, 1))
+        assert effects.loc["rise", "mean"] == pytest.approx(effects.loc["am", "effect_per_sd"])
+        assert list(effects.index) == ["am", "wt", "hp", "rise"]
+        assert effects.loc["am", "mean"] == pytest.approx(-0.24, abs=0.005)
+    model = flat("mpg ~ cyl*wt + C(cyl):hp", cars)
+    effects = model.effects(cars)["mean"]
+    assert list(effects.index) == ["cyl[T.6]", "cyl[T.8]", "wt", "hp"]
+    assert effects["cyl[T.8]"] == pytest.approx(difference(model, cars, "cyl", 4, 8))
+
+
+def test_counts_given_as_values_act_as_repeated_rows(tmp_path):
+    counts = np.where(HOMES["town"] == "Birch", 9, 1)
+    repeated = HOMES.loc[HOMES.index.repeat(counts)]
+    expected = flat("price ~ town * area", repeated).effects(repeated)
+    for table in (HOMES.assign(n=counts), HOMES):
+        model = TableRegressor(AnalyticRegressor("flat"), "price ~ town * area").fit(table, sample_weight=counts)
+        assert_allclose(model.effects(table), expected, rtol=1e-6)
+        save(model, tmp_path / "model.nc")
+        loaded = load(tmp_path / "model.nc")
+        assert_allclose(loaded.effects(table, sample_weight=None if "n" in table else counts), expected, rtol=1e-6)
+    with pytest.warns(BayestwinWarning, match="pass sample_weight"):
+        loaded.effects(HOMES)
+
+
+@pytest.mark.parametrize("prior", ["auto", "gaussian", "laplace"])
+@pytest.mark.parametrize("dose", ["dose", "C(dose, Treatment('zero'))"])
+@pytest.mark.filterwarnings("ignore:.*(prior|collinear)")
+def test_an_effect_that_needs_an_empty_cell_is_not_estimable(prior, dose):
+    cells = [("none", "zero"), ("A", "low"), ("A", "high"), ("B", "low"), ("B", "high")]
+    table = pd.DataFrame(cells * 18, columns=["arm", "dose"]).join(HOMES)
+    model = TableRegressor(AnalyticRegressor(prior), f"price ~ arm * {dose} + area").fit(table)
+    with pytest.warns(BayestwinWarning, match=r"Not estimable: 'arm\[T.B\]', 'arm\[T.none\]', 'dose"):
+        assert list(model.effects(table).dropna(how="all").index) == ["area"]
+    treated = table[table["arm"] != "none"]
+    with pytest.warns(BayestwinWarning, match="Not estimable"):
+        found = model.effects(treated).loc["arm[T.B]", "mean"]
+    assert found == pytest.approx(difference(model, treated, "arm", "A", "B"))
+    (ax,) = plots.plot_effect(model, table, "arm", by="dose").axes
+    assert sum(np.isfinite(line.get_ydata()).sum() for line in ax.lines) == len(cells)
+    assert np.isfinite(plots.plot_effect(model, table, "area").axes[0].lines[0].get_ydata()).all()
+
+
+@pytest.mark.parametrize("target", ["log(price + 1)", "log(1000 - price)", "log2(I(price + 1) / area)", "log1p(price)"])
+def test_a_shifted_logarithm_gives_no_percentage(target):
+    with pytest.raises(ValueError, match="nothing added"):
+        flat(f"{target} ~ town").effects(HOMES, percent=True)
+    assert flat("log(100 * price / area) ~ town").effects(HOMES, percent=True).notna().all(axis=None)
 
 
 def test_a_far_origin_and_a_single_row_cost_no_accuracy():
