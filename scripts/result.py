@@ -123,7 +123,8 @@ class Result:
             return None
         target = self.model.encoding_.target
         base = target.log_base if target else None
-        if base is None and all(variable.is_plain for variable in self.assessment.effects.variables.values()):
+        are_plain = all(variable.is_plain for variable in self.assessment.effects.variables.values())
+        if base is None and are_plain and not self.assessment.effects.not_estimable:
             return None
         cells = coefficient_table(table, self.prob, (), ())
         if base is not None:

@@ -79,6 +79,8 @@ def _assessment(result: Result, every_row: bool) -> None:
     if effects := result.effects:
         say("Effects, on average over the rows", "bold")
         _listing(effects, every_row)
+        for text in assessment.effects.notes:
+            say(textwrap.fill(text, 110) + "\n")
     say(textwrap.fill(" ".join(assessment.quality.in_words(result.model.encoding_, result.prob)), 110) + "\n")
     if assessment.advice:
         say("Signs of a bad fit", "bold")

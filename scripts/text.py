@@ -69,6 +69,9 @@ def coefficient_table(
         if name in held:
             rows[name] = [f"{row['mean']:.4g}", "held fixed", *[""] * 5]
             continue
+        if pd.isna(row["median"]):
+            rows[name] = ["not estimable", *[""] * 6]
+            continue
         sd = min(row["sd"], (row["upper"] - row["lower"]) / 2) if row["sd"] >= 0 else (row["upper"] - row["lower"]) / 2
         sd = sd or row["sd"]  # An interval that lies within a spike has no width.
         effect = (
@@ -90,7 +93,7 @@ def percent_table(effects: pd.DataFrame) -> pd.Series:
     cells = []
     for lower, median, upper in effects[["lower", "median", "upper"]].to_numpy():
         low, middle, high = (rounded(value, (upper - lower) / 4) for value in (lower, median, upper))
-        cells.append(f"{'+' * int(median > 0)}{middle}% ({low} to {high})")
+        cells.append("" if math.isnan(median) else f"{'+' * int(median > 0)}{middle}% ({low} to {high})")
     return pd.Series(cells, effects.index, dtype="str")
 
 

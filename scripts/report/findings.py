@@ -42,6 +42,11 @@ def of(result: Result, assessment: Assessment) -> Predictors:
         parts = "its intercept, its group effects" if result.model.encoding_.groups else "its intercept"
         return Predictors(f"The model has no predictors, so only {parts} and its noise are fitted.", [], "", [])
 
+    lost = set(assessment.effects.not_estimable)
+    variables = [item for item in variables if not item.effect_names or set(item.effect_names) - lost]
+    if lost and not variables:
+        return Predictors(" ".join(assessment.effects.notes), [], "", [])
+
     writer = _Writer(result, assessment)
     singles = sorted(map(writer.about, variables), key=lambda finding: -finding.size)
     unclear = {name for finding in singles if not finding.is_clear for name in finding.names}
@@ -53,7 +58,7 @@ def of(result: Result, assessment: Assessment) -> Predictors:
         shown += [finding.text for finding in sets[:_MOST_UNCLEAR]]
     else:
         lead, shown = _by_size(singles, sets, percent(result.prob))
-    shown += _lasso_choice(result)
+    shown += [*assessment.effects.notes, *_lasso_choice(result)]
     if assessment.is_undermined:
         lead = f"Do not rely on these findings until the bad fit below is dealt with. {lead}"
     return Predictors(lead, shown, _caveat(result, variables), [finding.names[0] for finding in singles])
@@ -81,7 +86,7 @@ def _by_size(singles: list[_Finding], sets: list[_Finding], level: str) -> tuple
 
 
 def _by_inclusion(table: pd.DataFrame) -> tuple[str, list[str]]:
-    included = table["prob_included"]
+    included = table["prob_included"].dropna()
     lead = (
         f"{(included > 0.5).sum():,} of {counted(len(included), 'predictor')} more probably belong in the model than "
         f"not, and it is expected to hold {included.sum():.1f}. Related ones share their probability. "
@@ -115,16 +120,15 @@ class _Writer:
     def __init__(self, result: Result, assessment: Assessment) -> None:
         self._result = result
         self._effects = assessment.effects
-        self._table = assessment.effect_table
+        self._table = assessment.effects.changes(result.prob)
         self._states_probabilities = not assessment.is_undermined
 
     def about(self, variable: Variable) -> _Finding:
         name = variable.name
-        rows = self._table.loc[variable.effect_names]
+        rows = self._table.loc[variable.effect_names].dropna(subset="median")
         if len(rows) == 1 and variable.is_plain:
-            step, change = self._step(variable, rows.index[0])
-            size = self._effects.sds[rows.index[0]] * abs(_centre(rows.iloc[0]))
-            text = f"{name}: {change} goes with {self._change(rows.iloc[0], step)}"
+            size = self._sizes(variable, rows).iloc[0]
+            text = f"{name}: {self._step(variable, rows.index[0])} goes with {self._change(rows.iloc[0])}"
             return _Finding([name], size, _excludes_zero(rows.iloc[0]), text)
 
         joint = self._effects.joint_table(self._result.prob, {name: [name]}).iloc[0]
@@ -138,14 +142,14 @@ class _Writer:
             low, middle, high = _rounded(*joint[["lower", "median", "upper"]])
             subject = "its levels move" if variable.kind is Kind.CATEGORY else "its curve moves"
             yield f"over the rows, {subject} {self._result.target} by an sd of {middle} ({low} to {high})."
-        sizes = rows["median"].abs() * [self._effects.sds[name] for name in rows.index]
+        sizes = self._sizes(variable, rows)
         if not variable.is_straight and sizes.sum() < _TOLD_BY_A_SLOPE * joint["median"]:
             yield "No one slope describes it, so see its figure."
         else:
             strongest = sizes.idxmax()
-            step, change = self._step(variable, strongest)
+            change = self._step(variable, strongest)
             opening = "Most of all" if len(rows) > 1 else "on average" if variable.is_straight else "On average"
-            yield f"{opening}, {change} goes with {self._change(rows.loc[strongest], step)}"
+            yield f"{opening}, {change} goes with {self._change(rows.loc[strongest])}"
         if partners := self._effects.partners(variable):
             yield f"The model lets this differ with {in_words(partners)}."
 
@@ -158,26 +162,30 @@ class _Writer:
             change = "A joint rise of one sd" + f", with a fall in {in_words(falling)}," * bool(falling)
             text = (
                 f"{in_words(list(signs))} move together, so the data cannot tell their effects apart. "
-                f"{change} goes with {self._change(row, 1.0)}"
+                f"{change} goes with {self._change(row)}"
             )
             if _excludes_zero(row):
                 findings.append(_Finding(list(signs), abs(_centre(row)), True, text))
         return sorted(findings, key=lambda finding: -finding.size)
 
-    def _step(self, variable: Variable, effect: str) -> tuple[float, str]:
-        """A change in the variable that people can picture: its size, and its words."""
+    def _sizes(self, variable: Variable, rows: pd.DataFrame) -> pd.Series:
+        """Of the effects, for one sd of the variable or of each level's indicator."""
+        sds = [1.0 if variable.kind is Kind.NUMBER else self._effects.sds[name] for name in rows.index]
+        return rows["mean"].fillna(rows["median"]).abs() * sds
+
+    def _step(self, variable: Variable, effect: str) -> str:
+        """A change in the variable that people can picture."""
         if variable.kind is Kind.CATEGORY:
             level = variable.levels[1 + variable.effect_names.index(effect)]
-            return 1.0, f"{level} in place of {variable.levels[0]}"
+            return f"{level} in place of {variable.levels[0]}"
         if variable.kind is Kind.SWITCH:
-            return 1.0, "1 in place of 0"
+            return "1 in place of 0"
         reader = self._result.model.encoding_.reader
         unit = f" {reader.clock.unit}" if reader.clock and variable.name in reader.styles else ""
-        sd = self._effects.sds[effect]
-        return sd, f"a rise of one sd ({three_digits(sd)}{unit})"
+        return f"a rise of one sd ({three_digits(self._effects.sds[effect])}{unit})"
 
-    def _change(self, row: pd.Series, step: float) -> str:
-        values = step * np.array([row["lower"], _centre(row), row["upper"]])
+    def _change(self, row: pd.Series) -> str:
+        values = np.array([row["lower"], _centre(row), row["upper"]])
         target, level = self._result.model.encoding_.target, percent(self._result.prob)
         low, middle, high = _rounded(*values)
         plus = "+" if values[1] > 0 else ""
