@@ -43,7 +43,7 @@ class Defaults:
     centred_slopes: bool
     """Whether the default prior of correlated group effects is stated at their columns' means."""
     geometric_mean_weight: bool
-    """Whether a group's default sd refers to a row of the geometric mean weight, and not the arithmetic."""
+    """Whether a group's default sd rests on the row weights' geometric mean, and not on their mean alone."""
 
 
 @dataclass(frozen=True)

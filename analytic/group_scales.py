@@ -27,7 +27,8 @@ def with_groups_and_smooths(model: Model, terms: Terms, data: Summary, defaults:
         return model
 
     sizes = _root_mean_squares(data) + [1.0] * len(terms.smooths)
-    ratios = {name: float(1 / (size * np.sqrt(data.mean_precision))) for name, size in zip(owners, sizes, strict=True)}
+    noise = _typical_noise(data, defaults)
+    ratios = {name: noise / size for name, size in zip(owners, sizes, strict=True)}
     per_noise = tuple(name for name, scale in given.items() if scale is None)
     sds = given | {name: LogNormal(defaults.group_ratio * ratios[name], defaults.group_log_sd) for name in per_noise}
 
@@ -45,6 +46,20 @@ def with_groups_and_smooths(model: Model, terms: Terms, data: Summary, defaults:
     for smooth, names in terms.smooths.items():
         model = _with_smooth(model, smooth, np.isin(model.features, names), data)
     return model
+
+
+def _typical_noise(data: Summary, defaults: Defaults) -> float:
+    """The noise sd, over σ, of the row that default sds refer to.
+
+    One precise row would dominate the mean precision, and draw every sd toward its own standard error. The root of the
+    mean variance is what is wanted. The summary lacks that, but if precisions are log-normal it lies as far above the
+    geometric mean of the sds as the sd at the mean precision lies below. That step is held to one sd of the prior.
+    """
+    at_the_mean = data.mean_precision**-0.5
+    if not defaults.geometric_mean_weight:
+        return float(at_the_mean)
+    geometric = np.exp(-data.log_precision / data.count / 2)
+    return float(geometric * min(geometric / at_the_mean, np.exp(defaults.group_log_sd)))
 
 
 def _given_scales(group_scale: Any, owners: Mapping[str, str]) -> dict[str, Any]:

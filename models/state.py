@@ -6,6 +6,7 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from ..analytic.interface import (
@@ -78,6 +79,23 @@ class Sampled(State):
         self._require_noise()
         return state(self.arguments, rows, self.stated.features, self.estimates)
 
+    def stand_in_rows(self) -> Rows:
+        """Made-up rows on which the plain model is the fitted one.
+
+        A default group sd rests on the precisions' geometric mean. So each equivalent row becomes two halves, whose
+        precisions have the real rows' arithmetic and geometric means.
+        """
+        data = self.data
+        rows = data.equivalent_rows()
+        has_precisions = data.mean_precision != 1 or data.log_precision != 0
+        if data.rows is not None or not (has_precisions and self.stated.multilevel):
+            return rows
+        product = np.exp(2 * data.log_precision / data.count)
+        high = data.mean_precision + np.sqrt(max(data.mean_precision**2 - product, 0.0))
+        counts = rows.each_weight / (2 * data.mean_precision)
+        precision = np.repeat([high, product / high], len(counts))
+        return Rows(np.tile(rows.X, (2, 1)), np.tile(rows.y, 2), np.tile(counts, 2), precision)
+
     @cached_property
     def pymc_model(self) -> Any:
         from . import plain
@@ -85,7 +103,7 @@ class Sampled(State):
 
         if self.is_summarised:
             return summarised.build(self.coordinates)
-        rows = self._rows or self.data.equivalent_rows()
+        rows = self._rows or self.stand_in_rows()
         self._rows = None
         return plain.build(self.statement(rows), rows)
 

@@ -288,13 +288,19 @@ def _spreads(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -
         owners += [(name, grouping.name, size or 1.0) for name, size in zip(grouping.sd_names, sizes, strict=True)]
     owners += [(f"sd({name})", name, 1.0) for name in terms.smooths]
 
+    typical_row = _mean_row(rows)
+    if defaults.geometric_mean_weight:
+        # The geometric mean of the rows' sds, raised where they are unequal, by at most one sd of the prior.
+        log_sd = -np.average(np.log(rows.each_precision), weights=rows.each_count) / 2
+        typical_row = float(np.exp(log_sd + min(log_sd - np.log(typical_row), defaults.group_log_sd)))
+
     spreads = {}
     for name, owner, size in owners:
         scale = terms.group_scale
         if isinstance(scale, Mapping):
             scale = scale[name] if name in scale else scale.get(owner)
         if scale is None:
-            median = defaults.group_ratio * _mean_row(rows) / size
+            median = defaults.group_ratio * typical_row / size
             spreads[name] = Spread(LogNormal(median, defaults.group_log_sd), relative=True)
         elif isinstance(scale, ScalePrior):
             spreads[name] = Spread(scale, relative=False)

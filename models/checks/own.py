@@ -26,7 +26,7 @@ def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None,
     # The draws are those of idata_, as ArviZ sees them.
     chains = inference_data.from_tree(regression, fitted.tree)
     variables = inference_data.pooled(inference_data.arrays(regression, fitted.tree))
-    plain = PlainModel(fitted, rows or fitted.data.equivalent_rows())
+    plain = PlainModel(fitted, rows or fitted.stand_in_rows())
     names, X = probe_rows(regression, rows.X if rows else None, rng)
 
     rows = rows or fitted.data.rows

@@ -114,6 +114,38 @@ def coverage() -> Measured:
     return Measured(rows)
 
 
+_STANDARD_ERRORS = {
+    "Six alike": [0.3] * 6,
+    "One precise among six": [0.02, 0.3, 0.3, 0.3, 0.4, 0.5],
+    "One very precise among six": [0.002, 0.3, 0.3, 0.3, 0.4, 0.5],
+    "Three precise among six": [0.02, 0.02, 0.02, 0.3, 0.4, 0.5],
+    "One vague among six": [0.1, 0.1, 0.1, 0.1, 0.1, 3.0],
+    "One precise among three": [0.02, 0.3, 0.4],
+    "Twelve, from 0.02 to 1": list(np.geomspace(0.02, 1.0, 12)),
+}
+_BETWEEN_STUDIES = (0.03, 0.1, 0.2, 0.3, 0.5, 1.0)
+
+
+def pooled_coverage(errors: list[float], between: float, simulations: int = _SIMULATIONS) -> float:
+    """Of the mean of studies with these known standard errors, whose own true values have the sd ``between``."""
+    rng = np.random.default_rng([len(errors), int(100 * between)])
+    X = np.column_stack([np.arange(len(errors)), np.ones(len(errors))])
+    grouping = Grouping("study", (("intercept",),), tuple(map(str, range(len(errors)))))
+    model = AnalyticRegressor(noise=1.0, weight_kind="precision").set_terms(Terms(groupings=(grouping,)))
+    tables = rng.normal(0.0, np.hypot(errors, between), (simulations, len(errors)))
+    levels = np.array([model.fit(X, y, np.power(errors, -2)).posterior_.marginal("intercept").cdf(0.0) for y in tables])
+    return float(np.mean(np.abs(levels - 0.5) <= 0.475))
+
+
+def studies() -> Measured:
+    rows = []
+    for name, errors in _STANDARD_ERRORS.items():
+        shares = each(pooled_coverage, ((errors, between) for between in _BETWEEN_STUDIES))
+        cells = {f"{between:g}": f"{share:.1%}" for between, share in zip(_BETWEEN_STUDIES, shares, strict=True)}
+        rows.append({"Standard errors": name, **cells})
+    return Measured(rows)
+
+
 _RIGHT_MODELS = [
     ("y ~ x + (1 | g)", "gaussian"),
     ("y ~ x + (1 | g) + (1 | h)", "flat"),
@@ -154,5 +186,5 @@ def power() -> Measured:
     return Measured(rows)
 
 
-TABLES = {"twin": twin, "coverage": coverage, "false-alarms": false_alarms, "power": power}
+TABLES = {"twin": twin, "coverage": coverage, "studies": studies, "false-alarms": false_alarms, "power": power}
 NEED_REFERENCE = {"twin"}

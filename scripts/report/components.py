@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import NOISE_SD, Array, Grouping, Scales, State, interval_levels
+from ...analytic.interface import NOISE_DF, NOISE_SD, Array, Grouping, Scales, State, interval_levels
 from ..result import Result
 from ..text import counted, percent, rounded
 
 _DRAWS = 4000
+_SHARE = "share of the variance"
 
 
 class Components(NamedTuple):
@@ -26,7 +27,13 @@ def variances(fitted: State, scales: Scales) -> Array:
         _mean_variance(grouping, member.values.T @ member.values / fitted.data.weight, scales)
         for grouping, member in zip(fitted.stated.groupings, cells.members, strict=True)
     ]
-    return np.column_stack([*parts, scales[NOISE_SD] ** 2 / fitted.data.mean_precision])
+    return np.column_stack([*parts, _noise_variance(scales) / fitted.data.mean_precision])
+
+
+def _noise_variance(scales: Scales) -> Array:
+    """Student's t has df / (df − 2) times its squared scale, which is infinite from 2 degrees of freedom down."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(scales[NOISE_SD] ** 2 / np.maximum(1 - 2 / scales.get(NOISE_DF, np.inf), 0.0))
 
 
 def _mean_variance(grouping: Grouping, products: Array, scales: Scales) -> Array:
@@ -45,27 +52,44 @@ def of(result: Result) -> Components | None:
         return None
     parts = variances(fitted, fitted.draws_of_theta_and_scales(_DRAWS).scales)
     low, high = interval_levels(result.prob)
-    sds = np.quantile(np.sqrt(parts), [low, 0.5, high], axis=0).T
-    shares = np.quantile(100 * parts / parts.sum(axis=1, keepdims=True), [low, 0.5, high], axis=0).T
+    shares = 100 * parts[:, :-1] / parts.sum(axis=1, keepdims=True)
+    shares = np.column_stack([shares, 100 - shares.sum(axis=1)])
+    # Interpolating between draws would fail where the noise's variance is infinite.
+    sds, shares = np.quantile([np.sqrt(parts).T, shares.T], [low, 0.5, high], axis=2, method="nearest").transpose(
+        1, 2, 0
+    )
     table = pd.DataFrame(
         {
             "levels": [*(f"{len(grouping.levels):,}" for grouping in groupings), ""],
             "sd": [_with_interval(quantiles) for quantiles in sds],
-            "share of the variance": [_with_interval(quantiles, unit="%") for quantiles in shares],
+            _SHARE: [_with_interval(quantiles, unit="%") for quantiles in shares],
         },
         index=[*(grouping.name for grouping in groupings), "the noise"],
     )
-    findings = [
-        f"{grouping.name}, with {counted(len(grouping.levels), 'level')}, moves {result.target} by an sd of {sd}. "
-        f"That is {share} of the variance that the predictors leave."
-        for grouping, (_, sd, share) in zip(groupings, table.to_numpy(), strict=False)
-    ]
+    has_shares = np.isfinite(sds[-1, 1])
+    findings = []
+    for grouping, (_, sd, share) in zip(groupings, table.to_numpy(), strict=False):
+        finding = (
+            f"{grouping.name}, with {counted(len(grouping.levels), 'level')}, moves {result.target} by an sd of {sd}."
+        )
+        findings.append(
+            f"{finding} That is {share} of the variance that the predictors leave." if has_shares else finding
+        )
+    if not has_shares:
+        table[_SHARE] = "none"
+        findings.append(
+            "With 2 degrees of freedom or fewer the noise's variance is infinite, so there are no shares of it."
+        )
     return Components(findings, table, percent(result.prob))
 
 
 def _with_interval(quantiles: Array, unit: str = "") -> str:
     """A value that was given, or held fixed, has none."""
     lower, median, upper = quantiles
+    if np.isinf(median):
+        return "infinite"
+    if np.isinf(upper):
+        return f"{median:.3g}{unit} ({lower:.3g}{unit} to infinity)"
     if lower == upper:
         return f"{median:.3g}{unit}"
     low, middle, high = (rounded(value, (upper - lower) / 4) + unit for value in (lower, median, upper))
