@@ -116,7 +116,7 @@ class Encoding:
         """A smooth's features, the straight part first, at even steps over the range that it was learned on."""
         constants = self.state[smooth.state_key(smooth.tree)]
         x = np.linspace(*transforms.spline_range(constants), points)
-        curved = transforms.apply("s", x, {"k": smooth.width + 2}, constants)
+        curved = transforms.apply("s", x, {}, constants)
         return pd.DataFrame(np.column_stack([x, curved]), columns=[self.straight_part(smooth), *self.smooths[smooth]])
 
     @cached_property
@@ -243,7 +243,7 @@ class Encoding:
             if ((values < lowest) | (values > highest)).any():
                 notes.append(
                     f"Some rows lie outside the range that {expression.label!r} was learned on, {lowest:g} to "
-                    f"{highest:g}. There the spline goes on as a polynomial, and its predictions are not to be trusted."
+                    f"{highest:g}. No data shape the spline there, so its predictions are not to be trusted."
                 )
         return notes
 

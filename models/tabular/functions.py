@@ -42,7 +42,7 @@ MOST_DEGREE = 50
 """Far above any useful degree, and low enough that a slip of the keyboard cannot fill the memory."""
 CUBIC = 3
 _SMOOTH_SIZE = 20
-"""B-splines in a smooth. Its learned scale, and not their number, sets how much it bends, so more do no harm."""
+"""Knots of a smooth. Its learned scale, and not their number, sets how much it bends, so more do no harm."""
 _SMOOTH_SIZES = range(CUBIC + 1, 201)
 _OPTION_NAMES = {"C": ("contrasts",), "poly": ("degree", "raw"), "bs": ("df", "degree", "knots"), "s": ("k",)}
 _TREATMENT = ("Treatment", "contr.treatment")

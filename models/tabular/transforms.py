@@ -11,8 +11,6 @@ from .functions import CUBIC, NotAllowedError
 Constants = dict[str, Any]
 """What one call has learned, as plain numbers and lists."""
 
-_DISTINCT_DIGITS = 10
-"""Values that agree to this many digits of their range differ by rounding alone, as 0.1 + 0.2 and 0.3 do."""
 _STEP = 1e-6
 """Of a central difference, as a share of the range. Rounding and curvature then each cost under 1e-9."""
 
@@ -22,6 +20,8 @@ def learn(function: str, values: Array, options: dict[str, Any]) -> Constants:
     constants: Constants = {}
     if function == "s":
         constants = smooths.learn(values, options["k"])
+    elif function == "bs":
+        constants = _learn_b_splines(values, options)
     else:
         _call(function, values, options, constants)
     return {name: _plain(value) for name, value in constants.items()}
@@ -29,11 +29,10 @@ def learn(function: str, values: Array, options: dict[str, Any]) -> Constants:
 
 def apply(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Array:
     if function == "s":
-        return smooths.apply(values, options["k"], constants)
-    result = _call(function, values, options, dict(constants))
+        return smooths.apply(values, constants)
     if function == "bs":
-        return np.column_stack(list(result.values()))
-    return np.asarray(result, dtype=float)
+        return _b_splines(values, options, constants)
+    return np.asarray(_call(function, values, options, dict(constants)), dtype=float)
 
 
 def slope(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Array:
@@ -47,6 +46,30 @@ def slope(function: str, values: Array, options: dict[str, Any], constants: Cons
 
 def spline_range(constants: Constants) -> tuple[float, float]:
     return constants["lower_bound"], constants["upper_bound"]
+
+
+def _learn_b_splines(values: Array, options: dict[str, Any]) -> Constants:
+    """The knots are at quantiles of the rows. Where ties would make them meet, they are at those of the values."""
+    constants: Constants = {"tangent": True}
+    _call("bs", values, options, constants)
+    degree = options["degree"]
+    if "df" in options and not np.diff(constants["knots"][degree:-degree]).all():
+        del constants["knots"]
+        _call("bs", np.unique(values), options, constants)
+    return constants
+
+
+def _b_splines(values: Array, options: dict[str, Any], constants: Constants) -> Array:
+    """Beyond the training rows they follow their tangents, unless they were saved as going on as polynomials."""
+    from scipy.interpolate import BSpline
+
+    inside = values.clip(*spline_range(constants)) if constants["tangent"] else values
+    columns = np.column_stack(list(_call("bs", inside, options, dict(constants)).values()))
+    if (beyond := np.abs(values - inside) > 0).any():
+        all_but_first = np.eye(columns.shape[1] + 1)[:, 1:]
+        slopes = BSpline(constants["knots"], all_but_first, options["degree"])(inside[beyond], nu=1)
+        columns[beyond] += (values - inside)[beyond, None] * slopes
+    return columns
 
 
 def _call(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Any:
@@ -64,25 +87,22 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).tolist()
 
 
-def _count_distinct(values: Array) -> int:
-    shares = (values - values.min()) / (np.ptp(values) or 1.0)
-    return len(np.unique(shares.round(_DISTINCT_DIGITS)))
-
-
 def _require_enough_values(function: str, values: Array, options: dict[str, Any]) -> None:
     lowest = values.min()
     highest = values.max()
     if function == "scale" and lowest == highest:
         raise NotAllowedError("its values are all the same, so they have no spread to divide by. Remove the term")
+    if function == "bs" and lowest == highest:
+        raise NotAllowedError("its values are all the same, so there is no range for a spline. Remove the term")
     if function == "poly" and not options.get("raw"):
-        distinct = _count_distinct(values)
+        distinct = len(smooths.distinct_shares(values))
         if distinct <= options["degree"]:
             remedy = f"Lower the degree to {distinct - 1}" if distinct > 1 else "Remove the term"
             raise NotAllowedError(
                 f"degree {options['degree']} needs {options['degree'] + 1} distinct values, "
                 f"and the rows have {distinct}. {remedy}"
             )
-    if function == "s" and (distinct := _count_distinct(values)) <= CUBIC:
+    if function == "s" and (distinct := len(smooths.distinct_shares(values))) <= CUBIC:
         raise NotAllowedError(
             f"a smooth needs {CUBIC + 1} distinct values, and the rows have {distinct}. Use the column itself, or C()"
         )

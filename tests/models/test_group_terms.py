@@ -186,22 +186,6 @@ def waves(rows=150):
     return table.assign(y=table["truth"] + rng.normal(0, NOISE, rows))
 
 
-def test_a_smooth_is_the_penalised_spline():
-    """Eilers and Marx's (BᵀB + λDᵀD)⁻¹Bᵀy, where λ follows from the sd that the curved part has over the rows."""
-    from scipy.interpolate import BSpline
-
-    table = waves()
-    x = table["x"].to_numpy()
-    B = BSpline.design_matrix(x, x.min() + np.ptp(x) * (1 + 1e-12) * np.arange(-3, 13) / 9, 3).toarray()
-    D = np.diff(np.eye(12), 2, axis=0)
-    line = np.column_stack([np.ones(len(x)), x - x.mean()])
-    Z = B @ np.linalg.pinv(D)
-    Z -= line @ np.linalg.lstsq(line, Z)[0]
-    penalty = NOISE**2 * Z.var(axis=0).sum() / 700.0**2
-    expected = B @ np.linalg.solve(B.T @ B + penalty * D.T @ D, B.T @ table["y"])
-    assert_allclose(known("y ~ s(x, k=12)", 700.0).fit(table).predict(table), expected, atol=1e-6 * NOISE)
-
-
 def test_two_smooths_beside_a_grouping_go_on_as_straight_lines_and_are_saved(tmp_path):
     table = waves()
     model = known("y ~ s(x) + s(z, k=10) + (1 | g)", {"s(x)": 3000.0, "s(z)": 2000.0}).fit(table)

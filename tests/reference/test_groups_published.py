@@ -89,8 +89,8 @@ def test_mgcvs_curve_is_within_half_a_standard_error(reference, formula, basis):
     assert (np.abs(curve - mgcv["fit"]) < 0.5 * np.array(mgcv["se"])).all()
 
 
-def test_the_same_p_spline_by_reml_is_mgcvs(reference):
-    mgcv = published(reference, "mcycle.json")["p_spline"]
+def test_the_same_spline_by_reml_is_mgcvs(reference):
+    mgcv = published(reference, "mcycle.json")["cubic"]
     model = reml("accel ~ s(times, k=20)").fit(pd.read_csv(reference / "groups" / "mcycle.csv"))
     curve = model.predictive(pd.DataFrame({"times": mgcv["times"]}), noise=False)
     assert (np.abs(curve.mean() - mgcv["fit"]) < 1e-4 * np.array(mgcv["se"])).all()
