@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from .arguments import Arguments
 from .arrays import Array
 from .data.rows import Rows
 from .data.summary import Summary
+from .errors import listed
+from .loo import leave_one_out
 from .posterior.accuracy import Accuracy
 from .regressor import BayesianRegressor
 from .state import Solved
@@ -49,6 +53,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         """The log predictive density of each training row, shape (n,), with one count of it removed.
 
         Standardisation, hyperpriors and "evidence" values stay as fitted. For Gaussian and flat priors.
+        A row that alone determines a flat coefficient gets −inf.
         """
         if not self.state_.has_exact_loo:
             raise ValueError(
@@ -65,4 +70,10 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
             )
         if rows.has_fractions:
             raise ValueError("loo removes one count of a row, so each sample_weight must be 0, or at least 1.")
-        return self.state_.exact_loo(rows).log_density
+        loo = leave_one_out(self.state_, rows)
+        if loo.unreliable.any():
+            raise ValueError(
+                f"The model cannot be fitted without the row at position {listed(np.flatnonzero(loo.unreliable))}, "
+                "as when the other rows fit y exactly. Check that row, or pass a known noise sd."
+            )
+        return loo.log_density

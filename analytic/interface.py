@@ -13,6 +13,7 @@ from .defaults import DEFAULTS
 from .errors import listed, warn
 from .existence import finite_moments
 from .likelihoods.base import LIKELIHOODS, NOISE_DF
+from .loo import leave_one_out
 from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
 from .posterior.accuracy import Accuracy
 from .posterior.distributions.empirical import EmpiricalScale
@@ -51,6 +52,7 @@ __all__ = [  # noqa: RUF022
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
     "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut", "describe",
     "Accuracy", "Prepared", "EmpiricalScale", "finite_moments",
+    "leave_one_out",
     # Help for samplers
     "Guide", "Collapsed", "Whitening", "may_have_two_modes", "sparse_search",
     # Student-t noise

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..analytic.interface import Array
-from ..models.loo import leave_one_out
+from ..analytic.interface import Array, leave_one_out
 from ..models.tabular.effects import Effects
 from ..models.tabular.estimator import TableRegressor
 from ..models.tabular.variables import Kind
@@ -21,6 +20,8 @@ from .tables.table import pieces
 _MOST_ROWS = 5000
 _MOST_SMOOTHED_ROWS = 2000
 """Where leave-one-out needs importance sampling, which takes about a millisecond a row."""
+_MOST_REFITS = 5
+"""Of an analytic fit, for rows that leave-one-out cannot score otherwise. Only ``compare`` samples again."""
 _EXACT = 1e-9
 """Residuals with less than this share of the target's sd are rounding."""
 
@@ -57,9 +58,8 @@ def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
         rows = model.estimator_.observed_rows(X, y, weights)
         offset = model.encoding_.offset(sample)
         predicted = _line(model, X) + offset
-        residuals = Residuals(
-            _axes(effects), model.target_values(sample), predicted, rows.each_precision, leave_one_out(fitted, rows)
-        )
+        loo = leave_one_out(fitted, rows, _MOST_REFITS if fitted.has_exact_loo else 0)
+        residuals = Residuals(_axes(effects), model.target_values(sample), predicted, rows.each_precision, loo)
         errors = quality.errors_of(residuals, offset, model.encoding_)
         spectrum = fitted.regression.spectrum
         if np.std(residuals.y - predicted) > _EXACT * np.std(y) or spectrum.residual or spectrum.rank >= len(y) - 1:

@@ -53,8 +53,7 @@ def counted(count: float, noun: str) -> str:
 
 
 def unreliable_rows(loo: LeaveOneOut) -> str:
-    reason = "Pareto k above 0.7" if loo.method == "PSIS" else "the scales rest heavily on each"
-    return f"{counted(loo.unreliable, 'row')} ({reason})"
+    return f"{counted(loo.unreliable.sum(), 'row')} on which the fit rests heavily"
 
 
 def coefficient_table(

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 MODELS = [
-    {"compat", "files", "progress", "families", "inference_data", "statement", "loo", "sensitivity"},
+    {"compat", "files", "progress", "families", "inference_data", "statement", "sensitivity"},
     {"priors", "likelihoods", "diagnostics"},
     {"plain", "samplers"},
     {"state", "tabular"},

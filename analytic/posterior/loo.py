@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, sum_of_squares
+from ..data.rows import Rows
+from ..regression import Regression
+
+NO_LEVERAGE = 1e-10
+"""A leverage within this of 0 or 1 is that, but for rounding."""
+LEAST_EFFICIENCY = 0.3
+"""Below this, a few weights carry a row's estimate, and those that were never drawn would lower it."""
 
 
 class LeaveOneOut(NamedTuple):
@@ -17,8 +24,13 @@ class LeaveOneOut(NamedTuple):
     """The row's y, less the centre of its predictive."""
     counts: Array
     method: str
-    unreliable: int = 0
-    """Rows whose importance weights have a Pareto k above 0.7."""
+    efficiency: Array
+    """The share of their worth that the draws or nodes keep without the row. It is 1 where none were reweighted."""
+
+    @property
+    def unreliable(self) -> Array:
+        """A mask of the rows whose absence changes the posterior too much to be found by reweighting."""
+        return np.asarray(~(self.efficiency > LEAST_EFFICIENCY))
 
     @property
     def elpd(self) -> float:
@@ -29,3 +41,10 @@ class LeaveOneOut(NamedTuple):
         with np.errstate(invalid="ignore"):
             values = self.log_density - baseline
             return float(np.sqrt(self.counts @ (values - np.average(values, weights=self.counts)) ** 2))
+
+
+def are_unpredictable(regression: Regression, rows: Rows) -> Array:
+    """Which rows alone determine a flat coefficient, so that the posterior is improper without them."""
+    flat = regression.project(regression.rows(rows.X)).flat
+    leverage = np.minimum(rows.each_count, 1.0) * rows.each_precision * sum_of_squares(flat)
+    return np.asarray(leverage > 1 - NO_LEVERAGE)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import LeaveOneOut, listed
-from ...models.loo import leave_one_out
+from ...analytic.interface import AUTO, LeaveOneOut, leave_one_out, listed
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.formula import target_of
@@ -20,11 +19,13 @@ from ..text import counted, rounded, unreliable_rows
 from . import ignored, training
 from .flags import estimator, group_scale, likelihoods, with_weights_settled
 
-_DEFAULT_PRIORS = ("gaussian", "laplace", "flat")
-_EXACT_PRIORS = ("gaussian", "flat")
+_DEFAULT_PRIORS = (AUTO, "gaussian", "laplace", "flat")
+_EXACT_PRIORS = (AUTO, "gaussian", "flat")
 """Their leave-one-out densities have a formula. Any other prior, or Student-t noise, needs draws."""
 _MOST_ROWS = 20_000
 """Those that leave-one-out scores."""
+_MOST_REFITS = 40
+"""For each model. With more hard rows than this, its estimate is left as unreliable."""
 _COVERAGE = 0.95
 """The probability of the intervals whose coverage of --test is given."""
 
@@ -53,6 +54,10 @@ class _Score(NamedTuple):
     loo: LeaveOneOut
     held_out: HeldOut | None
 
+    @property
+    def is_reliable(self) -> bool:
+        return not self.loo.unreliable.any()
+
 
 def compare(flags: dict[str, Any]) -> None:
     flags = with_weights_settled(flags)
@@ -80,7 +85,7 @@ def compare(flags: dict[str, Any]) -> None:
         )
 
     scores, fitting_notes = _score_all(candidates, noises, data, sample, test)
-    scores.sort(key=lambda score: -score.loo.elpd)
+    scores.sort(key=lambda score: (not score.is_reliable, -score.loo.elpd))
     notes = list(dict.fromkeys(notes + fitting_notes))
     if flags["as_json"]:
         for text in notes:
@@ -125,8 +130,11 @@ def _score_all(
             unused -= own
             model.estimator_.set_terms(model.encoding_.terms(_share_of(scale, own)))
             training.absorb(model, data.found)
+            if candidate.prior == AUTO:
+                candidate, reason = _as_chosen(candidate, model)
+                notes += reason
             key = (candidate.formula, candidate.prior, candidate.likelihood, len(model.encoding_.features))
-            if key in seen:  # Two-valued columns have no powers.
+            if key in seen:  # Two-valued columns have no powers, and auto may come to the learned ridge.
                 continue
             seen.add(key)
             loo = _leave_one_out(model, sample)
@@ -153,6 +161,17 @@ def _score_all(
     return scores, notes
 
 
+def _as_chosen(candidate: _Candidate, model: TableRegressor) -> tuple[_Candidate, list[str]]:
+    """Under the name of the Gaussian prior, if that is what auto came to; and a note of why."""
+    choice = model.estimator_.state_.stated.choice
+    as_gaussian = candidate._replace(prior="gaussian")
+    if choice is None:  # A flag has given the prior a mean or a scale, or no column has a prior.
+        return as_gaussian, []
+    if choice.weak:
+        return candidate, []
+    return as_gaussian, [f"{candidate.label} is listed as gaussian. It is {choice}."]
+
+
 def _scale_names(encoding: Encoding) -> set[str]:
     """Those that --group-scale may use."""
     of_groups = {name for grouping in encoding.groupings for name in (grouping.name, *grouping.sd_names)}
@@ -172,13 +191,13 @@ def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> LeaveOneOut:
     if model.prior_.noise == 0.0:
         raise ValueError("The columns fit y exactly, so there is no predictive density.")
     rows = model.estimator_.observed_rows(*model.training_rows(sample, None, None))
-    return leave_one_out(model.estimator_.state_, rows)
+    return leave_one_out(model.estimator_.state_, rows, _MOST_REFITS)
 
 
 def _warnings(model: TableRegressor, score: LeaveOneOut) -> list[str]:
     messages = [] if isinstance(model.estimator_, AnalyticRegressor) else model.diagnostics_.warnings
-    if score.unreliable:
-        messages.append(f"the estimate is unreliable, and probably too high, for {unreliable_rows(score)}.")
+    if score.unreliable.any():
+        messages.append(f"the estimate is unreliable for {unreliable_rows(score)}. Score the model with --test.")
     if score.elpd == -math.inf:
         messages.append("some row alone determines a coefficient, so it cannot be predicted from the others.")
     return messages
@@ -194,6 +213,7 @@ def _record(score: _Score, best: _Score) -> dict[str, Any]:
         "difference": score.loo.elpd - best.loo.elpd,
         "difference_se": score.loo.standard_error(best.loo.log_density),
         "method": score.loo.method,
+        "reliable": score.is_reliable,
     }
     if score.candidate.formula is not None:
         record["formula"] = score.candidate.formula
@@ -208,7 +228,7 @@ def _cells(record: dict[str, Any]) -> dict[str, str]:
         "standard error": rounded(record["se"], record["se"]),
         "difference": rounded(record["difference"], record["difference_se"]),
         "its standard error": rounded(record["difference_se"], record["difference_se"]),
-        "method": record["method"],
+        "method": record["method"] if record["reliable"] else "unreliable",
     }
     if test := record.get("test"):
         cells["test log density"] = f"{test['log_density']:.3f}"
@@ -221,11 +241,20 @@ def _show(scores: list[_Score], notes: list[str], count: int) -> None:
     records = {score.candidate.label: _record(score, scores[0]) for score in scores}
     terminal.say(f"Leave-one-out log predictive density (elpd) on {counted(count, 'row')}; higher is better", "bold")
     terminal.table(pd.DataFrame([_cells(record) for record in records.values()], index=list(records)))
-    best, *others = records
-    close = [label for label in others if -records[label]["difference"] <= 2 * records[label]["difference_se"]]
-    verdict = f"Best: {best}."
-    if close:
-        verdict += f" Within two standard errors of it: {'; '.join(close)}."
-    terminal.say(verdict)
+    terminal.say(_verdict(records))
     for text in notes:
         terminal.say(f"Note: {text}")
+
+
+def _verdict(records: dict[str, dict[str, Any]]) -> str:
+    """The reliable records come first, from the highest."""
+    doubtful = [label for label, record in records.items() if not record["reliable"]]
+    ranked = [label for label, record in records.items() if record["reliable"] and record["elpd_loo"] > -math.inf]
+    unranked = f"No model is named the best, since the estimate is unreliable for: {'; '.join(doubtful)}."
+    if not ranked:
+        return unranked if doubtful else "No model is named the best, since none can predict every row."
+    best, *others = ranked
+    verdict = f"{unranked} The highest of the rest: {best}." if doubtful else f"Best: {best}."
+    if close := [label for label in others if -records[label]["difference"] <= 2 * records[label]["difference_se"]]:
+        verdict += f" Within two standard errors of it: {'; '.join(close)}."
+    return verdict

@@ -122,12 +122,13 @@ def _leave_one_out(residuals: Residuals, prob: float) -> dict[str, str]:
             f"{rounded(loo.elpd, error)} ± {rounded(error, error)} over {counted(len(loo.pit), 'row')}"
         ),
         f"Rows inside their {percent(prob)} interval": f"{residuals.coverage(prob):.1%}",
-        "Method": "Pareto-smoothed importance sampling"
-        if loo.method == "PSIS"
-        else f"{loo.method}, from the analytic twin",
+        "Method": loo.method,
     }
-    if loo.unreliable:
-        lines["Caution"] = f"The estimate is unreliable, and probably too good, for {unreliable_rows(loo)}."
+    if loo.unreliable.any():
+        lines["Caution"] = (
+            f"The estimate is unreliable, and probably too good, for {unreliable_rows(loo)}. "
+            "The compare command refits such rows."
+        )
     if np.isinf(loo.elpd):
         lines["Caution"] = "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
     return lines

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 
 from bayestwin.analytic import AnalyticRegressor
 from bayestwin.analytic.data.rows import Rows
+from bayestwin.analytic.loo import leave_one_out
 from bayestwin.models import TableRegressor
-from bayestwin.models.loo import leave_one_out
 from support import fitted_json, homes, regression, run
 
 

@@ -2,7 +2,7 @@
 
 At given scales that is exact, as in spectral/loo.py: a residual e and a leverage h give the predictive error
 e / (1 − h), with variance σ² / (1 − h). Dividing each node's mass by that density gives the scales' posterior without
-the row.
+the row. A row that moves the scales beyond the nodes gets a low efficiency, and analytic/loo.py refits it.
 """
 
 import math
@@ -20,8 +20,6 @@ _NODES = 2048
 _NODES_WHERE_DEAR = 16
 _DEAR = 2e7
 """The ``work`` of an elimination from which every row's moments at a node take a good part of a second."""
-_FEWEST_EFFECTIVE = 0.05
-"""A row is unreliable if the nodes, weighted for its absence, are worth less than this share of what they were."""
 
 
 def leave_one_out(posterior: MultilevelPosterior, rows: Rows) -> LeaveOneOut:
@@ -63,5 +61,4 @@ def leave_one_out(posterior: MultilevelPosterior, rows: Rows) -> LeaveOneOut:
         pit[part] = np.vecdot(np.exp(log_mass), np.where(present, standard_cdf(z, df - 1), standard_cdf(z, df)))
         mean_error[part] = np.vecdot(np.exp(log_mass), error)
         worth[part] = 1 / (np.exp(2 * log_mass) / mass).sum(axis=1)
-    unreliable = int((worth < _FEWEST_EFFECTIVE).sum())
-    return LeaveOneOut(log_density, pit, mean_error, rows.each_count, "exact given the scales", unreliable)
+    return LeaveOneOut(log_density, pit, mean_error, rows.each_count, "exact given the scales", worth)

@@ -14,14 +14,12 @@ import numpy as np
 from ...arrays import Array, blocks, log_sum_exp, sum_of_squares
 from ...data.rows import Rows
 from ...posterior.distributions.mixture import standard_cdf, standard_logpdf
-from ...posterior.loo import LeaveOneOut
+from ...posterior.loo import NO_LEVERAGE, LeaveOneOut
 from ...regression import Regression
 from ..scales.quadrature import THOROUGH, Grid, alternating_signs
 from .components import Components
 from .gaussian import GaussianPosterior
 
-_NO_LEVERAGE = 1e-10
-"""A leverage within this of 0 or 1 is that, but for rounding."""
 _LEAST_SQUARES_LEFT = 1e-15
 """The share of a sum of squares that is left, by rounding alone, when a row that made up all of it is removed."""
 
@@ -33,7 +31,7 @@ _MOST_HALVING_ERROR = 1e-3
 _MOST_MOVED = 0.5
 
 
-class _Leverages(NamedTuple):
+class Leverages(NamedTuple):
     """Of each row under least squares. What the prior changes is then added to these, so nothing cancels."""
 
     left: Array
@@ -42,8 +40,8 @@ class _Leverages(NamedTuple):
     """1 − h."""
     residual: Array
 
-    def take(self, index: Array | slice) -> "_Leverages":
-        return _Leverages(self.left[index], self.slack[index], self.residual[index])
+    def take(self, index: Array | slice) -> "Leverages":
+        return Leverages(self.left[index], self.slack[index], self.residual[index])
 
 
 class _Predictive(NamedTuple):
@@ -78,27 +76,27 @@ def leave_one_out(posterior: GaussianPosterior, observed: Rows) -> LeaveOneOut:
         present = np.flatnonzero(~absent)
         for part in blocks(len(present), max(len(posterior.mass), posterior.regression.size)):
             index = present[part]
-            leverages = _leverages(posterior.regression, observed.take(index))
-            log_density[index], pit[index], error[index] = _scores(posterior, leverages)
+            own = leverages(posterior.regression, observed.take(index))
+            log_density[index], pit[index], error[index] = _scores(posterior, own)
         log_density[present] += np.log(observed.each_precision[present]) / 2
         error[present] /= np.sqrt(observed.each_precision[present])
-    return LeaveOneOut(log_density, pit, error, counts, "exact")
+    return LeaveOneOut(log_density, pit, error, counts, "exact", np.ones(len(y)))
 
 
-def _leverages(regression: Regression, rows: Rows) -> _Leverages:
+def leverages(regression: Regression, rows: Rows) -> Leverages:
     """A row with a precision is an ordinary row, once it is multiplied by the root of that."""
     spectrum = regression.spectrum
     root = np.sqrt(rows.each_precision)
     constant, penalised, flat = regression.project(root[:, None] * regression.rows(rows.X))
     left = penalised @ spectrum.basis / spectrum.singular
     slack = 1 - sum_of_squares(flat) - sum_of_squares(left)
-    slack[slack < _NO_LEVERAGE] = 0.0
+    slack[slack < NO_LEVERAGE] = 0.0
     residual = root * rows.y - constant - left @ spectrum.signal
     fitted_exactly = (slack == 0) | (spectrum.residual == 0)
-    return _Leverages(left, slack, np.where(fitted_exactly, 0.0, residual))
+    return Leverages(left, slack, np.where(fitted_exactly, 0.0, residual))
 
 
-def _predictive(components: Components, rows: _Leverages, points: Array) -> _Predictive:
+def _predictive(components: Components, rows: Leverages, points: Array) -> _Predictive:
     spectrum = components.regression.spectrum
     df = components.df
     nodes = components.at(points)
@@ -115,7 +113,7 @@ def _predictive(components: Components, rows: _Leverages, points: Array) -> _Pre
     return _Predictive(error, z, standard_logpdf(z, df - 1) - np.log(scale))
 
 
-def _scores(posterior: GaussianPosterior, rows: _Leverages) -> _Scores:
+def _scores(posterior: GaussianPosterior, rows: Leverages) -> _Scores:
     grid = posterior.grid
     with np.errstate(divide="ignore", invalid="ignore"):
         predictive = _predictive(posterior.components, rows, grid.points)
@@ -125,7 +123,7 @@ def _scores(posterior: GaussianPosterior, rows: _Leverages) -> _Scores:
         error = np.vecdot(mass, predictive.error)
     pit = np.vecdot(mass, standard_cdf(predictive.z, posterior.df - 1))
 
-    alone_for_flat = (rows.slack == 0) & (sum_of_squares(rows.left) <= _NO_LEVERAGE)
+    alone_for_flat = (rows.slack == 0) & (sum_of_squares(rows.left) <= NO_LEVERAGE)
     defined = np.isfinite(log_total) & ~alone_for_flat
     scores = _Scores(np.where(defined, -log_total, -np.inf), *np.where(defined, [pit, error], np.nan))
     for row in np.flatnonzero(defined & _strains(grid, mass)):
@@ -143,7 +141,7 @@ def _strains(grid: Grid, mass: Array) -> Array:
     return np.asarray((on_fringe > _MOST_ON_FRINGE) | (halving_error > _MOST_HALVING_ERROR) | (moved > _MOST_MOVED))
 
 
-def _on_its_own_grid(posterior: GaussianPosterior, row: _Leverages) -> tuple[float, float, float]:
+def _on_its_own_grid(posterior: GaussianPosterior, row: Leverages) -> tuple[float, float, float]:
     """One row's log density, which is log p(y) − log p(the rest), its pit and its error."""
     components = posterior.components
 
