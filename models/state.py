@@ -87,8 +87,7 @@ class Sampled(State):
         """
         data = self.data
         rows = data.equivalent_rows()
-        has_precisions = data.mean_precision != 1 or data.log_precision != 0
-        if data.rows is not None or not (has_precisions and self.stated.multilevel):
+        if data.rows is not None or not self.stated.multilevel:
             return rows
         product = np.exp(2 * data.log_precision / data.count)
         high = data.mean_precision + np.sqrt(max(data.mean_precision**2 - product, 0.0))

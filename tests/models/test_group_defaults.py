@@ -35,6 +35,8 @@ def test_the_pooled_interval_covers_beside_a_very_precise_study():
 
 def test_made_up_rows_give_the_plain_model_the_same_prior():
     assert pooled(MCMCRegressor, random_state=0).check().verdict == "pass"
+    unweighted = TableRegressor(MCMCRegressor(random_state=0), "y ~ (1 | g)").fit(STUDIES.assign(g=list("aaabbc")))
+    assert unweighted.check().table.query("part == 'density'")["passed"].all()
 
 
 def variance_components(df):
