@@ -35,11 +35,9 @@ class Defaults:
     df_rate: float
     """Of the Gamma prior of learned degrees of freedom, less 1."""
     weak_scale: float
-    """The sd of the weak prior, in sds of y for each sd of a column."""
+    """The weak prior's sd for the part in y of any one direction of the columns, in sds of y."""
     rows_per_column: float
     """From so many on, ``prior="auto"`` is the weak prior."""
-    symmetric_levels: bool
-    """Whether a prior treats a category's levels alike, and does not lie on their differences from the baseline."""
     centred_slopes: bool
     """Whether the default prior of correlated group effects is stated at their columns' means."""
     geometric_mean_weight: bool
@@ -85,6 +83,16 @@ class Grouping:
 
 
 @dataclass(frozen=True)
+class Coding:
+    """Features that compare a category's levels with a baseline, and the columns that treat those levels alike."""
+
+    features: tuple[str, ...]
+    columns: Mapping[str, Mapping[str, float]]
+    """By name, each one's multiples of the model's features. One stands in for each of ``features``, in their order.
+    Any further ones are the baselines'."""
+
+
+@dataclass(frozen=True)
 class Terms:
     """What a formula knows about the columns, and an array does not."""
 
@@ -98,6 +106,7 @@ class Terms:
     A number past the last level stands for a new one.
     """
     group_scale: Any = None
+    codings: tuple[Coding, ...] = ()
 
     @property
     def widths(self) -> tuple[int, ...]:

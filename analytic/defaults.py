@@ -3,7 +3,7 @@
 models/plain.py works all of this out again, on purpose, so that the check can see a mistake here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arguments import AUTO, Arguments, Defaults
-from .arrays import EPSILON, Array, sum_of_squares
+from .arrays import Array
+from .columns import Columns, prior_columns, square_root, whitened
 from .data.summary import Summary
 from .errors import listed
 from .group_scales import with_groups_and_smooths
@@ -22,7 +23,6 @@ from .priors.flat import Flat
 from .priors.gaussian import Gaussian
 from .priors.scales import EVIDENCE, FlooredJeffreys, Jeffreys, LogNormal, ScalePrior, positive_number
 from .priors.sparse import SparsePrior
-from .priors.spike_and_slab import SpikeAndSlab
 
 DEFAULTS = Defaults(
     relative_when_learned=True,
@@ -41,22 +41,9 @@ DEFAULTS = Defaults(
     df_rate=0.1,
     weak_scale=10.0,
     rows_per_column=2.0,
-    symmetric_levels=True,
     centred_slopes=True,
     geometric_mean_weight=True,
 )
-
-_NOTHING_LEFT = 1e3 * EPSILON
-"""A product with less than this share of its spread left, once its lower terms are out, is one of those terms."""
-
-
-class Columns(NamedTuple):
-    """The penalised columns, as the prior sees them."""
-
-    spread: Array
-    """The sd of each, or its root mean square where there is no intercept."""
-    combination: Array | None
-    """Column j of this matrix makes the prior's column j from the data's. ``None`` where they are the same."""
 
 
 class WeightsPrior(NamedTuple):
@@ -74,24 +61,19 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         raise ValueError(f"standardize must be 'auto', True or False, not {arguments.standardize!r}.")
     if not features and not arguments.fit_intercept:
         raise ValueError("The model has no columns and no intercept. Give it one or the other.")
-    is_auto = isinstance(arguments.prior, str) and arguments.prior == AUTO
-    prior = Gaussian() if is_auto else PRIORS.instance(arguments.prior)
     curved = [name for names in arguments.terms.smooths.values() for name in names]
     penalised = ~_chosen_columns(arguments.unpenalized, features) & ~_chosen_columns(curved, features)
+    prior, choice = _family(arguments, data, len(features) - len(curved))
 
-    choice = None
-    if is_auto and penalised.any():
-        defaults = arguments.defaults or DEFAULTS
-        columns = len(features) - len(curved)
-        choice = Choice(data.count >= defaults.rows_per_column * columns, data.count, columns, defaults.rows_per_column)
-        if choice.weak:
-            prior = Gaussian(scale=defaults.weak_scale * _spread_of_y(arguments, data))
-            arguments = replace(arguments, standardize=True)
     if isinstance(prior, Flat) or not penalised.any():
         weights = _flat_prior(features)
+        choice = None
         default_noise: ScalePrior = Jeffreys()
     else:
-        weights = _proper_prior(prior, penalised, arguments, data, features)
+        if choice and choice.weak:
+            weights = _weak_prior(penalised, arguments, data, features)
+        else:
+            weights = _proper_prior(prior, penalised, arguments, data, features)
         noise_like_y = _spread_of_y(arguments, data) * np.sqrt(data.mean_precision)
         default_noise = FlooredJeffreys((arguments.defaults or DEFAULTS).noise_floor * noise_like_y)
     model = Model(
@@ -107,6 +89,29 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
     shapes = model.likelihood.shapes(arguments.defaults or DEFAULTS, by_name=isinstance(arguments.likelihood, str))
     model = replace(model, scales={**model.scales, **shapes})
     return with_groups_and_smooths(model, arguments.terms, data, arguments.defaults or DEFAULTS)
+
+
+def _family(arguments: Arguments, data: Summary, columns: int) -> tuple[Any, Choice | None]:
+    """The prior, and any choice that "auto" made. Only a ridge can do without standardising, so that asks for one."""
+    prior = PRIORS.instance(arguments.prior)
+    if arguments.prior != AUTO or not arguments.standardize:
+        return prior, None
+    one_for_the_noise = columns + int(arguments.fit_intercept) + 1
+    needed = max(round((arguments.defaults or DEFAULTS).rows_per_column * columns), one_for_the_noise)
+    return prior, Choice(round(data.count), needed)
+
+
+def _weak_prior(penalised: Array, arguments: Arguments, data: Summary, features: tuple[str, ...]) -> WeightsPrior:
+    """Zellner's g-prior, in sds of y. However the columns are correlated, it hardly moves their weights."""
+    intercept = bool(arguments.fit_intercept)
+    terms = arguments.terms
+    columns = prior_columns(data, intercept, features, penalised, terms.codings, terms.lower)
+    combination = np.eye(len(columns.names)) if columns.combination is None else columns.combination
+    unit = square_root(whitened(combination / _sizes(columns), data, intercept, penalised))
+    scale = (arguments.defaults or DEFAULTS).weak_scale * _spread_of_y(arguments, data)
+    names = columns.names[: len(unit)]
+    block = Block(WEIGHTS, penalised, Gaussian(scale=scale), PRIOR_SCALE, False, True, names)
+    return WeightsPrior(block, np.zeros(len(unit)), Unit.of(unit), scale)
 
 
 def _flat_prior(features: tuple[str, ...]) -> WeightsPrior:
@@ -129,12 +134,11 @@ def _proper_prior(
     if prior.relative_to_noise is not None:
         relative = bool(prior.relative_to_noise)
 
-    # A spike must be at 0 of the formula's own weight, so that prior lies on each product as it stands.
-    lower_terms = arguments.terms.lower if learned and standardised and not isinstance(prior, SpikeAndSlab) else {}
-    columns = _columns(data, bool(arguments.fit_intercept), features, penalised, lower_terms)
-    unit = np.ones(len(columns.spread))
-    if standardised:
-        unit /= _sizes(columns.spread, data.mean[:-1][penalised])
+    names_columns = cov is not None or isinstance(prior.scale, tuple | dict)
+    codings = () if names_columns else arguments.terms.codings
+    lower_terms = arguments.terms.lower if learned and standardised else {}
+    columns = prior_columns(data, bool(arguments.fit_intercept), features, penalised, codings, lower_terms)
+    unit = 1 / _sizes(columns) if standardised else np.ones(len(columns.names))
 
     scale = prior.scale
     if cov is not None:
@@ -155,42 +159,27 @@ def _proper_prior(
         prior = prior.settled(defaults, len(unit), noise_unit=1.0 if relative else data.mean_precision**-0.5)
     if relative:  # To the noise of a row of mean weight.
         unit = unit / np.sqrt(data.mean_precision)
-    if columns.combination is not None:
-        unit = columns.combination * unit
 
-    block = Block(WEIGHTS, penalised, prior, PRIOR_SCALE, relative, standardised)
-    return WeightsPrior(block, _by_column(prior.mean, "mean", features, penalised, default=0.0), Unit.of(unit), scale)
-
-
-def _columns(
-    data: Summary, intercept: bool, features: tuple[str, ...], penalised: Array, lower: Mapping[str, Sequence[str]]
-) -> Columns:
-    """Take out of each product or power the lower terms that it is made of, so that origins do not matter.
-
-    Without this, year:g is almost 2010 times the column g, and shrinking the two alike erases the interaction.
-    """
-    spread = data.spread(centred=intercept)[:-1]
-    place = {name: j for j, name in enumerate(features)}
-    products = {place[name]: [place[term] for term in terms] for name, terms in lower.items()}
-    products = {j: [k for k in terms if spread[k] > 0] for j, terms in products.items() if penalised[j]}
-    if not any(products.values()):
-        return Columns(spread[penalised], None)
-
-    root = data.root(centred=intercept)
-    combination = np.eye(len(features))
-    left_over = spread.copy()
-    for j, terms in products.items():
-        slopes = np.linalg.lstsq(root[:, terms] / spread[terms], root[:, j])[0] / spread[terms]
-        residual_spread = np.sqrt(sum_of_squares(root[:, j] - root[:, terms] @ slopes) / data.weight)
-        if residual_spread > _NOTHING_LEFT * spread[j]:
-            combination[terms, j] = -slopes
-            left_over[j] = residual_spread
-    return Columns(left_over[penalised], combination[np.ix_(penalised, penalised)])
+    mean = _by_column(prior.mean, "mean", features, penalised, default=0.0)
+    whole = _unit(columns, unit, prior)
+    names = columns.names[: len(whole.forward)]
+    block = Block(WEIGHTS, penalised, prior, PRIOR_SCALE, relative, standardised, names)
+    return WeightsPrior(block, np.pad(mean, (0, len(names) - len(mean))), whole, scale)
 
 
-def _sizes(spread: Array, mean: Array) -> Array:
+def _unit(columns: Columns, factors: Array, prior: WeightPrior) -> Unit:
+    """From the factor of each of the prior's columns. Under a Gaussian prior, the baselines' weights integrate out."""
+    if columns.combination is None:
+        return Unit.of(factors)
+    features, width = columns.combination.shape
+    if features < width and isinstance(prior, Gaussian):
+        return Unit.of(square_root(columns.combination * factors))
+    return Unit.of(np.vstack([columns.combination, np.eye(width)[features:]]) * factors, factors)
+
+
+def _sizes(columns: Columns) -> Array:
     """What standardising divides by. A constant column has no spread, so its own value stands in, or else 1."""
-    return np.select([spread > 0, mean != 0], [spread, np.abs(mean)], default=1.0)
+    return np.select([columns.spread > 0, columns.mean != 0], [columns.spread, np.abs(columns.mean)], default=1.0)
 
 
 def _spread_of_y(arguments: Arguments, data: Summary) -> float:

@@ -83,7 +83,7 @@ def log_weight_priors(regression: Regression, draws: Draws) -> Array:
     model = regression.model
     scale = model.absolute_scales(draws.scales)
     x = regression.units(draws.theta) / scale
-    terms = -np.log(scale) - model.unit.log_diagonal
+    terms = -np.log(scale) - model.unit.log_factors
     for block in model.blocks:
         places = model.places(block) if len(model.blocks) > 1 else slice(None)  # A mask would copy them all.
         prior = block.prior_at(draws.scales)

@@ -20,8 +20,9 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
 
     Parameters
     ----------
-    prior : "gaussian", "laplace", "flat", or a ``Gaussian``, ``Laplace`` or ``Flat``
-        The prior on the weights. The two words learn its scale from the data, in any units.
+    prior : "auto", "gaussian", "laplace", "horseshoe", "spike-and-slab", "flat", or an object such as ``Gaussian``
+        The prior on the weights. "auto" is weak where the rows can estimate each weight, and otherwise "gaussian".
+        That and "laplace" are Bayesian ridge and lasso, whose scale is learned from the data, in any units.
     noise : float, scale prior, "evidence" or None
         A known noise sd, or how to learn it. ``None`` is p(σ) ∝ 1/σ.
     fit_intercept : bool

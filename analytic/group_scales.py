@@ -94,14 +94,17 @@ def _with_smooth(model: Model, name: str, columns: Array, data: Summary) -> Mode
     """Its unit makes the scale the sd that the curved part has over the rows."""
     size = float(np.linalg.norm(data.spread(centred=model.intercept)[:-1][columns])) or 1.0
     block = Block(name, columns, Gaussian(), f"sd({name})", relative=False, standardised=False)
-    earlier = model.penalised[model.penalised | columns]
+    earlier = np.append(model.penalised[model.penalised | columns], np.ones(len(model.baselines), dtype=bool))
 
     mean = np.zeros(len(earlier))
     mean[earlier] = model.mean
-    unit = np.full(len(earlier), 1 / size)
+    factors = np.full(len(earlier), 1 / size)
     if model.unit.diagonal:
-        unit[earlier] = model.unit.forward
+        factors[earlier] = model.unit.forward
+        unit = Unit.of(factors)
     else:
-        unit = np.diag(unit)
-        unit[np.ix_(earlier, earlier)] = model.unit.forward
-    return replace(model, blocks=(*model.blocks, block), mean=mean, unit=Unit.of(unit))
+        factors[earlier] = np.exp(model.unit.log_factors)
+        forward = np.diag(factors)
+        forward[np.ix_(earlier, earlier)] = model.unit.forward
+        unit = Unit.of(forward, factors)
+    return replace(model, blocks=(*model.blocks, block), mean=mean, unit=unit)

@@ -4,7 +4,7 @@ A test keeps them to it. It is no promise to users.
 """
 
 from . import density
-from .arguments import AUTO, Arguments, Defaults, Grouping, Terms
+from .arguments import AUTO, Arguments, Coding, Defaults, Grouping, Terms
 from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, sum_of_squares
 from .data.cells import Cells
 from .data.rows import Rows
@@ -14,7 +14,7 @@ from .errors import listed, warn
 from .existence import finite_moments
 from .likelihoods.base import LIKELIHOODS, NOISE_DF
 from .loo import leave_one_out
-from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
+from .model import BASELINES, INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
 from .posterior.accuracy import Accuracy
 from .posterior.distributions.empirical import EmpiricalScale
 from .posterior.distributions.frozen import Distribution, interval_levels
@@ -43,11 +43,11 @@ from .state import State, describe
 # fmt: off
 __all__ = [  # noqa: RUF022
     # What the user stated. The plain PyMC model uses these, and nothing else.
-    "Arguments", "Defaults", "Terms", "Grouping", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
+    "Arguments", "Defaults", "Terms", "Coding", "Grouping", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
     "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
     # The model and its data
     "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "repeated", "density",
-    "INTERCEPT", "WEIGHTS", "NOISE_SD", "PRIOR_SCALE", "SparsePrior", "AUTO",
+    "INTERCEPT", "WEIGHTS", "BASELINES", "NOISE_SD", "PRIOR_SCALE", "SparsePrior", "AUTO",
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
     "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut", "describe",

@@ -48,7 +48,7 @@ def _require_moderate_priors(model: Model, columns: Array, noise: float) -> None
     group_sds = [value for name, value in model.fixed.items() if name in model.typical_ratios]
     logs = [np.array([log_noise]), np.log(group_sds), np.log(group_sds) - log_noise]
     if PRIOR_SCALE in model.fixed:
-        log_sds = model.unit.log_diagonal + np.log(model.fixed[PRIOR_SCALE])
+        log_sds = model.unit.log_factors[: len(columns)] + np.log(model.fixed[PRIOR_SCALE])
         if model.block.relative:
             log_sds = log_sds + log_noise
         log_parts = log_sds + np.log(np.maximum(columns, TINY))

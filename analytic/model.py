@@ -5,6 +5,9 @@
 The columns fall into blocks. Within one, the x_j have the standard density of the block's prior, and t is the
 block's scale, times the noise sd if it is relative. The intercept, and columns in no block, are flat. A smooth
 is a further block, and group effects are added to the line (see priors/groups.py).
+
+A prior that is not Gaussian gives a category's baseline a weight too (see columns.py), so u is longer than w. Then w
+is followed by the baselines' weights, which add nothing to the line: its own weights are differences from them.
 """
 
 from collections.abc import Mapping
@@ -15,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arguments import AUTO, Grouping
-from .arrays import Array, Scales
+from .arrays import EPSILON, Array, Scales
 from .errors import listed
 from .likelihoods.base import NOISE_DF, Likelihood
 from .likelihoods.normal import Normal
@@ -27,11 +30,14 @@ from .priors.spike_and_slab import SpikeAndSlab
 
 INTERCEPT = "intercept"
 WEIGHTS = "weights"
+BASELINES = "baseline_weights"
 NOISE_SD = "noise_sd"
 PRIOR_SCALE = "prior_scale"
 
 Scale = float | ScalePrior | LKJ | str
 """Fixed, integrated over, or still to be set by ``"evidence"``."""
+_ROUNDINGS = 256
+"""That a weight may gather on its way from u and back."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +46,19 @@ class Unit:
 
     forward: Array
     inverse: Array
-    log_diagonal: Array
-    """In some order of the columns the matrix is triangular, so these add up to its log determinant."""
+    log_factors: Array
+    """Of the factor that takes each entry of u to its own column's weight. They add up to the log determinant, but for
+    a constant where a category's levels are not compared with a baseline."""
 
     @classmethod
-    def of(cls, forward: Array) -> "Unit":
+    def of(cls, forward: Array, factors: Array | None = None) -> "Unit":
+        """A matrix's ``factors`` are by default its diagonal."""
         if forward.ndim == 1:
             return cls(forward, 1 / forward, np.log(forward))
+        if factors is None:
+            factors = forward.diagonal()
         # The columns' sizes can differ by many orders, so they are taken out before inverting.
-        diagonal = forward.diagonal()
-        return cls(forward, np.linalg.inv(forward / diagonal) / diagonal[:, None], np.log(diagonal))
+        return cls(forward, np.linalg.inv(forward / factors) / factors[:, None], np.log(factors))
 
     @property
     def diagonal(self) -> bool:
@@ -63,6 +72,13 @@ class Unit:
 
     def units(self, weights: Array) -> Array:
         return self._times(weights, self.inverse.T)
+
+    def with_exact_zeros(self, u: Array) -> Array:
+        """A 0 comes back from a matrix's weights rounded."""
+        if self.diagonal:
+            return u
+        size = (np.abs(u) @ np.abs(self.forward).T @ np.abs(self.inverse).T).max(axis=-1, keepdims=True)
+        return np.where(np.abs(u) <= _ROUNDINGS * EPSILON * size, 0.0, u)
 
     def per_unit(self, rows: Array) -> Array:
         """Restate linear functions of w as functions of u."""
@@ -84,6 +100,8 @@ class Block:
     scale_name: str
     relative: bool
     standardised: bool
+    names: tuple[str, ...] = ()
+    """Of the columns that the estimator's prior lies on: one for each of ``columns``, and then any baselines."""
 
     def absolute_scale(self, scales: Mapping[str, Any]) -> Any:
         """t, from the scales that users see."""
@@ -99,16 +117,19 @@ class Block:
 class Choice(NamedTuple):
     """What ``prior="auto"`` came to. Its ``str`` says which prior, and why."""
 
-    weak: bool
-    rows: float
-    columns: int
-    rows_per_column: float
+    rows: int
+    needed: int
+    """How many rows the weak prior needs for these columns."""
+
+    @property
+    def weak(self) -> bool:
+        return self.rows >= self.needed
 
     def __str__(self) -> str:
-        prior, enough = ("a weak prior", "at least") if self.weak else ("a learned ridge", "fewer than")
+        if self.weak:
+            return f"a weak prior, since {self.rows:,} rows can estimate each coefficient ({self.needed:,} are needed)"
         return (
-            f"{prior}, since there are {enough} {self.rows_per_column:g} rows for each column "
-            f"({self.rows:,.0f} for {self.columns:,})"
+            f"a learned ridge, since {self.rows:,} rows cannot estimate each coefficient ({self.needed:,} are needed)"
         )
 
 
@@ -122,7 +143,7 @@ class Model:
     """The first is that of the estimator's ``prior``. Under a flat prior it has no columns."""
     mean: Array
     unit: Unit
-    """These two cover the columns of all the blocks, in the features' order."""
+    """These two cover the columns of all the blocks, in the features' order, and then the baselines."""
     likelihood: Likelihood
     scales: Mapping[str, Scale]
     estimated: tuple[str, ...] = ()
@@ -156,6 +177,11 @@ class Model:
     @property
     def block(self) -> Block:
         return self.blocks[0]
+
+    @property
+    def baselines(self) -> tuple[str, ...]:
+        """The levels that have a weight of their own, but no feature."""
+        return self.block.names[int(self.block.columns.sum()) :]
 
     @cached_property
     def penalised(self) -> Array:
@@ -220,7 +246,7 @@ class Model:
 
     def places(self, block: Block) -> Array:
         """Which entries of u belong to the block."""
-        return np.asarray(block.columns[self.penalised])
+        return np.append(block.columns[self.penalised], np.full(len(self.baselines), block.name == WEIGHTS))
 
     def __str__(self) -> str:
         lines = {AUTO: str(self.choice)} if self.choice else {}
@@ -248,17 +274,19 @@ class Model:
     def _in_words(self, block: Block) -> str:
         if not block.columns.any():
             return "flat"
-        means = self.mean[self.places(block)]
+        means = self.mean[self.places(block)][: block.columns.sum()]
         mean = f"{means[0]:.6g}" if np.ptp(means) == 0 else "one per column"
         if block is not self.block or block.scale_name in (*self.hyperpriors, *self.estimated):
             scale = block.scale_name
         elif isinstance(block.prior.scale, float):
             scale = f"{block.prior.scale:.6g}"
         else:
-            scale = "one per column" if self.unit.diagonal else "root of the given covariance"
+            scale = "one per column" if block.prior.scale is not None else "root of the given covariance"
         if block.relative:
             scale += " × noise_sd"
-        if block.standardised:
+        if block is self.block and self.choice and self.choice.weak:
+            scale += " / the sd of each uncorrelated direction of the columns"
+        elif block.standardised:
             scale += " / the column's " + ("sd" if self.intercept else "root mean square")
         family = PRIORS.kinds.get(block.prior.name, type(block.prior))
         return f"{family.__name__}(mean = {mean}, scale = {scale}{block.prior.details})"

@@ -62,7 +62,7 @@ class Regression:
 
     coefficients  The intercept and the weights, as users see them.
     θ             The same, with the fitted value at the columns' means in the intercept's place. Unlike the
-                  intercept, that value does not move with the origin of X.
+                  intercept, that value does not move with the origin of X. The weights of any baselines follow.
     u             The penalised weights alone, less the prior's mean and in the prior's units.
     """
 
@@ -99,12 +99,24 @@ class Regression:
 
     @property
     def size(self) -> int:
+        """Of θ."""
+        return self.coefficient_count + len(self.model.baselines)
+
+    @property
+    def coefficient_count(self) -> int:
         return self.data.width + int(self.model.intercept)
 
     @cached_property
     def penalised(self) -> Array:
         """Which entries of θ have a proper prior."""
-        return np.append(False, self.model.penalised) if self.model.intercept else self.model.penalised
+        mask = np.append(False, self.model.penalised) if self.model.intercept else self.model.penalised
+        return self._with_baselines(mask, True)
+
+    def _with_baselines(self, values: Array, theirs: Array | float = 0.0) -> Array:
+        """From one value for each coefficient, along the last axis, to one for each entry of θ."""
+        if not self.model.baselines:
+            return values
+        return np.concatenate([values, np.broadcast_to(theirs, (*values.shape[:-1], len(self.model.baselines)))], -1)
 
     @property
     def least_squares(self) -> LeastSquares:
@@ -115,7 +127,7 @@ class Regression:
             root = np.pad(root, ((1, 0), (1, 0)))
             root[0, 0] = np.sqrt(data.weight)
             root[0, -1] = np.sqrt(data.weight) * data.mean[-1]
-        return LeastSquares(root[:, :-1], root[:, -1], data.count)
+        return LeastSquares(self._with_baselines(root[:, :-1]), root[:, -1], data.count)
 
     @cached_property
     def compact(self) -> Compact:
@@ -124,10 +136,11 @@ class Regression:
         if cells is None:
             return Compact(*self.least_squares[:2], ())
         y = cells.data[:, -1] + cells.ones * data.origin[-1]
-        if not self.model.intercept:
-            return Compact(cells.data[:, :-1] + np.outer(cells.ones, data.origin[:-1]), y, cells.members)
-        centred = cells.data[:, :-1] - np.outer(cells.ones, data.offset[:-1])
-        return Compact(np.column_stack([cells.ones, centred]), y, cells.members)
+        if self.model.intercept:
+            rows = np.column_stack([cells.ones, cells.data[:, :-1] - np.outer(cells.ones, data.offset[:-1])])
+        else:
+            rows = cells.data[:, :-1] + np.outer(cells.ones, data.origin[:-1])
+        return Compact(self._with_baselines(rows), y, cells.members)
 
     @cached_property
     def levels(self) -> Levels:
@@ -137,31 +150,38 @@ class Regression:
         return Levels.of(self.model.groupings, members, np.column_stack([flat, penalised, y - constant]))
 
     def weights(self, theta: Array) -> Array:
-        return theta[..., int(self.model.intercept) :]
+        return theta[..., int(self.model.intercept) : self.coefficient_count]
+
+    def baselines(self, theta: Array) -> Array:
+        return theta[..., self.coefficient_count :]
 
     def coefficients(self, theta: Array) -> Array:
-        coefficients = np.array(theta, dtype=float)
+        coefficients = np.array(theta[..., : self.coefficient_count], dtype=float)
         if self.model.intercept:
             coefficients[..., 0] -= self.weights(coefficients) @ self.data.mean[:-1]
         return coefficients
 
-    def theta(self, coefficients: Array) -> Array:
+    def theta(self, coefficients: Array, baselines: Array | float = 0.0) -> Array:
         theta = np.array(coefficients, dtype=float)
         if self.model.intercept:
             theta[..., 0] += self.weights(theta) @ self.data.mean[:-1]
-        return theta
+        return self._with_baselines(theta, baselines)
+
+    def theta_from(self, other: "Regression", theta: Array) -> Array:
+        """From the θ of the same model under other row weights, which move the columns' means."""
+        return self.theta(other.coefficients(theta), other.baselines(theta))
 
     def rows(self, X: Array, intercept: Array | float = 1.0) -> Array:
         """The linear functions of θ that give ``intercept`` × the intercept + X·w."""
         X = X[:, : self.data.width]
         if not self.model.intercept:
-            return np.asarray(X, dtype=float)
+            return self._with_baselines(np.asarray(X, dtype=float))
         share = np.reshape(intercept, (-1, 1))
-        rows = np.empty((len(X), self.size))
+        rows = np.empty((len(X), self.coefficient_count))
         rows[:, :1] = share
         np.subtract(X, share * self.data.origin[:-1], out=rows[:, 1:])
         rows[:, 1:] -= share * self.data.offset[:-1]
-        return rows
+        return self._with_baselines(rows)
 
     def members(self, X: Array) -> tuple[Membership, ...]:
         """What X says of each grouping, in the columns after the features."""
@@ -186,6 +206,11 @@ class Regression:
         """The linear functions of θ that give factors·coefficients."""
         return self.rows(self.weights(factors), factors[:, 0])
 
+    @property
+    def coefficient_rows(self) -> Array:
+        """The linear functions of θ that give the coefficients themselves."""
+        return self.contrasts(np.eye(self.coefficient_count))
+
     def resolution(self, theta: Array) -> Array:
         """How far rounding the fitted values can move the vector of all residuals, in the units of y."""
         size = self.data.spread(centred=False)
@@ -197,7 +222,14 @@ class Regression:
 
     def units(self, theta: Array) -> Array:
         """u from θ."""
-        return self.model.unit.units(theta[..., self.penalised] - self.model.mean)
+        u = self.model.unit.units(theta[..., self.penalised] - self.model.mean)
+        return self.model.unit.with_exact_zeros(u) if self.model.selects else u
+
+    def with_units(self, theta: Array, u: Array) -> Array:
+        """θ with the penalised weights of u."""
+        changed = theta.copy()
+        changed[..., self.penalised] = self.model.mean + self.model.unit.weights(u)
+        return changed
 
     def expand(self, u: Array, flat_error: Array | float = 0.0) -> Array:
         """θ from u, with the flat coefficients off their best values by ``flat_error`` (noise_sd × z)."""

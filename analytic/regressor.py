@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from . import density
-from .arguments import Arguments, Terms
+from .arguments import AUTO, Arguments, Terms
 from .arrays import Array
 from .data import partitions
 from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
@@ -55,7 +55,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def __init__(
         self,
-        prior: Any = "gaussian",
+        prior: Any = AUTO,
         *,
         noise: Any = None,
         fit_intercept: bool = True,
@@ -277,6 +277,11 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def log_posterior(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Any:
         """log p(y | w) + log p(w) at ``map_scales_``: the log posterior up to a constant, greatest at the MAP."""
         regression = self.state_.regression
+        if regression.model.baselines:
+            raise ValueError(
+                "This prior gives each level of a category its own weight, which the differences between levels do not "
+                "determine. Use to_arviz, or pymc_model."
+            )
         draws, shape = self._points(coef, intercept, None)
         log_prior = density.log_weight_priors(regression, draws).sum(axis=1)
         return (density.log_likelihood(regression, draws) + log_prior).reshape(shape)[()]
@@ -298,7 +303,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         points = np.empty((*shape, width + 1))
         points[..., 0] = intercept
         points[..., 1:] = coef
-        theta = regression.theta(points[..., -regression.size :].reshape(-1, regression.size))
+        theta = regression.theta(
+            points[..., 1 - regression.model.intercept :].reshape(-1, regression.coefficient_count)
+        )
         scales = dict(self.state_.median_scales)
         scales[NOISE_SD] = positive_number(scales[NOISE_SD] if noise_sd is None else noise_sd, NOISE_SD)
         return Draws(theta, repeated(scales, len(theta))), shape

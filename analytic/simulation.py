@@ -25,7 +25,6 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
     for block in model.blocks:
         places = model.places(block)
         u[:, places] *= block.prior_at(scales).standard_draws((count, int(places.sum())), rng)
-    theta = stand_ins.theta.copy()
-    theta[:, regression.penalised] = model.mean + model.unit.weights(u)
+    theta = regression.with_units(stand_ins.theta, u)
     effects = tuple(groups.draws(grouping, scales, len(grouping.levels), rng) for grouping in model.groupings)
     return Draws(theta, scales, effects)

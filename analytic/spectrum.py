@@ -81,8 +81,9 @@ def diagonalise(data: Summary, model: Model) -> Spectrum:
     _require_independent(flat, flat_norms, model, data.count)
 
     penalised = root[:, :-1][:, model.penalised]
-    per_unit = model.unit.per_unit(penalised)
-    matrix = np.column_stack([flat, per_unit, root[:, -1] - penalised @ model.mean])
+    mean = model.mean[: penalised.shape[1]]
+    per_unit = model.unit.per_unit(np.pad(penalised, ((0, 0), (0, len(model.baselines)))))
+    matrix = np.column_stack([flat, per_unit, root[:, -1] - penalised @ mean])
     k = flat.shape[1]
     already_triangular = model.flat and model.intercept
     if k > 0 and not already_triangular:
@@ -94,7 +95,7 @@ def diagonalise(data: Summary, model: Model) -> Spectrum:
     left, singular, basis = _decompose(design, np.sqrt(sum_of_squares(per_unit.T)))
     signal = left.T @ target
     residual = float(sum_of_squares(target - left @ signal))
-    subtracted = norms[-1] + norms[:-1][model.penalised] @ np.abs(model.mean)
+    subtracted = norms[-1] + norms[:-1][model.penalised] @ np.abs(mean)
     if k > 0:
         subtracted += flat_norms @ np.abs(solve_triangular(top[:, :k], top[:, -1]))
     if len(target) == len(signal) or np.sqrt(residual) <= _EXACT_FIT * subtracted:

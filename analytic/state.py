@@ -167,10 +167,22 @@ class State(ABC):
         table = table.assign(effect_per_sd=table["mean"] * spread.reindex(table.index))
         if model.selects:
             included = pd.Series(1.0, spread.index)
-            included[model.block.columns] = self._selection.prob_included
+            included[model.block.columns] = self._prob_not_zero()
             table["prob_included"] = included
             table["prob_positive"] = table["prob_positive"].clip(upper=table["prob_included"])  # Only one is exact.
         return table
+
+    def _prob_not_zero(self) -> Array:
+        """Of each weight that has a spike. A difference of levels, or a product's lower term, has several parts."""
+        model = self.stated
+        if model.unit.diagonal:
+            return self._selection.prob_included
+        places = model.places(model.block)
+        parts = model.unit.forward[np.ix_(places, places)][: model.block.columns.sum()] != 0
+        included, probability = self._selection.subsets
+        any_part = np.minimum(probability @ (included @ parts.T.astype(np.float32) > 0), 1.0)
+        is_single = parts.sum(axis=1) == 1
+        return np.asarray(np.where(is_single, parts @ self._selection.prob_included, any_part))
 
     @property
     def _selection(self) -> WithSubsets:
@@ -179,8 +191,7 @@ class State(ABC):
         return cast(WithSubsets, self.posterior)
 
     def subsets_table(self, count: int) -> pd.DataFrame:
-        names = np.array(self.stated.features, dtype=object)[self.stated.block.columns]
-        return self._selection.subsets.table(list(names), count)
+        return self._selection.subsets.table(self.stated.block.names, count)
 
 
 def describe(distribution: Any, prob: float) -> pd.DataFrame:

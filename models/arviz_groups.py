@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import INTERCEPT, WEIGHTS, Rows, density, listed, prior_draws
+from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Rows, density, listed, prior_draws
 from . import inference_data
-from .inference_data import FEATURE
+from .inference_data import BASELINE, FEATURE
 from .state import Sampled
 
 GROUPS = ("posterior_predictive", "log_likelihood", "log_prior", "prior", "prior_predictive")
@@ -84,6 +84,10 @@ class _Groups:
         values |= density.log_hyperpriors(regression, draws)
         variables = {name: values[name] for name in inference_data.variable_names(regression) if name in values}
         dataset = inference_data.dataset(variables, self.chains.number, feature=self.features)
+        if regression.model.baselines:
+            of_baselines = {BASELINES: regression.baselines(terms)}
+            coordinate = {BASELINE: np.array(regression.model.baselines, dtype=object)}
+            dataset.update(inference_data.dataset(of_baselines, self.chains.number, **coordinate))
         for grouping, by_level in zip(
             regression.model.groupings, density.log_effect_priors(regression, draws), strict=True
         ):

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from ..analytic import BayestwinWarning
 from ..analytic.interface import (
+    AUTO,
     EVIDENCE,
     PRIOR_SCALE,
     Array,
@@ -90,6 +91,8 @@ def calibrate(
     rng = generator(random_state)
     count = whole_number(simulations, "simulations", 10)
     model = clone(estimator).set_terms(estimator.arguments().terms)
+    if model.prior == AUTO:  # The weak prior takes its size from y, which is about to be simulated.
+        model.set_params(prior="gaussian")
     no_y = np.zeros(np.shape(X)[0])
     fitted = model.partial_fit(X, no_y).state_
     rows = model.observed_rows(X, no_y, None).X

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from ..analytic import AnalyticRegressor
-from ..analytic.interface import Arguments, BayesianRegressor, Rows, Seed, Summary
+from ..analytic.interface import AUTO, Arguments, BayesianRegressor, Rows, Seed, Summary
 from . import arviz_groups, progress
 from .checks.report import CheckReport
 from .diagnostics import Diagnostics
@@ -36,7 +36,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
     def __init__(
         self,
-        prior: Any = "gaussian",
+        prior: Any = AUTO,
         *,
         noise: Any = None,
         fit_intercept: bool = True,

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import INTERCEPT, WEIGHTS, Array, Draws, Grouping, Regression, repeated
+from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Array, Draws, Grouping, Regression, repeated
 
 FEATURE = "feature"
+BASELINE = "baseline"
 SAMPLE_DIMS = ("chain", "draw")
 
 
@@ -44,6 +45,7 @@ def effect_labels(grouping: Grouping, chosen: Array) -> list[str]:
 def variable_names(regression: Regression) -> list[str]:
     model = regression.model
     coefficients = [WEIGHTS, INTERCEPT] if model.intercept else [WEIGHTS]
+    coefficients += [BASELINES] if model.baselines else []
     return [*coefficients, *model.sampled, *(effect_names(grouping)[0] for grouping in model.groupings)]
 
 
@@ -51,6 +53,7 @@ def variables_of(regression: Regression, draws: Draws) -> dict[str, Array]:
     """Each of ``variable_names``, a draw to a row."""
     coefficients = regression.coefficients(draws.theta)
     values = {WEIGHTS: regression.weights(coefficients), INTERCEPT: coefficients[:, 0], **draws.scales}
+    values[BASELINES] = regression.baselines(draws.theta)
     values |= zip((effect_names(grouping)[0] for grouping in regression.model.groupings), draws.effects, strict=True)
     return {name: values[name] for name in variable_names(regression)}
 
@@ -68,6 +71,9 @@ def dataset(variables: Mapping[str, Array], chains: int, **coords: Any) -> xr.Da
 def parameters(regression: Regression, draws: Draws, chains: int) -> xr.Dataset:
     values = variables_of(regression, draws)
     effects = {}
+    if baselines := regression.model.baselines:
+        coordinate = {BASELINE: np.array(baselines, dtype=object)}
+        effects[BASELINES] = dataset({BASELINES: values.pop(BASELINES)}, chains, **coordinate)[BASELINES]
     for grouping in regression.model.groupings:
         name, dims = effect_names(grouping)
         coords = zip(
@@ -93,7 +99,8 @@ def from_arrays(regression: Regression, values: Mapping[str, Array], stats: dict
     scales = repeated(regression.model.fixed, chains * length)
     scales |= {name: values[name].ravel() for name in regression.model.sampled}
     effects = tuple(np.concatenate(values[effect_names(grouping)[0]]) for grouping in regression.model.groupings)
-    return Chains(Draws(regression.theta(coefficients), scales, effects), chains, stats)
+    baselines = np.concatenate(values[BASELINES]) if regression.model.baselines else 0.0
+    return Chains(Draws(regression.theta(coefficients, baselines), scales, effects), chains, stats)
 
 
 def sample_stats(tree: xr.DataTree) -> dict[str, Array]:

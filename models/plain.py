@@ -69,6 +69,10 @@ def _assembled(statement: Statement, noise_sd: Any) -> Any:
         shrunk = _shrunk("penalized", shrinkage, noise_sd, shape=len(shrinkage.mean))
         if shrinkage.products is not None:
             shrunk = shrinkage.mean + pt.dot(shrinkage.products, shrunk - shrinkage.mean)
+        if count := len(shrinkage.baselines):
+            pm.modelcontext(None).add_coord("baseline", shrinkage.baselines)
+            pm.Deterministic("baseline_weights", shrunk[-count:], dims="baseline")
+            shrunk = shrunk[:-count]
         weights = weights[np.flatnonzero(statement.penalised)].set(shrunk)
     if len(flat := np.flatnonzero(statement.flat)):
         weights = weights[flat].set(pm.Flat("unpenalized", shape=len(flat)))
@@ -131,10 +135,9 @@ def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, 
     free["unpenalized"] = values["weights"][:, statement.flat]
     if (shrinkage := statement.shrinkage) is not None:
         shrunk = values["weights"][:, statement.penalised]
-        if shrinkage.products is not None:
-            standard = np.linalg.solve(shrinkage.even_products, ((shrunk - shrinkage.mean) / shrinkage.factor).T).T
-            shrunk = shrinkage.mean + standard * shrinkage.factor
-        free["penalized"] = shrunk
+        if shrinkage.baselines:
+            shrunk = np.hstack([shrunk, values["baseline_weights"]])
+        free["penalized"] = shrinkage.own_weights(shrunk)
     return free
 
 

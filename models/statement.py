@@ -6,6 +6,7 @@ constants: a check is worth only what its two sides do not share.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,9 @@ from ..analytic.interface import (
     Grouping,
     Rows,
     ScalePrior,
+    Terms,
 )
+from . import columns
 
 _DEFAULTS = Defaults(
     relative_when_learned=True,
@@ -41,12 +44,11 @@ _DEFAULTS = Defaults(
     df_rate=0.1,
     weak_scale=10.0,
     rows_per_column=2.0,
-    symmetric_levels=True,
     centred_slopes=True,
     geometric_mean_weight=True,
 )
-_NOTHING_LEFT = 1e3 * np.finfo(float).eps
-"""A product with less than this share of its sd left, once its lower terms are out, is one of those terms."""
+_ROUNDING = 256 * np.finfo(float).eps
+"""What a weight may gather on its way through a matrix and back, beside the size of the terms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,9 @@ class Shrinkage:
     covariance: Array | None = None
     """Stands between the factors, where the user gave one."""
     products: Array | None = None
-    """Where the prior lies on products less their lower terms, column j makes the j-th of those from the data's."""
+    """Where the prior lies on other columns than the data's, it takes their weights to w and the baselines'."""
+    baselines: tuple[str, ...] = ()
+    """The levels that have a weight, but no feature. They come last in ``mean`` and ``factor``."""
     further: Mapping[str, Any] = field(default_factory=dict)
     """Whatever else the family's PyMC form takes. A slab is in noise sds."""
 
@@ -74,6 +78,17 @@ class Shrinkage:
         """The same for weights divided by their factors. The raw sizes can differ by many orders, and these do not."""
         assert self.products is not None
         return np.asarray(self.products * self.factor / self.factor[:, None])
+
+    def own_weights(self, weights: Array) -> Array:
+        """Those that the prior lies on, from the penalised weights and the baselines'. A draw is a row."""
+        if self.products is None:
+            return weights
+        even = self.even_products
+        standard = np.linalg.solve(even, ((weights - self.mean) / self.factor).T).T
+        if self.name != "gaussian":  # Its exact zeros come back rounded.
+            size = np.abs(standard) @ np.abs(even).T @ np.abs(np.linalg.inv(even)).T
+            standard[np.abs(standard) <= _ROUNDING * size.max(axis=1, keepdims=True)] = 0.0
+        return np.asarray(self.mean + standard * self.factor)
 
 
 class Spread(NamedTuple):
@@ -141,14 +156,6 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     rows = rows._replace(X=rows.X[:, : len(features)])
     smooths = {name: _smooth(columns, features, rows, arguments) for name, columns in terms.smooths.items()}
 
-    if _name(arguments.prior) == "auto":
-        columns = len(features) - sum(len(smooth.columns) for smooth in smooths.values())
-        arguments = replace(arguments, prior="gaussian")
-        if rows.each_count.sum() >= defaults.rows_per_column * columns:
-            size = float(_sd(_deviations(rows.y[:, None], rows, arguments))[0]) or 1.0
-            weak = PRIORS.kinds["gaussian"](scale=defaults.weak_scale * size)
-            arguments = replace(arguments, prior=weak, standardize=True)
-    family = PRIORS.instance(arguments.prior)
     penalised = _penalised(arguments.unpenalized, features)
     if _name(arguments.prior) == "flat":
         penalised[:] = False
@@ -165,8 +172,10 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
         noise = float(noise)
 
     shrinkage = None
-    if penalised.any():
-        shrinkage = _shrinkage(family, arguments, rows, features, penalised, y_sd, estimates)
+    if penalised.any() and _is_weak(arguments, rows, len(features) - sum(len(s.columns) for s in smooths.values())):
+        shrinkage = _weak_prior(arguments, rows, features, penalised, y_sd)
+    elif penalised.any():
+        shrinkage = _shrinkage(arguments, rows, features, penalised, y_sd, estimates)
     pairs = [name for grouping in terms.groupings for name in grouping.pairs]
     return Statement(
         features=tuple(features),
@@ -193,15 +202,55 @@ def _df(likelihood: Any, defaults: Defaults) -> float | LearnedDf | None:
     return LearnedDf(defaults.df_shape, defaults.df_rate) if likelihood.df is None else float(likelihood.df)
 
 
+def _is_weak(arguments: Arguments, rows: Rows, width: int) -> bool:
+    """Whether "auto" finds enough rows for each column, and one to spare for the noise."""
+    if _name(arguments.prior) != "auto" or not arguments.standardize:
+        return False
+    count = round(rows.each_count.sum())
+    enough = count >= (arguments.defaults or _DEFAULTS).rows_per_column * width
+    return bool(enough and count > width + arguments.fit_intercept)
+
+
+def _weak_prior(arguments: Arguments, rows: Rows, features: list[str], penalised: Array, y_sd: float) -> Shrinkage:
+    """Uncorrelated columns with an sd of 1 get independent weights, of several times the size of y."""
+    _, combination, _, size = _columns(arguments, rows, features, penalised, arguments.terms)
+    standardised = (np.eye(len(size)) if combination is None else combination) / size
+    whitening = columns.whitening(_deviations(rows.X[:, penalised], rows, arguments) @ standardised)
+    root = columns.covariance_root(standardised @ whitening)
+    scale = (arguments.defaults or _DEFAULTS).weak_scale * y_sd
+    family = PRIORS.instance("gaussian")
+    factor = root.diagonal()
+    return Shrinkage("gaussian", family, np.zeros(len(root)), scale, factor, False, products=root / factor)
+
+
+def _columns(
+    arguments: Arguments, rows: Rows, features: list[str], penalised: Array, terms: Terms
+) -> tuple[list[str], Array | None, Array, Array]:
+    """Those that the prior lies on: their names, their combination of the features, their sds, and their sizes.
+
+    The size is the sd. A constant column has none, so its own value stands in, or else 1.
+    """
+    deviations = _deviations(rows.X, rows, arguments)
+    value = rows.X[np.argmax(rows.each_count)].astype(float)
+    names, combination, sd, used = features, None, _sd(deviations), penalised
+    if terms.codings or any(terms.lower.values()):
+        own = columns.with_levels(features, penalised, terms.codings)
+        names = [column.name for column in own]
+        used = np.array([penalised[features.index(column.feature)] for column in own])
+        value = np.array([value @ column.parts for column in own])
+        combination, sd = columns.without_lower_terms(deviations, own, terms.lower)
+        combination = combination[np.ix_(penalised, used)]
+        if np.array_equal(combination, np.eye(len(combination))):
+            combination = None
+    size = np.where(sd > 0, sd, np.where(value != 0, np.abs(value), 1.0))
+    return list(compress(names, used)), combination, sd[used], size[used]
+
+
 def _shrinkage(
-    family: Any,
-    arguments: Arguments,
-    rows: Rows,
-    features: list[str],
-    penalised: Array,
-    y_sd: float,
-    estimates: Mapping[str, float],
+    arguments: Arguments, rows: Rows, features: list[str], penalised: Array, y_sd: float, estimates: Mapping[str, float]
 ) -> Shrinkage:
+    family = PRIORS.instance(arguments.prior)
+    name = "gaussian" if _name(arguments.prior) == "auto" else _name(arguments.prior)
     defaults = arguments.defaults or _DEFAULTS
     covariance = getattr(family, "cov", None)
     fixed = covariance is not None or isinstance(family.scale, float | tuple | dict)
@@ -212,21 +261,13 @@ def _shrinkage(
     if standardise == "auto":
         standardise = defaults.standardised_when_learned and not fixed
 
-    columns = _deviations(rows.X, rows, arguments)
-    name = _name(arguments.prior)
-    products = None
-    if standardise and not fixed and name != "spike-and-slab":
-        products = _without_lower_terms(columns, features, penalised, arguments.terms.lower)
-    if products is not None:
-        columns = columns @ products
-        products = products[np.ix_(penalised, penalised)]
-    column_sd = _sd(columns)[penalised]
-
-    factor = np.ones(len(column_sd))
-    if standardise:
-        # A constant column has no sd, so its own value stands in, or else 1.
-        value = np.abs(rows.X[np.argmax(rows.each_count), penalised], dtype=float)
-        factor = 1 / np.where(column_sd > 0, column_sd, np.where(value > 0, value, 1.0))
+    terms = arguments.terms
+    if covariance is not None or isinstance(family.scale, tuple | dict):  # It names the features themselves.
+        terms = replace(terms, codings=())
+    if fixed or not standardise:
+        terms = replace(terms, lower={})
+    names, products, column_sd, size = _columns(arguments, rows, features, penalised, terms)
+    factor = 1 / size if standardise else np.ones(len(size))
 
     scale = family.scale
     if covariance is not None:
@@ -257,7 +298,14 @@ def _shrinkage(
     if relative:
         factor = factor * _mean_row(rows)
     mean = _per_column(family.mean, features)[penalised]
-    return Shrinkage(name, family, mean, scale, factor, bool(relative), covariance, products, further)
+    baselines = tuple(names[len(mean) :])
+    if products is not None and baselines and name == "gaussian":  # Sums of Gaussian weights are Gaussian.
+        root = columns.covariance_root(products * factor)
+        factor, products, baselines = root.diagonal(), root / root.diagonal(), ()
+    elif products is not None:
+        products = np.vstack([products, np.eye(len(names))[len(mean) :]])
+        mean = np.append(mean, np.zeros(len(baselines)))
+    return Shrinkage(name, family, mean, scale, factor, bool(relative), covariance, products, baselines, further)
 
 
 def _mean_row(rows: Rows) -> float:
@@ -311,9 +359,9 @@ def _spreads(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -
 
 def _smooth(names: Sequence[str], features: list[str], rows: Rows, arguments: Arguments) -> Smooth:
     """At an sd of 1, the curved part is expected to have a variance of 1 over the rows."""
-    columns = np.array([features.index(name) for name in names])
-    variance = float(np.sum(_deviations(rows.X[:, columns], rows, arguments) ** 2))
-    return Smooth(columns, (variance or 1.0) ** -0.5)
+    own = np.array([features.index(name) for name in names])
+    variance = float(np.sum(_deviations(rows.X[:, own], rows, arguments) ** 2))
+    return Smooth(own, (variance or 1.0) ** -0.5)
 
 
 def _name(family: Any) -> str:
@@ -348,21 +396,3 @@ def _deviations(columns: Array, rows: Rows, arguments: Arguments) -> Array:
 
 def _sd(deviations: Array) -> Array:
     return np.asarray(np.linalg.norm(deviations, axis=0))
-
-
-def _without_lower_terms(
-    columns: Array, features: list[str], penalised: Array, lower: Mapping[str, Sequence[str]]
-) -> Array | None:
-    """The matrix that turns each product or power into its residual from the lower terms that it is made of."""
-    sd = _sd(columns)
-    products = np.eye(len(features)) if lower else np.eye(0)
-    changed = False
-    for name, terms in lower.items():
-        j = features.index(name)
-        parts = [k for k in map(features.index, terms) if sd[k] > 0]
-        if penalised[j] and parts:
-            slopes = np.linalg.lstsq(columns[:, parts] / sd[parts], columns[:, j])[0] / sd[parts]
-            if np.linalg.norm(columns[:, j] - columns[:, parts] @ slopes) > _NOTHING_LEFT * sd[j]:
-                products[parts, j] = -slopes
-                changed = True
-    return products if changed else None

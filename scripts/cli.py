@@ -37,10 +37,10 @@ class _Path(click.Path):
 
 def _registered_priors(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
     """A callback and no ``Choice``, since the registry is slow to import, and ``--help`` must do without it."""
-    from ..analytic.interface import AUTO, PRIORS
+    from ..analytic.interface import PRIORS
 
     for name in given if param.multiple else [given]:
-        click.Choice([AUTO, *PRIORS.kinds]).convert(name, param, ctx)
+        click.Choice(list(PRIORS.kinds)).convert(name, param, ctx)
     return given
 
 
@@ -190,7 +190,7 @@ def run() -> None:
 @DATA
 @COLUMNS
 @click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + s(c) + (1 | g)'.")
-@_prior_option(default="gaussian", help="Also laplace, horseshoe, spike-and-slab or flat.  [default: gaussian]")
+@_prior_option(default="auto", help="Also gaussian, laplace, horseshoe, spike-and-slab or flat.  [default: auto]")
 @_likelihood_option(default="normal", show_default=True, help="The noise. Student's t discounts outlying rows.")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT
 
 MODELS = [
+    {"columns"},
     {"compat", "files", "progress", "families", "inference_data", "statement", "sensitivity"},
     {"priors", "likelihoods", "diagnostics"},
     {"plain", "samplers"},
@@ -66,10 +67,10 @@ def test_no_part_of_models_imports_from_one_above_it():
     assert upward == []
 
 
-@pytest.mark.parametrize("name", ["plain.py", "statement.py", "families.py", "priors", "likelihoods"])
+@pytest.mark.parametrize("name", ["plain.py", "statement.py", "columns.py", "families.py", "priors", "likelihoods"])
 def test_the_plain_model_takes_only_records_from_the_analytic_side(name):
     records = {"Arguments", "Defaults", "Rows", "Array", "EVIDENCE", "PRIORS", "LIKELIHOODS"}
-    records |= {"Grouping", "ScalePrior", "Jeffreys", "FlooredJeffreys", "LogNormal"}
+    records |= {"Terms", "Coding", "Grouping", "ScalePrior", "Jeffreys", "FlooredJeffreys", "LogNormal"}
     paths = [path for path in FILES if path.parts[:2] == ("models", name)]
     assert paths
     assert {parts[-1] for path in paths for parts in imports(path) if parts[0] == "analytic"} <= records

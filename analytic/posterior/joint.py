@@ -82,7 +82,7 @@ class Posterior(ABC):
 
     @cached_property
     def _cov(self) -> Array:
-        rows = self.regression.contrasts(np.eye(self.regression.size))
+        rows = self.regression.coefficient_rows
         cov, infinite = self.covariance(rows), self.order(rows, noise=False) < 2
         cov[infinite], cov[:, infinite] = np.nan, np.nan
         cov[infinite, infinite] = np.inf
@@ -119,7 +119,7 @@ class Posterior(ABC):
 
     def marginals(self) -> Distribution:
         """All the coefficients' marginals, side by side."""
-        size = self.regression.size
+        size = self.regression.coefficient_count
         return Linear(
             self, (size,), lambda part: self.regression.contrasts(np.eye(part.stop - part.start, size, part.start))
         )
@@ -142,8 +142,8 @@ class Posterior(ABC):
         orders = self._order_by_the_scales(rows, noise)
         model = self.regression.model
         if isinstance(prior := model.block.prior, SparsePrior) and not prior.has_moments:
-            is_constant = self.regression.data.spread(centred=model.intercept)[:-1] == 0
-            keep_their_prior = (is_constant & model.block.columns)[model.penalised]
+            columns = self.regression.least_squares.X[:, self.regression.penalised]
+            keep_their_prior = ~model.unit.per_unit(columns).any(axis=0) & model.places(model.block)
             orders[self.regression.project(rows).penalised[:, keep_their_prior].any(axis=1)] = 0
         return orders
 

@@ -134,7 +134,8 @@ class ParticlePosterior(Posterior):
 
     @property
     def _included(self) -> Array:
-        return np.asarray(self.regression.weights(self.draws.theta)[:, self.regression.model.block.columns] != 0)
+        model = self.regression.model
+        return np.asarray(self.regression.units(self.draws.theta)[:, model.places(model.block)] != 0)
 
     @property
     def prob_included(self) -> Array:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import AUTO
 from ..arrays import LOG_2PI, Array
-from .base import WeightPrior
+from .base import PRIORS, WeightPrior
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,7 @@ class Gaussian(WeightPrior):
 
     def redrawn_variances(self, x: Array, rng: np.random.Generator) -> Array:
         return np.ones(x.shape)
+
+
+# Either of its choices is Gaussian. Given an argument, such as a scale, it is plain "gaussian".
+PRIORS.add(AUTO, Gaussian)

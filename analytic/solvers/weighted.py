@@ -92,7 +92,7 @@ class WeightedPoints(ParticlePosterior, Solution):
         deviations = values - (values @ self.mass)[:, None]
         sds = np.sqrt(deviations**2 @ self.mass)
         has_sd = np.append(
-            self.order(self.regression.contrasts(np.eye(self.regression.size)), noise=False) == 2,
+            self.order(self.regression.coefficient_rows, noise=False) == 2,
             [np.isfinite(self.marginal(name).var()) for name in self.regression.model.sampled],
         ).astype(bool)
         z = deviations[has_sd] / sds[has_sd, None]

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import NOISE_DF, WEIGHTS, Array, Grouping, Regression, dense, listed
+from ...analytic.interface import BASELINES, NOISE_DF, WEIGHTS, Array, Grouping, Regression, dense, listed
 from .. import compat, inference_data
 from ..samplers.settings import FEWEST_DRAWS
 from ..tabular.estimator import TableRegressor, unwrapped
@@ -164,9 +164,10 @@ def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], v
     parts = [
         _array(part, variables, regression.model.features) for part in ([theirs] if isinstance(theirs, str) else theirs)
     ]
-    width = regression.data.width if name == WEIGHTS else 1
+    widths = {WEIGHTS: regression.data.width, BASELINES: len(regression.model.baselines)}
+    width = widths.get(name, 1)
     if len({part.shape[:2] for part in parts}) != 1 or sum(part[0, 0].size for part in parts) != width:
-        wanted = f"(chain, draw, {width}), a value per column" if name == WEIGHTS else "(chain, draw)"
+        wanted = f"(chain, draw, {width}), a value per column" if name in widths else "(chain, draw)"
         shapes = ", ".join(str(part.shape) for part in parts)
         raise ValueError(f"{name} ({theirs!r}) has shape {shapes}. The reference needs {wanted}.")
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import (
+    BASELINES,
     EPSILON,
     INTERCEPT,
     NOISE_SD,
@@ -20,7 +21,6 @@ from ...analytic.interface import (
 )
 from ..inference_data import variables_of
 from ..state import Sampled
-from ..statement import Shrinkage
 from . import rounding
 from .plain_model import PlainModel
 from .report import MAP, exact_row
@@ -40,8 +40,10 @@ _MOST_TRIED = 32
 def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.DataFrame:
     regression = estimator.state_.regression
     scales = regression.model.fixed | {name: estimator.map_scales_[name] for name in regression.model.sampled}
-    # The group effects at the peak are not reported, so they alone come from behind the public attributes.
-    peak = variables_of(regression, estimator.state_.peak(scales).take([0, 0])) if regression.model.groupings else {}
+    # Group effects and baselines at the peak are not reported, so they alone come from behind the public attributes.
+    peak = {}
+    if regression.model.groupings or regression.model.baselines:
+        peak = variables_of(regression, estimator.state_.peak(scales).take([0, 0]))
     peak |= repeated(scales | {INTERCEPT: estimator.map_intercept_}, 2)
     peak[WEIGHTS] = np.tile(estimator.map_coef_, (2, 1))
 
@@ -58,7 +60,7 @@ def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.Data
         distance = float(np.abs(whitening.gradient(slope[None])).max())
         widening = _widening(regression, whitening, scales[NOISE_SD]) if has_kinks and regression.spectrum.rank else 1.0
 
-    coefficients = np.append(estimator.map_intercept_, estimator.map_coef_)[-regression.size :]
+    coefficients = np.append(estimator.map_intercept_, estimator.map_coef_)[-regression.coefficient_count :]
     error = rounding.of_residuals(regression, regression.theta(coefficients), scales[NOISE_SD])
     error = error * np.sqrt(regression.size) * widening
     return exact_row(MAP, "mode", "subgradient", distance, rounding.usable(_SOLVED + float(error)))
@@ -72,7 +74,8 @@ def _among_the_nonzero(
     The plain model's gradient is in its latent variables, so this takes differences of the weights' own density.
     """
     model = regression.model
-    theta = regression.theta(np.append(peak[INTERCEPT][0], peak[WEIGHTS][0])[-regression.size :])
+    coefficients = np.append(peak[INTERCEPT][0], peak[WEIGHTS][0])[-regression.coefficient_count :]
+    theta = regression.theta(coefficients, peak[BASELINES][0] if model.baselines else 0.0)
     directions = np.eye(regression.size)
     directions[np.ix_(regression.penalised, regression.penalised)] = model.unit.weights(np.eye(len(model.mean)))
     x = np.full(regression.size, np.inf)
@@ -86,9 +89,14 @@ def _among_the_nonzero(
     sds = scales[NOISE_SD] / lengths
     sds[regression.penalised] = np.minimum(sds[regression.penalised], np.abs(regression.units(theta)))
     steps = _STEP * sds[free, None] * directions[free]
-    coefficients = regression.coefficients(np.vstack([theta + steps, theta - steps]))
+    moved = np.vstack([theta + steps, theta - steps])
+    coefficients = regression.coefficients(moved)
     points = {name: np.repeat(values[:1], len(coefficients), axis=0) for name, values in peak.items()}
-    points |= {INTERCEPT: coefficients[:, 0], WEIGHTS: regression.weights(coefficients)}
+    points |= {
+        INTERCEPT: coefficients[:, 0],
+        WEIGHTS: regression.weights(moved),
+        BASELINES: regression.baselines(moved),
+    }
     above, below = np.split(plain.log_density(points), 2)
     error = rounding.of_residuals(regression, theta, scales[NOISE_SD]) + rounding.OPERATIONS * EPSILON * abs(above[0])
     limit = rounding.usable(_DIFFERENCED + float(error) / _STEP)
@@ -119,34 +127,26 @@ def _on_both_sides(plain: PlainModel, peak: dict[str, Array]) -> tuple[dict[str,
     if shrinkage is None:
         return points, False
     name = "penalized" if "penalized" in points else WEIGHTS
-    at_mean = np.abs(points[name][0] - shrinkage.mean) <= _blur(shrinkage, points[name][0])
+    at_mean = points[name][0] == shrinkage.mean
     hair = np.maximum(np.abs(np.spacing(shrinkage.mean)), _LEAST_STEP)
     points[name] = np.where(at_mean, shrinkage.mean + np.outer([1, -1], hair), points[name])
     return points, bool(at_mean.any())
 
 
-def _blur(shrinkage: Shrinkage, shrunk: Array) -> Array | float:
-    """Where the prior lies on products less their lower terms, its exact zeros come back from the weights rounded."""
-    if shrinkage.products is None:
-        return 0.0
-    inverse = np.abs(np.linalg.inv(shrinkage.even_products))
-    size = inverse @ np.abs(shrinkage.even_products) @ np.abs(shrunk / shrinkage.factor)
-    return np.asarray(rounding.OPERATIONS * len(shrunk) * np.finfo(float).eps * size * shrinkage.factor)
-
-
 def _unexplained_slope(regression: Regression, plain: PlainModel, slopes: dict[str, Array]) -> Array:
     """With respect to θ: for each of the model's own variables, the value nearest 0 between its two slopes."""
     statement = plain.statement
-    penalised = statement.penalised
+    baselines = np.ones(len(regression.model.baselines), dtype=bool)
+    penalised = np.append(statement.penalised, baselines)
     products = None if statement.shrinkage is None else statement.shrinkage.products
     level = slopes.get(INTERCEPT, np.zeros(2))
 
     weights = slopes.get(WEIGHTS, np.zeros((2, len(penalised))))
-    for name, columns in (("penalized", penalised), ("unpenalized", statement.flat)):
+    for name, columns in (("penalized", penalised), ("unpenalized", np.append(statement.flat, ~baselines))):
         if name in slopes:
             weights[:, columns] = slopes[name]
     # θ holds the fitted value at the columns' means in the intercept's place.
-    means = regression.data.mean[:-1]
+    means = np.pad(regression.data.mean[:-1], (0, len(baselines)))
     if products is not None:
         means[penalised] = means[penalised] @ products
     weights = weights - np.outer(level, means)

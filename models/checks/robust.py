@@ -42,7 +42,7 @@ def for_the_identities(regression: Regression, chains: Chains) -> tuple[Regressi
     weighted = regression.reweighted(density.row_weights(regression, chains.draws, regression.kept_rows))
     known = {NOISE_DF: float(np.median(chains.draws.scales[NOISE_DF]))}
     weighted = replace(weighted, model=replace(weighted.model, scales={**weighted.model.scales, **known}))
-    theta = weighted.theta(regression.coefficients(chains.draws.theta))
+    theta = weighted.theta_from(regression, chains.draws.theta)
     return weighted, chains._replace(draws=chains.draws._replace(theta=theta))
 
 

@@ -144,7 +144,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
     posterior, rng = series(fitted, draws), np.random.default_rng(0)
     prior = series(fitted, prior_draws(regression, draws.take(np.tile(np.arange(len(draws.theta)), 5)), rng))
     proper = {
-        *np.array(regression.model.names)[regression.penalised],
+        *np.array(regression.model.names)[regression.penalised[: regression.coefficient_count]],
         *(n for n, p in regression.model.hyperpriors.items() if p.proper),
         *regression.model.correlations,
     }

@@ -25,7 +25,7 @@ def plot_smooth(
     grid = model.encoding_.along(smooth, _POINTS)
     places = pd.Index(model.encoding_.features).get_indexer(grid.columns)
     mean = fitted.data.mean[places]
-    factors = np.zeros((_POINTS, regression.size))
+    factors = np.zeros((_POINTS, regression.coefficient_count))
     factors[:, places + regression.model.intercept] = grid - mean
     low, high = interval_levels(prob)
     lower, median, upper = fitted.posterior.linear(regression.contrasts(factors)).ppf([[low], [0.5], [high]])

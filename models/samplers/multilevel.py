@@ -67,7 +67,7 @@ class _Redrawn:
     ) -> None:
         block = collapsed.regression.model.block
         self.collapsed = collapsed
-        self.variances = block.prior.local_variances((chains, int(block.columns.sum())), rng)
+        self.variances = block.prior.local_variances((chains, len(block.names)), rng)
         self._redraw = redraw
 
     def redraw(self, draws: Draws, tuning: bool, rng: np.random.Generator) -> Draws:

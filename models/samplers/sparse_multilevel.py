@@ -53,10 +53,10 @@ class SparseLocals:
         block = regression.model.block
         grams = self.collapsed.left_to_the_prior(draws.scales)
         draws = draws._replace(scales={**draws.scales, PRIOR_SCALE: self._scales.copy()})
-        columns = np.flatnonzero(regression.penalised)[self._places]
-        draws.theta[:, columns] = np.where(self._local == 0, 0.0, draws.theta[:, columns])
+        units = regression.units(draws.theta)
+        u = units[:, self._places] = np.where(self._local == 0, 0.0, units[:, self._places])
+        draws.theta[:] = regression.with_units(draws.theta, units)
 
-        u = regression.units(draws.theta)[:, self._places]
         ratios = block.absolute_scale(draws.scales) / draws.noise_sd
         trace = np.empty((1, 2 + u.shape[1]))
         for k, gram in enumerate(grams):

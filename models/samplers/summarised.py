@@ -16,7 +16,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ...analytic.interface import INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Array, Regression
+from ...analytic.interface import BASELINES, INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Array, Regression
 from .. import families, priors  # noqa: F401 (Importing the priors registers their PyMC forms.)
 from ..inference_data import FEATURE
 from ..priors.scales import scale_log_density
@@ -48,6 +48,8 @@ def build(coordinates: Coordinates) -> Any:
         pm.Potential("likelihood", -given["count"] * pt.log(noise) - pt.sum((residuals / noise) ** 2) / 2)
 
         weights = pm.Deterministic(WEIGHTS, regression.weights(theta), dims=FEATURE)
+        if model.baselines:
+            pm.Deterministic(BASELINES, regression.baselines(theta))
         if model.intercept:
             pm.Deterministic(INTERCEPT, theta[0] - pt.dot(given["column_means"], weights))
     return summarised
@@ -133,7 +135,7 @@ def structure(regression: Regression) -> Hashable:
     own_parameters = [value for name, value in vars(prior).items() if name not in _HELD_AS_DATA]
     family = (families.form("prior", prior.name), repr(own_parameters), model.likelihood.name)
     hyperpriors = tuple((name, type(hyperprior)) for name, hyperprior in model.hyperpriors.items())
-    layout = (regression.penalised.tobytes(), model.unit.diagonal, regression.spectrum.full_rank)
+    layout = (regression.penalised.tobytes(), len(model.baselines), model.unit.diagonal, regression.spectrum.full_rank)
     return family, model.block.relative, model.intercept, hyperpriors, layout
 
 

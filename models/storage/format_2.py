@@ -10,14 +10,21 @@ from . import format_3
 _LATER_DEFAULTS = {
     "weak_scale": None,
     "rows_per_column": None,
-    "symmetric_levels": False,
     "centred_slopes": False,
     "geometric_mean_weight": False,
 }
 
 
 def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
-    restated = description | {"defaults": description["defaults"] | _LATER_DEFAULTS}
+    restated = description | {"defaults": description["defaults"] | _LATER_DEFAULTS, "terms": _terms(description)}
     if table := description["table"]:
         restated["table"] = table | {"encoding": upgraded(table["encoding"])}
     return format_3.read(restated, tree)
+
+
+def _terms(description: dict[str, Any]) -> dict[str, Any]:
+    """Every prior lay on the differences from a category's baseline, and a spike on each product as it stood."""
+    prior = description["parameters"]["fields"]["prior"]
+    name = prior if isinstance(prior, str) else prior["name"]
+    terms: dict[str, Any] = description["terms"] | {"codings": []}
+    return terms | {"lower": {}} if name == "spike-and-slab" else terms

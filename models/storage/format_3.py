@@ -15,6 +15,7 @@ from ...analytic.interface import (
     Arguments,
     BayesianRegressor,
     Cells,
+    Coding,
     Defaults,
     Grouping,
     Rows,
@@ -169,7 +170,8 @@ def _terms(stored: dict[str, Any]) -> Terms:
         Grouping(grouping["name"], tuple(map(tuple, grouping["sets"])), tuple(grouping["levels"]))
         for grouping in stored["groupings"]
     )
-    return Terms(stored["lower"], stored["smooths"], groupings, _decode(stored["group_scale"]))
+    codings = tuple(Coding(tuple(coding["features"]), coding["columns"]) for coding in stored["codings"])
+    return Terms(stored["lower"], stored["smooths"], groupings, _decode(stored["group_scale"]), codings)
 
 
 def _stored_summary(stored: xr.Dataset, terms: Terms) -> Summary:

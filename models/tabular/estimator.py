@@ -14,6 +14,7 @@ from ...analytic.interface import Array, BayesianRegressor, listed, unchanged_on
 from ..samplers.settings import whole_number
 from . import targets
 from .averages import Averages
+from .codings import codings
 from .effects import Effects, Together, in_percent
 from .encoding import Encoding
 from .expression import Expression
@@ -131,7 +132,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
-        self.estimator_.set_terms(encoding.terms(self.group_scale))
+        self.estimator_.set_terms(replace(encoding.terms(self.group_scale), codings=codings(encoding)))
 
     def _warn_of_notes(self) -> None:
         for note in self.encoding_.notes:

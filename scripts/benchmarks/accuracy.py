@@ -151,7 +151,7 @@ def _errors(width: int, nonzero: int, outliers: float, seed: int) -> dict[str, f
     y = X @ weights + rng.standard_normal(len(X)) + is_gross * rng.normal(10.0, 10.0, len(X))
     sampled = partial(MCMCRegressor, chains=1, draws=500, cores=1, random_state=seed, progress=False)
     models = {
-        "Gaussian": AnalyticRegressor(),
+        "Gaussian": AnalyticRegressor("gaussian"),
         "Horseshoe": sampled("horseshoe"),
         "Spike-and-slab": sampled("spike-and-slab"),
         "Student-t noise": sampled(likelihood="student"),

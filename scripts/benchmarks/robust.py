@@ -35,7 +35,7 @@ def twin() -> Measured:
     for name, problem in _PROBLEMS.items():
         data = problem()
         for df in (4.0, None):
-            model = AnalyticRegressor(likelihood=StudentT(df))
+            model = AnalyticRegressor("gaussian", likelihood=StudentT(df))
             began = time.perf_counter()
             found = _moments(model.fit(*data))
             row = {"Problem": name, "df": "4" if df else "learned", "Seconds": figure(time.perf_counter() - began)}
@@ -50,10 +50,13 @@ def sampling() -> Measured:
     rows = []
     for name, problem in _PROBLEMS.items():
         X, y = problem()
-        models = (MCMCRegressor(likelihood="student", random_state=seed, progress=False).fit(X, y) for seed in RUNS)
+        models = (
+            MCMCRegressor("gaussian", likelihood="student", random_state=seed, progress=False).fit(X, y)
+            for seed in RUNS
+        )
         ours = Rate.of([rates.checked_run(model, X, y) for model in models])
         standard = stats.zscore(X), stats.zscore(y)
-        stated = AnalyticRegressor(likelihood="student").partial_fit(*standard)
+        stated = AnalyticRegressor("gaussian", likelihood="student").partial_fit(*standard)
         adaptations = [{}, compat.LOW_RANK]
         peers = rates.under_nutpie(pymc_model(stated, *standard), stated, adaptations, RUNS, tune=400, draws=1000)
         row = {"Problem": name, "nutpie, diagonal": str(peers[0]), "nutpie, low rank": str(peers[1])}
@@ -63,7 +66,7 @@ def sampling() -> Measured:
 
 
 def coverage() -> Measured:
-    return Measured([of_four_kinds(AnalyticRegressor(likelihood="student"))])
+    return Measured([of_four_kinds(AnalyticRegressor("gaussian", likelihood="student"))])
 
 
 def _right_run(prior: str, df: float | None, rows: int, width: int, seed: int) -> str:

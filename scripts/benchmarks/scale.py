@@ -105,20 +105,20 @@ def _traced(task: str, call: Callable[[], Any], bound: str, numbers: float) -> d
 def memory() -> Measured:
     (X, y), wide = correlated(1_000_000, 50), correlated(100, 5000)
     analytic, sampled = (
-        AnalyticRegressor().fit(X[:1000], y[:1000]),
+        AnalyticRegressor("gaussian").fit(X[:1000], y[:1000]),
         MCMCRegressor("laplace", random_state=0).fit(X[:1000], y[:1000]),
     )
     return Measured(
         [
             _traced(
                 "Analytic Gaussian fit of 1,000,000 × 50",
-                lambda: AnalyticRegressor().fit(X, y),
+                lambda: AnalyticRegressor("gaussian").fit(X, y),
                 "a quarter of the data",
                 X.size / 4,
             ),
             _traced(
                 "The same of 100 × 5,000, with `summary()`",
-                lambda: AnalyticRegressor().fit(*wide).summary(),
+                lambda: AnalyticRegressor("gaussian").fit(*wide).summary(),
                 "one d × d matrix",
                 5000**2,
             ),

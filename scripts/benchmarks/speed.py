@@ -143,7 +143,7 @@ def single_fits() -> Measured:
     rows = [
         _row(
             "Analytic Gaussian fit of diabetes",
-            _seconds(lambda: AnalyticRegressor().fit(X, y), 50),
+            _seconds(lambda: AnalyticRegressor("gaussian").fit(X, y), 50),
             "`BayesianRidge`",
             ridge,
         ),
@@ -155,11 +155,14 @@ def single_fits() -> Measured:
         ),
     ]
     X, y = correlated(1_000_000, 50)
-    ours, name = _seconds(lambda: AnalyticRegressor().fit(X, y)), "Analytic Gaussian fit of 1,000,000 × 50"
+    ours, name = _seconds(lambda: AnalyticRegressor("gaussian").fit(X, y)), "Analytic Gaussian fit of 1,000,000 × 50"
     rows.append(_row(name, ours, "`BayesianRidge`", _seconds(lambda: BayesianRidge().fit(X, y))))
     products = _seconds(lambda: X.T @ X)
     rows.append(_row(name, ours, "`X.T @ X`", products))
-    for twin, model in (("analytic", AnalyticRegressor()), ("sampled", MCMCRegressor(random_state=0, progress=False))):
+    for twin, model in (
+        ("analytic", AnalyticRegressor("gaussian")),
+        ("sampled", MCMCRegressor("gaussian", random_state=0, progress=False)),
+    ):
         for count in (1_000_000, 1000):
             ours = _seconds(partial(model.fit(X[:count], y[:count]).predict_interval, X))
             rows.append(_row(f"Intervals for those rows, {twin}, fitted to {count:,}", ours, "`X.T @ X`", products))

@@ -75,10 +75,8 @@ def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
 def _prior(flags: dict[str, Any], name: str) -> Any:
     mean = _value(flags["prior_mean"], "--prior-mean")
     scale = _value(flags["prior_scale"], "--prior-scale")
-    if name == AUTO:
-        if not mean and scale is None and flags["relative"] is None:
-            return AUTO
-        name = "gaussian"
+    if name == AUTO and not mean and scale is None and flags["relative"] is None:
+        return AUTO
     family = PRIORS.kinds[name]
     if issubclass(family, analytic.WeightPrior):
         return family(mean=mean, scale=scale, relative_to_noise=flags["relative"])

@@ -88,7 +88,7 @@ class CorrectedPosterior(Solution):
 
     @cached_property
     def _coefficients(self) -> Empirical:
-        return self.particles.empirical(self.regression.contrasts(np.eye(self.regression.size)))
+        return self.particles.empirical(self.regression.coefficient_rows)
 
     @property
     def effective_tail_draws(self) -> float:
@@ -137,7 +137,7 @@ class CorrectedPosterior(Solution):
     @cached_property
     def _have_sds(self) -> Array:
         """A mask of the coefficients."""
-        return np.asarray(self.order(self.regression.contrasts(np.eye(self.regression.size)), noise=False) == 2)
+        return np.asarray(self.order(self.regression.coefficient_rows, noise=False) == 2)
 
     def _moment_error(self) -> float:
         """In sds. With z the standardised value, the mean errs as that of z does, and the sd as that of z²/2."""
@@ -150,7 +150,7 @@ class CorrectedPosterior(Solution):
     def _quantile_error(self) -> float:
         """In sds: how far a quantile moves when its level moves by the error of the cdf there."""
         coefficients = self._coefficients
-        levels = np.tile(_LEVELS, self.regression.size)
+        levels = np.tile(_LEVELS, self.regression.coefficient_count)
         quantiles = coefficients.ppf(levels)
         margins = np.array([self._margin_of_mean((coefficients.values <= x[:, None]).astype(float)) for x in quantiles])
         down = quantiles - coefficients.ppf(levels - margins)

@@ -7,6 +7,8 @@ That is least squares under a flat prior, ridge under a Gaussian one, and the la
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from ...arrays import Array
 from ...model import NOISE_SD
 from ...priors.base import WeightPrior
@@ -38,6 +40,8 @@ def penalised_mode(spectrum: Spectrum, prior: WeightPrior, noise_sd: float, scal
 def mode(regression: Regression, scales: Mapping[str, float]) -> Array:
     """θ at the peak."""
     block = regression.model.block
+    if regression.model.flat:  # Least squares, whatever the noise, which is 0 in an exact fit.
+        return regression.expand(np.zeros(0))
     return regression.expand(
         penalised_mode(regression.spectrum, block.prior, scales[NOISE_SD], block.absolute_scale(scales))
     )

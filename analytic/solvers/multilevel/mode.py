@@ -31,8 +31,10 @@ def mode(regression: Regression, scales: Mapping[str, float]) -> Coefficients:
         given = given._replace(local=local[None])
         at_the_mean = np.flatnonzero(regression.model.places(block))[x == 0]
     peak = coefficients(regression, given, np.zeros((1, regression.size + regression.model.effect_count)))
-    if regression.model.unit.diagonal:
-        peak.theta[0, np.flatnonzero(regression.penalised)[at_the_mean]] = regression.model.mean[at_the_mean]
+    if len(at_the_mean):
+        u = regression.units(peak.theta)
+        u[0, at_the_mean] = 0.0
+        peak.theta[:] = regression.with_units(peak.theta, u)
     return peak
 
 

@@ -35,11 +35,11 @@ def _every_third(count: int) -> Array:
 def coefficients(regression: Regression, count: int) -> Probes:
     """Up to so many coefficients, and lines through made-up rows among the data."""
     rng = np.random.default_rng(0)
-    chosen = np.eye(regression.size)[rng.permutation(regression.size)[:count]]
+    chosen = regression.coefficient_rows[rng.permutation(regression.coefficient_count)[:count]]
     X = regression.data.typical_rows(max(count - len(chosen), count // 2), rng)
-    rows = np.vstack([regression.contrasts(chosen), regression.rows(X)])
+    rows = np.vstack([chosen, regression.rows(X)])
     held_out = _every_fourth(len(rows))
-    if len(chosen) == regression.size:
+    if len(chosen) == regression.coefficient_count:
         held_out[: len(chosen)] = False
     return Probes(Functions(rows, ()), held_out, np.append(np.zeros(len(chosen)), _every_third(len(X))))
 

@@ -211,7 +211,7 @@ class MultilevelPosterior(WithEffects, Solution):
             return self.rounding + _MAGNIFICATION * self.rule.grid.error
         if not self.space.names:
             return self.rounding
-        mean, variance = moments(self.regression, self.given, self.regression.contrasts(np.eye(self.regression.size)))
+        mean, variance = moments(self.regression, self.given, self.regression.coefficient_rows)
         scale_means, scale_variances = self.scale_posterior.conditional_moments()
         deviation = np.hstack([mean, scale_means])
         deviation -= self.mass @ deviation

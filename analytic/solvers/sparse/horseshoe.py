@@ -36,7 +36,7 @@ _TRUST = 10.0
 
 
 def obstacle(model: Model) -> str | None:
-    width = int(model.block.columns.sum())
+    width = len(model.block.names)
     return f"beyond {MOST_COLUMNS} columns, and there are {width:,}" if width > MOST_COLUMNS else None
 
 

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.special import softmax
 
 from ...arrays import TINY, Array, log_sum_exp, weighted_mean
 from ...posterior.distributions.histogram import Histogram
@@ -75,7 +76,8 @@ class Lattice(Generic[NodeT]):
 
     @property
     def mass(self) -> Array:
-        return np.asarray(np.exp(self.log_masses - self.log_total))
+        """They add up to 1 exactly, which subtracting a log total as large as the count of rows would not ensure."""
+        return np.asarray(softmax(self.log_masses))
 
     def marginal(self, name: str) -> Histogram:
         """Through a spline of the log of the mass at each place."""

@@ -38,7 +38,7 @@ _SPLINE_ERROR = 0.01
 
 def obstacle(model: Model) -> str | None:
     most = MOST_COLUMNS[len(free_scales(model))]
-    width = int(model.block.columns.sum())
+    width = len(model.block.names)
     return f"beyond {most} columns with these scales, and there are {width:,}" if width > most else None
 
 

@@ -45,7 +45,7 @@ def _climb(regression: Regression, point: Draws, scales: Mapping[str, float], no
         weights = regression.model.likelihood.weights(z, point.scales)[0]
         weighted = regression.reweighted(weights)
         found = normal_peak(replace(weighted, model=weighted.model.with_normal_noise()), normal_scales)
-        point = Draws(regression.theta(weighted.coefficients(found.theta)), point.scales, found.effects)
+        point = Draws(regression.theta_from(weighted, found.theta), point.scales, found.effects)
         earlier, z = z, density.standard_residuals(regression, point, rows)
         rounding = regression.resolution(point.theta) / point.noise_sd
         if np.sqrt((z - earlier) ** 2 @ (rows.each_count * weights)) < _TOLERANCE + rounding:

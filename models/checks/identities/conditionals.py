@@ -84,12 +84,13 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
     rest = replace(regression, model=replace(model, blocks=(replace(model.block, prior=_Absent()), *model.blocks[1:])))
     rng = np.random.default_rng(0)
     design = _in_units(regression, regression.compact.rows)
-    site = _site(rest, design, draws)
+    site = _site(regression, rest, design, draws)
     uniforms = rng.uniform(size=site.x.shape)
     given = _given(regression, draws, site, uniforms)
 
-    own = np.append(False, model.block.columns)[-regression.size :]
-    names = [name for name, is_own in zip(model.names, own, strict=True) if is_own]
+    own = regression.penalised.copy()
+    own[own] = model.places(model.block)
+    names = list(model.block.names)
     scores = _normal_scores(given.level)
     each = standard_normal(IDENTITIES, names, scores, chains, None)
     each.loc[each["statistic"] == "spread", "standard_error"] = np.nan  # A weight's own spread moves this by less.
@@ -125,14 +126,14 @@ def _in_units(regression: Regression, by_theta: Array) -> Array:
     return np.asarray(model.unit.per_unit(by_theta[:, regression.penalised])[:, model.places(model.block)])
 
 
-def _site(rest: Regression, design: Array, draws: Draws) -> _Site:
+def _site(regression: Regression, rest: Regression, design: Array, draws: Draws) -> _Site:
     model = rest.model
     if model.likelihood.needs_rows:
         slope, information = _given_fresh_row_weights(rest, draws)
     else:
         slope, information = _in_units(rest, density.gradient(rest, draws).theta), sum_of_squares(design.T)
     scale = model.block.absolute_scale(draws.scales)[:, None]
-    x = rest.units(draws.theta)[:, model.places(model.block)] / scale
+    x = regression.units(draws.theta)[:, model.places(model.block)] / scale
     return _Site(x, slope * scale, information * (scale / draws.noise_sd[:, None]) ** 2)
 
 
@@ -180,10 +181,15 @@ def _response_to_widening(
 ) -> Array:
     """How far the pooled test moves, per unit of error in all spreads. Draws on a spike stay there."""
     tried = np.linspace(0, len(pooled) - 1, _TRIAL_DRAWS).astype(int)
-    theta = draws.theta[tried]
-    centre = draws.theta.sum(axis=0) / np.maximum(np.count_nonzero(draws.theta, axis=0), 1)
-    wider = draws.take(tried)._replace(theta=np.where(theta == 0, 0.0, theta + _TRIAL_WIDENING * (theta - centre)))
-    site = _site(rest, design, wider)
+
+    def widened_draws(values: Array) -> Array:
+        centre = values.sum(axis=0) / np.maximum(np.count_nonzero(values, axis=0), 1)
+        own = values[tried]
+        return np.where(own == 0, 0.0, own + _TRIAL_WIDENING * (own - centre))
+
+    theta = regression.with_units(widened_draws(draws.theta), widened_draws(regression.units(draws.theta)))
+    wider = draws.take(tried)._replace(theta=theta)
+    site = _site(regression, rest, design, wider)
     widened = _excess_spread(site, _given(regression, wider, site, uniforms[tried]))
     return np.array([(widened - pooled[tried]).mean() / _TRIAL_WIDENING])
 

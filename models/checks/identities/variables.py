@@ -50,7 +50,7 @@ def _coefficients(regression: Regression, chains: Chains, chosen: Array) -> tupl
     model = regression.model
     draws = chains.draws
     gradient = density.gradient(regression, draws)
-    names = [name for name, is_chosen in zip(model.names, chosen, strict=True) if is_chosen]
+    names = [name for name, is_chosen in zip([*model.names, *model.baselines], chosen, strict=True) if is_chosen]
     values, scores = [draws.theta[:, chosen]], [gradient.theta[:, chosen]]
     for grouping, effects, slopes in zip(model.groupings, draws.effects, gradient.effects, strict=True):
         tested = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))

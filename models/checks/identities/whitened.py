@@ -45,7 +45,7 @@ def _of_coefficients(regression: Regression, chains: Chains, least_noise: float)
     score = whitening.gradient(gradient)
 
     flat_first = np.argsort(regression.penalised, kind="stable")
-    all_names = regression.model.names
+    all_names = [*regression.model.names, *regression.model.baselines]
     names = [all_names[j] for j in flat_first]
     # Shifting θ_j by δ moves the mean of any score by −δ E[score × ∂ log p / ∂θ_j].
     response = -np.abs((score * gradient[:, flat_first]).mean(axis=0)) * draws.theta[:, flat_first].std(axis=0)

@@ -26,13 +26,13 @@ for scale in scales:
 
 at_the_peak = AnalyticRegressor(Gaussian(scale="evidence")).fit(X, y)
 best_scale = at_the_peak.map_scales_["prior_scale"]
-averaged = MCMCRegressor(random_state=0).fit(X, y)
+averaged = MCMCRegressor("gaussian", random_state=0).fit(X, y)
 
 numbers = {
     "Scale with the greatest evidence": best_scale,
     "Scale with the least cross-validated error": scales[np.argmin(errors)],
     "Cross-validated MSE at that scale": min(errors),
-    "Cross-validated MSE with the scale learned in each fold": cross_validated_mse(AnalyticRegressor()),
+    "Cross-validated MSE with the scale learned in each fold": cross_validated_mse(AnalyticRegressor("gaussian")),
     "Cross-validated MSE of least squares": cross_validated_mse(AnalyticRegressor("flat")),
 }
 checks = {"learned scale": averaged.check(X, y)}

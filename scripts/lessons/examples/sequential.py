@@ -23,10 +23,10 @@ in_batches = model.twin_
 at_once = AnalyticRegressor(prior, noise=1.0, fit_intercept=False).fit(X, y)
 
 # The default model, which learns its scales.
-backwards = AnalyticRegressor()
+backwards = AnalyticRegressor("gaussian")
 for row in reversed(range(n)):
     backwards.partial_fit(x[[row], None], y[[row]])
-forwards = AnalyticRegressor().fit(x[:, None], y)
+forwards = AnalyticRegressor("gaussian").fit(x[:, None], y)
 
 numbers = {
     "Slope after the last batch": in_batches.coef_[1],

@@ -5,7 +5,7 @@ from bayestwin.models import MCMCRegressor
 X = np.linspace(0, 2, 100)[:, None]
 y = X[:, 0] + np.random.RandomState(2019).randn(100)
 
-sampled = MCMCRegressor(random_state=0).fit(X, y)
+sampled = MCMCRegressor("gaussian", random_state=0).fit(X, y)
 exact = sampled.twin_
 
 grid = np.linspace(-50, 50, 1000)
