@@ -33,8 +33,9 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         Columns that get a flat prior.
     likelihood : "normal", "student", or a ``StudentT``
         The distribution of the noise. Student's t discounts outlying rows.
-    weight_kind : "counts" or "precision"
-        What a sample weight of 3 means: the row three times, or a row whose noise has a third of the variance.
+    weight_kind : "counts", "precision", "sampling" or None
+        What a sample weight of 3 means: the row three times; a row whose noise has a third of the variance; or one
+        that stands for three times as much of a population. ``None`` takes whole numbers as counts, and no others.
     """
 
     def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> Solved:

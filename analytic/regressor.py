@@ -62,7 +62,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         standardize: bool | str = "auto",
         unpenalized: Any = (),
         likelihood: Any = "normal",
-        weight_kind: str = "counts",
+        weight_kind: str | None = None,
     ) -> None:
         self.prior = prior
         self.noise = noise
@@ -140,11 +140,13 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
                 data = replace(data, rows=rows.copied())
         arguments = self.arguments()
         if earlier is not None:
-            data = partitions.merge(earlier.data.discounted(discount), data)
+            data = partitions.merge(earlier.data.as_weighted().discounted(discount), data)
             arguments = replace(arguments, defaults=earlier.arguments.defaults)
         if data is None:
             raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
-        self._state = self._new_state(data, arguments, rows if first else None)
+        if self.weight_kind == "sampling":
+            data = data.at_effective_size()
+        self._state = self._new_state(data, arguments, _counted(rows, data) if first and rows else None)
 
     @abstractmethod
     def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> StateT:
@@ -169,7 +171,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     @property
     def n_samples_seen_(self) -> float:
-        """How many rows have been fitted: the sum of the sample weights, if those are counts."""
+        """How many rows have been fitted: the sum of any counts, or the effective number under sampling weights."""
         return self.state_.data.count
 
     @property
@@ -350,5 +352,11 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def observed_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Rows with their y, checked against the fitted columns, as dense arrays in memory."""
-        _ = self.state_
-        return partitions.gathered(self, X, y, sample_weight, reset=False).of_kind(self.state_.arguments.weight_kind)
+        fitted = self.state_
+        rows = partitions.gathered(self, X, y, sample_weight, reset=False).of_kind(fitted.arguments.weight_kind)
+        return _counted(rows, fitted.data)
+
+
+def _counted(rows: Rows, data: Summary) -> Rows:
+    """With any sampling weights scaled as those of the summary were."""
+    return rows if data.count_per_weight == 1 else rows._replace(counts=data.count_per_weight * rows.each_count)

@@ -43,7 +43,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         standardize: bool | str = "auto",
         unpenalized: Any = (),
         likelihood: Any = "normal",
-        weight_kind: str = "counts",
+        weight_kind: str | None = None,
         draws: int = 1000,
         tune: int | None = None,
         chains: int = 4,

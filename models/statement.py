@@ -194,6 +194,14 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     )
 
 
+def effective(rows: Rows, arguments: Arguments) -> Rows:
+    """All the rows, with any sampling weights as counts that add up to Kish's effective number of rows."""
+    if arguments.weight_kind != "sampling" or rows.counts is None:
+        return rows
+    shares = rows.counts / rows.counts.sum()
+    return rows._replace(counts=shares / np.sum(shares**2))
+
+
 def _df(likelihood: Any, defaults: Defaults) -> float | LearnedDf | None:
     if _name(likelihood) != "student":
         return None

@@ -89,8 +89,8 @@ COLUMNS = _together(
     click.option("--weight", metavar="COLUMN", help="Each row's weight."),
     click.option(
         "--weight-kind",
-        type=click.Choice(["counts", "precision"]),
-        help="A weight is how many times its row counts, or divides its variance.  [default: counts]",
+        type=click.Choice(["counts", "precision", "sampling"]),
+        help="A weight is how many times its row occurs, divides its variance, or is a survey's.",
     ),
     click.option("--se", metavar="COLUMN", help="Each row's known standard error, as in a meta-analysis."),
     click.option("--categorical", multiple=True, metavar="COLUMN", help="Read its cells as categories, as written."),

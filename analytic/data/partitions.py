@@ -44,7 +44,7 @@ def merge(first: Summary | None, second: Summary | None = None) -> Summary | Non
 
 
 def summarise_partitions(
-    X: Any, y: Any, sample_weight: Any, weight_kind: str, widths: tuple[int, ...]
+    X: Any, y: Any, sample_weight: Any, weight_kind: str | None, widths: tuple[int, ...]
 ) -> Summary | None:
     import dask
 
@@ -153,7 +153,7 @@ def _box(*parts: Any) -> pd.Series:
     return pd.Series({0: parts})
 
 
-def _summarise_part(part: tuple[Any, ...], weight_kind: str, widths: tuple[int, ...]) -> Summary | None:
+def _summarise_part(part: tuple[Any, ...], weight_kind: str | None, widths: tuple[int, ...]) -> Summary | None:
     X, y, *rest = part
     counts = rest[0] if rest else None
     rows = check_rows(BaseEstimator(), X, y, counts, reset=True, allow_empty=True)

@@ -53,9 +53,16 @@ class Rows(NamedTuple):
 
     def of_kind(self, weight_kind: object) -> "Rows":
         """These rows as ``check_rows`` made them, with their sample weights given their meaning."""
-        if weight_kind not in ("counts", "precision"):
-            raise ValueError(f"weight_kind must be 'counts' or 'precision', not {weight_kind!r}.")
-        if weight_kind == "counts" or self.counts is None:
+        if weight_kind not in (None, "counts", "precision", "sampling"):
+            raise ValueError(f"weight_kind must be 'counts', 'precision', 'sampling' or None, not {weight_kind!r}.")
+        if weight_kind is None and (fractions := self.each_count % 1).any():
+            row = int(np.argmax(fractions > 0))
+            raise ValueError(
+                f"sample_weight is {self.each_count[row]:g} at row {row}, which is no count of rows. Say what the "
+                "weights are: weight_kind='sampling' for survey or inverse-probability weights, 'precision' for "
+                "inverse variances, or 'counts' if a row really stands for that many."
+            )
+        if weight_kind != "precision" or self.counts is None:
             return self
         present = self.counts > 0  # A row of no precision says nothing, and does not count.
         return Rows(

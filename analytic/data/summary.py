@@ -83,6 +83,10 @@ class Summary:
     """The sum, over the rows, of the log of their precision."""
     has_fractions: bool = False
     """Whether any row was given a count that is not a whole number."""
+    count_squares: float = 0.0
+    """The sum of the squares of the rows' counts."""
+    count_per_weight: float = 1.0
+    """What sampling weights have been multiplied by, to make them counts."""
     cells: Cells | None = None
     """For a model with group effects."""
     rows: Rows | None = None
@@ -102,7 +106,9 @@ class Summary:
             factor = gram.factor(X, y, rows.weights, origin)
             if factor is None:
                 factor = _factor_of_rows(X, y, rows.weights, origin)
-            summary = cls(origin, factor, float(len(y)))
+            summary = cls(
+                origin, factor, float(len(y)), count_squares=float(len(y) if counts is None else counts @ counts)
+            )
             if counts is not None:
                 summary = replace(summary, count=float(counts.sum()), has_fractions=bool((counts % 1).any()))
             if precision is not None:
@@ -127,6 +133,7 @@ class Summary:
             mean_precision=(self.weight + other.weight) / (self.count + other.count),
             log_precision=self.log_precision + other.log_precision,
             has_fractions=self.has_fractions or other.has_fractions,
+            count_squares=self.count_squares + other.count_squares,
             cells=self.cells and other.cells and self.cells.merge(other.cells.moved(shift)),
             rows=self.rows and other.rows and self.rows.followed_by(other.rows),
         )
@@ -137,10 +144,20 @@ class Summary:
             self,
             factor=np.sqrt(share) * self.factor,
             count=share * self.count,
+            count_squares=share**2 * self.count_squares,
             log_precision=share * self.log_precision,
             cells=self.cells and replace(self.cells, values=np.sqrt(share) * self.cells.values),
             rows=self.rows and (self.rows if share == 1 else self.rows._replace(counts=share * self.rows.each_count)),
         )
+
+    def at_effective_size(self) -> "Summary":
+        """With sampling weights w scaled to add up to Kish's effective number of rows, (Σw)² / Σw²."""
+        factor = self.count / self.count_squares
+        return replace(self.discounted(factor), count_per_weight=factor, has_fractions=False)
+
+    def as_weighted(self) -> "Summary":
+        """The inverse of ``at_effective_size``, so that more rows can be merged in."""
+        return replace(self.discounted(1 / self.count_per_weight), count_per_weight=1.0)
 
     @property
     def width(self) -> int:

@@ -96,8 +96,8 @@ def prepare(data: Summary, model: Model) -> Prepared:
     notes = warnings
     if data.has_fractions:
         notes.append(
-            "The sample weights are taken as counts of rows, but some are not whole numbers. If they are precisions or "
-            "survey weights, the intervals are wrong: pass weight_kind='precision', or --weight-kind precision."
+            "The sample weights are taken as counts of rows, but some are not whole numbers. If they are survey "
+            "weights or precisions, the intervals are wrong: fit again with the weight kind 'sampling' or 'precision'."
         )
     if NOISE_SD not in model.fixed and not model.multilevel and spectrum.rank >= max(spectrum.dof, 1):
         notes.append(

@@ -6,6 +6,7 @@ from ...analytic import AnalyticRegressor
 from ...analytic.interface import BayesianRegressor, Rows
 from .. import inference_data
 from ..state import Sampled
+from ..statement import effective
 from . import density, mode, reported
 from .draws import Predicted, probe_rows
 from .plain_model import PlainModel
@@ -26,7 +27,7 @@ def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None,
     # The draws are those of idata_, as ArviZ sees them.
     chains = inference_data.from_tree(regression, fitted.tree)
     variables = inference_data.pooled(inference_data.arrays(regression, fitted.tree))
-    plain = PlainModel(fitted, rows or fitted.stand_in_rows())
+    plain = PlainModel(fitted, effective(rows, fitted.arguments) if rows else fitted.stand_in_rows())
     names, X = probe_rows(regression, rows.X if rows else None, rng)
 
     rows = rows or fitted.data.rows

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from ..tabular.format_2 import upgraded
 from . import format_3
+from .container import SUMMARY
 
 _LATER_DEFAULTS = {
     "weak_scale": None,
@@ -19,6 +21,7 @@ def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
     restated = description | {"defaults": description["defaults"] | _LATER_DEFAULTS, "terms": _terms(description)}
     if table := description["table"]:
         restated["table"] = table | {"encoding": upgraded(table["encoding"])}
+    tree[SUMMARY] = tree[SUMMARY].to_dataset().assign(count_squares=np.nan, count_per_weight=1.0)
     return format_3.read(restated, tree)
 
 

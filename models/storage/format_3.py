@@ -32,7 +32,7 @@ from .container import CHAINS, SUMMARY
 VERSION = 3
 
 _REGISTRIES = {registry.what: registry for registry in (PRIORS, SCALE_PRIORS, LIKELIHOODS)}
-_NUMBERS = ("count", "audit", "mean_precision", "log_precision", "has_fractions")
+_NUMBERS = ("count", "audit", "mean_precision", "log_precision", "has_fractions", "count_squares", "count_per_weight")
 _ANALYTIC_CHAINS = 4
 _ANALYTIC_DRAWS = 1000
 _ANALYTIC_CELLS = 2_000_000

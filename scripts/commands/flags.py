@@ -63,10 +63,15 @@ def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
     if flags["se"] is None:
         if flags["weight_kind"] and flags["weight"] is None:
             raise ValueError("--weight-kind says what the weights mean, but there are none. Pass --weight COLUMN.")
-        return flags | {"weight_kind": flags["weight_kind"] or "counts"}
-    if flags["weight"] or flags["noise"] or flags["weight_kind"] == "counts":
+        if flags["weight"] and not flags["weight_kind"]:
+            raise ValueError(
+                "--weight needs --weight-kind, since the intervals depend on it: counts if a weight is how many times "
+                "its row occurs, sampling for survey or propensity weights, or precision for inverse variances."
+            )
+        return flags
+    if flags["weight"] or flags["noise"] or flags["weight_kind"] not in (None, "precision"):
         raise ValueError(
-            "--se gives each row's whole noise, so it cannot go with --weight, --noise or --weight-kind counts. "
+            "--se gives each row's whole noise, so it cannot go with --weight, --noise or another --weight-kind. "
             "For scatter beyond it, add a group term such as (1 | study)."
         )
     return flags | {"weight": flags["se"], "weight_kind": "precision", "noise": "1"}

@@ -94,3 +94,44 @@ def test_a_discount_outside_its_range_changes_nothing(discount):
     with pytest.raises(ValueError, match="discount"):
         model.partial_fit(X, Y, discount=discount)
     assert model.n_samples_seen_ == len(Y)
+
+
+def survey(rows=80):
+    X, y = regression(rows)
+    return X, y, np.random.default_rng(1).lognormal(5, 0.8, rows)
+
+
+def test_weights_of_no_stated_kind_must_be_whole_numbers():
+    X, y, weights = survey()
+    with pytest.raises(ValueError, match=r"no count of rows.*weight_kind='sampling'"):
+        AnalyticRegressor().fit(X, y, weights)
+    counts = weights.round()
+    assert_allclose(
+        AnalyticRegressor().fit(X, y, counts).summary(),
+        AnalyticRegressor(weight_kind="counts").fit(X, y, counts).summary(),
+    )
+
+
+def test_sampling_weights_give_weighted_least_squares_at_the_effective_size():
+    X, y, weights = survey()
+    model = AnalyticRegressor("flat", weight_kind="sampling").fit(X, y, weights)
+    size = weights.sum() ** 2 / (weights**2).sum()
+    design = np.column_stack([np.ones(len(y)), X])
+    information = design.T * weights @ design
+    estimate = np.linalg.solve(information, design.T @ (weights * y))
+    squares = weights @ (y - design @ estimate) ** 2
+    assert_allclose(model.n_samples_seen_, size)
+    assert_allclose(model.posterior_.mean, estimate)
+    assert_allclose(model.posterior_.cov, np.linalg.inv(information) * squares / (size - design.shape[1] - 2))
+    assert model.notes_ == []
+
+
+@pytest.mark.parametrize("likelihood", ["normal", "student"])
+def test_only_the_ratios_of_sampling_weights_matter_in_any_batching(likelihood):
+    X, y, weights = survey()
+    older = np.where(np.arange(len(y)) < 30, 0.5, 1.0)
+    whole = AnalyticRegressor(weight_kind="sampling", likelihood=likelihood).fit(X, y, older * weights / 1e4)
+    batched = AnalyticRegressor(weight_kind="sampling", likelihood=likelihood).partial_fit(X[:30], y[:30], weights[:30])
+    batched.partial_fit(X[30:], y[30:], weights[30:], discount=0.5)
+    gaps = (batched.summary() - whole.summary())[["mean", "sd"]].abs().max(axis=1) / whole.summary()["sd"]
+    assert gaps.max() < 1e-8 + 2 * whole.accuracy_.error
