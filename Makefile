@@ -24,7 +24,7 @@ bench: $(VENV)/.bench
 	$(BENCHMARKS) speed bglr scale
 
 bench-accuracy: $(VENV)/.dev
-	$(BENCHMARKS) accuracy misfit
+	$(BENCHMARKS) defaults accuracy misfit
 
 bench-check: $(VENV)/.dev
 	$(BENCHMARKS) check

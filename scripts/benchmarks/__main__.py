@@ -12,6 +12,7 @@ PAGES = {
     "scale": "performance.md",
     "check": "checking.md",
     "accuracy": "accuracy.md",
+    "defaults": "accuracy.md",
     "misfit": "report.md",
     "groups": "groups.md",
     "group_speed": "groups.md",

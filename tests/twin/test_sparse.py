@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bayestwin.analytic import AnalyticRegressor, HalfNormal, Horseshoe, SpikeAndSlab
-from bayestwin.models import MCMCRegressor, calibrate, check_draws, load, pymc_model, save
+from bayestwin.models import MCMCRegressor, TableRegressor, calibrate, check_draws, load, pymc_model, save
 from bayestwin.scripts.benchmarks import group_faults, sparse_faults
 from bayestwin.scripts.benchmarks.problems import correlated
-from support import fitted_json, homes, regression, run
+from support import fitted_json, homes, published, regression, run
 
 PRIORS = ["horseshoe", "spike-and-slab"]
 OPTIONS = {"chains": 4, "cores": 1, "random_seed": 0, "progressbar": False}
@@ -88,3 +88,18 @@ def test_the_commands_give_inclusion_probabilities_and_subsets(tmp_path):
     assert content["summary"]["luck"]["prob_included"] < 0.2
     assert "P(included)" in run("fit", *flags, "--method", "analytic", "--out", tmp_path / "out").stdout
     assert "most probable subsets" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_zeros_of_the_map_survive_a_formulas_products():
+    table = published("MASS/Boston")
+    model = TableRegressor(MCMCRegressor("horseshoe", random_state=0), "medv ~ lstat*age + rm*indus").fit(table)
+    assert (report := model.check(table)), report
+
+
+def test_huge_counts_leave_the_noise_its_sd():
+    X, y = regression()
+    counts = np.full(len(y), 1e7)
+    model = MCMCRegressor("spike-and-slab", random_state=0).fit(X, y, counts)
+    noise = model.twin_.summary().loc["noise_sd"]
+    assert noise["sd"] == pytest.approx(noise["mean"] / np.sqrt(2 * counts.sum()), rel=1e-3)
+    assert (report := model.check(X, y, counts)), report
