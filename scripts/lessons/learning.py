@@ -5,7 +5,7 @@ reach the data, and too wide a one wastes its probability on weights that the da
 a peak, and it needs no held-out rows to find it.
 
 On the diabetes data with all squares and products, that peak lies close to the penalty that cross-validation
-picks after 410 fits. The default model goes one step further and averages over the scale. Either way it avoids
+picks after 410 fits. Bayesian ridge goes one step further and averages over the scale. Either way it avoids
 the overfitting of least squares.
 """
 

@@ -22,7 +22,7 @@ for start, stop in ((0, 1), (1, 2), (2, 20), (20, n)):
 in_batches = model.twin_
 at_once = AnalyticRegressor(prior, noise=1.0, fit_intercept=False).fit(X, y)
 
-# The default model, which learns its scales.
+# Bayesian ridge, which learns its scales.
 backwards = AnalyticRegressor("gaussian")
 for row in reversed(range(n)):
     backwards.partial_fit(x[[row], None], y[[row]])

@@ -19,7 +19,7 @@ numbers = {
 for x in (-50, 1, 50):
     numbers[f"Predictive sd at x = {x}, analytic"] = exact.predictive([[x]]).std()[0]
     numbers[f"Predictive sd at x = {x}, sampled"] = sampled.predictive([[x]]).std()[0]
-checks = {"default prior": sampled.check(X, y)}
+checks = {"learned ridge": sampled.check(X, y)}
 
 for name, value in numbers.items():
     print(f"{name}: {value:.6g}")
