@@ -1,5 +1,6 @@
 """How the prediction moves with one variable, on average over a table's rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ _MOST_LEVELS = 40
 _MOST_IN_RUG = 500
 _DODGE = 0.5
 """The width, in levels, over which the points of one level are spread."""
+
+Blur = Callable[[Array], Array]
+"""From a number's values in the rows, those that a figure may show."""
 
 
 @styled()
@@ -47,10 +51,12 @@ def plot_effect(
     return drawn(model.effects_over(table, sample_weight), column, by, prob, figure)
 
 
-def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: Any) -> Figure:
+def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: Any, blur: Blur = np.asarray) -> Figure:
     variable = effects.variable(column)
-    grid = _grid(effects, variable)
-    curves = {f"median and {100 * prob:g}% interval": {}} if by is None else _settings(effects, effects.variable(by))
+    grid = _grid(effects, variable, blur)
+    curves: dict[str, dict[Variable, Any]] = {f"median and {100 * prob:g}% interval": {}}
+    if by is not None:
+        curves = _settings(effects, effects.variable(by), blur)
     target = effects.averages.encoding.target
     inverse = target.inverse if target else None
 
@@ -74,7 +80,7 @@ def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: An
             x = np.arange(len(grid)) + _DODGE * ((k + 0.5) / len(curves) - 0.5)
             ax.vlines(x, lower, upper, color=f"C{k}")
             ax.plot(x, median, "o", ms=4, color=f"C{k}", label=label)
-    _mark_values(ax, effects, variable, grid)
+    _mark_values(ax, effects, variable, grid, blur)
     name = "y" if target is None else target.columns[0] if inverse else target.label
     ax.set(xlabel=plain(column), ylabel=f"{'typical' if inverse else 'average'} {plain(name)}")
     legend_below(figure, [ax], 2)
@@ -82,24 +88,24 @@ def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: An
     return root
 
 
-def _grid(effects: Effects, variable: Variable) -> list[Any]:
+def _grid(effects: Effects, variable: Variable, blur: Blur) -> list[Any]:
     if variable.kind is Kind.SWITCH:
         return [0.0, 1.0]
     values = effects.averages.values(variable)
     if variable.kind is Kind.NUMBER:
-        return list(np.linspace(values.min(), values.max(), _POINTS))
+        return list(np.linspace(blur(values).min(), blur(values).max(), _POINTS))
     commonest = np.argsort(-np.bincount(values, minlength=len(variable.levels)), kind="stable")[:_MOST_LEVELS]
     return [variable.levels[place] for place in sorted(commonest)]
 
 
-def _settings(effects: Effects, by: Variable) -> dict[str, dict[Variable, Any]]:
+def _settings(effects: Effects, by: Variable, blur: Blur) -> dict[str, dict[Variable, Any]]:
     """By each curve's label, what it holds ``by`` at."""
     if by.kind is Kind.NUMBER:
-        values = np.unique(np.quantile(effects.averages.values(by), _SHOWN_QUANTILES, method="nearest"))
+        values = np.unique(np.quantile(blur(effects.averages.values(by)), _SHOWN_QUANTILES, method="nearest"))
         shown = _on_axis(effects, by, values)
         names = shown.astype("str") if isinstance(shown, pd.DatetimeIndex) else [f"{value:.6g}" for value in values]
     else:
-        values = np.array(_grid(effects, by), dtype=object)
+        values = np.array(_grid(effects, by, blur), dtype=object)
         names = by.levels or ["0", "1"]
     if len(names) > MOST_CURVES:
         raise ValueError(f"{by.name!r} has over {MOST_CURVES} levels, too many to tell apart. Pass it as the column.")
@@ -112,10 +118,10 @@ def _on_axis(effects: Effects, variable: Variable, values: Array) -> Any:
     return reader.clock.dates(values) if reader.clock and variable.name in reader.styles else values
 
 
-def _mark_values(ax: Axes, effects: Effects, variable: Variable, grid: list[Any]) -> None:
+def _mark_values(ax: Axes, effects: Effects, variable: Variable, grid: list[Any], blur: Blur) -> None:
     """Where a number's rows lie, or the names of the levels."""
     if variable.kind is Kind.NUMBER:
-        values = np.quantile(effects.averages.values(variable), np.linspace(0, 1, _MOST_IN_RUG), method="nearest")
+        values = np.quantile(blur(effects.averages.values(variable)), np.linspace(0, 1, _MOST_IN_RUG), method="nearest")
         x = _on_axis(effects, variable, np.unique(values))
         ax.plot(x, np.full(len(x), 0.015), "|", color=BLACK, alpha=0.4, ms=6, transform=ax.get_xaxis_transform())
         if isinstance(x, pd.DatetimeIndex):

@@ -18,11 +18,14 @@ def plot_smooth(
 ) -> Figure:
     """The straight and the curved part together, less their mean over the rows.
 
-    ``residuals`` are encoded rows and what the whole model leaves of their y. They are drawn about the curve.
+    ``residuals`` are the means of groups of encoded rows, and of what the whole model leaves of their y. They are
+    drawn about the curve, which then ends where they do, and so gives away no row's value.
     """
     fitted = model.estimator_.state_
     regression = fitted.regression
-    grid = model.encoding_.along(smooth, _POINTS)
+    x = model.encoding_.straight_part(smooth)
+    ends = None if residuals is None else (residuals[0][x].min(), residuals[0][x].max())
+    grid = model.encoding_.along(smooth, _POINTS, ends)
     places = pd.Index(model.encoding_.features).get_indexer(grid.columns)
     mean = fitted.data.mean[places]
     factors = np.zeros((_POINTS, regression.coefficient_count))
@@ -32,12 +35,11 @@ def plot_smooth(
 
     figure = Figure(figsize=(7, 3.8))
     ax = figure.add_subplot()
-    x = grid.columns[0]
     if residuals is not None:
         X, errors = residuals
         heights = (X[grid.columns] - mean) @ model.coef_[places] + errors
-        label = "a row, less the other terms"
-        ax.plot(X[x], heights, ".", color=GREY, ms=3, alpha=0.7, rasterized=True, zorder=0, label=label)
+        label = "a group of rows, less the other terms"
+        ax.plot(X[x], heights, ".", color=GREY, ms=5, zorder=0, label=label)
     ax.fill_between(grid[x], lower, upper, color=SKY, alpha=0.5, linewidth=0, label=f"{100 * prob:g}% interval")
     ax.plot(grid[x], median, color=BLUE, label="median")
     target = model.encoding_.target

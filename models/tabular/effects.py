@@ -82,6 +82,11 @@ class Effects:
         """For each row of ``table``, the sd of its variable, or of its level's indicator."""
         return {effect.name: effect.sd for effect in self._effects}
 
+    @property
+    def features(self) -> Array:
+        """For each row of ``table``, what it multiplies the weights by."""
+        return np.array([effect.average.features for effect in self._effects])
+
     def partners(self, variable: Variable) -> list[str]:
         """The variables with which its effect may differ."""
         if not variable.interacts:

@@ -112,10 +112,10 @@ class Encoding:
             item.label for item in alone if (item.source, item.columns) == (smooth.inner.source, smooth.columns)
         )
 
-    def along(self, smooth: Expression, points: int) -> pd.DataFrame:
-        """A smooth's features, the straight part first, at even steps over the range that it was learned on."""
+    def along(self, smooth: Expression, points: int, ends: tuple[float, float] | None = None) -> pd.DataFrame:
+        """A smooth's features, the straight part first, at even steps: by default over the range it was learned on."""
         constants = self.state[smooth.state_key(smooth.tree)]
-        x = np.linspace(*transforms.spline_range(constants), points)
+        x = np.linspace(*(ends or transforms.spline_range(constants)), points)
         curved = transforms.apply("s", x, {}, constants)
         return pd.DataFrame(np.column_stack([x, curved]), columns=[self.straight_part(smooth), *self.smooths[smooth]])
 

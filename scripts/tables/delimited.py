@@ -64,9 +64,10 @@ class Delimited(Source):
 
     def _remark_on_points(self, cells: set[str]) -> None:
         """Where commas do not separate, they may be the decimal mark, and then 1.234 is over a thousand."""
-        unclear = [cell for cell in cells if "." in cell and numbers.fitting_marks(cell) == {".", ","}]
-        if unclear:
-            self.remark(f"Read {min(unclear)!r} with a decimal point. If it marks thousands, pass --thousands .")
+        if any("." in cell and numbers.fitting_marks(cell) == {".", ","} for cell in cells):
+            self.remark(
+                "Read numbers of the form 1.234 with a decimal point. If it marks thousands, pass --thousands ."
+            )
 
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:
         width = len(self.names)
