@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from . import density
 from .arguments import AUTO, Arguments, Terms
 from .arrays import Array
-from .data import partitions
+from .data import leverage, partitions
 from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
 from .errors import listed
@@ -120,6 +120,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def _absorb(self, earlier: State | None, X: Any, y: Any, sample_weight: Any, discount: float = 1.0) -> None:
         first = earlier is None
+        if earlier is not None:
+            earlier.data.require_whole()
         require_few_others(self._terms.groupings)
         rows = None
         needs_rows = LIKELIHOODS.instance(self.likelihood).needs_rows
@@ -144,6 +146,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             arguments = replace(arguments, defaults=earlier.arguments.defaults)
         if data is None:
             raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
+        # Partitions are not at hand for a second look, and cells or kept rows give rows away as they stand.
+        can_hide = data.cells is None and not needs_rows and (earlier is None or earlier.data.hides_rows)
+        data = replace(data, hides_rows=can_hide and rows is not None and leverage.hides(data, rows))
         if self.weight_kind == "sampling":
             data = data.at_effective_size()
         self._state = self._new_state(data, arguments, _counted(rows, data) if first and rows else None)
@@ -226,6 +231,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         fitted = self.state_
         if X is None and (y is not None or sample_weight is not None):
             raise ValueError("row_weights was given y or sample_weight without X. Pass X and y, or nothing.")
+        if X is None:
+            fitted.data.require_whole()
         rows = fitted.data.rows if X is None else self.observed_rows(X, y, sample_weight)
         if rows is None:
             raise ValueError("Under normal noise every row has the weight 1. Fit with likelihood='student'.")

@@ -98,6 +98,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     def twin_(self) -> AnalyticRegressor:
         """The same model of the same data, solved without a sampler."""
         fitted = self.state_
+        fitted.data.require_whole()
         names = getattr(self, "feature_names_in_", None)
         twin = AnalyticRegressor(**deepcopy(fitted.arguments.parameters)).restore(fitted.data, fitted.arguments, names)
         twin.state_.prepared = fitted.prepared
@@ -111,6 +112,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         """
         from .checks.own import check
 
+        self.state_.data.require_whole()
         if X is None and (y is not None or sample_weight is not None):
             raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
         rows = None if X is None else self.observed_rows(X, y, sample_weight)

@@ -6,15 +6,20 @@ import stat
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+_ANYONE = 0o666
+"""The permissions of a new file, before the umask."""
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     """Yield a file beside ``path`` that takes its place only once it is complete and on disk.
 
-    A named pipe or a device holds nothing to protect, and is written to directly.
+    A named pipe or a device holds nothing to protect, and is written to directly. Without a ``mode``, the
+    file keeps the permissions that it had.
     """
     if path.exists() and not path.is_file():
         try:
@@ -28,10 +33,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it, or choose another path.")
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with open(temporary, "xb", opener=partial(os.open, mode=_ANYONE if mode is None else mode)) as file:
             yield file
             _flush_to_disk(file)
-        if path.is_file():
+        if mode is not None:
+            temporary.chmod(mode)
+        elif path.is_file():
             shutil.copymode(path, temporary)
         os.replace(temporary, path)
     finally:
@@ -49,10 +56,10 @@ def write(path: Path, content: bytes | memoryview) -> None:
         file.write(content)
 
 
-def write_together(contents: Mapping[Path, bytes]) -> None:
+def write_together(contents: Mapping[Path, bytes], modes: Mapping[Path, int] | None = None) -> None:
     """Complete every file before replacing any, and then replace them in the order given."""
     with ExitStack() as stack:
         for path in reversed(list(contents)):  # The stack unwinds from its last entry.
-            file = stack.enter_context(replacing(path))
+            file = stack.enter_context(replacing(path, (modes or {}).get(path)))
             file.write(contents[path])
             _flush_to_disk(file)

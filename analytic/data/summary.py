@@ -41,11 +41,11 @@ def _factor_of_rows(X: Array, y: Array, weights: Array | None, origin: Array) ->
         block[:, 1:] -= origin
         if weights is not None:
             block *= np.sqrt(weights[rows])[:, None]
-        factor = _extended(factor, block)
+        factor = extended(factor, block)
     return factor
 
 
-def _extended(factor: Array, block: Array) -> Array:
+def extended(factor: Array, block: Array) -> Array:
     """The factor after more rows, which may be overwritten. For a narrow one, skipping its zeros pays."""
     size, width = factor.shape
     if not (size == width < _NARROW and len(block)):
@@ -68,7 +68,7 @@ class Summary:
     """The R factor of the weighted rows ``[1, x − origin, y − origin]``.
 
     Its first row holds the count and the means, and the rest is the factor of the centred ``[X y]``.
-    The origin is one of the rows, so that a large offset, such as a timestamp's, cancels exactly
+    The origin is one of the rows, or their mean, so that a large offset, such as a timestamp's, cancels exactly
     and a constant column is exactly zero.
     """
 
@@ -87,6 +87,8 @@ class Summary:
     """The sum of the squares of the rows' counts."""
     count_per_weight: float = 1.0
     """What sampling weights have been multiplied by, to make them counts."""
+    hides_rows: bool = False
+    """Whether it is known that no row can be worked out from the factor: see leverage.py."""
     cells: Cells | None = None
     """For a model with group effects."""
     rows: Rows | None = None
@@ -158,6 +160,15 @@ class Summary:
     def as_weighted(self) -> "Summary":
         """The inverse of ``at_effective_size``, so that more rows can be merged in."""
         return replace(self.discounted(1 / self.count_per_weight), count_per_weight=1.0)
+
+    def about_the_mean(self) -> "Summary":
+        """The same, with the means as its origin in place of a row. It must have no cells."""
+        factor = self.factor.copy()
+        factor[0, 1:] = factor[0, 0] * (self.origin - self.mean + self.offset)
+        return replace(self, origin=self.mean, factor=factor)
+
+    def require_whole(self) -> None:
+        """What stands in for the summary of a model that was loaded without its data raises an error here."""
 
     @property
     def width(self) -> int:

@@ -1,32 +1,37 @@
-"""Saved models: one netCDF file that ArviZ opens, holding numbers and JSON. The format is in docs/reference.md."""
+"""Saved models: a netCDF file that ArviZ opens, and a second for data that give rows away. See docs/reference.md."""
 
 import os
 from pathlib import Path
 from typing import Any
 
-from .. import files
-from . import container, format_1, format_2, format_3
+from . import container, format_1, format_2, format_3, pair
 
-_READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read}
-"""A released format keeps its reader for good."""
+_UPGRADES = {1: format_1.upgraded, 2: format_2.upgraded}
+"""Each restates a file's description, and its groups in place, in format 3. A released format keeps it for good."""
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model. An earlier file at ``path`` stays whole until the new one is complete."""
-    files.write(Path(path), to_bytes(model))
+    """Write a fitted model. Data that would give a row away go beside it: for ``model.nc``, in ``model.data.nc``.
 
-
-def to_bytes(model: Any) -> bytes:
-    """The content of a model's file."""
-    return container.packed(format_3.VERSION, *format_3.contents(model))
+    An earlier model at ``path`` stays whole, with its data, until the new one is complete.
+    """
+    pair.write(Path(path), format_3.packed(model), along_with={})
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that ``save`` or ``bayestwin fit --out`` wrote. No code in the file is run."""
-    version, description, tree = container.opened(Path(path), known=_READERS)
+    """Read a model that ``save`` or ``bayestwin fit --out`` wrote. No code in the file is run.
+
+    One that has a data file predicts and summarises without it, but cannot be updated or checked.
+    """
+    path = Path(path)
+    version, description, tree = container.opened(path, known=[*_UPGRADES, format_3.VERSION])
+    checksum = description.get("data")
+    data = pair.find(path, checksum) if checksum else tree
     try:
-        return _READERS[version](description, tree)
+        if version in _UPGRADES:
+            description = _UPGRADES[version](description, tree)
+        return format_3.read(description, tree, data)
     except format_3.UnknownFamilyError:
         raise
     except (KeyError, TypeError, AttributeError, IndexError, ValueError) as error:
-        raise ValueError(f"{container.damaged(Path(path))} ({error})") from error
+        raise ValueError(f"{container.damaged(path)} ({error})") from error

@@ -4,28 +4,38 @@ import hashlib
 import io
 import json
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 SUMMARY = "data_summary"
 CHAINS = ("posterior", "sample_stats")
+MEANS = "exact_posterior_means"
+DATA = {"holds": "data"}
+"""The whole description of a data file."""
 
 
-def packed(version: int, description: dict[str, Any], groups: dict[str, xr.Dataset]) -> bytes:
-    tree = xr.DataTree.from_dict(groups)
+class Contents(NamedTuple):
+    description: dict[str, Any]
+    groups: dict[str, xr.Dataset]
+
+
+def packed(version: int, contents: Contents) -> tuple[bytes, str]:
+    """The file, and its checksum."""
+    tree = xr.DataTree.from_dict(contents.groups)
     tree.attrs = {
         "bayestwin_format": version,
         "bayestwin_version": installed_version("bayestwin"),
-        "model": json.dumps(description, default=lambda value: value.tolist()),
+        "model": json.dumps(contents.description, default=lambda value: value.tolist()),
     }
     tree.attrs["sha256"] = digest(tree)
     buffer = io.BytesIO()
     tree.to_netcdf(buffer, engine="h5netcdf")
-    return buffer.getvalue()
+    return buffer.getvalue(), tree.attrs["sha256"]
 
 
 def opened(path: Path, known: Collection[int]) -> tuple[int, dict[str, Any], xr.DataTree]:
@@ -48,7 +58,36 @@ def opened(path: Path, known: Collection[int]) -> tuple[int, dict[str, Any], xr.
         )
     if not whole:
         raise ValueError(damaged(path))
-    return int(version), json.loads(tree.attrs["model"]), tree
+    description = json.loads(tree.attrs["model"])
+    if description == DATA:
+        raise ValueError(f"{path} holds a model's data, and not the model. Pass the model file that is beside it.")
+    return int(version), description, tree
+
+
+def data_in(path: Path, checksum: str) -> xr.DataTree | None:
+    """The groups of a data file, if it is whole and has this checksum."""
+    with suppress(Exception):
+        tree = xr.load_datatree(io.BytesIO(path.read_bytes()), engine="h5netcdf")
+        return tree if digest(tree) == checksum else None
+    return None
+
+
+def checksum_of_data(path: Path) -> str | None:
+    """As a data file states it. Anything else at ``path`` has none."""
+    description, checksum = _heading(path)
+    return checksum if description == DATA else None
+
+
+def data_named_by(path: Path) -> str | None:
+    """The checksum that a model file states for its data."""
+    return _heading(path)[0].get("data")
+
+
+def _heading(path: Path) -> tuple[dict[str, Any], str | None]:
+    if path.is_file():
+        with suppress(Exception), xr.open_dataset(path, engine="h5netcdf") as root:
+            return json.loads(root.attrs["model"]), root.attrs["sha256"]
+    return {}, None
 
 
 def damaged(path: Path) -> str:
@@ -58,7 +97,7 @@ def damaged(path: Path) -> str:
 def digest(tree: xr.DataTree) -> str:
     """Of the description and of what ``load`` reads. Groups that users add do not count."""
     checksum = hashlib.sha256(tree.attrs["model"].encode())
-    for group in (SUMMARY, *CHAINS):
+    for group in (SUMMARY, *CHAINS, MEANS):
         if group in tree.children:
             for name in sorted(map(str, tree[group].data_vars)):
                 checksum.update(f"{group}/{name}".encode() + np.asarray(tree[group][name], dtype="<f8").tobytes())

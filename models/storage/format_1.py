@@ -4,7 +4,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..tabular.format_1 import upgraded
+from ..tabular.format_1 import upgraded as upgraded_encoding
 from . import format_2
 from .container import SUMMARY
 
@@ -29,7 +29,7 @@ _TERMS: dict[str, Any] = {"lower": {}, "smooths": {}, "groupings": [], "group_sc
 _WEIGHT_PRIORS = {"Gaussian": "gaussian", "Laplace": "laplace", "Flat": "flat"}
 
 
-def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
+def upgraded(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
     restated: dict[str, Any] = description | {
         "parameters": _parameters(description["parameters"]),
         "defaults": _DEFAULTS,
@@ -38,9 +38,9 @@ def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
     }
     if table := description["table"]:
         template = None if table["parameters"] is None else _parameters(table["parameters"])
-        restated["table"] = table | {"parameters": template, "encoding": upgraded(table["encoding"])}
+        restated["table"] = table | {"parameters": template, "encoding": upgraded_encoding(table["encoding"])}
     tree[SUMMARY] = tree[SUMMARY].to_dataset().assign(mean_precision=1.0, log_precision=0.0, has_fractions=0.0)
-    return format_2.read(restated, tree)
+    return format_2.upgraded(restated, tree)
 
 
 def _parameters(stored: dict[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..tabular.format_2 import upgraded
-from . import format_3
+from ..tabular.format_2 import upgraded as upgraded_encoding
 from .container import SUMMARY
 
 _LATER_DEFAULTS = {
@@ -17,12 +16,12 @@ _LATER_DEFAULTS = {
 }
 
 
-def read(description: dict[str, Any], tree: xr.DataTree) -> Any:
+def upgraded(description: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
     restated = description | {"defaults": description["defaults"] | _LATER_DEFAULTS, "terms": _terms(description)}
     if table := description["table"]:
-        restated["table"] = table | {"encoding": upgraded(table["encoding"])}
-    tree[SUMMARY] = tree[SUMMARY].to_dataset().assign(count_squares=np.nan, count_per_weight=1.0)
-    return format_3.read(restated, tree)
+        restated["table"] = table | {"encoding": upgraded_encoding(table["encoding"])}
+    tree[SUMMARY] = tree[SUMMARY].to_dataset().assign(count_squares=np.nan, count_per_weight=1.0, hides_rows=0.0)
+    return restated
 
 
 def _terms(description: dict[str, Any]) -> dict[str, Any]:

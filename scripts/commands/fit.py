@@ -41,7 +41,7 @@ def fit(flags: dict[str, Any]) -> int:
 def update(flags: dict[str, Any]) -> int:
     _check_early(flags)
     with taking_turns(flags["model"], flags["out"]):
-        model = from_flags.saved_model(flags["model"])
+        model = from_flags.saved_model(flags["model"], needs_data=True)
         _settle_target(model, flags["target"])
         if flags["seed"] is not None and "random_state" in model.estimator_.get_params():
             model.estimator_.set_params(random_state=flags["seed"])
@@ -104,9 +104,8 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
         terminal.show(result, flags["every_row"])
     if flags["out"]:
         with progress.if_slow("Drawing the report"):
-            from ...models.storage import to_bytes
             from ..report import page
 
-            report, saved = page.render(result, found, updated), to_bytes(model)
-        store(flags["out"], report, saved)
+            report = page.render(result, found, updated)
+        store(flags["out"], report, model)
     return result.status

@@ -13,7 +13,8 @@ from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from ...models.tabular.formula import Factor
-from .store import model_file
+from .. import terminal
+from .store import model_file, showing_warnings
 
 _SCALE_PRIORS = {
     name.lower(): getattr(analytic, name)
@@ -122,9 +123,16 @@ def estimator(flags: dict[str, Any], prior: str, likelihood: Any, method: str) -
     return models.MCMCRegressor(**options, **sampling, random_state=flags["seed"])
 
 
-def saved_model(path: Path) -> TableRegressor:
+def saved_model(path: Path, needs_data: bool = False) -> TableRegressor:
     """A model that was saved without an encoding takes the columns that it has names for."""
-    model = models.load(model_file(path))
+    from ...models.storage.detached import Outline
+
+    with showing_warnings():
+        model = models.load(model_file(path))
+    if needs_data:
+        model.state_.data.require_whole()
+    elif isinstance(model.state_.data, Outline):
+        terminal.note(f"Note: {model.notes_[-1]}")
     if isinstance(model, TableRegressor):
         return model
     table, names = TableRegressor(model), model.feature_names()

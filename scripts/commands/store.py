@@ -2,13 +2,15 @@
 
 import signal
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ...models import files
+from ...analytic import BayestwinWarning
 from .. import terminal
 
 MODEL = "model.nc"
@@ -41,12 +43,30 @@ def taking_turns(model: Path, out: Path) -> Iterator[None]:
         lock.release()
 
 
-def store(out: Path, report: str, model: bytes) -> None:
-    """The model is replaced last, so a command that ends in an error has not changed it."""
+def store(out: Path, report: str, model: Any) -> None:
+    """The model is replaced after the report, so a command that ends in an error has not changed it."""
+    from ...models.storage import format_3, pair
+
+    saved = format_3.packed(model)
     _ignore_interrupts()
     out.mkdir(parents=True, exist_ok=True)
-    files.write_together({out / REPORT: report.encode(), out / MODEL: model})
+    with showing_warnings():
+        pair.write(out / MODEL, saved, along_with={out / REPORT: report.encode()})
     terminal.note(f"Wrote {out / REPORT} and {out / MODEL}.")
+    if saved.data:
+        data = pair.data_file(out / MODEL)
+        terminal.note(f"Wrote {data}, which gives rows away. Keep it for updates, and pass on {MODEL} without it.")
+
+
+@contextmanager
+def showing_warnings() -> Iterator[None]:
+    """For those about files, which no model's notes repeat."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BayestwinWarning)
+        yield
+    for warning in caught:
+        if warning.category is BayestwinWarning:
+            terminal.note(f"Note: {warning.message}")
 
 
 def _ignore_interrupts() -> None:

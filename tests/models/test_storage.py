@@ -54,7 +54,7 @@ def test_a_partial_fit_that_is_not_yet_proper_is_saved(path):
 
 def test_damaged_foreign_and_newer_files_are_named(path, tmp_path):
     whole, other = path.read_bytes(), tmp_path / "other.nc"
-    origin = whole.index(VALUES[0].tobytes())
+    origin = whole.index(load(path).state_.data.origin.tobytes())
     for content in (
         b"",
         b"x,y\n1,2\n",
