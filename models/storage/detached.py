@@ -59,7 +59,7 @@ def results(fitted: State) -> dict[str, Any]:
     posterior, size = fitted.posterior, fitted.regression.size
     try:
         mode = fitted.mode
-    except ValueError:  # Not every model has one.
+    except (ValueError, ArithmeticError):  # A model is saved whether or not its mode can be found.
         mode = None
     return {
         "prior": str(fitted.regression.model),

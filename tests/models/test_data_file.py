@@ -316,6 +316,15 @@ def test_moments_that_do_not_exist_are_not_invented(tmp_path):
     assert_allclose(alone.predict(X, return_std=True), model.predict(X, return_std=True))
 
 
+def test_an_exact_fit_keeps_its_intervals_of_no_width(tmp_path):
+    X, _ = regression(6, 3)
+    y = X @ [1.0, 2.0, 3.0]
+    save(AnalyticRegressor("flat").fit(X, y), tmp_path / "m.nc")
+    (tmp_path / "m.data.nc").unlink()
+    with warnings.catch_warnings(action="error"):
+        assert_allclose(load(tmp_path / "m.nc").predict_interval(X), np.column_stack([y, y]))
+
+
 def test_a_model_with_no_posterior_yet_has_none_without_its_data(tmp_path):
     X, y = regression(2, 3)
     save(AnalyticRegressor("flat").partial_fit(X, y), tmp_path / "m.nc")
