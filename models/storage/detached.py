@@ -181,6 +181,9 @@ class _Stored(ParticlePosterior):
             orders[rows[:, 0] != 0] = own[0]
         return np.asarray(np.minimum(orders, self._results["noise_moments"]) if noise else orders)
 
+    def predictive(self, X: Array, noise: bool = True) -> Any:
+        return super().predictive(X, noise and not self.regression.model.noiseless)
+
     @property
     def prob_included(self) -> Array:
         return np.asarray(self.table["prob_included"].dropna()[self.regression.model.block.columns])

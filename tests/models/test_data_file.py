@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import warnings
+from copy import deepcopy
 from functools import cache
 
 import h5py
@@ -184,7 +185,8 @@ def test_with_both_files_every_number_is_the_same(saved, kind):
     assert loaded.notes_ == model.notes_
     assert_frame_equal(loaded.summary(0.8), model.summary(0.8), check_exact=True)
     assert (loaded.predict_interval(NEW[:5]) == model.predict_interval(NEW[:5])).all()
-    assert loaded.partial_fit(NEW).n_samples_seen_ == model.n_samples_seen_ + len(NEW)
+    updated = (each.partial_fit(NEW).state_.data.factor for each in (loaded, deepcopy(model)))
+    assert np.array_equal(*updated)
 
 
 def assert_close(found, expected, error, quantile_error):
