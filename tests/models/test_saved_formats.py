@@ -32,6 +32,8 @@ def other_defaults(monkeypatch):
         signal_to_noise=0.1,
         scale_log_sd=0.3,
         noise_floor=0.5,
+        weak_scale=0.1,
+        rows_per_column=1.0,
     )
 
     def change():
