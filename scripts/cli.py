@@ -81,6 +81,7 @@ READING = _together(
     click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header."),
     click.option("--skip-footer", type=click.IntRange(0), metavar="N", help="Rows at the end to ignore."),
     click.option("--missing", multiple=True, metavar="TEXT", help="Another way in which missing values are written."),
+    click.option("--as-written", multiple=True, metavar="COLUMN", help="A column whose odd-looking values are right."),
 )
 COLUMNS = _together(
     click.option("--target", metavar="COLUMN", help="The column to predict."),

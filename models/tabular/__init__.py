@@ -4,6 +4,7 @@ formula, terms, bars, quoting                a formula's text, parsed into terms
 expression, functions, transforms, smooths   the arithmetic inside one term
 frames, columns, categories, groups, dates   a table's cells, as numbers, levels or dates
 roles, training, learning, levels, products  what is settled once, from the training table
+doubts, totals, numbering, screening         tables that may not mean what they say
 encoding, format_1                           the result, applied to any table, and its JSON
 estimator, targets, shifted                  TableRegressor
 """

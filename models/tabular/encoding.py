@@ -1,7 +1,7 @@
 """The encoding that is learned from the training table, and applied unchanged to every later one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from . import categories, functions, transforms
 from .categories import UNSEEN, labels
 from .columns import Reader
 from .dates import Clock, DateStyle
+from .doubts import Span
 from .expression import Evaluation, Expression, State
 from .formula import Block, Factor
 from .frames import place, require_columns
@@ -48,6 +49,10 @@ class Encoding:
     """Whether the column ``weight`` holds standard errors, so that the weights are 1 / its square."""
     weight_copies: list[str] | None = None
     """If the row weights came as values, apart from the table: the columns that held those values too."""
+    spans: dict[str, Span] = field(default_factory=dict)
+    """Of the numeric columns, over all the rows so far."""
+    as_written: list[str] = field(default_factory=list)
+    """The columns that the first fit was told not to doubt."""
     notes: list[str] = field(default_factory=list)
     """What was decided in learning, for the user."""
 
@@ -153,6 +158,13 @@ class Encoding:
         """The table's columns that a prediction needs."""
         return list(dict.fromkeys([*self.term_columns, *(name for group in self.groups for name in group.columns)]))
 
+    def number_columns(self, *, training: bool) -> list[str]:
+        """The table's columns that must be numbers: for predicting, or with the target's, for training."""
+        numeric = [item for item in self.expressions if not self.is_category(item)]
+        if training and self.target:
+            numeric.append(self.target)
+        return list(dict.fromkeys(name for item in numeric for name in item.columns if name not in self.reader.styles))
+
     @property
     def dates(self) -> list[str]:
         """The table's columns that must be dates."""
@@ -231,21 +243,23 @@ class Encoding:
             marks[name] = marks.get(name, False) | (unknown & cells.notna().to_numpy())
         return pd.DataFrame(marks, index=frame.index, dtype=bool)
 
+    def beyond_splines(self, frame: pd.DataFrame, kinds: Collection[str]) -> Iterator[tuple[Expression, str, Array]]:
+        """Each spline, its range in words, and how far each row lies outside that, as a share of it."""
+        for expression in self.expressions:
+            if expression.function in kinds:
+                require_columns(frame, expression.columns)
+                values = self.evaluation(expression, frame).unchecked(expression.argument)
+                lowest, highest = transforms.spline_range(self.state[expression.state_key(expression.tree)])
+                words = f"the range that {expression.label!r} was learned on, {lowest:g} to {highest:g}"
+                yield expression, words, np.abs(values - values.clip(lowest, highest)) / (highest - lowest or 1.0)
+
     def cautions(self, frame: pd.DataFrame) -> list[str]:
         """Notes on predicting these rows. Their words do not depend on the rows, so batches' notes can be merged."""
-        notes = []
-        for expression in self.expressions:
-            if expression.function != "bs":
-                continue
-            require_columns(frame, expression.columns)
-            values = self.evaluation(expression, frame).unchecked(expression.argument)
-            lowest, highest = transforms.spline_range(self.state[expression.state_key(expression.tree)])
-            if ((values < lowest) | (values > highest)).any():
-                notes.append(
-                    f"Some rows lie outside the range that {expression.label!r} was learned on, {lowest:g} to "
-                    f"{highest:g}. No data shape the spline there, so its predictions are not to be trusted."
-                )
-        return notes
+        return [
+            f"Some rows lie outside {words}. No data shape the spline there, so its predictions are not to be trusted."
+            for _, words, shares in self.beyond_splines(frame, ["bs"])
+            if (shares > 0).any()
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """Everything that was learned, so that loading decides nothing again."""
@@ -264,6 +278,8 @@ class Encoding:
             "y_is_column": self.y_is_column,
             "weight_is_se": self.weight_is_se,
             "weight_copies": self.weight_copies,
+            "spans": deepcopy(self.spans),
+            "as_written": list(self.as_written),
             "notes": list(self.notes),
         }
 
@@ -287,6 +303,8 @@ class Encoding:
             y_is_column=stored["y_is_column"],
             weight_is_se=stored["weight_is_se"],
             weight_copies=stored["weight_copies"],
+            spans=stored["spans"],
+            as_written=stored["as_written"],
             notes=stored["notes"],
         )
 

@@ -22,6 +22,7 @@ from .frames import as_frame, require_columns
 from .functions import MOST_DEGREE
 from .groups import natural_order
 from .roles import Request, learn_from
+from .screening import Screening
 from .shifted import Shifted
 from .training import Extent
 
@@ -40,6 +41,9 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Without a formula, the highest power of each numeric column.
     group_scale : float, scale prior, "evidence", None, or a dict of these by name
         The sd of group effects such as ``(1 | g)``, and of smooths, in their own units; or how to learn it.
+    as_written : list of str
+        Columns that mean what they say, though they look like missing codes, totals, misspelt levels or row numbers,
+        or lie far outside a spline's range. Those named for the first fit hold for all later rows too.
     """
 
     estimator_: BayesianRegressor[Any]
@@ -47,12 +51,19 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _weight_by_row: pd.Series | None = None
 
     def __init__(
-        self, estimator: Any = None, formula: str | None = None, *, degree: int = 1, group_scale: Any = None
+        self,
+        estimator: Any = None,
+        formula: str | None = None,
+        *,
+        degree: int = 1,
+        group_scale: Any = None,
+        as_written: Any = (),
     ) -> None:
         self.estimator = estimator
         self.formula = formula
         self.degree = degree
         self.group_scale = group_scale
+        self.as_written = as_written
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
@@ -77,7 +88,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             frame = as_frame(X)
             self._learn(Request(frame, y, sample_weight, Extent.ALL))
             self._warn_of_notes()
-            self.estimator_.fit(*self.training_rows(frame, y, sample_weight))
+            self._require_no_totals(frame, y)
+            self.estimator_.fit(*self.admitted_rows(frame, y, sample_weight))
             self._remember_weights(frame, sample_weight)
         return self
 
@@ -91,8 +103,10 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             if "estimator_" not in vars(self):
                 self._learn(Request(frame, y, sample_weight, Extent.FIRST_BATCH))
                 self._warn_of_notes()
+            self._require_no_totals(frame, y)
             with unchanged_on_error(self.estimator_):
-                self.estimator_.partial_fit(*self.admitted_rows(frame, y, sample_weight), discount=discount)
+                rows = self.admitted_rows(frame, y, sample_weight, is_update=True)
+                self.estimator_.partial_fit(*rows, discount=discount)
             self._remember_weights(frame, sample_weight)
         return self
 
@@ -128,11 +142,25 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         degree = whole_number(self.degree, "degree", 1)
         if degree > (MOST_DEGREE if self.formula is None else 1):
             raise ValueError(f"degree must be at most {MOST_DEGREE}, and cannot go with a formula: use poly() there.")
+        request = replace(request, as_written=self._as_written())
         encoding, intercept = learn_from(request, self.formula, degree, bool(estimator.fit_intercept))
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
+        Screening(encoding, encoding.as_written).require_distinct_levels()
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
         self.estimator_.set_terms(replace(encoding.terms(self.group_scale), codings=codings(encoding)))
+
+    def _as_written(self) -> list[str]:
+        return [self.as_written] if isinstance(self.as_written, str) else list(map(str, self.as_written or ()))
+
+    def _screening(self) -> Screening:
+        encoding = self._fitted_encoding()
+        return Screening(encoding, {*encoding.as_written, *self._as_written()})
+
+    def _require_no_totals(self, frame: pd.DataFrame, y: Any) -> None:
+        values = None if y is None or isinstance(y, str) else targets.source_of(y, "y", frame)
+        is_apart = self.encoding_.target is None or self.encoding_.y_is_column
+        self._screening().require_no_totals(frame, values if is_apart and isinstance(values, np.ndarray) else None)
 
     def _warn_of_notes(self) -> None:
         for note in self.encoding_.notes:
@@ -144,19 +172,25 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
         """What ``estimator_`` is fitted to: the encoded X, y less any offset, and the weights, of the complete rows."""
-        frame, response, weights = self._observed(X, y, sample_weight)
-        return self.encoding_.matrix(frame), response, weights
+        frame, sources = self._complete(X, y, sample_weight)
+        return self.encoding_.matrix(frame), *self._response_and_weights(frame, sources)
 
-    def admitted_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
-        """``training_rows`` that are about to be fitted, so the groupings take on their new levels."""
-        frame, response, weights = self._observed(X, y, sample_weight)
-        encoding = self.encoding_.grown(frame)
-        matrix = encoding.matrix(frame)
+    def admitted_rows(
+        self, X: Any, y: Any, sample_weight: Any, *, is_update: bool = False
+    ) -> tuple[pd.DataFrame, Array, Array | None]:
+        """``training_rows`` that are about to be fitted, so they are screened, and the groupings gain their levels."""
+        frame, sources = self._complete(X, y, sample_weight)
+        screening = self._screening()
+        encoding = screening.admit(frame, None if isinstance(sources[0], Expression) else sources[0])
+        rows = encoding.matrix(frame), *self._response_and_weights(frame, sources)
+        if is_update:
+            screening.require_near_splines(frame)
         self.encoding_ = encoding
         self.estimator_.set_terms(replace(self.estimator_.arguments().terms, groupings=encoding.groupings))
-        return matrix, response, weights
+        return rows
 
-    def _observed(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
+    def _complete(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, list[targets.Source]]:
+        """The complete rows, and the sources of their target and of any weights."""
         encoding = self._fitted_encoding()
         target, frame = targets.target_source(y, encoding, as_frame(X))
         sources = [target]
@@ -167,13 +201,14 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         in_sources = [name for source in sources if isinstance(source, Expression) for name in source.columns]
         complete = _complete_rows(frame, encoding.columns + in_sources)
-        if not complete.all():
-            frame = frame[complete]
-            sources = [source if isinstance(source, Expression) else source[complete] for source in sources]
+        if complete.all():
+            return frame, sources
+        return frame[complete], [source if isinstance(source, Expression) else source[complete] for source in sources]
 
-        response = targets.values_of(sources[0], encoding, frame) - encoding.offset(frame)
-        weights = None if sample_weight is None else targets.weights_of(sources[1], encoding, frame)
-        return frame, response, weights
+    def _response_and_weights(self, frame: pd.DataFrame, sources: list[targets.Source]) -> tuple[Array, Array | None]:
+        target, *weights = sources
+        response = targets.values_of(target, self.encoding_, frame) - self.encoding_.offset(frame)
+        return response, targets.weights_of(weights[0], self.encoding_, frame) if weights else None
 
     def target_values(self, X: Any, y: Any = None) -> Array:
         """What ``predict`` aims at, per row of X: for ``log(price) ~ …``, the log of the price."""
@@ -185,6 +220,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The numeric columns that ``estimator_`` sees. Other columns, and their order, do not matter."""
         encoding = self._fitted_encoding()
         frame = as_frame(X)
+        self._screening().require_predictable(frame)
         matrix = encoding.matrix(frame)
         for caution in encoding.cautions(frame):
             warn(caution)
@@ -345,8 +381,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The estimator's ``row_weights``, for the complete rows of X under its index, or else for the fitted rows."""
         if X is None:
             return pd.Series(unwrapped(self).row_weights(None, y, sample_weight), name="weight")
-        frame, response, weights = self._observed(X, y, sample_weight)
-        values = unwrapped(self).row_weights(self.encoding_.matrix(frame), response, weights)
+        frame, sources = self._complete(X, y, sample_weight)
+        values = unwrapped(self).row_weights(self.encoding_.matrix(frame), *self._response_and_weights(frame, sources))
         return pd.Series(values, frame.index, name="weight")
 
     def check(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:

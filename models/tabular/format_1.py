@@ -1,4 +1,4 @@
-"""The encoding of a model file of format 1, as ``Encoding.from_json`` takes it."""
+"""The encoding of a model file of format 1, as format 2 has it."""
 
 from typing import Any
 

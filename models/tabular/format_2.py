@@ -10,7 +10,7 @@ from .functions import CUBIC
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """The same columns with the same meaning."""
     state = {call: _constants(call, constants) for call, constants in stored["state"].items()}
-    return stored | {"state": state, "weight_copies": None}
+    return stored | {"state": state, "weight_copies": None, "spans": {}, "as_written": []}
 
 
 def _constants(call: str, constants: dict[str, Any]) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class Group:
 
     def _distinct(self, frame: pd.DataFrame) -> tuple[Array, pd.Index]:
         """The levels that the rows have, after each row's place among them."""
-        first, *others = (_labels(frame[name], escaped=len(self.columns) > 1) for name in self.columns)
+        first, *others = (labels_of(frame[name], escaped=len(self.columns) > 1) for name in self.columns)
         for other in others:
             first = first + ":" + other
         codes, found = pd.factorize(first)
@@ -104,7 +104,7 @@ def natural_order(level: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(_PADDING), level)
 
 
-def _labels(column: pd.Series, escaped: bool) -> Array:
+def labels_of(column: pd.Series, escaped: bool = False) -> Array:
     """Each cell as text, with 308, 308.0 and "308" alike. ``escaped`` keeps a:b with c apart from a with b:c."""
     codes, distinct = pd.factorize(column)
     if (codes == UNSEEN).any():

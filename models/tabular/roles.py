@@ -1,6 +1,6 @@
 """The first call to fit: which columns are the target, the weights and the predictors."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import listed
-from . import learning, targets
+from . import learning, numbering, targets
 from .columns import Reader
 from .encoding import Encoding
 from .expression import Expression
@@ -28,6 +28,7 @@ class Request:
     sample_weight: Any
     extent: Extent
     baselines: Mapping[str, object] = field(default_factory=dict)
+    as_written: Collection[str] = ()
 
     @property
     def weight(self) -> str | None:
@@ -51,17 +52,39 @@ def learn_from(request: Request, text: str | None, degree: int, fit_intercept: b
     if target is not None and request.y is not None and not targets.repeats_target(request.y, encoding, frame):
         targets.values_of(target, encoding, frame.dropna(subset=list(target.columns)))  # Names a column of text.
         raise ValueError(f"y is not the formula's target, {target.label!r}, or a column of it. {_ONE_TARGET}")
-    return replace(encoding, y_is_column=frame is not request.frame), formula.intercept
+    encoding = replace(encoding, y_is_column=frame is not request.frame, as_written=list(request.as_written))
+    return encoding, formula.intercept
 
 
 def _formula(request: Request, text: str | None, in_target: list[str]) -> Formula:
     """The columns ``in_target`` are predictors only where the text names them."""
     columns = [name for name in request.frame.columns if name != request.weight]
     others = [name for name in columns if name not in in_target]
-    if text is None:
-        return Formula(None, [(Expression.column(name),) for name in others], intercept=True)
     removable = None if request.extent is Extent.SAMPLE else request.frame.columns
-    return Formula.parse(text, columns, others, removable=removable)
+
+    def with_dot(dot: list[str]) -> Formula:
+        if text is None:
+            return Formula(None, [(Expression.column(name),) for name in dot], intercept=True)
+        return Formula.parse(text, columns, dot, removable=removable)
+
+    formula = with_dot(others)
+    numbered = _numbering_rows(request, formula.predictor_columns)
+    if not numbered:
+        return formula
+    without = with_dot([name for name in others if name not in numbered])
+    if left_out := [name for name in numbered if name not in without.predictor_columns]:
+        note = f"Left out {listed(left_out)}: {numbering.REASON}. To keep one, name it in a formula or in as_written."
+        return without._replace(notes=(*without.notes, note))
+    return formula
+
+
+def _numbering_rows(request: Request, predictors: list[str]) -> list[str]:
+    """The columns of a sample have been chosen already."""
+    if request.extent is Extent.SAMPLE:
+        return []
+    leading = request.frame.columns[0] if len(predictors) > 1 else None
+    doubted = [name for name in predictors if name not in request.as_written]
+    return [name for name in doubted if numbering.numbers_rows(request.frame[name], name == leading)]
 
 
 def _formula_beside_y(request: Request, text: str | None) -> Formula:

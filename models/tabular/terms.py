@@ -60,9 +60,9 @@ class Expansion:
             case "-", [operand]:
                 return self._without([], self.terms(operand))
             case "**", [base, exponent]:
-                return self._power(self.terms(base), _exponent(exponent))
+                return self._power(base, _exponent(exponent))
             case (":" | "*") as symbol, [left, right]:
-                return self._crossed(self.terms(left), self.terms(right), main_effects=symbol == "*")
+                return self._crossed(left, right, main_effects=symbol == "*")
             case ("/", [outer, inner]) | ("in", [inner, outer]):
                 return _nested(self.terms(outer), self.terms(inner))
         raise ValueError(f"The formula has several parts. Remove the {node.operator.symbol!r} from its right side.")
@@ -97,29 +97,37 @@ class Expansion:
             )
         return kept
 
-    def _crossed(self, left: list[Term], right: list[Term], main_effects: bool) -> list[Term]:
+    def _crossed(self, left_node: Any, right_node: Any, main_effects: bool) -> list[Term]:
+        left, right = self.terms(left_node), self.terms(right_node)
         if left == right:
-            self._note_lost_power(left, 2)
+            _refuse_lost_power(left_node, left, 2)
         products = _products(left, right)
         return _distinct(chain(left, right, products)) if main_effects else products
 
-    def _power(self, base: list[Term], exponent: float) -> list[Term]:
+    def _power(self, node: Any, exponent: float) -> list[Term]:
         """All products of up to ``exponent`` of the terms."""
+        terms = base = self.terms(node)
         if exponent > 1:
-            self._note_lost_power(base, exponent)
-        terms = base
+            _refuse_lost_power(node, base, exponent)
         for _ in range(int(min(exponent, len(base))) - 1):
             terms = _products(terms, base)
         return terms
 
-    def _note_lost_power(self, base: list[Term], exponent: float) -> None:
-        match base:
-            case [(expression,)]:
-                name = expression.written
-                self.notes.append(
-                    f"In a formula, {name} crossed with itself is just {name}, so the model has no such power. "
-                    f"For one, write I({name}**{exponent:g})."
-                )
+
+def _refuse_lost_power(node: Any, base: list[Term], exponent: float) -> None:
+    """A dot may stand for a single column, and still mean its interactions."""
+    terms = [term for term in base if term != INTERCEPT]
+    if len(terms) == 1 and not _holds_dot(node):
+        name = ":".join(expression.written for expression in terms[0])
+        example = terms[0][0].written
+        raise ValueError(
+            f"In a formula, {name} crossed with itself is just {name}, and no power. For a power, put the arithmetic "
+            f"in I(), as in I({example}**{exponent:g}). Otherwise write {name} alone."
+        )
+
+
+def _holds_dot(node: Any) -> bool:
+    return not is_leaf(node) and (node.operator.symbol == "." or any(map(_holds_dot, node.args)))
 
 
 def _is_sum(node: Any) -> bool:

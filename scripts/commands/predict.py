@@ -140,6 +140,7 @@ def predict(flags: dict[str, Any]) -> None:
     model = saved_model(flags["model"])
     schema = schema_of(model.encoding_, training=False, copied=list(dict.fromkeys(flags["keep"])))
     table = Table(flags["data"], Dialect.of(flags), [*schema.names, *schema.copied])
+    model.set_params(as_written=table.as_written)
     out = flags["out"]
     if out and out.resolve() in [path.resolve() for path in (*flags["data"], model_file(flags["model"]))]:
         raise ValueError(f"--out {out} would overwrite an input. Choose another file.")

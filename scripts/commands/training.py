@@ -13,7 +13,7 @@ from ...models.tabular.estimator import TableRegressor
 from ..result import HeldOut
 from ..tables import selection
 from ..tables.dialect import Dialect
-from ..tables.sources import naming
+from ..tables.sources import in_flags, naming
 from ..tables.survey import Survey, survey
 from ..tables.table import Schema, Table
 
@@ -54,15 +54,20 @@ def learn(model: TableRegressor, data: Data) -> None:
     sample = data.found.sample[list(data.chosen[model.formula].kinds)]
     if model.formula is None and not data.has_predictors:
         model.set_params(formula=_MEAN_ALONE, degree=1)
-    model.learn_encoding(sample, data.flags["target"], data.flags["weight"], baselines=data.flags["baseline"])
+    model.set_params(as_written=[*data.flags["as_written"], *data.flags["categorical"]])
+    with in_flags():
+        model.learn_encoding(sample, data.flags["target"], data.flags["weight"], baselines=data.flags["baseline"])
     model.encoding_ = replace(model.encoding_, weight_is_se=data.flags["se"] is not None)
 
 
 def absorb(model: TableRegressor, found: Survey, discount: float = 1.0) -> None:
     """``discount`` is for the rows that the model had before."""
+    is_update = hasattr(model, "n_samples_seen_")
+    if is_update:
+        model.set_params(as_written=found.table.as_written)
     for path, chunk in found.chunks("Summarising", len(model.encoding_.matrix_names)):
         with naming(path):
-            rows = model.admitted_rows(chunk, None, None)
+            rows = model.admitted_rows(chunk, None, None, is_update=is_update)
         model.estimator_.partial_fit(*rows, discount=discount)
         discount = 1.0
 

@@ -5,5 +5,5 @@ sources, delimited, workbook, columnar  a file as chunks of raw cells
 layout, footer                          where the table begins and ends
 numbers, dates, cells                   raw cells as numbers, dates or labels
 kinds, selection                        which columns a model uses, and as what
-table, survey, doubts                   typed chunks, a first pass over them, and notes on what it finds
+table, survey, gaps                     typed chunks, a first pass over them, and notes on what it finds
 """

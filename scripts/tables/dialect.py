@@ -25,6 +25,7 @@ class Dialect:
     skip_footer: int | None = None
     missing: tuple[str, ...] = ()
     date_format: tuple[str, ...] = ()
+    as_written: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, flags: dict[str, Any]) -> "Dialect":

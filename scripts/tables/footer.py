@@ -7,18 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import Array
+from ...models.tabular.totals import FEWEST_SUMMED, ROUNDING, TOTAL_WORDS
 from .cells import Cells
 from .numbers import is_number
 from .sources import Source
 
-TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|totale|sum|summe|gesamt|合计|总计|合計)\W*", re.IGNORECASE)
+TOTAL = re.compile(rf"\W*({TOTAL_WORDS})\W*", re.IGNORECASE)
 _AVERAGE = re.compile(r"\W*(mean|average|avg)\W*", re.IGNORECASE)
-_ROUNDING = 2e-3
-"""How far a stated total may lie from the sum of rounded cells, relative to it."""
 _ROUNDED_MEAN = 1e-2
-"""The same for an average, which is shown with fewer digits, relative to the cells' mean size."""
-_FEWEST_SUMMED = 3
-"""Of fewer cells above it, a cell is too often the sum by chance."""
+"""How far a stated average may lie from that of rounded cells, relative to their mean size."""
 _CELLS_TRIED = 5
 """If none of a column's first cells is a number, it is not summed."""
 
@@ -118,8 +115,8 @@ class _Sums:
     def are_in(self, chunk: pd.DataFrame, position: int, where: str) -> bool:
         """Whether that row holds these sums, or the means. Without a label, it takes two sums to say so."""
         row = self._values(chunk.iloc[[position]])[0]
-        telling = np.isfinite(row) & (self._nonzero >= _FEWEST_SUMMED)
-        is_sum = np.isclose(self._total, row, rtol=_ROUNDING, atol=0)[telling]
+        telling = np.isfinite(row) & (self._nonzero >= FEWEST_SUMMED)
+        is_sum = np.isclose(self._total, row, rtol=ROUNDING, atol=0)[telling]
         is_mean = (np.abs(self._total - row * self._count) <= _ROUNDED_MEAN * self._size)[telling]
         if _is_labelled(chunk, position, TOTAL):
             return bool(is_sum.any())

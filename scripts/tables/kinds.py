@@ -46,7 +46,6 @@ _DATES_TRIED = 200
 """Distinct cells. They are enough to tell dates from other text."""
 _NAMES_SHARE = 0.8
 """Text that differs in a larger share of the rows names them, and cannot predict others."""
-_INDEX_NAMES = {"id", "index", "idx", "row", "rownames", "row.names", "rowid", "row_id", "#"}
 
 
 def kind_of(column: pd.Series, cells: Cells, has_date_format: bool) -> Kind:
@@ -139,10 +138,6 @@ def reason_to_leave_out(column: pd.Series, kind: Kind, cells: Cells) -> str | No
     """Why the column is no predictor, unless it is asked for by name."""
     if column.isna().all():
         return f"empty in the first {len(column):,} rows"
-    if kind == Kind.NUMBER and str(column.name).lower() in _INDEX_NAMES:
-        values = cells.find_numbers(column).values
-        if len(values) > 2 and values.is_unique and (values % 1 == 0).all():
-            return "whole numbers under such a name only count the rows"
     if kind == Kind.CATEGORY and not isinstance(column.dtype, pd.CategoricalDtype):
         text = cells.text(column)
         if text.nunique() > _NAMES_SHARE * len(text):

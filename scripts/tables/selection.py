@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...analytic.interface import listed
+from ...models.tabular import numbering
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
 from ...models.tabular.formula import Formula, target_of
 from .cells import Cells
@@ -46,7 +47,9 @@ def respelled(flags: dict[str, Any], table: Table) -> dict[str, Any]:
     """The flags, with columns named in the case that the first file has."""
     spelling = table.sources[0].spelling
     single = {flag: spelling(flags[flag]) for flag in ("target", "weight", "se") if flags[flag]}
-    repeated = {flag: tuple(map(spelling, flags[flag])) for flag in ("use", "drop", "categorical", "unpenalized")}
+    repeated = {
+        flag: tuple(map(spelling, flags[flag])) for flag in ("use", "drop", "categorical", "unpenalized", "as_written")
+    }
     baselines = {spelling(name): level for name, level in flags["baseline"].items()}
     return flags | single | repeated | {"baseline": baselines}
 
@@ -98,6 +101,7 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
     places = table.usable_places(roles.columns)
     source = table.sources[0]
     cells = Cells(source)
+    predictors = sum(roles.settled.get(name) != Kind.NUMBER for name in places)
     kinds = {}
     left_out: dict[str, list[str]] = {}
     for name in sorted(places, key=places.__getitem__):
@@ -107,8 +111,13 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
         if name in roles.calculated and kind != Kind.DATE:
             kind = Kind.NUMBER
         reason = None
-        if name not in roles.named and name not in roles.settled:
+        if name not in roles.named and name not in roles.settled and name not in table.as_written:
             reason = "the file's index" if name in source.indexes else reason_to_leave_out(column, kind, cells)
+            is_leading = places[name] == 0 and predictors > 1
+            if kind == Kind.NUMBER and numbering.numbers_rows(
+                cells.find_numbers(column).values.rename(name), is_leading
+            ):
+                reason = numbering.REASON
         if reason:
             left_out.setdefault(reason, []).append(name)
         else:
@@ -155,12 +164,9 @@ def schema_for(selections: Sequence[Selection], literal: Sequence[str], se: str 
 
 def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ()) -> Schema:
     """For later tables, from the model's encoding."""
-    used = [name for item in encoding.expressions if not encoding.is_category(item) for name in item.columns]
-    if training and encoding.target:
-        used += encoding.target.columns
-    if training and encoding.weight:
-        used.append(encoding.weight)
-    numbers = [name for name in dict.fromkeys(used) if name not in encoding.dates]
+    numbers = encoding.number_columns(training=training)
+    if training and encoding.weight and encoding.weight not in numbers:
+        numbers.append(encoding.weight)
     categories = {
         item.columns[0]: encoding.levels[item.label]
         for item in encoding.expressions
@@ -179,4 +185,5 @@ def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ())
         copied,
         groupings=list(groupings),
         positive=[encoding.weight] if training and encoding.weight and encoding.weight_is_se else [],
+        as_written=encoding.as_written,
     )

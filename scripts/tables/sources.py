@@ -1,6 +1,7 @@
 """What every format's reader provides: chunks of raw cells, with columns by number and rows as the user counts them."""
 
 import csv
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import ClassVar
 import pandas as pd
 
 from ...analytic.interface import listed
+from ...models.tabular.doubts import DoubtError
 from . import layout, numbers
 from .dialect import Dialect
 
@@ -33,10 +35,22 @@ def require_few_columns(count: int) -> None:
 
 
 @contextmanager
+def in_flags() -> Iterator[None]:
+    """Give the answers to a doubt as the command's flags."""
+    try:
+        yield
+    except DoubtError as doubt:
+        _, _, column, codes = doubt.args
+        missing = " ".join(f"--missing {code:.7g}" for code in codes)
+        raise ValueError(doubt.worded(f"pass {missing}", f"pass --as-written {shlex.quote(column)}")) from None
+
+
+@contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Put the file's name before whatever is wrong with it."""
     try:
-        yield
+        with in_flags():
+            yield
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not text in the encoding {getattr(error, 'encoding', 'given')}. Pass the one it was saved in, "

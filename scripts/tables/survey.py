@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import listed
 from ...models.tabular.categories import require_few_categories
-from . import doubts
-from .sources import naming, rows_per_chunk
+from ...models.tabular.doubts import require_distinct_spellings
+from .gaps import about_gaps, blamed
+from .sources import in_flags, naming, rows_per_chunk
 from .spool import Spool
 from .table import Schema, Table, pieces
 
@@ -100,22 +100,17 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
 
     if not rows and incomplete:
         raise ValueError(
-            f"There are no rows to use: every row lacks a value, in {doubts.blamed(gaps)}. "
-            "Leave such columns out with --drop."
+            f"There are no rows to use: every row lacks a value, in {blamed(gaps)}. Leave such columns out with --drop."
         )
     if not rows:
         raise ValueError("There are no rows to use. Pass a table with data.")
     for name, known in levels.items():
-        if not schema.categories[name]:
-            _require_distinct_spellings(name, known)
+        if not schema.categories[name] and name not in table.as_written:
+            with in_flags():
+                require_distinct_spellings(name, known)
     orders = {name: _ordered(known, table.declared_levels(name)) for name, known in levels.items()}
     sample = lottery.rows.astype({name: pd.CategoricalDtype(order) for name, order in orders.items()})
-    notes = [
-        *table.notes,
-        *doubts.about_gaps(gaps, incomplete, seen),
-        *doubts.about_subtotals(levels),
-        *doubts.about_codes(sample[list(schema.numbers)]),
-    ]
+    notes = [*table.notes, *about_gaps(gaps, incomplete, seen)]
     return Survey(table, schema, weight, rows, sample, notes, spool)
 
 
@@ -126,14 +121,3 @@ def _ordered(levels: set[str], declared: list[str]) -> list[str]:
     names = pd.Series(sorted(levels))
     numbers = pd.to_numeric(names, errors="coerce")
     return list(names if numbers.isna().any() else names[numbers.argsort(kind="stable")])
-
-
-def _require_distinct_spellings(name: str, levels: set[str]) -> None:
-    spellings = pd.Series(sorted(levels), dtype="str")
-    plain = spellings.str.casefold().str.normalize("NFKC").str.split().str.join(" ")
-    twins = spellings[plain.str.removesuffix(".").duplicated(keep=False)]
-    if len(twins):
-        raise ValueError(
-            f"The column {name!r} has categories that differ only in case, spacing or a last full stop: "
-            f"{listed(twins)}. Spell them alike, or pass --categorical to keep them apart."
-        )

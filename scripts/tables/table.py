@@ -11,6 +11,7 @@ import pandas as pd
 from ...analytic.interface import listed
 from ...models import progress
 from ...models.tabular.categories import labels
+from ...models.tabular.totals import Totals
 from . import footer, sources
 from .cells import Cells
 from .columnar import Parquet, Stata
@@ -48,6 +49,8 @@ class Schema:
     """The categories that only group terms use."""
     positive: Collection[str] = ()
     """The numbers that say how precise a row is, and cannot be 0."""
+    as_written: Collection[str] = ()
+    """The columns that the model's first fit was told not to doubt."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -77,6 +80,7 @@ class Table:
         self.dialect = dialect
         self.sources = [_open_source(path, dialect, expected) for path in paths]
         self.names = [name for name in self.sources[0].names if name]
+        self.as_written = [*self.places(dialect.as_written), *map(self.sources[0].spelling, dialect.as_written)]
 
     @property
     def notes(self) -> list[str]:
@@ -143,10 +147,16 @@ class Table:
             for source, places in zip(self.sources, all_places, strict=True):
                 cells = Cells(source)
                 text = {places[name] for name in (*schema.categories, *schema.dates, *schema.copied)}
+                may_hold_totals = not every_row and self.dialect.skip_footer != 0
+                totals = Totals(schema.numbers)
                 with naming(source.path):
                     for raw in _raw_chunks(source, text, advance, every_row):
                         columns = {name: raw[j].rename(name) for name, j in places.items()}
-                        yield source.path, pd.DataFrame(_typed(columns, cells, schema), index=raw.index)
+                        typed = pd.DataFrame(_typed(columns, cells, schema), index=raw.index)
+                        if may_hold_totals:
+                            totals.add({name: typed[name].to_numpy() for name in schema.numbers}, raw)
+                        yield source.path, typed
+                    totals.require_none([*self.as_written, *schema.as_written])
 
 
 def _raw_chunks(source: Source, text: Collection[int], advance: Advance, every_row: bool) -> Iterator[pd.DataFrame]:

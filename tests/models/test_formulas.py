@@ -54,10 +54,16 @@ def test_columns_named_by_numbers_all_stay():
     assert features("y ~ . - `1`", table) == ["0", "2"]
 
 
-@pytest.mark.parametrize("term", ["age^2", "age**2", "age*age", "age:age"])
-def test_a_power_outside_i_is_pointed_out(term):
-    with pytest.warns(BayestwinWarning, match=r"write I\(age\*\*2\)"):
-        assert features(f"price ~ age + {term}") == ["age"]
+@pytest.mark.parametrize(
+    "term", ["age^2", "age**2", "age*age", "age:age", "(age - 1)^2", ". + age^2", "(age^2 | town)"]
+)
+def test_a_power_outside_i_is_refused(term):
+    with pytest.raises(ValueError, match=r"I\(age\*\*2\).*write age alone"):
+        fitted(f"price ~ area + {term}")
+
+
+def test_a_dot_for_one_column_may_be_crossed():
+    assert list(TableRegressor(formula="price ~ .^2").fit(TABLE[["price", "age"]]).transform(TABLE)) == ["age"]
 
 
 def test_a_caret_inside_i_is_a_power_and_binds_as_one():

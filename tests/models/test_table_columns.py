@@ -13,8 +13,8 @@ from pandas.testing import assert_frame_equal
 
 from bayestwin.analytic import AnalyticRegressor, BayestwinWarning
 from bayestwin.models import TableRegressor, load, save
+from bayestwin.models.tabular import format_1, format_2
 from bayestwin.models.tabular.encoding import Encoding
-from bayestwin.models.tabular.format_1 import upgraded
 from support import homes
 
 pytestmark = pytest.mark.filterwarnings("error::bayestwin.analytic.BayestwinWarning")
@@ -264,7 +264,7 @@ def test_an_encoding_of_format_1_keeps_its_meaning():
         "weight": None,
         "state": {"poly(_0, 1) of ('z',)": {"alpha": {"0": 2.0}, "norms2": {"1": 16.0, "0": 4.0}}},
     }
-    encoding = Encoding.from_json(json.loads(json.dumps(upgraded(stored))))
+    encoding = Encoding.from_json(json.loads(json.dumps(format_2.upgraded(format_1.upgraded(stored)))))
     matrix = encoding.matrix(pd.DataFrame({"x": [3.0], "z": [10.0], "day": ["2020-01-02"]}))
     assert matrix.iloc[0].to_dict() == {"x": 3, "poly(z, 1)[1]": 2, "x:day[T.2020-01-02]": 3}
     assert encoding.lower_terms() == {}

@@ -73,7 +73,7 @@ def test_columns_that_are_named_by_numbers(data):
 
 
 def test_notes_on_the_formula_are_shown(data):
-    assert "I(area**2)" in run("fit", data, "--formula", "price ~ area + area^2", *ANALYTIC).stdout
+    assert "I(a - b)" in run("fit", data, "--formula", "price ~ area - age", *ANALYTIC).stdout
 
 
 def compared(data, formulas, *flags):

@@ -146,7 +146,7 @@ REFUSED = {
     "a long first row": (CSV.replace(LINES[1], "50,5,3,Ash,100,5"), ["line 2 has 6 fields"]),
     "an unclosed quote": (CSV.replace("Birch", '"Birch', 1), ["line 3"]),
     "two spellings": (with_cell("town", 0, "ash"), ["'Ash', 'ash'"]),
-    "a full stop after one label": (with_cell("town", 0, "Ash."), ["'Ash', 'Ash.'", "--categorical"]),
+    "a full stop after one label": (with_cell("town", 0, "Ash."), ["'Ash', 'Ash.'", "--as-written town"]),
     "repeated names": (CSV.replace("age", "area"), ["several columns called 'area'"]),
     "a nameless column": (CSV.replace("age", ""), ["column 2 holds data but has no name"]),
     "no header": ("\n".join(LINES[1:]), ["no column 'price'", "add a header"]),
@@ -290,12 +290,6 @@ def test_a_last_row_that_is_no_total_stays(tmp_path):
     assert fitted_json(tmp_path / "homes.csv", "--target", "price", "--skip-footer", 0)["rows"] == 31
 
 
-def test_subtotals_among_the_rows_are_noted(tmp_path):
-    table = TABLE.replace({"Birch": "Subtotal"})
-    table.to_csv(tmp_path / "homes.csv", index=False)
-    assert "'Subtotal' in 'town'" in assert_clean(tmp_path / "homes.csv", table=table)
-
-
 def test_a_name_in_another_case_must_match_one_column(tmp_path):
     TABLE.rename(columns={"price": "PRICE", "area": "Price"}).to_csv(tmp_path / "homes.csv", index=False)
     assert "no column 'price'" in run("fit", tmp_path / "homes.csv", "--target", "price", status=2).stderr
@@ -358,15 +352,6 @@ def test_later_chunks_keep_the_first_order_of_day_and_month(tmp_path, monkeypatc
     slope = fitted_json(tmp_path / "homes.csv", "--target", "price")["summary"]["sold"]["mean"]
     expected = TableRegressor().fit(table.assign(sold=np.arange(205)), "price").summary()
     assert_allclose(slope, expected.loc["sold", "mean"])
-
-
-@pytest.mark.parametrize(("column", "code"), [("area", -200), ("area", -99.9), ("age", -1), ("age", 999)])
-def test_a_repeated_extreme_that_looks_like_a_code_is_noted(column, code, tmp_path):
-    table = TABLE.copy()
-    table.loc[:2, column] = code
-    table.to_csv(tmp_path / "homes.csv", index=False)
-    assert f"pass --missing {code}" in assert_clean(tmp_path / "homes.csv", table=table)
-    assert "--missing" not in assert_clean(tmp_path / "homes.csv", "--missing", code, table=TABLE[3:])
 
 
 def test_the_columns_that_cost_most_rows_are_blamed(tmp_path):
