@@ -195,7 +195,7 @@ def run() -> None:
 @_likelihood_option(default="normal", show_default=True, help="The noise. Student's t discounts outlying rows.")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
-@click.option("--out", type=PATH, metavar="DIR", help="Receives report.html and model.nc.")
+@click.option("--out", type=PATH, metavar="DIR", help="Receives report.html, model.nc and any model.data.nc.")
 def fit(**flags: Any) -> int:
     """Fit a model to CSV, TSV, Parquet, Excel or Stata files, and check it."""
     from .commands import fit
@@ -226,7 +226,9 @@ def predict(**flags: Any) -> None:
     metavar="SHARE",
     help="How much the earlier rows count from now on.  [default: 1]",
 )
-@click.option("--out", type=PATH, required=True, metavar="DIR", help="Receives report.html and model.nc.")
+@click.option(
+    "--out", type=PATH, required=True, metavar="DIR", help="Receives report.html, model.nc and any model.data.nc."
+)
 def update(**flags: Any) -> int:
     """Add new rows to a saved model. The old rows are not needed."""
     from .commands import fit

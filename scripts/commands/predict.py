@@ -15,6 +15,7 @@ from pyarrow import csv
 
 from ...analytic.interface import Array, interval_levels, listed
 from ...models import files
+from ...models.storage.pair import data_file
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from .. import terminal
@@ -142,7 +143,9 @@ def predict(flags: dict[str, Any]) -> None:
     table = Table(flags["data"], Dialect.of(flags), [*schema.names, *schema.copied])
     model.set_params(as_written=table.as_written)
     out = flags["out"]
-    if out and out.resolve() in [path.resolve() for path in (*flags["data"], model_file(flags["model"]))]:
+    if out and out.resolve() in [
+        path.resolve() for path in (*flags["data"], model_file(flags["model"]), data_file(model_file(flags["model"])))
+    ]:
         raise ValueError(f"--out {out} would overwrite an input. Choose another file.")
 
     noise = _Noise.of(model, table)

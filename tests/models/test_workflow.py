@@ -10,9 +10,9 @@ from scipy import stats
 
 from bayestwin.analytic import Gaussian, HalfNormal, Laplace, LogNormal
 from bayestwin.analytic.data.rows import Rows
+from bayestwin.analytic.loo import leave_one_out
 from bayestwin.models import MCMCRegressor, plots, pymc_model
 from bayestwin.models.diagnostics import Diagnostics
-from bayestwin.models.loo import leave_one_out
 from bayestwin.scripts.pages import image
 from support import regression
 
