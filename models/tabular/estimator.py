@@ -214,6 +214,9 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """What ``predict`` aims at, per row of X: for ``log(price) ~ …``, the log of the price."""
         encoding = self._fitted_encoding()
         target, frame = targets.target_source(y, encoding, as_frame(X))
+        self._screening().require_no_plain_codes(
+            frame, None if isinstance(target, Expression) else target, training=True
+        )
         return targets.values_of(target, encoding, frame)
 
     def transform(self, X: Any) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from .expression import Evaluation, Expression
 from .formula import Block
 from .training import Extent, Training
 
-_FEWEST_NAMES = 20
+FEWEST_NAMES = 20
 """A small table can have this many true categories, with a row or two in each."""
 _SHARE_OF_NAMES = 0.5
 """With more levels per row than this, the typical level has one row, which its weight merely reproduces."""
@@ -65,7 +65,7 @@ def _filled_levels(cells: pd.Series, levels: list[str], training: Training) -> l
 
 
 def _looks_like_names(filled: list[str], training: Training) -> bool:
-    return len(filled) > max(_FEWEST_NAMES, _SHARE_OF_NAMES * len(training.frame))
+    return len(filled) > max(FEWEST_NAMES, _SHARE_OF_NAMES * len(training.frame))
 
 
 def _with_first(first: str, levels: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Columns that only number the rows, and are therefore no predictors unless they are named."""
+"""Columns that only number or name the rows, and are therefore no predictors unless they are named."""
 
 import re
 
@@ -7,7 +7,8 @@ import pandas as pd
 
 from .columns import holds_numbers
 
-REASON = "distinct whole numbers under such a name only number the rows"
+NUMBERED = "distinct whole numbers under such a name only number the rows"
+NAMED = "a different name in nearly every row is not a predictor"
 
 _IDENTIFIER = re.compile(r"(.+_)?id|id_.+|index|idx|row_?(names?|id)?|#")
 """Names, in snake case, under which any distinct whole numbers are labels."""
@@ -22,9 +23,15 @@ _TIME = re.compile(
     r"(^|_)(t|time|date|year|quarter|month|week|day|hour|period|season|wave|visit|session|trial|round|run|step|cycle)(_|$)"
 )
 """Rows that are numbered in time may well have a trend."""
+_NAMES_SHARE = 0.8
+"""Text that differs in a larger share of the rows names them, and cannot predict others."""
 _FEWEST_ROWS = 3
 _MOST_NUMBERS_PER_ROW = 2
 """A table that has lost some rows, or has been split for testing, has gaps in its numbering."""
+
+
+def names_rows(text: pd.Series) -> bool:
+    return bool(text.nunique() > _NAMES_SHARE * text.count())
 
 
 def numbers_rows(column: pd.Series, is_leading: bool) -> bool:

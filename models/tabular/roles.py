@@ -10,10 +10,12 @@ import pandas as pd
 from ...analytic.interface import listed
 from . import learning, numbering, targets
 from .columns import Reader
+from .dates import holds_dates
 from .encoding import Encoding
 from .expression import Expression
 from .formula import Formula, target_of
 from .frames import require_columns
+from .levels import FEWEST_NAMES
 from .training import Extent, Training
 
 _ONE_TARGET = "Give the target once: on the left of the formula's '~', or as y."
@@ -68,23 +70,40 @@ def _formula(request: Request, text: str | None, in_target: list[str]) -> Formul
         return Formula.parse(text, columns, dot, removable=removable)
 
     formula = with_dot(others)
-    numbered = _numbering_rows(request, formula.predictor_columns)
-    if not numbered:
+    reasons = _labelling_rows(request, formula.predictor_columns)
+    if not reasons:
         return formula
-    without = with_dot([name for name in others if name not in numbered])
-    if left_out := [name for name in numbered if name not in without.predictor_columns]:
-        note = f"Left out {listed(left_out)}: {numbering.REASON}. To keep one, name it in a formula or in as_written."
-        return without._replace(notes=(*without.notes, note))
-    return formula
+    without = with_dot([name for name in others if name not in reasons])
+    notes = [
+        f"Left out {name!r}: {reason}. To keep it, name it in a formula or in as_written."
+        for name, reason in reasons.items()
+        if name not in without.predictor_columns
+    ]
+    return without._replace(notes=(*without.notes, *notes)) if notes else formula
 
 
-def _numbering_rows(request: Request, predictors: list[str]) -> list[str]:
-    """The columns of a sample have been chosen already."""
+def _labelling_rows(request: Request, predictors: list[str]) -> dict[str, str]:
+    """Why each of some predictors is only a label of the rows. The columns of a sample have been chosen already."""
     if request.extent is Extent.SAMPLE:
-        return []
+        return {}
     leading = request.frame.columns[0] if len(predictors) > 1 else None
-    doubted = [name for name in predictors if name not in request.as_written]
-    return [name for name in doubted if numbering.numbers_rows(request.frame[name], name == leading)]
+    reasons = {}
+    for name in predictors:
+        column = request.frame[name]
+        if name in request.as_written:
+            continue
+        if numbering.numbers_rows(column, name == leading):
+            reasons[name] = numbering.NUMBERED
+        elif _is_long_text(column) and numbering.names_rows(column) and not holds_dates(column.dropna()):
+            reasons[name] = numbering.NAMED
+    return reasons
+
+
+def _is_long_text(column: pd.Series) -> bool:
+    """Numbers with a stray word do not count, as they are refused."""
+    if len(column) <= FEWEST_NAMES or pd.api.types.infer_dtype(column) != "string":
+        return False
+    return bool(pd.to_numeric(column, errors="coerce").count() < column.count() / 2)
 
 
 def _formula_beside_y(request: Request, text: str | None) -> Formula:

@@ -33,11 +33,14 @@ class Screening:
         return replace(self.encoding.grown(frame), spans=doubts.widened(self.encoding.spans, numbers))
 
     def require_predictable(self, frame: pd.DataFrame) -> None:
-        """People try values such as −1 and 99 on purpose, so only the plainest codes count."""
         require_columns(frame, self.encoding.columns)
-        numbers = self._doubted(self._numbers(frame, None, training=False))
-        doubts.require_no_codes(numbers, self.encoding.spans, plain_only=True)
+        self.require_no_plain_codes(frame, None, training=False)
         self.require_known_spellings(frame)
+
+    def require_no_plain_codes(self, frame: pd.DataFrame, y: Array | None, *, training: bool) -> None:
+        """For rows that are not fitted. People try values such as −1 and 99 on purpose."""
+        numbers = self._doubted(self._numbers(frame, y, training=training))
+        doubts.require_no_codes(numbers, self.encoding.spans, plain_only=True)
 
     def require_known_spellings(self, frame: pd.DataFrame) -> None:
         for group in self.encoding.groups:

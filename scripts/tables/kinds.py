@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ...models.tabular import numbering
 from .cells import Cells, Numbers
 from .dates import SPELLINGS
 from .numbers import CLOCKS, is_number
@@ -44,8 +45,6 @@ _SHARE_OF_STRAYS = 0.1
 """With more distinct words among its numbers than both allow, a column holds codes, such as those of tickets."""
 _DATES_TRIED = 200
 """Distinct cells. They are enough to tell dates from other text."""
-_NAMES_SHARE = 0.8
-"""Text that differs in a larger share of the rows names them, and cannot predict others."""
 
 
 def kind_of(column: pd.Series, cells: Cells, has_date_format: bool) -> Kind:
@@ -134,12 +133,13 @@ def _are_mostly_numbers(tally: _Tally) -> bool:
     return bool(max(by_row, by_value) >= 0.5)
 
 
-def reason_to_leave_out(column: pd.Series, kind: Kind, cells: Cells) -> str | None:
+def reason_to_leave_out(column: pd.Series, kind: Kind, cells: Cells, is_leading: bool) -> str | None:
     """Why the column is no predictor, unless it is asked for by name."""
     if column.isna().all():
         return f"empty in the first {len(column):,} rows"
-    if kind == Kind.CATEGORY and not isinstance(column.dtype, pd.CategoricalDtype):
-        text = cells.text(column)
-        if text.nunique() > _NAMES_SHARE * len(text):
-            return "a different name in nearly every row is not a predictor"
-    return None
+    if kind == Kind.NUMBER and numbering.numbers_rows(
+        cells.find_numbers(column).values.rename(column.name), is_leading
+    ):
+        return numbering.NUMBERED
+    is_text = kind == Kind.CATEGORY and not isinstance(column.dtype, pd.CategoricalDtype)
+    return numbering.NAMED if is_text and numbering.names_rows(cells.text(column)) else None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...analytic.interface import listed
-from ...models.tabular import numbering
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
 from ...models.tabular.formula import Formula, target_of
 from .cells import Cells
@@ -112,12 +111,10 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
             kind = Kind.NUMBER
         reason = None
         if name not in roles.named and name not in roles.settled and name not in table.as_written:
-            reason = "the file's index" if name in source.indexes else reason_to_leave_out(column, kind, cells)
             is_leading = places[name] == 0 and predictors > 1
-            if kind == Kind.NUMBER and numbering.numbers_rows(
-                cells.find_numbers(column).values.rename(name), is_leading
-            ):
-                reason = numbering.REASON
+            reason = (
+                "the file's index" if name in source.indexes else reason_to_leave_out(column, kind, cells, is_leading)
+            )
         if reason:
             left_out.setdefault(reason, []).append(name)
         else:

@@ -89,6 +89,8 @@ def test_a_code_in_one_later_row(tmp_path):
         with pytest.raises(ValueError, match="'age' has -999"):
             call(row)
     assert model.n_samples_seen_ == 30
+    with pytest.raises(ValueError, match="'price' has -999"):
+        model.score(with_cells("price", -999))
     path = written(row, tmp_path)
     assert "--missing -999" in refusal("predict", tmp_path, path)
     assert "--missing -999" in refusal("update", tmp_path, path, "--out", tmp_path)
@@ -177,6 +179,12 @@ def test_a_column_that_numbers_the_rows_is_left_out(name, tmp_path):
     assert name in TableRegressor(as_written=[name]).fit(table, "price").feature_names_in_
     assert name not in TableRegressor(formula=f"price ~ . - `{name}`").fit(table).feature_names_in_
     assert "Left out" in assert_clean(written(table, tmp_path))
+
+
+def test_a_column_that_names_the_rows_is_left_out():
+    table = TABLE.assign(patient=[f"P{k:03}" for k in range(30)])
+    with pytest.warns(BayestwinWarning, match="Left out 'patient'"):
+        assert_allclose(TableRegressor().fit(table, "price").coef_, TableRegressor().fit(TABLE, "price").coef_)
 
 
 @pytest.mark.parametrize(
