@@ -10,7 +10,7 @@ from ..analytic.interface import Array, leave_one_out
 from ..models.tabular.effects import Effects
 from ..models.tabular.estimator import TableRegressor
 from ..models.tabular.variables import Kind
-from . import misfit, quality
+from . import influence, misfit, quality, shrinkage
 from .misfit.commands import command
 from .misfit.signs import Residuals, Sign
 from .tables.others import beside_sample
@@ -41,6 +41,8 @@ class Assessment:
     residuals: Residuals | None
     """``None`` for the zero-noise limit."""
     advice: list[Advice]
+    influence: influence.Influence
+    offer: shrinkage.Offer | None
 
     @property
     def is_undermined(self) -> bool:
@@ -51,7 +53,7 @@ def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
     fitted = model.estimator_.state_
     sample = _thinned(found.sample, _MOST_ROWS if fitted.has_exact_loo else _MOST_SMOOTHED_ROWS)
     effects = model.effects_over(sample)
-    residuals = errors = None
+    residuals = errors = offer = None
     signs = [Sign("exact", "The columns fit the target exactly. Is it computed from them?")]
     if not fitted.regression.model.noiseless:
         X, y, weights = model.training_rows(sample, None, None)
@@ -61,6 +63,7 @@ def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
         loo = leave_one_out(fitted, rows, _MOST_REFITS if fitted.has_exact_loo else 0)
         residuals = Residuals(_axes(effects), model.target_values(sample), predicted, rows.each_precision, loo)
         errors = quality.errors_of(residuals, offset, model.encoding_)
+        offer = shrinkage.offer(model, rows, loo)
         spectrum = fitted.regression.spectrum
         if np.std(residuals.y - predicted) > _EXACT * np.std(y) or spectrum.residual or spectrum.rank >= len(y) - 1:
             signs, ignored = misfit.between_rows(model, beside_sample(found), _errors(model, found.sample))
@@ -69,9 +72,11 @@ def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
         sample=sample,
         effects=effects,
         effect_table=effects.table(prob, {}),
-        quality=quality.Quality(quality.bayesian_r2(fitted, prob), errors),
+        quality=quality.Quality(quality.bayesian_r2(fitted, prob) if quality.tells_the_noise(fitted) else None, errors),
         residuals=residuals,
         advice=[Advice(sign, command(model, sign.remedy) if sign.remedy else None) for sign in signs],
+        influence=influence.of(model, effects),
+        offer=offer,
     )
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analytic.interface import Array, State, blocks, interval_levels, sum_of_squares
+from ..analytic.interface import NOISE_SD, Array, State, blocks, interval_levels, sum_of_squares
 from ..models.tabular.encoding import Encoding
 from .misfit.signs import Residuals
 from .text import counted, percent, share, three_digits
@@ -13,6 +13,10 @@ _DRAWS = 2000
 _FEWEST_DRAWS = 200
 _MOST_EFFECTS = 2e7
 """Group effects that are drawn in all. So many levels also make R² vary little between draws."""
+_NO_NOISE = (
+    "No noise sd or Bayesian R² is given. The columns can fit the rows exactly, and this prior then divides the "
+    "target between signal and noise by its own shape. --prior gaussian gives both, with intervals that cover."
+)
 
 
 class Errors(NamedTuple):
@@ -26,22 +30,24 @@ class Errors(NamedTuple):
 
 
 class Quality(NamedTuple):
-    r2: Array
-    """The lower limit, the median and the upper limit of Bayesian R²."""
+    r2: Array | None
+    """The lower limit, the median and the upper limit of Bayesian R². ``None`` where the noise is not known."""
     errors: Errors | None
 
     def figures(self) -> dict[str, Any]:
-        figures: dict[str, Any] = {"r2": dict(zip(("lower", "median", "upper"), map(float, self.r2), strict=True))}
-        return figures | {"loo": self.errors._asdict() if self.errors else None}
+        r2 = None if self.r2 is None else dict(zip(("lower", "median", "upper"), map(float, self.r2), strict=True))
+        return {"r2": r2, "loo": self.errors._asdict() if self.errors else None}
 
     def in_words(self, encoding: Encoding, prob: float) -> list[str]:
         target = encoding.target.label if encoding.target else "y"
         less_offset = ", less its offset" if encoding.offsets else ""
-        lower, median, upper = map(share, self.r2)
-        lines = [
-            f"The model accounts for {median} of the variance of {target}{less_offset} "
-            f"(Bayesian R²; {percent(prob)} interval {lower} to {upper})."
-        ]
+        lines = [_NO_NOISE]
+        if self.r2 is not None:
+            lower, median, upper = map(share, self.r2)
+            lines = [
+                f"The model accounts for {median} of the variance of {target}{less_offset} "
+                f"(Bayesian R²; {percent(prob)} interval {lower} to {upper})."
+            ]
         if (errors := self.errors) is None:
             return lines
         worse = "below 0, which is no better than the mean"
@@ -54,6 +60,21 @@ class Quality(NamedTuple):
             f"that. The root mean squared error is {three_digits(errors.rmse)}."
         )
         return lines
+
+
+def tells_the_noise(fitted: State) -> bool:
+    """Where the columns can fit the rows exactly, only the default ridge's interval for the noise sd is known to cover.
+
+    The Laplace prior puts it too low if few columns matter, and the sparse priors too high if many do.
+    """
+    model, spectrum = fitted.stated, fitted.regression.spectrum
+    noise = model.hyperpriors.get(NOISE_SD)
+    is_stated = noise is None or (fitted.arguments.noise is not None and noise.proper)
+    if is_stated or spectrum.rank < max(spectrum.dof, 1):
+        return True
+    block = model.block
+    is_default_scale = block.prior.scale is None and block.relative and block.standardised
+    return block.prior.name == "gaussian" and is_default_scale and not model.likelihood.needs_rows
 
 
 def bayesian_r2(fitted: State, prob: float) -> Array:

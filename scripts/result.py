@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from ..analytic import AnalyticRegressor
+from ..analytic.interface import NOISE_SD
 from ..models import progress
 from ..models.tabular.effects import in_percent
 from ..models.tabular.estimator import TableRegressor
 from ..models.tabular.variables import variables_of
 from .assessment import Assessment
 from .discounted import Discounted
-from .text import coefficient_table, counted, percent, percent_table
+from .quality import tells_the_noise
+from .text import RESTS, coefficient_table, counted, percent, percent_table
 
 if TYPE_CHECKING:
     from ..models.checks.report import CheckReport
@@ -74,6 +76,8 @@ class Result:
         """``rows`` is all the training data, if that is at hand."""
         with progress.if_slow("Solving"):
             summary, check = model.summary(prob), None
+        if not tells_the_noise(model.estimator_.state_):
+            summary = summary.drop(NOISE_SD)
         if not isinstance(model.estimator_, AnalyticRegressor):
             check = model.check(rows)
         return cls(model, prob, summary, check, notes + model.notes_, held_out)
@@ -109,7 +113,9 @@ class Result:
         """The summary as text, without ``curved``."""
         prior = self.model.prior_
         summary = self.summary.drop(self.curved)
-        cells = coefficient_table(summary, self.prob, set(prior.scales) - set(prior.correlations), prior.estimated)
+        unclaimed = set(self.assessment.influence.coefficients.unclaimed if self.assessment else ())
+        positive = set(prior.scales) - set(prior.correlations)
+        cells = coefficient_table(summary, self.prob, positive, prior.estimated, unclaimed)
         weights = pd.Index(prior.names[int(prior.intercept) :])
         if prior.block.prior.name == "laplace" and prior.block.columns.any():
             is_selected = pd.Series(self.model.map_coef_ != 0, weights)
@@ -126,10 +132,11 @@ class Result:
         are_plain = all(variable.is_plain for variable in self.assessment.effects.variables.values())
         if base is None and are_plain and not self.assessment.effects.not_estimable:
             return None
-        cells = coefficient_table(table, self.prob, (), ())
+        unclaimed = set(self.assessment.influence.effects.unclaimed)
+        cells = coefficient_table(table, self.prob, (), (), unclaimed)
         if base is not None:
             cells = cells.drop(columns=["sd", "median"])  # This leaves room on the page.
-            cells["in percent"] = percent_table(in_percent(table, base))
+            cells["in percent"] = percent_table(in_percent(table, base)).mask(cells.index.isin(unclaimed), RESTS)
         return _listing(cells, table)
 
     @property

@@ -17,6 +17,7 @@ from .result import Listing, Result
 from .text import printable, subset_table
 
 _COLOURS = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+_TEXT_WIDTH = 110
 _PIPE_WIDTH = 1000
 """Wide enough that no row of a table is folded in a file or a pipe."""
 
@@ -66,6 +67,10 @@ def table(cells: pd.DataFrame) -> None:
     _draw(drawn)
 
 
+def _paragraph(text: str) -> None:
+    say(textwrap.fill(text, _TEXT_WIDTH) + "\n")
+
+
 def _listing(listing: Listing, every_row: bool) -> None:
     table(listing.cells if every_row else listing.cells.head(listing.first))
     if listing.order:
@@ -80,12 +85,17 @@ def _assessment(result: Result, every_row: bool) -> None:
         say("Effects, on average over the rows", "bold")
         _listing(effects, every_row)
         for text in assessment.effects.notes:
-            say(textwrap.fill(text, 110) + "\n")
-    say(textwrap.fill(" ".join(assessment.quality.in_words(result.model.encoding_, result.prob)), 110) + "\n")
+            _paragraph(text)
+    for text in assessment.influence.in_words():
+        _paragraph(text)
+    _paragraph(" ".join(assessment.quality.in_words(result.model.encoding_, result.prob)))
+    if offer := assessment.offer:
+        say(textwrap.fill(offer.text, _TEXT_WIDTH))
+        say(f"  Try: {offer.command}\n" if offer.command else "")
     if assessment.advice:
         say("Signs of a bad fit", "bold")
         for sign, command in assessment.advice:
-            say(textwrap.fill(sign.text, 110, initial_indent="- ", subsequent_indent="  "))
+            say(textwrap.fill(sign.text, _TEXT_WIDTH, initial_indent="- ", subsequent_indent="  "))
             if command:
                 say(f"  Try: {command}")
         say("")
@@ -94,7 +104,7 @@ def _assessment(result: Result, every_row: bool) -> None:
 def show(result: Result, every_row: bool = False) -> None:
     say(f"{result.target}: {result.title}", "bold")
     for text in result.notes:
-        say(textwrap.fill(text, 110, initial_indent="Note: ", subsequent_indent="  "))
+        say(textwrap.fill(text, _TEXT_WIDTH, initial_indent="Note: ", subsequent_indent="  "))
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
     _listing(result.coefficients, every_row)
@@ -103,9 +113,9 @@ def show(result: Result, every_row: bool = False) -> None:
         table(subset_table(subsets))
     _assessment(result, every_row)
     if result.discounted:
-        say(textwrap.fill(result.discounted.in_words, 110) + "\n")
+        _paragraph(result.discounted.in_words)
     if result.held_out:
-        say(textwrap.fill(result.held_out.in_words(result.prob), 110) + "\n")
+        _paragraph(result.held_out.in_words(result.prob))
     if result.check is not None:
         headline, _, rest = str(result.check).partition("\n")
         say(headline, _COLOURS[result.check.verdict])
@@ -135,6 +145,8 @@ def show_json(result: Result) -> None:
         content["subsets"] = subsets.to_dict("records")
     if assessment := result.assessment:
         content["effects"] = assessment.effect_table.to_dict("index")
+        offer = assessment.offer._asdict() if assessment.offer else None
+        content["prior"] = assessment.influence.figures() | {"shrinkage": offer}
         content["fit"] = assessment.quality.figures()
         content["misfit"] = [
             {"kind": sign.kind, "text": sign.text, "command": command} for sign, command in assessment.advice
@@ -153,5 +165,5 @@ def show_json(result: Result) -> None:
     elif result.model.accuracy_.approximate:
         note(f"Note: solved by {result.model.accuracy_}.")
     if result.discounted:
-        content["discounted"] = result.discounted.rows["weight"].rename(str).to_dict()
+        content["discounted"] = result.discounted.weights.rename(str).to_dict()
     print_json(content | ({"test": result.held_out.figures()} if result.held_out else {}))

@@ -7,6 +7,8 @@ import pandas as pd
 
 from ..analytic.interface import LeaveOneOut
 
+RESTS = "rests on the prior"
+
 
 def rounded(value: float, sd: float) -> str:
     """To the second significant digit of ``sd``."""
@@ -57,11 +59,12 @@ def unreliable_rows(loo: LeaveOneOut) -> str:
 
 
 def coefficient_table(
-    summary: pd.DataFrame, prob: float, positive: Collection[str], held: Collection[str]
+    summary: pd.DataFrame, prob: float, positive: Collection[str], held: Collection[str], unclaimed: Collection[str]
 ) -> pd.DataFrame:
     """An estimator's summary, as text.
 
     The rows that are ``positive`` by nature get no probability of it. Those ``held`` at a value get only that.
+    The ``unclaimed`` get the mean that predictions use, and no interval or probability.
     """
     rows = {}
     for name, row in summary.iterrows():
@@ -80,6 +83,8 @@ def coefficient_table(
         )
         values = [rounded(row[column], sd) for column in ("mean", "sd", "lower", "median", "upper")]
         rows[name] = [*values, "" if name in positive else probability(row["prob_positive"]), effect]
+        if name in unclaimed:
+            rows[name] = [values[0], RESTS, *[""] * 4, effect]
     columns = ["mean", "sd", f"{50 * (1 - prob):.6g}%", "median", f"{50 * (1 + prob):.6g}%", "P(> 0)", "effect per sd"]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
     if "prob_included" in summary:

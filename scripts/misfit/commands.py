@@ -10,6 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from ...analytic.interface import AUTO
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.quoting import quoted
 from .signs import Remedy
@@ -101,7 +102,7 @@ def _has_twin(flags: dict[str, Any], model: TableRegressor, remedy: Remedy) -> b
     """Otherwise the default method, which samples, must take the place of ``--method analytic``."""
     is_multilevel = model.prior_.multilevel or remedy.add.startswith(("s(", "("))
     is_robust = flags.get("likelihood") == "student"
-    if flags.get("prior", "gaussian") in ("gaussian", "flat"):
+    if flags.get("prior", AUTO) in (AUTO, "gaussian", "flat"):
         return not (is_multilevel and is_robust)
     return remedy.log_target
 

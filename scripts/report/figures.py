@@ -4,39 +4,40 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
 
-from ...models.plots.style import BLACK, BLUE, GREY, VERMILION, legend_below, plain
+from ...analytic.interface import Array
+from ...models.plots.style import BLACK, BLUE, GREY, SKY, legend_below, plain
 from ..misfit.signs import Residuals
+from . import blurring
+
+_MOST_BARS = 20
 
 
 def residuals(found: Residuals, target: str) -> Figure:
-    figure = Figure(figsize=(9.5, 3.8))
-    fit, band = figure.subplots(1, 2)
-    predicted, errors = found.predicted, found.y - found.predicted
-    dots = {
-        "color": BLUE,
-        "markersize": 4,
-        "alpha": 0.8 if len(errors) < 300 else 0.35,
-        "rasterized": True,
-        "linestyle": "",
-        "marker": ".",
-    }
-    fit.plot(predicted, found.y, label="a row", **dots)
-    ends = [predicted.min(), predicted.max()]
-    fit.plot(ends, ends, color=BLACK, linewidth=1, label="a perfect prediction")
-    fit.set(xlabel=f"predicted {plain(target)}", ylabel=f"observed {plain(target)}")
-    band.plot(predicted, errors, **dots)
-    band.axhline(0, color=BLACK, linewidth=1)
-    if len(errors) >= 40:
-        groups = np.array_split(np.argsort(predicted), min(12, len(errors) // 13))
-        band.plot(
-            *np.array([(predicted[g].mean(), errors[g].mean()) for g in groups]).T,
-            "s-",
-            color=VERMILION,
-            ms=3,
-            label="local mean",
-        )
-    band.set(xlabel=f"predicted {plain(target)}", ylabel="observed − predicted")
-    legend_below(figure, [fit, band])
+    figure = Figure(figsize=(6.5, 3.6))
+    ax = figure.add_subplot()
+    errors = found.y - found.predicted
+    groups = blurring.groups(found.predicted, _MOST_BARS)
+    predicted, mean = blurring.means(found.predicted, groups), blurring.means(errors, groups)
+    sd = np.array([errors[group].std(ddof=1) for group in groups])
+    ax.vlines(predicted, mean - sd, mean + sd, color=SKY, linewidth=3, label="one sd either way")
+    ax.plot(predicted, mean, "o", color=BLUE, markersize=4, label=f"mean of about {len(groups[-1]):,} rows")
+    ax.axhline(0, color=BLACK, linewidth=0.6)
+    ax.set(xlabel=f"predicted {plain(target)}", ylabel="observed − predicted")
+    legend_below(figure, [ax])
+    return figure
+
+
+def predictive_check(y: Array, simulated: Array, target: str) -> Figure:
+    """``simulated`` has a row for each data set."""
+    figure = Figure(figsize=(6.5, 3.6))
+    ax = figure.add_subplot()
+    observed = blurring.blurred(y)
+    place = 100 * (np.arange(len(observed)) + 0.5) / len(observed)
+    limits = np.quantile([blurring.blurred(each) for each in simulated], [0.025, 0.975], axis=0)
+    ax.fill_between(place, *limits, color=SKY, alpha=0.5, linewidth=0, label="95% of simulated data sets")
+    ax.plot(place, observed, "o", color=BLACK, markersize=3, label=f"mean of about {len(y) // len(observed):,} rows")
+    ax.set(xlabel="rows, from the lowest to the highest (%)", ylabel=plain(target))
+    legend_below(figure, [ax])
     return figure
 
 

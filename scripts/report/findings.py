@@ -47,6 +47,14 @@ def of(result: Result, assessment: Assessment) -> Predictors:
     if lost and not variables:
         return Predictors(" ".join(assessment.effects.notes), [], "", [])
 
+    unclaimed = set(assessment.influence.effects.unclaimed)
+    # A variable with no slope has no effect to judge it by, so it follows the others.
+    claimed = [item for item in variables if not unclaimed.intersection(item.effect_names or unclaimed)]
+    if unclaimed and not claimed:
+        return Predictors("Each effect rests on the prior, so none is claimed.", assessment.effects.notes, "", [])
+    left_out = [item.name for item in variables if item not in claimed]
+    variables = claimed
+
     writer = _Writer(result, assessment)
     singles = sorted(map(writer.about, variables), key=lambda finding: -finding.size)
     unclear = {name for finding in singles if not finding.is_clear for name in finding.names}
@@ -59,6 +67,8 @@ def of(result: Result, assessment: Assessment) -> Predictors:
     else:
         lead, shown = _by_size(singles, sets, percent(result.prob))
     shown += [*assessment.effects.notes, *_lasso_choice(result)]
+    if left_out:
+        lead = f"Leaving out what rests on the prior ({in_words(left_out)}): {lead}"
     if assessment.is_undermined:
         lead = f"Do not rely on these findings until the bad fit below is dealt with. {lead}"
     return Predictors(lead, shown, _caveat(result, variables), [finding.names[0] for finding in singles])
@@ -121,9 +131,17 @@ class _Writer:
         self._result = result
         self._effects = assessment.effects
         self._table = assessment.effects.changes(result.prob)
+        influence = assessment.influence
+        self._moved = {influence.variables[name] for name in influence.effects.moved.index}
         self._states_probabilities = not assessment.is_undermined
 
     def about(self, variable: Variable) -> _Finding:
+        finding = self._about(variable)
+        if variable.name in self._moved:
+            return finding._replace(text=f"{finding.text} The prior has moved this: see below.")
+        return finding
+
+    def _about(self, variable: Variable) -> _Finding:
         name = variable.name
         rows = self._table.loc[variable.effect_names].dropna(subset="median")
         if len(rows) == 1 and variable.is_plain:

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ...analytic.interface import NOISE_SD
 from ...models import plots
 from ...models.plots.effects import MOST_CURVES, drawn
+from ...models.plots.parameters import chosen
 from ...models.plots.smooths import plot_smooth
 from ...models.plots.style import styled
 from ...models.sensitivity import sensitivity
@@ -20,11 +22,15 @@ from ..misfit.signs import Residuals
 from ..result import Listing, Result
 from ..tables.survey import Survey
 from ..text import counted, percent, rounded, subset_table, unreliable_rows
-from . import components, computation, figures, findings, statement
+from . import blurring, components, computation, figures, findings, statement
 
 _MOST_CURVES = 6
 _MOST_IN_FOREST = 40
+_FIRST_MOVED = 10
 _FIRST_DIAGNOSTICS = 5
+_MOST_MARGINALS = 12
+_MOST_TRACES = 9
+_SIMULATED = 200
 _SENSITIVE = 0.05
 _PACKAGES = ("bayestwin", "pymc", "arviz", "nutpie", "numba", "numpy", "scipy", "scikit-learn", "pandas")
 
@@ -47,7 +53,8 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         computation=computation.of(result),
         rows_used=_rows_used(len(assessment.sample), found, updated),
         subsets=None if result.subsets is None else subset_table(result.subsets),
-        components=components.of(result),
+        components=None if assessment.quality.r2 is None else components.of(result),
+        moved=_moved(assessment),
         diagnostics=_diagnostics(result),
         accuracy=fitted.solution.accuracy if fitted.has_twin else None,
         curves={name: _embedded(figure) for name, figure in curves.items()},
@@ -79,29 +86,58 @@ def _curves(result: Result, assessment: Assessment, ranked: list[str]) -> dict[s
     effects = assessment.effects
     smoothed = {name for smooth in result.model.encoding_.smooths for name in smooth.numbers}
     variables = [effects.variables[name] for name in ranked if name not in smoothed]
-    if all(variable.is_plain for variable in variables):
+    if all(variable.is_plain for variable in variables) or len(assessment.sample) < blurring.FEWEST_ROWS:
         return {}
     curves = {}
     for variable in variables[:_MOST_CURVES]:
         partners = [name for name in effects.partners(variable) if len(effects.variables[name].levels) <= MOST_CURVES]
         by = partners[0] if partners else None
         with suppress(ValueError):  # Such as log(a - b), where a's range reaches below some row's b.
-            curves[variable.name] = drawn(effects, variable.name, by, result.prob, Figure(figsize=(4.6, 3.3)))
+            figure = Figure(figsize=(4.6, 3.3))
+            curves[variable.name] = drawn(effects, variable.name, by, result.prob, figure, blurring.blurred)
     return curves
 
 
 def _figures(result: Result, assessment: Assessment) -> dict[str, Figure]:
     model, encoding = result.model, result.model.encoding_
-    shown = {"forest": plots.plot_forest(model, result.prob, most=_MOST_IN_FOREST)} if encoding.features else {}
-    shown |= {f"groups {group.name}": plots.plot_groups(model, group.name, result.prob) for group in encoding.groups}
-    unexplained = None
+    shown = {f"groups {group.name}": plots.plot_groups(model, group.name, result.prob) for group in encoding.groups}
+    if encoding.features and not assessment.influence.coefficients.unclaimed:
+        shown["forest"] = plots.plot_forest(model, result.prob, most=_MOST_IN_FOREST)
     if (residuals := assessment.residuals) is not None:
-        unexplained = (encoding.matrix(assessment.sample), residuals.y - residuals.predicted)
-        shown |= {"residuals": figures.residuals(residuals, result.target), "coverage": figures.coverage(residuals)}
-        shown |= {"ppc": plots.plot_ppc(model, assessment.sample), "marginals": plots.plot_marginals(model)}
-    shown |= {f"curve {item.label}": plot_smooth(model, item, result.prob, unexplained) for item in encoding.smooths}
+        shown["coverage"] = figures.coverage(residuals)
+        shown["marginals"] = plots.plot_marginals(model, _without_the_noise(result, _MOST_MARGINALS))
+    if len(assessment.sample) >= blurring.FEWEST_ROWS:
+        shown |= _of_rows(result, assessment)
     if result.check is not None:
-        shown |= {"trace": plots.plot_trace(model), "check": plots.plot_check(result.check)}
+        shown["trace"] = plots.plot_trace(model, _without_the_noise(result, _MOST_TRACES))
+        shown["check"] = plots.plot_check(result.check)
+    return shown
+
+
+def _without_the_noise(result: Result, most: int) -> list[str] | None:
+    """The parameters to draw, where a figure's own choice would show a noise sd that is withheld."""
+    if NOISE_SD in result.summary.index or NOISE_SD not in result.model.prior_.sampled:
+        return None
+    return [name for name in chosen(result.model, None, most) if name != NOISE_SD]
+
+
+def _of_rows(result: Result, assessment: Assessment) -> dict[str, Figure]:
+    """The figures that show the data, as means of groups of rows."""
+    model, encoding, sample = result.model, result.model.encoding_, assessment.sample
+    shown = {}
+    errors = np.zeros(len(sample))
+    if (residuals := assessment.residuals) is not None:
+        errors = residuals.y - residuals.predicted
+        precision = residuals.precision if model.estimator_.weight_kind == "precision" else None
+        simulated = model.predictive(sample, sample_weight=precision).rvs(_SIMULATED, 0)
+        shown["ppc"] = figures.predictive_check(residuals.y, simulated, result.target)
+        if assessment.quality.r2 is not None:  # Otherwise their size is the noise sd that is withheld.
+            shown["residuals"] = figures.residuals(residuals, result.target)
+    for smooth in encoding.smooths:
+        X = encoding.matrix(sample)
+        groups = blurring.groups(X[encoding.straight_part(smooth)].to_numpy())
+        means = pd.DataFrame(blurring.means(X.to_numpy(), groups), columns=X.columns), blurring.means(errors, groups)
+        shown[f"curve {smooth.label}"] = plot_smooth(model, smooth, result.prob, means)
     return shown
 
 
@@ -132,6 +168,15 @@ def _leave_one_out(residuals: Residuals, prob: float) -> dict[str, str]:
     if np.isinf(loo.elpd):
         lines["Caution"] = "Some row alone determines a coefficient with a flat prior, so the others cannot predict it."
     return lines
+
+
+def _moved(assessment: Assessment) -> Listing | None:
+    rows = {
+        name: [rounded(unshrunk, sd), rounded(sd, sd), rounded(estimate, sd), f"{sds:+.1f}"]
+        for name, estimate, unshrunk, sd, sds in assessment.influence.effects.moved.itertuples()
+    }
+    columns = ["from the rows", "its sd", "with the prior", "moved (sds)"]
+    return Listing(pd.DataFrame.from_dict(rows, "index", columns=columns), _FIRST_MOVED, "") if rows else None
 
 
 def _sensitivity(result: Result) -> dict[str, Any]:
