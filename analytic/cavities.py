@@ -5,7 +5,7 @@ with the weight λ, the residual e and the line's variance σ²h then has the ca
 
     y − line ~ Normal(e / (1 − λh), σ²h / (1 − λh)).
 
-Rows are multiplied by the root of their precision throughout, and one count of each is left out.
+Rows are multiplied by the root of their precision throughout. Under normal noise, λ is the count that is left out.
 """
 
 from collections.abc import Iterator
@@ -45,23 +45,32 @@ class Predictions(NamedTuple):
     error: Array
 
 
+class AtDraws(NamedTuple):
+    predictions: Predictions
+    log_likelihood: Array
+    """Of as much of each row as is left out, up to a constant."""
+
+
 class _Cavity(NamedTuple):
     error: Array
     variance: Array
     """Over σ²."""
 
 
-def predictions(
-    regression: Regression, rows: Rows, chosen: Array, source: Regression, draws: Draws
-) -> Predictions | None:
-    """Of the chosen rows, each without itself, at draws of ``source``, which is ``regression`` or a refit of it.
+def integrated(
+    regression: Regression, rows: Rows, chosen: Array, left_out: Array, source: Regression, draws: Draws
+) -> AtDraws | None:
+    """The chosen rows, each without so many of its counts, at draws of ``source``: ``regression``, or a refit of it.
 
-    ``None`` where that would cost too much, or the prior cannot redraw its local variances.
+    ``None`` where that would cost too much, or the prior cannot redraw its local variances. Student-t noise needs all
+    the fitted rows, and exactly one count left out.
     """
     model = regression.model
     is_robust = model.likelihood.needs_rows
     affordable = int(_MOST_WORK / _work(regression, len(chosen)))
-    if affordable < _FEWEST_DRAWS or (is_robust and not (fits_densely(model) and _are_kept(regression, rows))):
+    if affordable < _FEWEST_DRAWS:
+        return None
+    if is_robust and not (fits_densely(model) and _are_kept(regression, rows) and (left_out == 1).all()):
         return None
     draws = draws.take(slice(None, None, 1 + len(draws.theta) // (affordable + 1)))
     rng = np.random.default_rng(0)
@@ -72,23 +81,27 @@ def predictions(
     local = np.maximum(local, AT_THE_MEAN)
 
     own = rows.take(chosen)
+    weighted = own._replace(precision=own.each_precision * left_out)
     if is_robust:
         cavities = _under_row_weights(regression, chosen, source, draws, local, rng)
     elif model.groupings:
-        cavities = _by_level(regression, own, draws.scales, local)
+        cavities = _by_level(regression, weighted, draws.scales, local)
     else:
-        cavities = _spectral(regression, own, draws.scales, local)
-    log_density, pit, error = np.empty((3, len(draws.theta), len(chosen)))
+        cavities = _spectral(regression, weighted, draws.scales, local)
+    log_density, pit, error, log_likelihood = np.empty((4, len(draws.theta), len(chosen)))
     for part, cavity in cavities:
         noise_sd = draws.noise_sd[part, None]
         z = cavity.error / noise_sd
         if is_robust:
             log_density[part], pit[part] = _with_student_noise(z, cavity.variance, draws.scales[NOISE_DF][part, None])
+            log_likelihood[part] = log_density[part]
         else:
-            log_density[part], pit[part] = _normal(z, cavity.variance + 1)
+            log_density[part], pit[part] = _normal(z / np.sqrt(left_out), cavity.variance / left_out + 1)
+            log_likelihood[part] = _normal(z, cavity.variance + 1)[0]
         log_density[part] += np.log(np.sqrt(own.each_precision) / noise_sd)
-        error[part] = cavity.error / np.sqrt(own.each_precision)
-    return Predictions(log_density, pit, error)
+        log_likelihood[part] -= left_out * np.log(noise_sd)
+        error[part] = cavity.error / np.sqrt(weighted.each_precision)
+    return AtDraws(Predictions(log_density, pit, error), log_likelihood)
 
 
 def _work(regression: Regression, rows: int) -> float:

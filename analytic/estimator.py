@@ -55,7 +55,8 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         """The log predictive density of each training row, shape (n,), with one count of it removed.
 
         Standardisation, hyperpriors and "evidence" values stay as fitted. For Gaussian and flat priors.
-        A row that alone determines a flat coefficient gets −inf.
+        A row that alone determines a flat coefficient gets −inf. Under sampling weights the whole row is removed,
+        and the values have the small Monte Carlo error of importance sampling.
         """
         if not self.state_.has_exact_loo:
             raise ValueError(
@@ -70,7 +71,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
                 "These are not the rows that the model was fitted to. Pass the same X, y and sample_weight, "
                 "with every batch, in any order."
             )
-        if rows.has_fractions:
+        if rows.has_fractions and self.state_.arguments.weight_kind != "sampling":
             raise ValueError("loo removes one count of a row, so each sample_weight must be 0, or at least 1.")
         loo = leave_one_out(self.state_, rows)
         if loo.unreliable.any():

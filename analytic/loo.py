@@ -13,9 +13,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import cavities, density
+from . import density
 from .arrays import Array, blocks, log_sum_exp, one_thread, sum_of_squares
-from .cavities import Predictions
+from .cavities import Predictions, integrated
 from .data.rows import Rows
 from .data.summary import Summary
 from .errors import BayestwinWarning, ImproperPosteriorError
@@ -36,9 +36,11 @@ _UNPREDICTABLE = Predictions(*np.array([-np.inf, np.nan, np.nan]))
 
 def leave_one_out(fitted: State, rows: Rows, most_refits: int | None = None) -> LeaveOneOut:
     """Rows stay unreliable if more than so many would need a refit, or if ``rows`` is not all of the data."""
+    left_out = _left_out(fitted, rows)
+    is_exact = fitted.has_exact_loo and np.isin(left_out, (0, 1)).all()
     with np.errstate(all="ignore"):  # A row that cannot be predicted has no finite numbers.
-        loo = fitted.exact_loo(rows) if fitted.has_exact_loo and not rows.has_fractions else _from_draws(fitted, rows)
-    _record(loo, are_unpredictable(fitted.regression, rows), _UNPREDICTABLE)
+        loo = fitted.exact_loo(rows) if is_exact else _from_draws(fitted, rows, left_out)
+    _record(loo, are_unpredictable(fitted.regression, rows, left_out), _UNPREDICTABLE)
 
     # Under a sparse prior, one row can rule out whole sets of columns, which no draw then stands for.
     needed = _EVEN if fitted.stated.sparse else LEAST_EFFICIENCY
@@ -53,24 +55,29 @@ def leave_one_out(fitted: State, rows: Rows, most_refits: int | None = None) -> 
     return loo
 
 
+def _left_out(fitted: State, rows: Rows) -> Array:
+    """A count stands for so many rows. A sampling weight belongs to one, however large it is."""
+    return rows.each_count if fitted.arguments.weight_kind == "sampling" else np.minimum(rows.each_count, 1.0)
+
+
 def _record(loo: LeaveOneOut, index: Array | slice, found: Predictions, efficiency: Array | float = 1.0) -> None:
     loo.log_density[index], loo.pit[index], loo.error[index] = found
     loo.efficiency[index] = efficiency
 
 
-def _from_draws(fitted: State, rows: Rows) -> LeaveOneOut:
+def _from_draws(fitted: State, rows: Rows, left_out: Array) -> LeaveOneOut:
     regression = fitted.regression
     draws = fitted.draws(_DRAWS)
     log_density, pit, error, efficiency = np.empty((4, len(rows.y)))
     loo = LeaveOneOut(log_density, pit, error, rows.each_count, "importance sampling", efficiency)
-    left_out = np.minimum(rows.each_count, 1.0)
     for part in blocks(len(rows.y), len(draws.theta)):
-        _record(loo, part, *_reweighted(_at_draws(regression, draws, rows.take(part)), left_out[part]))
+        plain = _at_draws(regression, draws, rows.take(part))
+        _record(loo, part, *_reweighted(plain, left_out[part] * plain.log_density))
 
-    uneven = np.flatnonzero((efficiency <= _EVEN) & (left_out == 1) & ~are_unpredictable(regression, rows))
+    uneven = np.flatnonzero((efficiency <= _EVEN) & ~are_unpredictable(regression, rows, left_out))
     with one_thread():
-        if len(uneven) and (integrated := cavities.predictions(regression, rows, uneven, regression, draws)):
-            _record(loo, uneven, *_reweighted(integrated, 1.0))
+        if len(uneven) and (found := integrated(regression, rows, uneven, left_out[uneven], regression, draws)):
+            _record(loo, uneven, *_reweighted(*found))
     return loo
 
 
@@ -83,9 +90,9 @@ def _at_draws(regression: Regression, draws: Draws, rows: Rows) -> Predictions:
     )
 
 
-def _reweighted(at_draws: Predictions, left_out: Array | float) -> tuple[Predictions, Array]:
-    """The mean over the draws, once so much of each row is taken out of them; and the weights' efficiency."""
-    log_mass = _normalised(-left_out * at_draws.log_density)
+def _reweighted(at_draws: Predictions, log_likelihood: Array) -> tuple[Predictions, Array]:
+    """The mean over the draws, once this likelihood is divided out of them; and the weights' efficiency."""
+    log_mass = _normalised(-log_likelihood)
     mass = np.exp(log_mass)
     log_density = log_sum_exp(log_mass + at_draws.log_density.T)
     found = Predictions(log_density, np.vecdot(mass, at_draws.pit.T), np.vecdot(mass, at_draws.error.T))
@@ -99,27 +106,35 @@ def _normalised(log_weights: Array) -> Array:
 
 def _refitted(fitted: State, rows: Rows, row: int) -> Predictions | None:
     """``None`` if even a fit to the other rows gives no reliable answer."""
-    others = rows._replace(counts=np.maximum(rows.each_count - (np.arange(len(rows.y)) == row), 0.0))
-    data = Summary.of(others, fitted.arguments.terms.widths)
+    index = np.array([row])
+    left_out = _left_out(fitted, rows)[index]
     try:
-        refit = fitted.refitted(replace(data, rows=fitted.data.rows and others))
+        refit = _less(fitted, rows, row, left_out.item())
     except ImproperPosteriorError:
         return _UNPREDICTABLE
-    index = np.array([row])
-    if rows.each_count[row] < 1:
-        return _mean_over_draws(_at_draws(refit.regression, refit.draws(_DRAWS), rows.take(index)))
-    if not fitted.has_exact_loo:
+    if not (fitted.has_exact_loo and _has_evidence(refit)):
         draws = refit.draws(_DRAWS)
-        integrated = cavities.predictions(fitted.regression, rows, index, refit.regression, draws)
-        if found := _mean_over_draws(integrated or _at_draws(refit.regression, draws, rows.take(index))):
+        smooth = integrated(fitted.regression, rows, index, left_out, refit.regression, draws)
+        at_draws = smooth.predictions if smooth else _at_draws(refit.regression, draws, rows.take(index))
+        if found := _mean_over_draws(at_draws):
             return found
-    return _by_evidence(fitted, refit, rows.take(index)) if _has_evidence(fitted) and _has_evidence(refit) else None
+    if not _has_evidence(refit):
+        return None
+    with_one_count = fitted if left_out == 1 else _less(fitted, rows, row, left_out.item() - 1)
+    return _by_evidence(with_one_count, refit, rows.take(index)) if _has_evidence(with_one_count) else None
+
+
+def _less(fitted: State, rows: Rows, row: int, count: float) -> State:
+    """The fit with so many counts less of one row."""
+    others = rows._replace(counts=rows.each_count - count * (np.arange(len(rows.y)) == row))
+    data = Summary.of(others, fitted.arguments.terms.widths)
+    return fitted.refitted(replace(data, rows=fitted.data.rows and others))
 
 
 def _mean_over_draws(at_draws: Predictions) -> Predictions | None:
     """Of one row, unless too few draws come near it."""
     effective = 1 / sum_of_squares(np.exp(_normalised(at_draws.log_density))).item()
-    return _reweighted(at_draws, 0.0)[0] if effective > _FEWEST_EFFECTIVE else None
+    return _reweighted(at_draws, np.zeros_like(at_draws.log_density))[0] if effective > _FEWEST_EFFECTIVE else None
 
 
 def _has_evidence(fitted: State) -> bool:

@@ -99,6 +99,8 @@ class Result:
         rows = counted(self.rows, "row")
         if encoding.weight and self.model.estimator_.weight_kind == "counts":
             rows += " (the sum of the weights)"
+        elif encoding.weight and self.model.estimator_.weight_kind == "sampling":
+            rows = counted(round(self.rows), "effective row")
         levels = [f"{counted(len(group.levels), 'level')} of {group.name}" for group in encoding.groups]
         predictors = counted(len(variables_of(encoding)), "predictor")
         return f"{', '.join([rows, *levels])} and {predictors}"

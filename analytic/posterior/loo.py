@@ -15,7 +15,7 @@ LEAST_EFFICIENCY = 0.3
 
 
 class LeaveOneOut(NamedTuple):
-    """Per row. One count of it is left out, or all of it if its weight is below 1."""
+    """Per row. One count of it is left out, or all of it if its weight is below 1 or is a sampling weight."""
 
     log_density: Array
     pit: Array
@@ -43,8 +43,8 @@ class LeaveOneOut(NamedTuple):
             return float(np.sqrt(self.counts @ (values - np.average(values, weights=self.counts)) ** 2))
 
 
-def are_unpredictable(regression: Regression, rows: Rows) -> Array:
+def are_unpredictable(regression: Regression, rows: Rows, left_out: Array) -> Array:
     """Which rows alone determine a flat coefficient, so that the posterior is improper without them."""
     flat = regression.project(regression.rows(rows.X)).flat
-    leverage = np.minimum(rows.each_count, 1.0) * rows.each_precision * sum_of_squares(flat)
+    leverage = left_out * rows.each_precision * sum_of_squares(flat)
     return np.asarray(leverage > 1 - NO_LEVERAGE)

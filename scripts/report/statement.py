@@ -46,7 +46,12 @@ def _sentences(result: Result) -> Iterator[str]:
         size += ", and is smaller in rows of more weight"
     yield f"The noise {shape}, and is independent from row to row. {size}."
 
-    if model.block.columns.any():
+    if model.choice is not None and model.choice.weak:
+        yield (
+            "The weights have a weak Gaussian prior, which hardly pulls them. Along each uncorrelated direction of the "
+            f"columns, its sd is many times that of {result.target}."
+        )
+    elif model.block.columns.any():
         name = model.block.prior.name
         yield f"The weights have {_PRIORS.get(name, f'the prior {name}')}."
         yield f"How hard it pulls is {_origin(model, PRIOR_SCALE)}."

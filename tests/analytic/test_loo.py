@@ -115,3 +115,16 @@ def test_with_groups_a_gross_outlier_is_scored_as_by_refitting(outlier):
 
     expected = [log_evidence(table) - log_evidence(table.drop(row)) for row in (4, 5)]
     assert_allclose(model.fit(table).loo(table)[[4, 5]], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("prior", ["flat", Gaussian(scale=1.0)], ids=str)
+def test_a_sampling_weight_is_left_out_whole(prior):
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal((30, 8)), rng.lognormal(0, 0.8, 30)
+    y = X.sum(axis=1) + rng.standard_normal(30)
+    found = AnalyticRegressor(prior, weight_kind="sampling").fit(X, y, weights).loo(X, y, weights)
+
+    counts = weights * weights.sum() / (weights @ weights)
+    refit = AnalyticRegressor(prior, weight_kind="counts")
+    expected = [refit.fit(X, y, counts * (np.arange(30) != i)).predictive(X[[i]]).logpdf(y[i])[0] for i in range(30)]
+    assert counts @ np.abs(found - expected) < NATS
