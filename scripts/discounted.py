@@ -20,18 +20,20 @@ class Discounted(NamedTuple):
 
     @property
     def in_words(self) -> str:
-        if self.weights.empty:
-            return f"Student-t noise leaves each of {self.among} at least half of an ordinary row's weight."
-        named = ", ".join(f"{row} ({weight:.2g})" for row, weight in self.weights.head(_MOST_NAMED).items())
-        return (
-            f"Student-t noise gives {len(self.weights):,} of {self.among} less than half of an ordinary row's weight"
-            f"{', least of all' * (len(self.weights) > _MOST_NAMED)}: {self.weights.index.name or 'row'} {named}."
-        )
+        return self._sentence([f"{row} ({weight:.2g})" for row, weight in self.weights.items()], _MOST_NAMED)
 
     @property
-    def table(self) -> pd.DataFrame:
-        weights = self.weights.head(_MOST_LISTED)
-        return weights.map("{:.2g}".format).rename(lambda row: f"{weights.index.name or 'row'} {row}").to_frame()
+    def by_number(self) -> str:
+        """For the report. A row's weight would tell how far it lies from the line."""
+        return self._sentence(list(map(str, self.weights.index)), _MOST_LISTED)
+
+    def _sentence(self, rows: list[str], most: int) -> str:
+        if not rows:
+            return f"Student-t noise leaves each of {self.among} at least half of an ordinary row's weight."
+        return (
+            f"Student-t noise gives {len(rows):,} of {self.among} less than half of an ordinary row's weight"
+            f"{', least of all' * (len(rows) > most)}: {self.weights.index.name or 'row'} {', '.join(rows[:most])}."
+        )
 
 
 def of(model: TableRegressor, sample: pd.DataFrame, total: int, updated: bool) -> Discounted | None:

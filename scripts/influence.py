@@ -80,10 +80,13 @@ class Influence(NamedTuple):
         effects = self.effects
         lines = []
         if effects.unclaimed and not effects.is_weak:
+            has_least_squares = not effects.unestimable and effects.table["unshrunk"].notna().all()
             lines.append(
                 f"So few rows leave {_some(effects.unclaimed, effects)} resting on the prior, and nothing is claimed "
                 "of them one by one. The model is for prediction. To estimate an effect, fit fewer columns or more "
                 "rows, or name a prior that you believe: --prior horseshoe, say, if only a few columns matter."
+                + " --prior flat gives what the rows alone say."
+                * bool(has_least_squares)
             )
         elif effects.unestimable:
             outcome = "what is said of them rests on it" if effects.is_chosen else "nothing is claimed of them"

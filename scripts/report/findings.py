@@ -65,16 +65,16 @@ def of(result: Result, assessment: Assessment) -> Predictors:
         lead, shown = _by_inclusion(assessment.effect_table.drop(list(labels), errors="ignore"))
         shown += [finding.text for finding in sets[:_MOST_UNCLEAR]]
     else:
-        lead, shown = _by_size(singles, sets, percent(result.prob))
+        lead, shown = _by_size(singles, sets, percent(result.prob), are_all=not left_out)
     shown += [*assessment.effects.notes, *_lasso_choice(result)]
     if left_out:
-        lead = f"Leaving out what rests on the prior ({in_words(left_out)}): {lead}"
+        lead = f"Nothing is claimed of {in_words(left_out)}, for the reason below. Of the rest: {lead}"
     if assessment.is_undermined:
         lead = f"Do not rely on these findings until the bad fit below is dealt with. {lead}"
     return Predictors(lead, shown, _caveat(result, variables), [finding.names[0] for finding in singles])
 
 
-def _by_size(singles: list[_Finding], sets: list[_Finding], level: str) -> tuple[str, list[str]]:
+def _by_size(singles: list[_Finding], sets: list[_Finding], level: str, are_all: bool) -> tuple[str, list[str]]:
     clear = [finding for finding in singles if finding.is_clear]
     lead = (
         f"{len(clear):,} of {counted(len(singles), 'predictor')} {'has' if len(clear) == 1 else 'have'} an effect"
@@ -87,6 +87,8 @@ def _by_size(singles: list[_Finding], sets: list[_Finding], level: str) -> tuple
             f" Taken together, {counted(len(sets), 'set')} of related ones {'has' if len(sets) == 1 else 'have'} one."
         )
     clear = sorted([*clear, *sets], key=lambda finding: -finding.size)
+    if not clear and not are_all:  # The largest estimates may be among those that are left out.
+        return lead, []
     if not clear:
         if len(singles) > 1:
             lead += " That does not make them useless: see how well they predict together. The largest estimates:"

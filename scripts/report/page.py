@@ -180,11 +180,12 @@ def _moved(assessment: Assessment) -> Listing | None:
 
 
 def _sensitivity(result: Result) -> dict[str, Any]:
-    if not result.model.prior_.block.columns.any():
-        return {
-            "sensitivity": None,
-            "sensitivity_text": "The weights have a flat prior, so there is no prior scale to vary.",
-        }
+    prior = result.model.prior_
+    if not prior.block.columns.any():
+        return {"sensitivity": None, "sensitivity_text": "The weights have a flat prior, so there is no scale to vary."}
+    if prior.choice is not None and prior.choice.weak:
+        text = "The prior is too weak to move any weight that the rows can estimate."
+        return {"sensitivity": None, "sensitivity_text": text}
     table = sensitivity(result.model.estimator_.state_).drop(result.curved)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())
     text = (

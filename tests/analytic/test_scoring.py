@@ -36,7 +36,7 @@ def test_loo_equals_refits_under_the_frozen_prior(options, shape, weighted):
     X, y = regression(*shape)
     y[0] += 3000  # Without this row, the scales' posterior lies somewhere else.
     counts = np.resize([1, 2.5, 0, 1], len(y)) if weighted and shape[0] > shape[1] else np.ones(len(y))
-    model = AnalyticRegressor(**options, standardize=False)
+    model = AnalyticRegressor(**options, standardize=False, weight_kind="counts")
     refits = [
         model.fit(X, y, np.maximum(counts - (np.arange(len(y)) == i), 0)).predictive(X[[i]]).logpdf(y[i])[0]
         for i in range(len(y))

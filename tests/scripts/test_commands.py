@@ -50,7 +50,15 @@ def test_a_terminal_gets_a_progress_bar(data):
                 shown += part
         except OSError:  # This is how Linux ends a terminal's output.
             pass
-    assert set(json.loads(process.communicate()[0])) == {"rows", "summary", "effects", "fit", "misfit", "check"}
+    assert set(json.loads(process.communicate()[0])) == {
+        "rows",
+        "summary",
+        "effects",
+        "prior",
+        "fit",
+        "misfit",
+        "check",
+    }
     assert b"Sampling" in shown
     assert b"100%" in shown
 
@@ -101,6 +109,8 @@ def test_flags_reach_the_model(data):
         "town",
         "--weight",
         "age",
+        "--weight-kind",
+        "counts",
         "--degree",
         2,
         "--prob",
@@ -111,7 +121,7 @@ def test_flags_reach_the_model(data):
     inner = AnalyticRegressor(prior, noise=HalfNormal(50), standardize=False, unpenalized=["town"], fit_intercept=False)
     expected = TableRegressor(inner, degree=2).fit(TABLE, "price", "age").summary(0.8)
     assert_allclose(summary_of(fitted_json(data, "--target", "price", *flags)), expected, rtol=1e-7)
-    assert list(fitted_json(data, "--target", "price", "--use", "age")["summary"]) == [
+    assert list(fitted_json(data, "--target", "price", "--use", "age", "--prior", "gaussian")["summary"]) == [
         "intercept",
         "age",
         "noise_sd",
@@ -219,7 +229,7 @@ def test_compare_ranks_the_true_curve_first(data):
     table.to_csv(data, index=False)
     models = json.loads(run("compare", data, "--target", "y", "--seed", 0, "--json").stdout)["models"]
     assert [model["degree"] for model in models[-3:]] == [1, 1, 1]
-    pointwise = TableRegressor(degree=2).fit(table, "y").loo(table)
+    pointwise = TableRegressor(AnalyticRegressor("gaussian"), degree=2).fit(table, "y").loo(table)
     (gaussian,) = (model for model in models if (model["prior"], model["degree"]) == ("gaussian", 2))
     assert_allclose([gaussian["elpd_loo"], gaussian["se"]], [pointwise.sum(), 80 * stats.sem(pointwise, ddof=0)])
     table[:4].to_csv(data, index=False)

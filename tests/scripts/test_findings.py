@@ -33,7 +33,7 @@ def findings(page):
 
 
 def test_collinear_career_statistics_are_reported_as_one(reference):
-    page = report(reference / "tables/Hitters.csv", "--formula", "log(Salary) ~ .")
+    page = report(reference / "tables/Hitters.csv", "--formula", "log(Salary) ~ .", "--prior", "gaussian")
     first = re.search("<li>(.*?)</li>", page)[1]
     assert first.startswith("CAtBat, CHits, CHmRun, CRuns, CRBI and CWalks move together")
     assert float(re.search(r"a change of (\S+)", first)[1]) == pytest.approx(0.28, abs=0.005)

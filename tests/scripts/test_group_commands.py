@@ -83,7 +83,8 @@ def test_an_update_brings_levels_and_discounts_the_earlier_rows_once(fitted, tmp
     later = measurements(levels=12, rows=240)
     monkeypatch.setattr(sources, "CHUNK_CELLS", 300)
     result = run("update", fitted, written(tmp_path, later), "--discount", 0.25, "--out", tmp_path, "--json")
-    both = TableRegressor(formula=FORMULA).fit(pd.concat([TABLE, later]), sample_weight=[0.25] * 80 + [1] * 240)
+    both = TableRegressor(AnalyticRegressor(weight_kind="counts"), FORMULA)
+    both.fit(pd.concat([TABLE, later]), sample_weight=[0.25] * 80 + [1] * 240)
     assert json.loads(result.stdout)["rows"] == 260
     assert_allclose(summary_of(json.loads(result.stdout)), both.summary(), rtol=1e-5)
     assert "'g' gains 2 levels: '0010', '0011'" in result.stderr
@@ -113,7 +114,7 @@ def test_standard_errors_are_kept_for_update_test_and_predict(tmp_path):
     assert "for a true value" in result.stderr
 
 
-def test_precisions_give_weighted_least_squares_and_fractional_counts_get_a_note(tmp_path):
+def test_precisions_give_weighted_least_squares(tmp_path):
     X, mean, cov = weighted_least_squares(TABLE["w"])
     variance = TABLE["w"] @ (TABLE["y"] - X @ mean) ** 2 / 78
     flags = ["fit", written(tmp_path), "--formula", "y ~ x", "--weight", "w", "--prior", "flat", "--method", "analytic"]
@@ -121,7 +122,6 @@ def test_precisions_give_weighted_least_squares_and_fractional_counts_get_a_note
     upper = mean + stats.t(78).ppf(0.975) * np.sqrt(variance * np.diag(cov))
     assert_allclose(summary_of(json.loads(result.stdout))["upper"][:2], upper, rtol=1e-7)
     assert "--weight-kind" not in result.stderr
-    assert "--weight-kind precision" in run(*flags, "--json").stderr
 
 
 @pytest.mark.parametrize(
