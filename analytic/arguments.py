@@ -1,10 +1,11 @@
 """A model as the user stated it. These records are all that the plain PyMC model shares with the analytic side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
+INTERCEPT = "intercept"
 AUTO = "auto"
 """The prior that is weak where the rows can estimate each coefficient, and otherwise a learned ridge."""
 
@@ -39,7 +40,7 @@ class Defaults:
     rows_per_column: float
     """From so many on, ``prior="auto"`` is the weak prior."""
     centred_slopes: bool
-    """Whether the default prior of correlated group effects is stated at their columns' means."""
+    """Whether the default prior of correlated group effects is stated for the centred terms."""
     geometric_mean_weight: bool
     """Whether a group's default sd rests on the row weights' geometric mean, and not on their mean alone."""
 
@@ -52,6 +53,10 @@ class Grouping:
     sets: tuple[tuple[str, ...], ...]
     """The terms, in sets. Those in one set are correlated."""
     levels: tuple[str, ...]
+    lower: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each term that is a product or a power, the terms of its set that it is made of."""
+    contrasts: Sequence[Sequence[str]] = ()
+    """The runs of terms that a category's coding makes, and that another coding would mix."""
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -80,6 +85,28 @@ class Grouping:
     @property
     def scale_names(self) -> list[str]:
         return [*self.sd_names, *self.pairs]
+
+    def only(self, terms: tuple[str, ...]) -> "Grouping":
+        """With one of its sets."""
+        return replace(self, sets=(terms,), contrasts=[run for run in self.contrasts if set(run) <= set(terms)])
+
+    @property
+    def parts(self) -> list[tuple[Sequence[str], list[str]]]:
+        """Of one set: each slope or run of contrasts, with the terms that a new origin adds to it, lowest first."""
+        intercept = [term for term in self.terms if term == INTERCEPT]
+        alone = [[term] for term in self.terms if not any(term in run for run in (intercept, *self.contrasts))]
+        parts = []
+        for run in filter(None, [*alone, *self.contrasts]):
+            lower = [term for term in self.terms if any(term in self.lower.get(own, ()) for own in run)]
+            parts.append((run, intercept + [term for term in lower if term not in run]))
+        return sorted(parts, key=lambda part: len(part[1]))
+
+    @property
+    def recoded_names(self) -> list[str]:
+        """Of a single set: the sds and correlations that a change of origin or of coding can change."""
+        recoded = {term for run, lower in self.parts for term in (*lower, *(run if len(run) > 1 else ()))}
+        sds = [name for name, term in zip(self.sd_names, self.terms, strict=True) if term in recoded]
+        return sds + [name for name, pair in self.pairs.items() if any(self.terms[k] in recoded for k in pair)]
 
 
 @dataclass(frozen=True)

@@ -105,11 +105,10 @@ def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
     Correlations have a joint density, known up to a constant, and those of one set share it equally.
     """
     model = regression.model
-    terms = {}
-    for name, prior in model.hyperpriors.items():
-        log_scale = np.log(draws.scales[name])
-        log_unit = np.log(draws.noise_sd) if name in model.per_noise else 0.0
-        terms[name] = prior.log_density(log_scale - log_unit) - log_scale
+    logs = {name: np.log(draws.scales[name]) for name in model.hyperpriors}
+    log_noise = np.log(draws.noise_sd)
+    terms = model.log_hyperpriors({name: x - log_noise if name in model.per_noise else x for name, x in logs.items()})
+    terms = {name: terms[name] - x for name, x in logs.items()}
     for grouping in model.groupings:
         log_pivots = np.log(stacks.diagonal(groups.correlation_root(grouping, draws.scales)))
         for correlated in grouping.sets:

@@ -112,7 +112,7 @@ def _finite_moments(regression: Regression) -> dict[str, int]:
     """Under a prior with light tails."""
     model = regression.model
     if model.multilevel:  # Such a model is refused unless all exist, but for those of the weights' own scale.
-        orders = dict.fromkeys([*SIZES, *model.scales], 2)
+        orders = dict.fromkeys([*SIZES, *model.scales, *model.centred.values()], 2)
         if PRIOR_SCALE in model.hyperpriors:
             decay = model.hyperpriors[PRIOR_SCALE].decay[1] + min(len(model.block.names), regression.spectrum.rank)
             orders[PRIOR_SCALE] = int(decay > 1) + int(decay > 2)

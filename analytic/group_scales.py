@@ -3,19 +3,20 @@
 models/statement.py works this out again, on purpose, so that the check can see a mistake here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .arguments import Defaults, Terms
+from .arguments import Defaults, Grouping, Terms
 from .arrays import Array
 from .data.summary import Summary
 from .errors import listed
+from .group_basis import Basis
 from .model import Block, Model, Scale, Unit
 from .priors.gaussian import Gaussian
-from .priors.groups import LKJ
+from .priors.groups import LKJ, Shared
 from .priors.scales import EVIDENCE, LogNormal, ScalePrior, positive_number
 
 
@@ -26,9 +27,15 @@ def with_groups_and_smooths(model: Model, terms: Terms, data: Summary, defaults:
     if not owners:
         return model
 
-    sizes = _root_mean_squares(data) + [1.0] * len(terms.smooths)
+    columns = _columns(data)
+    bases = _bases(terms.groupings, columns, given) if defaults.centred_slopes else ()
+    # A column that is 0 throughout has no size, so 1 stands in.
+    lengths = [float(length) or 1.0 for own in columns for length in np.linalg.norm(own, axis=0)]
+    sizes = dict(zip(owners, lengths + [1.0] * len(terms.smooths), strict=True))
+    for basis in bases:
+        sizes |= zip(basis.grouping.sd_names, basis.sizes.tolist(), strict=True)
     noise = _typical_noise(data, defaults)
-    ratios = {name: noise / size for name, size in zip(owners, sizes, strict=True)}
+    ratios = {name: noise / size for name, size in sizes.items()}
     per_noise = tuple(name for name, scale in given.items() if scale is None)
     sds = given | {name: LogNormal(defaults.group_ratio * ratios[name], defaults.group_log_sd) for name in per_noise}
 
@@ -43,6 +50,8 @@ def with_groups_and_smooths(model: Model, terms: Terms, data: Summary, defaults:
     scales |= {f"sd({smooth})": sds[f"sd({smooth})"] for smooth in terms.smooths}
 
     model = replace(model, scales=scales, groupings=terms.groupings, typical_ratios=ratios, per_noise=per_noise)
+    shared = [run for basis in bases for run in _shared(basis.grouping, defaults) if run.names[0] in per_noise]
+    model = replace(model, bases=bases, shared=tuple(shared))
     for smooth, names in terms.smooths.items():
         model = _with_smooth(model, smooth, np.isin(model.features, names), data)
     return model
@@ -82,12 +91,28 @@ def _checked(scale: Any) -> Any:
     return scale if scale is None or isinstance(scale, ScalePrior | str) else positive_number(scale, "group_scale")
 
 
-def _root_mean_squares(data: Summary) -> list[float]:
-    """Of each group term's column. One that is 0 throughout has no size, so 1 stands in."""
-    if data.cells is None:
-        return []
-    columns = np.hstack([member.values for member in data.cells.members])
-    return [float(length / np.sqrt(data.weight)) or 1.0 for length in np.linalg.norm(columns, axis=0)]
+def _columns(data: Summary) -> list[Array]:
+    """For each grouping, a matrix whose cross products are the means of those of its terms' columns."""
+    return [] if data.cells is None else [member.values / np.sqrt(data.weight) for member in data.cells.members]
+
+
+def _bases(groupings: Sequence[Grouping], columns: list[Array], given: Mapping[str, Any]) -> tuple[Basis, ...]:
+    """A set is centred unless that would change the meaning of what the user said about one of its sds."""
+    bases = []
+    for grouping, values in zip(groupings, columns, strict=True):
+        for terms in grouping.sets:
+            own = grouping.only(terms)
+            by_evidence = [given[name] == EVIDENCE for name in own.sd_names]
+            by_default = all(given.get(name) is None for name in own.recoded_names) and not any(by_evidence)
+            if own.recoded_names and (by_default or all(by_evidence)):
+                bases.append(Basis.of(own, values[:, [grouping.terms.index(term) for term in terms]]))
+    return tuple(bases)
+
+
+def _shared(grouping: Grouping, defaults: Defaults) -> list[Shared]:
+    sd_names = dict(zip(grouping.terms, grouping.sd_names, strict=True))
+    concentration = defaults.lkj_shape + (len(grouping.terms) - 1) / 2
+    return [Shared(tuple(sd_names[term] for term in run), concentration) for run in grouping.contrasts if len(run) > 1]
 
 
 def _with_smooth(model: Model, name: str, columns: Array, data: Summary) -> Model:

@@ -71,9 +71,9 @@ class Levels:
         within = np.block([[among, across], [across.T, residuals.T @ residuals]])
         of_all = sparse.hstack([of_others, products[:, :, width:].reshape(count * width, -1)], format="csr")
 
-        flattened = factors.reshape(count, -1)
-        mantissa, exponent = np.frexp(flattened)
-        keys = np.hstack([np.round(mantissa, _SAME), exponent])
+        # An entry counts against its column's length, since centring leaves rounding where there would be a 0.
+        _, exponent = np.frexp(np.linalg.norm(factors, axis=1))
+        keys = np.hstack([np.round(np.ldexp(factors, -exponent[:, None]), _SAME).reshape(count, -1), exponent])
         _, first, class_of, sizes = np.unique(keys, axis=0, return_index=True, return_inverse=True, return_counts=True)
         sums = _class_sums(of_all, class_of, width)
         return cls(groupings, largest, factors, of_all, within, class_of, factors[first], sizes, sums)

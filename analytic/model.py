@@ -18,17 +18,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arguments import AUTO, Grouping
+from .arguments import INTERCEPT as INTERCEPT
 from .arrays import EPSILON, Array, Scales
 from .errors import listed
+from .group_basis import CENTRED, Basis
 from .likelihoods.base import NOISE_DF, Likelihood
 from .likelihoods.normal import Normal
 from .priors.base import PRIORS, WeightPrior
-from .priors.groups import LKJ
+from .priors.groups import LKJ, Shared
 from .priors.scales import FlooredJeffreys, ScalePrior
 from .priors.sparse import SparsePrior
 from .priors.spike_and_slab import SpikeAndSlab
 
-INTERCEPT = "intercept"
 WEIGHTS = "weights"
 BASELINES = "baseline_weights"
 NOISE_SD = "noise_sd"
@@ -153,6 +154,10 @@ class Model:
     """For the sd of each group term and smooth: its ratio to the noise sd, if the two add as much to a row."""
     per_noise: tuple[str, ...] = ()
     """Those sds whose prior is on their ratio to the noise sd."""
+    bases: tuple[Basis, ...] = ()
+    """The sets of group terms that are centred. Their entries in ``scales`` are those of the centred terms."""
+    shared: tuple[Shared, ...] = ()
+    """The runs of sds that have one prior between them."""
     choice: Choice | None = None
     """``None`` where the user named the prior, or no column has one."""
 
@@ -164,6 +169,44 @@ class Model:
     @property
     def correlations(self) -> list[str]:
         return [name for grouping in self.groupings for name in grouping.pairs]
+
+    @cached_property
+    def term_matrices(self) -> tuple[Array, ...]:
+        """For each grouping, the matrix that makes the formula's effects from those that the algebra works with."""
+        matrices = {grouping.name: np.eye(len(grouping.terms)) for grouping in self.groupings}
+        terms = {grouping.name: grouping.terms for grouping in self.groupings}
+        for basis in self.bases:
+            name = basis.grouping.name
+            own = [terms[name].index(term) for term in basis.grouping.terms]
+            matrices[name][np.ix_(own, own)] = basis.matrix
+        return tuple(matrices.values())
+
+    @cached_property
+    def centred(self) -> dict[str, str]:
+        """For each scale that differs between the formula's terms and the centred ones, the name of the latter."""
+        return {name: CENTRED + name for basis in self.bases for name in basis.names}
+
+    def reported(self, scales: Scales) -> dict[str, Array]:
+        """The scales as the formula has them, and the centred ones that those replace under their own names."""
+        result = dict(scales)
+        for basis in self.bases:
+            if basis.names[0] in scales:
+                result |= {self.centred[name]: scales[name] for name in basis.names} | basis.to_formula(scales)
+        return result
+
+    def reported_at(self, values: Mapping[str, float]) -> dict[str, float]:
+        """One set of scales as the formula has them."""
+        reported = self.reported({name: np.array([value]) for name, value in values.items()})
+        return {name: float(reported[name][0]) for name in values}
+
+    def log_hyperpriors(self, logs: Scales) -> dict[str, Array]:
+        """The log density of each of these logs of the quantities that ``hyperpriors`` lie on."""
+        priors = self.hyperpriors
+        terms = {name: priors[name].log_density(x) for name, x in logs.items()}
+        for run in self.shared:
+            joint = run.log_density(priors[run.names[0]], np.column_stack([logs[name] for name in run.names]))
+            terms |= dict.fromkeys(run.names, joint / len(run.names))
+        return terms
 
     @property
     def effect_count(self) -> int:
@@ -255,14 +298,19 @@ class Model:
             lines["unpenalized"] = f"flat: {listed(np.array(self.features)[~self.penalised])}"
         for grouping in self.groupings:
             lines[grouping.name] = f"{len(grouping.levels):,} levels, each with Gaussian effects of mean 0"
+        estimates = self.reported_at({name: self.fixed[name] for name in self.estimated})
         for name in (*list(self.scales)[2:], PRIOR_SCALE, NOISE_SD):
             value = self.scales[name]
             if name in self.estimated:
-                lines[name] = f"{value:.6g}, set from the data and then held fixed"
+                lines[name] = f"{estimates[name]:.6g}, set from the data and then held fixed"
             elif isinstance(value, FlooredJeffreys):
                 lines[name] = f"Jeffreys(), which is 1 / {name}, fading out below {value.floor:.1g}"
             elif isinstance(value, ScalePrior | LKJ):
                 lines[name] = f"{value!r} × noise_sd" if name in self.per_noise else repr(value)
+                if any(name in run.names for run in self.shared):
+                    lines[name] += ", shared by the category's orthonormal contrasts"
+                elif name in self.centred:
+                    lines[name] += ", for the centred terms"
             elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
         if NOISE_DF in self.scales:

@@ -19,7 +19,10 @@ from .spectrum import Spectrum, diagonalise
 
 
 class Draws(NamedTuple):
-    """Points of the joint posterior, one per row. A fixed scale is repeated."""
+    """Points of the joint posterior, one per row. A fixed scale is repeated.
+
+    Group effects and their scales are those of the centred terms (group_basis.py).
+    """
 
     theta: Array
     scales: Scales
@@ -140,7 +143,7 @@ class Regression:
             rows = np.column_stack([cells.ones, cells.data[:, :-1] - np.outer(cells.ones, data.offset[:-1])])
         else:
             rows = cells.data[:, :-1] + np.outer(cells.ones, data.origin[:-1])
-        return Compact(self._with_baselines(rows), y, cells.members)
+        return Compact(self._with_baselines(rows), y, self._centred(cells.members))
 
     @cached_property
     def levels(self) -> Levels:
@@ -185,7 +188,11 @@ class Regression:
 
     def members(self, X: Array) -> tuple[Membership, ...]:
         """What X says of each grouping, in the columns after the features."""
-        return memberships(X, [len(grouping.terms) for grouping in self.model.groupings])
+        return self._centred(memberships(X, [len(grouping.terms) for grouping in self.model.groupings]))
+
+    def _centred(self, members: tuple[Membership, ...]) -> tuple[Membership, ...]:
+        pairs = zip(members, self.model.term_matrices, strict=True)
+        return tuple(Membership(level, values @ matrix) for (level, values), matrix in pairs)
 
     def known(self, members: tuple[Membership, ...]) -> tuple[Membership, ...]:
         """The same, with nothing from a level that is new."""

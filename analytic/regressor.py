@@ -201,8 +201,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     @property
     def map_scales_(self) -> dict[str, Any]:
-        """Each scale as given, or else its posterior median."""
-        scales: dict[str, Any] = dict(self.state_.median_scales)
+        """Each scale as given, or else its posterior median. Centred group terms give what their medians come to."""
+        scales: dict[str, Any] = self.state_.stated.reported_at(self.state_.median_scales)
         block = self.state_.stated.block
         if not block.columns.any() or getattr(block.prior, "cov", None) is not None:
             del scales[PRIOR_SCALE]

@@ -15,6 +15,8 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
     for name, prior in model.hyperpriors.items():
         if prior.proper:
             scales[name] = prior.rvs(count, rng) * (scales[NOISE_SD] if name in model.per_noise else 1.0)
+    for run in model.shared:
+        scales |= zip(run.names, run.rvs(scales[run.names[0]], rng).T, strict=True)
     for grouping in model.groupings:
         for terms in grouping.sets:
             names = grouping.correlation_names(terms)

@@ -94,8 +94,11 @@ class State(ABC):
 
     @cached_property
     def median_scales(self) -> dict[str, float]:
+        """Of the centred group terms, so that the mode does not depend on origins."""
         model = self.regression.model
-        learned = {name: float(self.posterior.marginal(name).median()) for name in model.sampled}
+        learned = {
+            name: float(self.posterior.marginal(model.centred.get(name, name)).median()) for name in model.sampled
+        }
         values = model.fixed | learned
         return {name: values[name] for name in model.scales}
 

@@ -126,7 +126,8 @@ def _posterior_draws(model: BayesianRegressor[Any], X: Any, y: Array, rng: np.ra
 
 
 def _quantities(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:
-    scales = [draws.scales[name] for name in regression.model.sampled]
+    reported = regression.model.reported(draws.scales)
+    scales = [reported[name] for name in regression.model.sampled]
     likelihood = density.pointwise_log_likelihood(regression, draws, Rows(X, y)).sum(axis=1)
     return np.column_stack([regression.coefficients(draws.theta), *scales, likelihood])
 

@@ -40,7 +40,8 @@ class Diagnostics:
     def of(cls, regression: Regression, chains: Chains) -> "Diagnostics":
         learned = regression.model.sampled
         coefficients = regression.coefficients(chains.draws.theta)
-        scales = [chains.draws.scales[name] for name in learned]
+        reported = regression.model.reported(chains.draws.scales)
+        scales = [reported[name] for name in learned]
         series = chains.split(np.column_stack([coefficients, *scales]))
         batches = (np.ascontiguousarray(series[part]) for part in blocks(len(series), _COPIES * series[0].size))
         table = pd.concat(pd.DataFrame(_convergence(batch)) for batch in batches)

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Array, Draws, Grouping, Regression, repeated
+from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Array, Draws, Grouping, Model, Regression, repeated
 
 FEATURE = "feature"
 BASELINE = "baseline"
 SAMPLE_DIMS = ("chain", "draw")
+_SAME = 1e-7
+"""Two sides that each work out the centred terms agree on a scale to this, up to 10⁸ sds from the origin."""
 
 
 class Chains(NamedTuple):
@@ -49,13 +51,27 @@ def variable_names(regression: Regression) -> list[str]:
     return [*coefficients, *model.sampled, *(effect_names(grouping)[0] for grouping in model.groupings)]
 
 
+def _centred_names(regression: Regression) -> list[str]:
+    """These are kept too, since far from the origin the formula's scales have too few digits to give them back."""
+    model = regression.model
+    return [centred for name, centred in model.centred.items() if name in model.sampled]
+
+
+def centred_arrays(regression: Regression, posterior: Mapping[Any, Any]) -> dict[str, Array]:
+    """Those of ``_centred_names`` that the draws have, with shape (chain, draw)."""
+    found = {name: posterior.get(label(name)) for name in _centred_names(regression)}
+    return {name: v.transpose(*SAMPLE_DIMS).values for name, v in found.items() if isinstance(v, xr.DataArray)}
+
+
 def variables_of(regression: Regression, draws: Draws) -> dict[str, Array]:
-    """Each of ``variable_names``, a draw to a row."""
+    """Each of ``variable_names``, and of ``_centred_names``, a draw to a row."""
+    model = regression.model
     coefficients = regression.coefficients(draws.theta)
-    values = {WEIGHTS: regression.weights(coefficients), INTERCEPT: coefficients[:, 0], **draws.scales}
+    values = {WEIGHTS: regression.weights(coefficients), INTERCEPT: coefficients[:, 0], **model.reported(draws.scales)}
     values[BASELINES] = regression.baselines(draws.theta)
-    values |= zip((effect_names(grouping)[0] for grouping in regression.model.groupings), draws.effects, strict=True)
-    return {name: values[name] for name in variable_names(regression)}
+    for grouping, effects, matrix in zip(model.groupings, draws.effects, model.term_matrices, strict=True):
+        values[effect_names(grouping)[0]] = effects @ matrix.T if model.bases else effects
+    return {name: values[name] for name in (*variable_names(regression), *_centred_names(regression))}
 
 
 def dataset(variables: Mapping[str, Array], chains: int, **coords: Any) -> xr.Dataset:
@@ -96,11 +112,29 @@ def from_arrays(regression: Regression, values: Mapping[str, Array], stats: dict
     coefficients = values[WEIGHTS].reshape(chains * length, regression.data.width)
     if regression.model.intercept:
         coefficients = np.column_stack([values[INTERCEPT].ravel(), coefficients])
-    scales = repeated(regression.model.fixed, chains * length)
-    scales |= {name: values[name].ravel() for name in regression.model.sampled}
-    effects = tuple(np.concatenate(values[effect_names(grouping)[0]]) for grouping in regression.model.groupings)
-    baselines = np.concatenate(values[BASELINES]) if regression.model.baselines else 0.0
-    return Chains(Draws(regression.theta(coefficients, baselines), scales, effects), chains, stats)
+    model = regression.model
+    effects = [np.concatenate(values[effect_names(grouping)[0]]) for grouping in model.groupings]
+    if model.bases:
+        effects = [own @ np.linalg.inv(matrix).T for own, matrix in zip(effects, model.term_matrices, strict=True)]
+    scales = _centred_scales(model, values, chains * length)
+    baselines = np.concatenate(values[BASELINES]) if model.baselines else 0.0
+    return Chains(Draws(regression.theta(coefficients, baselines), scales, tuple(effects)), chains, stats)
+
+
+def _centred_scales(model: Model, values: Mapping[str, Array], count: int) -> dict[str, Array]:
+    """The formula's scales decide. Any centred ones among the ``values`` are taken only if they come to the same."""
+    given = repeated(model.fixed, count) | {name: values[name].ravel() for name in model.sampled}
+    scales = dict(given)
+    for basis in model.bases:
+        if basis.names[0] in model.fixed:
+            continue
+        kept = {name: values[model.centred[name]].ravel() for name in basis.names if model.centred[name] in values}
+        agree = len(kept) == len(basis.names) and all(
+            np.allclose(implied, given[name], rtol=_SAME, atol=_SAME if name in model.correlations else 0.0)
+            for name, implied in basis.to_formula(given | kept).items()
+        )
+        scales |= kept if agree else basis.from_formula(given)
+    return scales
 
 
 def sample_stats(tree: xr.DataTree) -> dict[str, Array]:
@@ -117,7 +151,7 @@ def arrays(regression: Regression, tree: xr.DataTree) -> dict[str, Array]:
     for name in variable_names(regression):
         if name != WEIGHTS or regression.data.width:
             values[name] = posterior[label(name)].transpose(*SAMPLE_DIMS, ...).values
-    return values
+    return values | centred_arrays(regression, posterior)
 
 
 def pooled(values: Mapping[str, Array]) -> dict[str, Array]:

@@ -26,6 +26,7 @@ from ..analytic.interface import (
     Terms,
 )
 from . import columns
+from .centring import Centring, centre
 
 _DEFAULTS = Defaults(
     relative_when_learned=True,
@@ -129,6 +130,8 @@ class Statement:
     correlations: Mapping[str, float]
     """Those that are fixed. The others have an LKJ prior."""
     lkj_shape: float
+    centrings: Sequence[Centring]
+    """Where a set of group terms has one, its ``spreads`` and ``correlations`` are those of the centred terms."""
     df: float | LearnedDf | None
     """``None`` unless the noise is Student's t."""
 
@@ -138,6 +141,11 @@ class Statement:
         for smooth in self.smooths.values():
             flat[smooth.columns] = False
         return flat
+
+    @property
+    def recoded(self) -> list[str]:
+        """The scales that differ between the formula's group terms and the centred ones."""
+        return [name for centring in self.centrings for name in centring.grouping.recoded_names]
 
     @property
     def constants(self) -> dict[str, float]:
@@ -151,7 +159,8 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     """The arguments must be valid. ``estimates`` has the value of each scale that is set by ``"evidence"``."""
     defaults = arguments.defaults or _DEFAULTS
     terms = arguments.terms
-    spreads = _spreads(arguments, rows, estimates)
+    centrings = _centrings(arguments, rows) if defaults.centred_slopes else []
+    spreads = _spreads(arguments, rows, estimates, centrings)
     features = list(features[: rows.X.shape[1] - terms.group_columns])
     rows = rows._replace(X=rows.X[:, : len(features)])
     smooths = {name: _smooth(columns, features, rows, arguments) for name, columns in terms.smooths.items()}
@@ -190,6 +199,7 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
         spreads=spreads,
         correlations={name: estimates[name] for name in pairs if name in estimates},
         lkj_shape=defaults.lkj_shape,
+        centrings=centrings,
         df=_df(arguments.likelihood, defaults),
     )
 
@@ -335,7 +345,30 @@ def group_columns(groupings: Sequence[Grouping], X: Array) -> list[tuple[Array, 
     return result
 
 
-def _spreads(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -> dict[str, Spread]:
+def _given_scale(arguments: Arguments, name: str, owner: str) -> Any:
+    scale = arguments.terms.group_scale
+    return scale.get(name, scale.get(owner)) if isinstance(scale, Mapping) else scale
+
+
+def _centrings(arguments: Arguments, rows: Rows) -> list[Centring]:
+    """An sd that the user spoke of keeps its meaning, so a set is centred only if that leaves every such sd alone."""
+    groupings = arguments.terms.groupings
+    root_share = np.sqrt(rows.each_weight / rows.each_weight.sum())[:, None]
+    centrings = []
+    for grouping, (_, Z) in zip(groupings, group_columns(groupings, rows.X), strict=True):
+        for own in map(grouping.only, grouping.sets):
+            given = {name: _given_scale(arguments, name, grouping.name) for name in own.sd_names}
+            spoken_of = {name for name, scale in given.items() if scale is not None}
+            estimated = {name for name, scale in given.items() if scale == EVIDENCE}
+            is_free = estimated == set(given) if estimated else spoken_of.isdisjoint(own.recoded_names)
+            if own.recoded_names and is_free:
+                centrings.append(centre(own, root_share * Z[:, [grouping.terms.index(term) for term in own.terms]]))
+    return centrings
+
+
+def _spreads(
+    arguments: Arguments, rows: Rows, estimates: Mapping[str, float], centrings: Sequence[Centring]
+) -> dict[str, Spread]:
     defaults = arguments.defaults or _DEFAULTS
     terms = arguments.terms
     owners = []
@@ -344,6 +377,7 @@ def _spreads(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -
         owners += [(name, grouping.name, size or 1.0) for name, size in zip(grouping.sd_names, sizes, strict=True)]
     owners += [(f"sd({name})", name, 1.0) for name in terms.smooths]
 
+    centred_sizes = {name: size for centring in centrings for name, size in centring.sizes.items()}
     typical_row = _mean_row(rows)
     if defaults.geometric_mean_weight:
         # The geometric mean of the rows' sds, raised where they are unequal, by at most one sd of the prior.
@@ -352,11 +386,9 @@ def _spreads(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -
 
     spreads = {}
     for name, owner, size in owners:
-        scale = terms.group_scale
-        if isinstance(scale, Mapping):
-            scale = scale[name] if name in scale else scale.get(owner)
+        scale = _given_scale(arguments, name, owner)
         if scale is None:
-            median = defaults.group_ratio * typical_row / size
+            median = defaults.group_ratio * typical_row / centred_sizes.get(name, size)
             spreads[name] = Spread(LogNormal(median, defaults.group_log_sd), relative=True)
         elif isinstance(scale, ScalePrior):
             spreads[name] = Spread(scale, relative=False)

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 MODELS = [
-    {"columns"},
+    {"columns", "centring"},
     {"compat", "files", "progress", "families", "inference_data", "statement", "sensitivity"},
     {"priors", "likelihoods", "diagnostics"},
     {"plain", "samplers"},
@@ -67,7 +67,9 @@ def test_no_part_of_models_imports_from_one_above_it():
     assert upward == []
 
 
-@pytest.mark.parametrize("name", ["plain.py", "statement.py", "columns.py", "families.py", "priors", "likelihoods"])
+@pytest.mark.parametrize(
+    "name", ["plain.py", "statement.py", "columns.py", "centring.py", "families.py", "priors", "likelihoods"]
+)
 def test_the_plain_model_takes_only_records_from_the_analytic_side(name):
     records = {"Arguments", "Defaults", "Rows", "Array", "EVIDENCE", "PRIORS", "LIKELIHOODS"}
     records |= {"Terms", "Coding", "Grouping", "ScalePrior", "Jeffreys", "FlooredJeffreys", "LogNormal"}

@@ -41,7 +41,7 @@ class WithEffects(Posterior):
     @property
     @abstractmethod
     def mean_effects(self) -> tuple[Array, ...]:
-        """For each grouping, of shape (levels, terms)."""
+        """For each grouping, of shape (levels, centred terms)."""
 
     @abstractmethod
     def mixtures(self, functions: Functions, noise: bool) -> Pieces:
@@ -66,7 +66,7 @@ class WithEffects(Posterior):
         def functions(part: slice) -> Functions:
             level, term = np.divmod(index[part], len(own.terms))
             members = [Membership(0 * level, np.zeros((len(level), len(g.terms)))) for g in groupings]
-            members[place] = Membership(level, np.eye(len(own.terms))[term])
+            members[place] = Membership(level, self.regression.model.term_matrices[place][term])
             return Functions(np.zeros((len(level), self.regression.size)), tuple(members))
 
         return Grouped(self, len(index), functions, noise=False)

@@ -9,9 +9,10 @@ import numpy as np
 from ..arrays import Array, Seed, dense, generator, sum_of_squares
 from ..errors import listed
 from ..existence import SEEN, UNSEEN, finite_moments
+from ..group_basis import CENTRED
 from ..model import NOISE_SD
 from ..priors.sparse import SparsePrior
-from ..regression import Draws, Regression
+from ..regression import Draws, Regression, repeated
 from .accuracy import Accuracy
 from .distributions.frozen import Distribution, Pieces, ScaleDistribution
 from .distributions.scales import PointMass, ScaleBatch
@@ -91,11 +92,13 @@ class Posterior(ABC):
     def marginal(self, name: str) -> Distribution:
         """The distribution of a coefficient, or of a scale such as ``noise_sd``."""
         model = self.regression.model
-        if name not in model.scales:
+        if name not in (*model.scales, *model.centred.values()):
             return self.contrast({name: 1.0})
         if name not in self._scales:
-            batch = PointMass(model.fixed[name]) if name in model.fixed else self.scale_batch(name)
-            self._scales[name] = ScaleDistribution(batch, (-1.0, 1.0) if name in model.correlations else (0.0, np.inf))
+            fixed = model.reported(repeated(model.fixed, 1))
+            batch = PointMass(float(fixed[name][0])) if name in fixed else self.scale_batch(name)
+            is_correlation = name.removeprefix(CENTRED) in model.correlations
+            self._scales[name] = ScaleDistribution(batch, (-1.0, 1.0) if is_correlation else (0.0, np.inf))
         return self._scales[name]
 
     def contrast(self, factors: Mapping[str, float]) -> Distribution:

@@ -147,4 +147,5 @@ class ParticlePosterior(Posterior):
         return Subsets(distinct, np.bincount(where, self.mass))
 
     def scale_batch(self, name: str) -> ScaleBatch:
-        return EmpiricalScale(self.draws.scales[name], self.mass, finite_moments(self.regression)[name])
+        values = self.regression.model.reported(self.draws.scales)[name]
+        return EmpiricalScale(values, self.mass, finite_moments(self.regression)[name])

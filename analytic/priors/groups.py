@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, gammaln
 
 from .. import stacks
 from ..arguments import Grouping
-from ..arrays import LOG_2PI, Array, Scales, sum_of_squares
+from ..arrays import LOG_2PI, Array, Scales, log_sum_exp, sum_of_squares
 from ..data.cells import Membership
+from .scales import ScalePrior
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,30 @@ class LKJ:
     def rvs(self, count: int, size: int, rng: np.random.Generator) -> Array:
         shapes = self.beta_shapes(size)
         return correlations(2 * rng.beta(shapes, shapes, (count, len(shapes))) - 1, size)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The sds of a category's orthonormal contrasts: their root mean square has one prior, and Dirichlet shares.
+
+    A Wishart matrix has LKJ correlations and Dirichlet shares of any part of its trace, and no rotation changes its
+    distribution. So at the concentration that goes with the LKJ prior's shape, no coding of the category is special.
+    """
+
+    names: tuple[str, ...]
+    concentration: float
+
+    def log_density(self, prior: ScalePrior, x: Array) -> Array:
+        """Of x = log sds, k to a row. The Jacobian to the log root mean square and the shares is 2^(k−1)·Π shares."""
+        count = len(self.names)
+        log_total = log_sum_exp(2 * x)
+        constant = gammaln(count * self.concentration) - count * gammaln(self.concentration) + (count - 1) * math.log(2)
+        of_shares = constant + self.concentration * (2 * x - log_total[:, None]).sum(axis=1)
+        return np.asarray(prior.log_density((log_total - math.log(count)) / 2) + of_shares)
+
+    def rvs(self, root_mean_square: Array, rng: np.random.Generator) -> Array:
+        shares = rng.dirichlet(np.full(len(self.names), self.concentration), len(root_mean_square))
+        return np.asarray(root_mean_square[:, None] * np.sqrt(len(self.names) * shares))
 
 
 def correlations(partial: Array, size: int) -> Array:

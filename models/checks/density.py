@@ -26,7 +26,8 @@ def compare(
     regression = fitted.regression
     index = _clear_draws(regression, chains.draws)
     draws = chains.draws.take(index)
-    definition = plain.log_density({name: values[index] for name, values in variables.items()})
+    chosen = {name: values[index] for name, values in variables.items()}
+    definition = plain.log_density(chosen)
     limit = _limit(regression, draws, definition)
 
     def against_the_definition(quantity: str, log_density: Array) -> pd.DataFrame:
@@ -37,6 +38,9 @@ def compare(
         exact_row(DENSITY, "summary", "residuals of the rows", audit, 1.0),
         against_the_definition("the analytic model", density.log_joint(regression, draws)),
     ]
+    for name, values in plain.formula_scales(chosen).items():
+        errors = np.abs(chosen[name] - values) / (1.0 if name in regression.model.correlations else values)
+        tables.append(exact_row(DENSITY, name, "from the centred terms", errors.max(), rounding.EXACT))
     if regression.model.likelihood.needs_rows:
         return [*tables, _of_the_dense_model(fitted, plain)] if fits_densely(regression.model) else tables
     if regression.model.multilevel:

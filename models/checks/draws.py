@@ -68,12 +68,14 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
     model = regression.model
     draws = chains.draws
     coefficients = normal_scores(regression.coefficients(draws.theta), reference.marginals())
-    scales = [normal_scores(draws.scales[name][:, None], reference.marginal(name)) for name in model.sampled]
-    names = [*model.names, *model.sampled]
+    labels = {name: model.centred.get(name, name) for name in model.sampled}
+    scales = [normal_scores(draws.scales[name][:, None], reference.marginal(label)) for name, label in labels.items()]
+    names = [*model.names, *labels.values()]
     for place, (grouping, effects) in enumerate(zip(model.groupings, draws.effects, strict=True)):
         assert isinstance(reference, WithEffects)
         chosen = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
-        scales.append(normal_scores(effects.reshape(len(effects), -1)[:, chosen], reference.effects(place, chosen)))
+        reported = (effects @ model.term_matrices[place].T).reshape(len(effects), -1)
+        scales.append(normal_scores(reported[:, chosen], reference.effects(place, chosen)))
         names += effect_labels(grouping, chosen)
     tables = [standard_normal(POSTERIOR, names, np.hstack([coefficients, *scales]), chains, reference)]
 

@@ -65,6 +65,8 @@ def check_draws(
     values.setdefault(WEIGHTS, np.zeros((*shape, 0)))
     if uneven := [name for name, array in values.items() if array.shape[:2] != shape]:
         raise ValueError(f"{listed(uneven)} must have the weights' {shape[0]} chains of {shape[1]} draws.")
+    centred = inference_data.centred_arrays(regression, groups["posterior"])
+    values |= {name: array for name, array in centred.items() if array.shape == shape}
     chains = inference_data.from_arrays(regression, values, groups["sample_stats"])
 
     skipped = ["the density, the MAP and the reported numbers, which need the model behind the draws."]

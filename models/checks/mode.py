@@ -40,7 +40,8 @@ _MOST_TRIED = 32
 def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.DataFrame:
     regression = estimator.state_.regression
     scales = regression.model.fixed | {name: estimator.map_scales_[name] for name in regression.model.sampled}
-    # Group effects and baselines at the peak are not reported, so they alone come from behind the public attributes.
+    scales |= {name: estimator.state_.median_scales[name] for name in regression.model.centred}
+    # Centred scales, and group effects and baselines at the peak, alone come from behind the public attributes.
     peak = {}
     if regression.model.groupings or regression.model.baselines:
         peak = variables_of(regression, estimator.state_.peak(scales).take([0, 0]))

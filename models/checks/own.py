@@ -27,6 +27,7 @@ def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None,
     # The draws are those of idata_, as ArviZ sees them.
     chains = inference_data.from_tree(regression, fitted.tree)
     variables = inference_data.pooled(inference_data.arrays(regression, fitted.tree))
+    variables |= {centred: chains.draws.scales[name] for name, centred in regression.model.centred.items()}
     plain = PlainModel(fitted, effective(rows, fitted.arguments) if rows else fitted.stand_in_rows())
     names, X = probe_rows(regression, rows.X if rows else None, rng)
 

@@ -9,6 +9,8 @@ from pytensor.compile.mode import Mode
 
 from ...analytic.interface import Array, Rows
 from .. import plain
+from ..centring import CENTRED
+from ..inference_data import label
 from ..priors.groups import free_effects, free_scales
 from ..state import Sampled
 
@@ -32,9 +34,19 @@ class PlainModel:
         self._model = plain.build(self.statement, rows)
 
     def _with_constants(self, variables: Mapping[str, Array]) -> dict[str, Array]:
-        """A scale that the statement fixes has its value from there."""
+        """A scale that the statement fixes has its value from there. The others are those of the centred terms."""
         count = len(variables["weights"])
-        return {**variables, **{name: np.full(count, value) for name, value in self.statement.constants.items()}}
+        constants = {name: np.full(count, value) for name, value in self.statement.constants.items()}
+        centred = {name: variables[CENTRED + name] for name in self.statement.recoded if name not in constants}
+        return {**variables, **centred, **constants}
+
+    def formula_scales(self, variables: Mapping[str, Array]) -> dict[str, Array]:
+        """The learned sds and correlations of the formula's terms that the model makes from the centred ones."""
+        names = [name for name in self.statement.recoded if name not in self.statement.constants]
+        if not names:
+            return {}
+        outputs = self._model.replace_rvs_by_values([self._model[label(name)] for name in names])
+        return dict(zip(names, evaluate(self._model, outputs, self.free_values(variables)), strict=True))
 
     def free_values(self, variables: Mapping[str, Array]) -> dict[str, Array]:
         values = self._with_constants(variables)

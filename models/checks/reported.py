@@ -33,6 +33,8 @@ _POOLING = 1e-3
 """Predictive limits near the data come from draws pooled by their noise sd, which moves their level by under this."""
 _MOST_TESTED = 24
 """Of the twin's parameters. One piece of code reports them all, and the posterior part tests each one's cdf."""
+_DISTINCT = 1e3
+"""Roundings between a correlation and ±1, from which on its draws can be told apart."""
 _RADII = np.array([[1.5], [4.0], [10.0]])
 _LIGHT_TAIL = 1e-3 * _RADII**-5
 """With less probability than this beyond so many widths of the 95% interval, a few thousand draws pin down an sd.
@@ -166,7 +168,8 @@ def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Ar
         values.insert(0, variables[INTERCEPT])
         sizes.insert(0, _sizes(estimator, variables, np.zeros((1, weights.shape[1]))))
         means.insert(0, np.array([estimator.intercept_]))
-    scales = estimator.state_.stated.sampled
+    model = estimator.state_.stated
+    scales = [name for name in model.sampled if not (name in model.correlations and _is_lost(variables[name]))]
     values += [variables[name] for name in scales]
     sizes += [np.abs(variables[name]) for name in scales]
 
@@ -188,6 +191,11 @@ def _of_parameters(estimator: BayesianRegressor[Any], variables: Mapping[str, Ar
     yield Claim("coef_", "mean", np.append(coefficients, np.full(len(scales), np.inf)), implied)
 
 
+def _is_lost(correlation: Array) -> bool:
+    """Whether a far origin has pressed its draws so close to ±1 that rounding ties them."""
+    return bool(np.quantile(1 - np.abs(correlation), 0.01) < _DISTINCT * EPSILON)
+
+
 def _of_predictions(
     estimator: BayesianRegressor[Any], variables: Mapping[str, Array], names: list[str], X: Array
 ) -> Iterator[Claim]:
@@ -197,18 +205,20 @@ def _of_predictions(
         for name, value in estimator.map_scales_.items()
         if name != PRIOR_SCALE
     }
+    model = estimator.state_.stated
+    scales |= {name: variables[centred] for name, centred in model.centred.items()}  # The formula's would cancel.
     centre = variables.get(INTERCEPT, np.zeros(draws))[:, None] + variables[WEIGHTS] @ X[:, :width].T
     sizes = _sizes(estimator, variables, X[:, :width])
     variance = np.zeros(centre.shape)
     start = width
-    for grouping in estimator.state_.stated.groupings:
+    for grouping, matrix in zip(model.groupings, model.term_matrices, strict=True):
         level, Z = X[:, start].astype(int), X[:, start + 1 : start + 1 + len(grouping.terms)]
         start += 1 + len(grouping.terms)
         known = level < len(grouping.levels)
         terms = variables[effect_names(grouping)[0]][:, level[known]] * Z[known]
         centre[:, known] += terms.sum(axis=2)
         sizes[:, known] += np.abs(terms).sum(axis=2)
-        variance[:, ~known] += _variance_of_a_new_level(grouping, scales, Z[~known])
+        variance[:, ~known] += _variance_of_a_new_level(grouping, scales, Z[~known] @ matrix)
     line = Implied(names, centre, _blur(sizes), variance)
     observation = line._replace(variance=variance + scales[NOISE_SD][:, None] ** 2)
     if NOISE_DF in scales:

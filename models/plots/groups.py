@@ -33,7 +33,8 @@ def plot_groups(model: Any, name: str, prob: float = 0.95) -> Figure:
     posterior: WithEffects = fitted.posterior
 
     ranks = np.linspace(0, len(levels) - 1, min(len(levels), _MOST_LEVELS)).round().astype(int)
-    shown = np.argsort(-posterior.mean_effects[place][:, 0], kind="stable")[ranks]
+    first_term = posterior.mean_effects[place] @ posterior.regression.model.term_matrices[place][0]
+    shown = np.argsort(-first_term, kind="stable")[ranks]
     effects = posterior.effects(place, np.add.outer(np.arange(len(terms)), shown * len(terms)).ravel())
     low, high = interval_levels(prob)
     quantiles = effects.ppf([[low], [0.5], [high]]).reshape(3, len(terms), len(shown))

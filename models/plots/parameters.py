@@ -60,7 +60,8 @@ def chosen(model: Any, names: Sequence[str] | None, most: int = _MOST_PANELS) ->
 
 def series(fitted: State, draws: Draws) -> dict[str, Array]:
     return dict(
-        zip(fitted.regression.model.names, fitted.regression.coefficients(draws.theta).T, strict=True), **draws.scales
+        zip(fitted.regression.model.names, fitted.regression.coefficients(draws.theta).T, strict=True),
+        **fitted.stated.reported(draws.scales),
     )
 
 

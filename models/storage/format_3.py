@@ -226,7 +226,7 @@ def read(description: dict[str, Any], tree: xr.DataTree, data: xr.DataTree | str
 
 def _terms(stored: dict[str, Any]) -> Terms:
     groupings = tuple(
-        Grouping(grouping["name"], tuple(map(tuple, grouping["sets"])), tuple(grouping["levels"]))
+        Grouping(**grouping | {"sets": tuple(map(tuple, grouping["sets"])), "levels": tuple(grouping["levels"])})
         for grouping in stored["groupings"]
     )
     codings = tuple(Coding(tuple(coding["features"]), coding["columns"]) for coding in stored["codings"])

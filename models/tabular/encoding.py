@@ -20,6 +20,7 @@ from .doubts import Span
 from .expression import Evaluation, Expression, State
 from .formula import Block, Factor
 from .frames import place, require_columns
+from .group_terms import as_grouping
 from .groups import Effects, Group
 from .products import Product
 
@@ -96,14 +97,7 @@ class Encoding:
 
     @cached_property
     def groupings(self) -> tuple[Grouping, ...]:
-        return tuple(Grouping(group.name, self._sets(group), group.levels) for group in self.groups)
-
-    def _sets(self, group: Group) -> tuple[tuple[str, ...], ...]:
-        sets: list[tuple[str, ...]] = []
-        for blocks, correlated in group.effects:
-            names = tuple(name for block in blocks for name in self.names(block))
-            sets += [names] if correlated else [(name,) for name in names]
-        return tuple(filter(None, sets))
+        return tuple(as_grouping(group, self.names, self.factor_names, self.is_category) for group in self.groups)
 
     @cached_property
     def smooths(self) -> dict[Expression, list[str]]:

@@ -112,6 +112,11 @@ def _as_counts(right: Callable[..., Any], rows: Any, widths: tuple[int, ...]) ->
 BUGS = {
     "the default group prior 5% too narrow": Bug(_MULTILEVEL, _other_default(group_log_sd=1.9)),
     "LKJ(1) for LKJ(2)": Bug(_MULTILEVEL, _other_default(lkj_shape=1.0), SLOPES),
+    "the centred intercepts' sd reported as the formula's": Bug(
+        "bayestwin.analytic.group_basis:Basis.to_formula",
+        lambda right, own, scales: {n: scales[n] for n in own.names},
+        SLOPES,
+    ),
     "two levels swapped in the summary": Bug("bayestwin.analytic.data.cells:memberships", _swapped_in_the_summary),
     "the correlation left out of the elimination": Bug(
         "bayestwin.analytic.solvers.multilevel.elimination:covariance_root", _diagonal_root, SLOPES

@@ -21,11 +21,9 @@ class Components(NamedTuple):
 
 def variances(fitted: State, scales: Scales) -> Array:
     """What each grouping, and last the noise, adds to the variance of a row, on average: a row for each draw."""
-    cells = fitted.data.cells
-    assert cells is not None
     parts = [
         _mean_variance(grouping, member.values.T @ member.values / fitted.data.weight, scales)
-        for grouping, member in zip(fitted.stated.groupings, cells.members, strict=True)
+        for grouping, member in zip(fitted.stated.groupings, fitted.regression.compact.members, strict=True)
     ]
     return np.column_stack([*parts, _noise_variance(scales) / fitted.data.mean_precision])
 

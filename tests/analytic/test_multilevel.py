@@ -152,10 +152,30 @@ def test_correlated_slopes():
     assert brute.assert_matches(model, scales) < 1e-5
 
 
+def test_the_default_prior_lies_on_centred_slopes_and_the_formulas_are_reported():
+    origin = 60.0
+    x = X - X.mean()
+    first, second, z = box(np.arange(-1, 10, 0.2), np.arange(-6, 6, 0.2), np.arange(-5.4, 5.5, 0.3))
+    log_prior = stats.norm(np.log(300), 2).logpdf(first) + stats.norm(np.log(300 / x.std()), 2).logpdf(second)
+    first, second, correlation = np.exp(first), np.exp(second), np.tanh(z)
+    log_prior += np.log(0.75 * (1 - correlation**2) ** 2 * 0.2 * 0.2 * 0.3)
+    between = (
+        outer(first**2) + outer(second**2) * np.outer(x, x) + outer(correlation * first * second) * np.add.outer(x, x)
+    )
+    brute = Brute(300.0**2 * np.eye(ROWS) + between * SAME_G, log_prior)
+
+    mean = X.mean() + origin
+    at_zero = np.sqrt(first**2 - 2 * mean * correlation * first * second + (mean * second) ** 2)
+    scales = {"sd(intercept|g)": at_zero, "sd(x|g)": second}
+    scales["cor(intercept,x|g)"] = (correlation * first - mean * second) / at_zero
+    assert brute.assert_matches(fitted((SLOPES[0], SLOPES[1] + [0, 0, origin]), noise=300.0), scales) < 5e-3
+
+
 def test_sobol_points_agree_with_the_grid(monkeypatch):
-    exact = fitted(SLOPES).summary()
+    prior = {"sd(intercept|g)": LogNormal(300, 2.0), "sd(x|g)": LogNormal(10, 2.0)}
+    exact = fitted(SLOPES, noise=300.0, group_scale=prior).summary()
     monkeypatch.setattr("bayestwin.analytic.solvers.multilevel.grid.MOST_DIMENSIONS", 0)
-    model = fitted(SLOPES)
+    model = fitted(SLOPES, noise=300.0, group_scale=prior)
     errors = (model.summary() - exact).abs().div(exact["sd"], axis=0)
     assert "Sobol" in model.accuracy_.method
     assert errors[["mean", "sd"]].max(axis=None) < min(model.accuracy_.error, 5e-3)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfCauchy
 from bayestwin.models import MCMCRegressor, TableRegressor
+from support import published as from_rdatasets
 
 
 def published(reference, name):
@@ -51,6 +52,36 @@ def test_lme4s_reml_fits(reference, name):
     if name == "sleepstudy":
         correlation = lme4["groups"]["Subject"]["correlation"][0][1]
         assert abs(model.map_scales_["cor(intercept,Days|Subject)"] - correlation) < 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:The evidence is greatest on a boundary")
+def test_lme4s_reml_fits_with_slopes(reference):
+    """lme4's own search stops about 1e-3 short."""
+    for lme4 in published(reference, "slopes.json").values():
+        model = reml(lme4["formula"]).fit(from_rdatasets("/".join(lme4["data"])))
+        assert_allclose(-2 * model.log_evidence_, lme4["reml_criterion"], rtol=0, atol=1e-4)
+        fixed = model.summary()[: len(lme4["fixed"])]
+        assert_allclose(fixed["mean"], list(lme4["fixed"].values()), rtol=1e-3)
+        assert_allclose(fixed["sd"], list(lme4["fixed_se"].values()), rtol=1e-3)
+        for grouping, stated in lme4["groups"].items():
+            sds = [sd for name, sd in model.map_scales_.items() if name.startswith("sd(") and f"|{grouping})" in name]
+            assert_allclose(sds, list(stated["sd"].values()), rtol=1e-3)
+
+
+def test_reml_does_not_stick_on_a_boundary():
+    """The numbers are lme4's. A search in logs alone ends at a singular covariance, and any warning fails the test."""
+    model = reml("distance ~ age + Sex + (1 + age | Subject)").fit(from_rdatasets("nlme/Orthodont"))
+    assert_allclose(model.summary().loc["Sex[T.Male]", "mean"], 2.1454887, rtol=1e-5)
+    assert_allclose(model.map_scales_["cor(intercept,age|Subject)"], -0.7658469, rtol=1e-5)
+
+    model = reml("score ~ Machine + (0 + Machine | Worker)").fit(from_rdatasets("nlme/Machines"))
+    assert_allclose(-2 * model.log_evidence_, 208.31122, rtol=0, atol=1e-4)
+
+
+def test_reml_reaches_a_boundary_where_the_peak_is_there():
+    with pytest.warns(UserWarning, match=r"boundary, cor\(intercept,age\|Lot\) = -1"):
+        model = reml("conc ~ age + (age | Lot)").fit(from_rdatasets("nlme/IGF"))
+    assert_allclose(-2 * model.log_evidence_, 594.36618, rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("sampled", [False, True])

@@ -91,7 +91,7 @@ def test_arviz_gets_levels_as_coordinates_and_each_rows_own_likelihood(slopes):
 
     standard = (tree["posterior_predictive"]["y"][1, 5] - line) / sd
     assert stats.kstest(standard, "norm").pvalue > 1e-3
-    assert stats.kstest(tree["prior"]["cor(intercept,x|g)"][0], stats.beta(2, 2, -1, 2).cdf).pvalue > 1e-3
+    assert stats.kstest(tree["prior"]["centred|cor(intercept,x|g)"][0], stats.beta(2, 2, -1, 2).cdf).pvalue > 1e-3
 
 
 def test_the_sampler_is_calibrated():

@@ -34,7 +34,10 @@ def require_moments(regression: Regression) -> None:
 
     space = Space(regression)
     has_floor = NOISE_SD in model.fixed or (NOISE_SD in model.hyperpriors and model.hyperpriors[NOISE_SD].proper)
-    if (name := _unreplicated(regression)) and not (has_floor or space.conjugate):
+    name = _unreplicated(regression)
+    sds = {sd for grouping in model.groupings if grouping.name == name for sd in grouping.sd_names}
+    is_tied_to_the_sds = NOISE_SD in model.hyperpriors and sds <= set(model.per_noise)
+    if name and not (has_floor or is_tied_to_the_sds):
         raise ImproperPosteriorError(
             f"{name!r} has as many effects as there are rows, so nothing tells its effects from the noise. "
             "Give the rows' known standard errors, or leave the noise and the group scale at their defaults."
@@ -95,11 +98,16 @@ def cautions(regression: Regression) -> list[str]:
             )
         for term, column in zip(grouping.terms, values.T, strict=True):
             if term != INTERCEPT:
-                messages += _about_a_slope(cells, grouping, term, level, column)
+                is_centred = any(
+                    b.grouping.name == grouping.name and term in b.grouping.terms for b in regression.model.bases
+                )
+                messages += _about_a_slope(cells, grouping, term, level, column, is_centred)
     return messages
 
 
-def _about_a_slope(cells: Cells, grouping: Grouping, term: str, level: Array, column: Array) -> list[str]:
+def _about_a_slope(
+    cells: Cells, grouping: Grouping, term: str, level: Array, column: Array, is_centred: bool
+) -> list[str]:
     ones = cells.ones
     if INTERCEPT not in grouping.terms:
         return []
@@ -111,9 +119,9 @@ def _about_a_slope(cells: Cells, grouping: Grouping, term: str, level: Array, co
             f"the term only lets their spread depend on it. Write (1 | {grouping.name}), unless that is meant."
         ]
     mean = ones @ column / (ones @ ones)
-    if abs(mean) * np.linalg.norm(ones) > _FAR_FROM_ZERO * np.linalg.norm(column - mean * ones):
+    if not is_centred and abs(mean) * np.linalg.norm(ones) > _FAR_FROM_ZERO * np.linalg.norm(column - mean * ones):
         return [
-            f"{term!r} lies far from 0, where the intercepts of {grouping.name!r} are, so the prior holds back its "
-            f"slopes. Write center({term}) in the group term."
+            f"{term!r} lies far from 0, where the intercepts of {grouping.name!r} are, so taking those as independent "
+            f"of its slopes, or giving them an sd, holds the slopes back. Write center({term}) in the group term."
         ]
     return []

@@ -45,19 +45,24 @@ def coefficients(regression: Regression, count: int) -> Probes:
 
 
 def effects(regression: Regression, count: int) -> Probes:
-    """Single group effects, with each grouping taking its turn while it has any left."""
+    """Single group effects, the formula's and the centred ones, with the groupings taking turns."""
     rng = np.random.default_rng(0)
-    groupings = regression.model.groupings
-    owner = np.concatenate([np.full(grouping.size, k) for k, grouping in enumerate(groupings)])
-    index = np.concatenate([rng.permutation(grouping.size) for grouping in groupings])
-    turn = np.concatenate([np.arange(grouping.size) for grouping in groupings])
+    model = regression.model
+    terms = []
+    for matrix in model.term_matrices:
+        identity = np.eye(len(matrix))
+        terms.append(np.vstack([identity, matrix[(matrix != identity).any(axis=1)]]))
+    sizes = [len(grouping.levels) * len(own) for grouping, own in zip(model.groupings, terms, strict=True)]
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    index = np.concatenate([rng.permutation(size) for size in sizes])
+    turn = np.concatenate([np.arange(size) for size in sizes])
     chosen = rng.permutation(np.argsort(turn, kind="stable")[:count])
 
     members = []
-    for k, grouping in enumerate(groupings):
+    for k, own in enumerate(terms):
         is_own = owner[chosen] == k
-        level, term = np.divmod(np.where(is_own, index[chosen], 0), len(grouping.terms))
-        members.append(Membership(level, is_own[:, None] * np.eye(len(grouping.terms))[term]))
+        level, term = np.divmod(np.where(is_own, index[chosen], 0), len(own))
+        members.append(Membership(level, is_own[:, None] * own[term]))
     functions = Functions(np.zeros((len(chosen), regression.size)), tuple(members))
     return Probes(functions, _every_fourth(len(chosen)) & (len(chosen) < len(owner)))
 

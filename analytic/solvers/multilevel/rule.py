@@ -72,7 +72,9 @@ def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regr
     dimensions = len(peak.point)
     if dimensions == 0:
         return Rule(np.zeros((1, 0)), function(np.zeros((1, 0))))
-    if dimensions <= grid.MOST_DIMENSIONS:
+    # A grid bounds the error of scales that have its own axes, which those that are made from centred ones do not.
+    model = regression.model
+    if dimensions <= grid.MOST_DIMENSIONS and not model.centred.keys() & model.sampled:
         box = grid.integrate(function, peak, powers)
         return Rule(box.points, box.log_mass, box)
     count = affordable_points(regression)

@@ -14,6 +14,7 @@ from scipy.special import chdtrc, chdtri, poch
 
 from ...arrays import Array, log_sum_exp
 from ...existence import finite_moments
+from ...group_basis import CENTRED
 from ...model import NOISE_SD
 from ...posterior.distributions.histogram import Histogram
 from ...posterior.distributions.scales import ScaleBatch, inverse_chi
@@ -34,6 +35,8 @@ _ROUGH = (3, 8)
 _LEVELS = np.array([0.025, 0.5, 0.975])
 _STANDARD_ERRORS = 5.0
 _SDS_IN_AN_INTERVAL = 3.92
+_PINNED = 0.01
+"""A far origin pins a correlation to ±1. Its tiny sd then comes from the far tail, and is no yardstick for errors."""
 
 
 class ScalePosterior:
@@ -48,21 +51,32 @@ class ScalePosterior:
         self._names = space.regression.model.sampled
         self._marginals: dict[str, ScaleBatch] = {}
 
+    @cached_property
+    def _at_kept_nodes(self) -> dict[str, Array]:
+        space = self._space
+        return space.regression.model.reported(space.scales(space.ratios(self._rule.points[self._kept]), self._noise))
+
+    def _moves_with_noise(self, name: str) -> bool:
+        return bool(self._space.conjugate) and not self._space.is_own_ratio(name.removeprefix(CENTRED))
+
     def _at_the_nodes(self, name: str) -> tuple[Array, Array]:
         """The scale's mean and variance at each node. They differ from its value there only if it moves with σ."""
         space = self._space
-        ratios = space.ratios(self._rule.points[self._kept])
-        if not space.conjugate:
-            return space.scales(ratios, self._noise)[name], np.zeros(len(self._noise))
-        mean = space.scales(ratios, self._noise * math.sqrt(space.df / 2) * poch(space.df / 2, -0.5))[name]
-        root_mean_square = space.scales(ratios, self._noise / math.sqrt(1 - 2 / space.df))[name]
-        return mean, root_mean_square**2 - mean**2
+        values = self._at_kept_nodes[name]
+        if not self._moves_with_noise(name):
+            return values, np.zeros(len(values))
+        mean = values * math.sqrt(space.df / 2) * poch(space.df / 2, -0.5)
+        return mean, values**2 / (1 - 2 / space.df) - mean**2
 
-    def conditional_moments(self) -> tuple[Array, Array]:
-        """Those of all the scales that have a variance: shape (nodes, scales)."""
-        moments = [self._at_the_nodes(name) for name in self._names if self._orders[name] == 2]
-        table: Array = np.reshape(moments, (-1, 2, len(self._mass)))
-        return table[:, 0].T, table[:, 1].T
+    def conditional_moments(self) -> tuple[Array, Array, Array]:
+        """Those of all the scales that have a variance, of shape (nodes, scales), and each one's ``_least_sd``."""
+        names = [name for name in self._names if self._orders[name] == 2]
+        table: Array = np.reshape([self._at_the_nodes(name) for name in names], (-1, 2, len(self._mass)))
+        return table[:, 0].T, table[:, 1].T, np.array([self._least_sd(name) for name in names])
+
+    def _least_sd(self, name: str) -> float:
+        """Errors are stated in the scale's sd, or in this if it is greater."""
+        return _PINNED if self._is_correlation(name) and name in self._space.regression.model.centred else 0.0
 
     def _mean_and_variance(self, name: str) -> tuple[float, float]:
         means, variances = self._at_the_nodes(name)
@@ -80,15 +94,17 @@ class ScalePosterior:
         noise[self._kept] = self._noise
         points = np.clip(rule.points, space.typical - space.reach, space.typical + space.reach)
         scales = space.scales(space.ratios(points), noise if space.conjugate else space.noise_sd(points))
-        return {name: (np.arctanh if self._is_correlation(name) else np.log)(scales[name]) for name in self._names}
+        reported = space.regression.model.reported(scales)
+        names = [name for name in reported if name.removeprefix(CENTRED) in self._names]
+        return {name: (np.arctanh if self._is_correlation(name) else np.log)(reported[name]) for name in names}
 
     def _is_correlation(self, name: str) -> bool:
-        return name in self._space.regression.model.correlations
+        return name.removeprefix(CENTRED) in self._space.regression.model.correlations
 
     def _log_chi_range(self, name: str) -> Array:
         """Of the log of the factor √(df/χ²). It is 0 for a scale that has no such factor."""
         space = self._space
-        if not space.conjugate or space.is_own_ratio(name):
+        if not self._moves_with_noise(name):
             return np.zeros(2)
         return np.asarray(np.log(space.df / chdtri(space.df, [_TAIL, 1 - _TAIL])) / 2)
 
@@ -169,4 +185,4 @@ class ScalePosterior:
             margin = _STANDARD_ERRORS * levels.std(axis=0, ddof=1) / math.sqrt(sobol.REPLICATES)
         reach = np.abs(batch.ppf(np.array([_LEVELS - margin, _LEVELS + margin])) - quantiles).max()
         sd = math.sqrt(batch.variance) if math.isfinite(batch.variance) else np.ptp(quantiles) / _SDS_IN_AN_INTERVAL
-        return float(reach / sd)
+        return float(reach / max(sd, self._least_sd(name)))

@@ -106,7 +106,7 @@ class Space:
         return ratios | {NOISE_SD: np.ones(len(points))}
 
     def scales(self, ratios: Scales, noise_sd: Array) -> dict[str, Array]:
-        """The scales that users see."""
+        """The scales in the units that users see."""
         scales = {name: values if self.is_own_ratio(name) else values * noise_sd for name, values in ratios.items()}
         return scales | {name: np.full(len(noise_sd), value) for name, value in self.regression.model.fixed.items()}
 
@@ -118,11 +118,12 @@ class Space:
         """Of the points' coordinates. A scale that is set by ``"evidence"`` has none."""
         model = self.regression.model
         log_noise = np.log(self.noise_sd(points))
-        total = np.zeros(len(points))
-        for name, x in zip(self.names, points.T, strict=True):
-            if name in model.hyperpriors:
-                is_on_x = name == NOISE_SD or self._is_relative(name)
-                total += model.hyperpriors[name].log_density(x if is_on_x else x + log_noise)
+        logs = {
+            name: x if name == NOISE_SD or self._is_relative(name) else x + log_noise
+            for name, x in zip(self.names, points.T, strict=True)
+            if name in model.hyperpriors
+        }
+        total = sum(model.log_hyperpriors(logs).values(), np.zeros(len(points)))
         for names, size, x in self._correlated_sets(points):
             if isinstance(prior := model.scales[names[0]], LKJ):
                 total += prior.log_density(x, size)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ... import stacks
-from ...arrays import Array, blocks, log_sum_exp, one_thread, sum_of_squares
+from ...arrays import TINY, Array, blocks, log_sum_exp, one_thread, sum_of_squares
 from ...posterior.accuracy import Accuracy
 from ...posterior.distributions.frozen import Pieces
 from ...posterior.distributions.mixture import Mixture
@@ -212,11 +212,13 @@ class MultilevelPosterior(WithEffects, Solution):
         if not self.space.names:
             return self.rounding
         mean, variance = moments(self.regression, self.given, self.regression.coefficient_rows)
-        scale_means, scale_variances = self.scale_posterior.conditional_moments()
+        scale_means, scale_variances, least_sds = self.scale_posterior.conditional_moments()
         deviation = np.hstack([mean, scale_means])
         deviation -= self.mass @ deviation
         squares = deviation**2 + np.hstack([variance * self._noise_variances[:, None], scale_variances])
-        standard = np.hstack([deviation / np.sqrt(self.mass @ squares), (squares / (self.mass @ squares) - 1) / 2])
+        sds = np.sqrt(self.mass @ squares)
+        units = np.maximum(sds, np.pad(least_sds, (mean.shape[1], 0)))
+        standard = np.hstack([deviation / units, (squares - sds**2) / (2 * np.maximum(sds, TINY) * units)])
         return self.rounding + float(self._margin(standard).max())
 
     def _margin(self, deviations: Array) -> Array:

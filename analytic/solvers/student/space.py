@@ -43,7 +43,7 @@ class Space:
         return point
 
     def scales(self, points: Array) -> dict[str, Array]:
-        """Every scale as users see it."""
+        """Every scale, in the units that users see."""
         scales = repeated(self._fixed, len(points))
         scales |= {name: np.exp(points[:, self.place[name]]) for name in self._priors}
         if NOISE_DF in self.place:
@@ -58,12 +58,14 @@ class Space:
         """The density of the points themselves."""
         log_noise = points[:, self.place[NOISE_SD]] if NOISE_SD in self.place else math.log(self._fixed[NOISE_SD])
         total = np.zeros(len(points))
+        logs = {}
         for name, prior in self._priors.items():
             x = points[:, self.place[name]]
             if isinstance(prior, OnePlusGamma):
                 total += prior.log_density_of_excess(x)
             else:
-                total += prior.log_density(x - log_noise if name in self._relative else x)
+                logs[name] = x - log_noise if name in self._relative else x
+        total += sum(self.model.log_hyperpriors(logs).values())
         for names, size in self._correlated:
             lkj = self.model.scales[names[0]]
             assert isinstance(lkj, LKJ)
