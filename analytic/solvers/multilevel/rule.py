@@ -77,7 +77,9 @@ def integrate(function: LogFunction, peak: Peak, powers: Array, regression: Regr
     if dimensions <= grid.MOST_DIMENSIONS and not model.centred.keys() & model.sampled:
         box = grid.integrate(function, peak, powers)
         return Rule(box.points, box.log_mass, box)
-    count = affordable_points(regression)
-    adapted = proposal(function, peak, powers, regression)
-    points = adapted.points(sobol.uniforms(count, dimensions))
+    return importance_sample(function, proposal(function, peak, powers, regression), affordable_points(regression))
+
+
+def importance_sample(function: LogFunction, adapted: sobol.Proposal, count: int) -> Rule:
+    points = adapted.points(sobol.uniforms(count, len(adapted.centre)))
     return Rule(points, function(points) - adapted.log_density(points) - np.log(count))

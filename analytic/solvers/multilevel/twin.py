@@ -31,6 +31,7 @@ _FOR_THE_SUMMARY = 10.0
 _MAGNIFICATION = 10.0
 """A grid's error lies in its far nodes or in a wave across them, and either shows in an sd several times over."""
 _PROBES = (40, 160)
+_POINTS_FOR_DRAWS = 2**12
 _MANY_OTHERS = 100
 _MANY_DRAWS = 32
 """From these, where the eliminations are tabulated, it pays to set up conjugate gradients for the effects."""
@@ -186,14 +187,30 @@ class MultilevelPosterior(WithEffects, Solution):
                 total += np.tensordot(mass[part], means, 1)
         return tuple(totals)
 
+    @cached_property
+    def _for_draws(self) -> tuple[Given, Array, Array]:
+        """Scales, noise and mass. A grid has too few values of each scale for draws to have its quantiles."""
+        if not self.rule.grid or rule.is_dear(self.regression):
+            return self.given, self.noise, self.mass
+        count = min(_POINTS_FOR_DRAWS, rule.affordable_points(self.regression))
+        proposal = sobol.Proposal.of(*sobol.moments(self.rule.points, self.rule.log_mass))
+        with one_thread():
+            points, log_mass, _ = rule.importance_sample(self.space.log_density, proposal, count)
+            kept = log_mass > log_mass.max() + math.log(_NEGLIGIBLE)
+            noise = self.space.evaluate(points[kept]).noise
+        return Given(self.space.ratios(points[kept])), noise, np.exp(log_mass[kept] - log_sum_exp(log_mass[kept]))
+
+    def _drawn_scales(self, count: int, rng: np.random.Generator) -> tuple[Given, Array]:
+        given, noise, mass = self._for_draws
+        node = rng.choice(len(mass), count, p=mass)
+        return given.take(node), noise[node]
+
     def sample(self, count: int, rng: np.random.Generator) -> Draws:
-        node = rng.choice(len(self.mass), count, p=self.mass)
-        return draw(self.space, self.given.take(node), self.noise[node], rng)
+        return draw(self.space, *self._drawn_scales(count, rng), rng)
 
     def sample_without_effects(self, count: int, rng: np.random.Generator) -> Draws:
-        node = rng.choice(len(self.mass), count, p=self.mass)
-        given = self.given.take(node)
-        noise_sd = self.space.draw_noise(self.noise[node], rng)
+        given, noise = self._drawn_scales(count, rng)
+        noise_sd = self.space.draw_noise(noise, rng)
         errors = noise_sd[:, None] * rng.standard_normal((count, self.regression.size))
         with one_thread():
             theta = theta_alone(self.regression, given, errors)
