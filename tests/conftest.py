@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 import matplotlib
@@ -8,6 +9,7 @@ import pytest
 from support import ROOT
 
 matplotlib.use("agg")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with Ctrl-C ignored.
 gc.set_threshold(100_000)  # Compiling models makes millions of objects, and the default would sweep them all too often.
 
 

@@ -67,6 +67,7 @@ def results(fitted: State) -> dict[str, Any]:
         "estimates": fitted.estimates,
         "summary": fitted.table(_PROB).to_dict("split"),
         "median_scales": fitted.median_scales,
+        "centring": [basis.matrix for basis in fitted.stated.bases],
         "mode": mode,
         "moments": posterior.moments,
         "theta_moments": posterior.order(np.eye(size), noise=False),
@@ -193,7 +194,7 @@ class _Stored(ParticlePosterior):
         return _Subsets(self._results["subsets"])
 
     def scale_batch(self, name: str) -> EmpiricalScale:
-        values = np.array(self._results.get("scale_quantiles", self.draws.scales)[name])
+        values = np.array(self._results.get("scale_quantiles", self.regression.model.reported(self.draws.scales))[name])
         batch = EmpiricalScale(values, np.full(len(values), 1 / len(values)), finite_moments=0)
         batch.mean, batch.variance = self.table.loc[name, "mean"], self.table.loc[name, "sd"] ** 2
         return batch
@@ -252,7 +253,9 @@ def fill_in(fitted: State, tree: xr.DataTree, results: dict[str, Any] | None) ->
         fitted.prepared = Prepared(_Regression(outline, fitted.stated, absent), [outline.message])
         return
 
-    fitted.stated = replace(model, text=results["prior"], scales={**model.scales, **results["scales"]})
+    matrices = map(np.array, results["centring"])
+    bases = tuple(replace(basis, matrix=matrix) for basis, matrix in zip(model.bases, matrices, strict=True))
+    fitted.stated = replace(model, text=results["prior"], scales={**model.scales, **results["scales"]}, bases=bases)
     regression = _Regression(outline, fitted.stated, absent).with_estimates(results["estimates"])
     posterior = _posterior(regression, tree, results)
     is_analytic = MEANS in tree.children

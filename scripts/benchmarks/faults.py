@@ -122,6 +122,7 @@ class IgnoresItsData(MCMCRegressor):
     """Samples the prior. Every parameter's ranks are uniform, and only the log likelihood's are not."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "IgnoresItsData":
+        self.weight_kind = "counts"
         return super().fit(np.zeros((1, X.shape[1])), [0.0], 1e-9)
 
 

@@ -128,7 +128,8 @@ def _score_all(
             training.learn(model, data)
             own = _scale_names(model.encoding_)
             unused -= own
-            model.estimator_.set_terms(model.encoding_.terms(_share_of(scale, own)))
+            terms = model.estimator_.arguments().terms
+            model.estimator_.set_terms(replace(terms, group_scale=_share_of(scale, own)))
             training.absorb(model, data.found)
             if candidate.prior == AUTO:
                 candidate, reason = _as_chosen(candidate, model)

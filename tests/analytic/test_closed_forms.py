@@ -90,7 +90,8 @@ def test_map_is_ridge_and_lasso(intercept, shape):
         Laplace: Lasso(lasso_alpha(1.5, 300, counts.sum()), fit_intercept=intercept, tol=1e-15, max_iter=10**6),
     }
     for family, peer in peers.items():
-        model = AnalyticRegressor(family(mean, 1.5), noise=300, fit_intercept=intercept).fit(X, y, counts)
+        model = AnalyticRegressor(family(mean, 1.5), noise=300, fit_intercept=intercept, weight_kind="counts")
+        model.fit(X, y, counts)
         peer.fit(X, y - X @ mean, counts)
         assert_allclose(model.map_coef_ - mean, peer.coef_, rtol=1e-8, atol=1e-9)
         assert_allclose(model.map_intercept_, peer.intercept_, rtol=1e-8)

@@ -59,7 +59,7 @@ def test_the_fast_path_equals_condition_at_given_scales(shape, intercept, unpena
     counts = np.resize([1, 2.5, 4], len(y))
     mean, sd = prior_for(shape[1])
     model = AnalyticRegressor(Gaussian(mean, sd), noise=NOISE, fit_intercept=intercept, unpenalized=unpenalized)
-    model.fit(X, y, counts)
+    model.set_params(weight_kind="counts").fit(X, y, counts)
 
     variances = sd**2
     variances[unpenalized] = np.inf

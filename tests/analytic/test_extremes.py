@@ -66,7 +66,8 @@ def test_a_known_noise_that_huge_weights_contradict_leaves_the_prior_scale_alone
 @pytest.mark.parametrize("df", [4, 499, 501, 9e6, 2e7, 1e17])
 def test_the_noise_sd_has_the_moments_of_its_density(df):
     X, y = standard()
-    noise = AnalyticRegressor("flat").fit(X, y, np.full(50, (df + 5) / 50)).posterior_.marginal("noise_sd")
+    model = AnalyticRegressor("flat", weight_kind="counts").fit(X, y, np.full(50, (df + 5) / 50))
+    noise = model.posterior_.marginal("noise_sd")
     low, high = np.log(noise.ppf([1e-15, 1 - 1e-15]))
     x = np.exp(np.linspace(low, high, 2001))
     mass = noise.pdf(x) * x * (high - low) / 2000

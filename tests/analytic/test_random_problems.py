@@ -79,7 +79,9 @@ class Problem(NamedTuple):
             "half-normal": HalfNormal(self.unit),
             "inverse-gamma": InverseGamma(3, self.unit**2),
         }[self.noise]
-        return AnalyticRegressor(prior, noise=noise, fit_intercept=self.intercept, standardize=True)
+        return AnalyticRegressor(
+            prior, noise=noise, fit_intercept=self.intercept, standardize=True, weight_kind="counts"
+        )
 
     def fit(self, family):
         with warnings.catch_warnings():

@@ -71,7 +71,7 @@ def test_they_stream_and_run_on_dask_and_a_weight_of_zero_drops_its_row():
 
 
 def test_counts_that_are_not_whole_get_a_note():
-    assert "--weight-kind" in " ".join(AnalyticRegressor().fit(X, Y, W).notes_)
+    assert "'sampling'" in " ".join(AnalyticRegressor(weight_kind="counts").fit(X, Y, W).notes_)
     assert not AnalyticRegressor().fit(X, Y, W.round()).notes_
     assert not weighted().fit(X, Y, W).notes_
 

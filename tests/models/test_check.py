@@ -49,7 +49,7 @@ def test_each_bug_in_code_that_the_twins_share_fails_the_check(name):
 
 @pytest.fixture(scope="module")
 def model():
-    return MCMCRegressor(random_state=0).fit(pd.DataFrame(X, columns=list("abcd")), Y)
+    return MCMCRegressor("gaussian", random_state=0).fit(pd.DataFrame(X, columns=list("abcd")), Y)
 
 
 @pytest.fixture

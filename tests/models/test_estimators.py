@@ -72,7 +72,7 @@ BAD = [
     ({}, (X, Y, np.zeros(10)), "every sample_weight is zero"),
     ({}, (pd.DataFrame({"town": list("abcdeabcde")}), Y), "'town' of X are not numeric"),
     ({"noise": 0}, (X, Y), "noise must be positive"),
-    ({"prior": "ridge"}, (X, Y), "'gaussian', 'laplace', 'flat', 'horseshoe'"),
+    ({"prior": "ridge"}, (X, Y), "'gaussian', 'auto', 'laplace', 'flat', 'horseshoe'"),
     ({"prior": Laplace(scale=[1, 2, 3])}, (X, Y), "3 values but X has 2 columns"),
     ({"unpenalized": ["age"]}, (X, Y), "unpenalized names 'age'"),
     ({"prior": "flat"}, (X[:, [0, 0]], Y), "collinear"),

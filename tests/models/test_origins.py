@@ -16,8 +16,8 @@ MOVED = TABLE.assign(year=TABLE["year"] - 2012, age=TABLE["age"] + 100)
 
 
 def test_an_interaction_with_a_year_is_not_erased():
-    raw = TableRegressor(formula="y ~ year * g").fit(TABLE)
-    centred = TableRegressor(formula="y ~ center(year) * g").fit(TABLE)
+    raw = TableRegressor(AnalyticRegressor("gaussian"), "y ~ year * g").fit(TABLE)
+    centred = TableRegressor(AnalyticRegressor("gaussian"), "y ~ center(year) * g").fit(TABLE)
     assert_allclose(raw.predict(TABLE, return_std=True), centred.predict(TABLE, return_std=True), atol=1e-7)
     row = raw.summary().loc["year:g[T.b]"]
     assert row["lower"] < 0.05 < row["upper"] < 0.07
@@ -36,7 +36,7 @@ def test_origins_do_not_matter(prior, formula, degree):
 
 def test_a_fixed_scale_stays_on_the_columns_as_they_are():
     estimator = AnalyticRegressor(Gaussian(scale=0.1))
-    model = TableRegressor(estimator, "y ~ year * g").fit(TABLE)
+    model = TableRegressor(estimator, "y ~ year * age").fit(TABLE)
     assert_allclose(model.coef_, estimator.fit(model.transform(TABLE), TABLE["y"]).coef_)
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian
+from bayestwin.analytic import AnalyticRegressor, BayestwinWarning
 from bayestwin.models import TableRegressor
 from support import homes
 
@@ -22,7 +22,7 @@ TABLE = homes().assign(rooms=np.resize([1, 2, 3, 4], 60))
     ],
 )
 def test_columns_match_formulaics_own_on_new_rows(formula):
-    estimator = AnalyticRegressor(Gaussian(scale=3.0))
+    estimator = AnalyticRegressor("flat")
     model, new = TableRegressor(estimator, formula).fit(TABLE), TABLE.iloc[[7, 3, 11], ::-1]
     target, matrix = formulaic.model_matrix(formula, TABLE)
     expected = matrix.model_spec.get_model_matrix(new).drop(columns="Intercept", errors="ignore")

@@ -121,7 +121,7 @@ def test_predictive_draws_match_pymcs_on_the_plain_model(model, tree):
 
 def test_weighted_rows_are_repeated_for_arviz():
     counts = np.resize([0, 1, 2.4], 80)
-    model = MCMCRegressor(noise=300.0, random_state=0).fit(X, Y, counts)
+    model = MCMCRegressor(noise=300.0, weight_kind="counts", random_state=0).fit(X, Y, counts)
     tree = model.to_arviz(X, Y, counts, groups=["log_likelihood"])
     assert tree["observed_data"]["y"].size == np.ceil(counts).sum()
     assert_allclose(

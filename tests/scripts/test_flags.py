@@ -11,10 +11,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from bayestwin.analytic import AnalyticRegressor
 from bayestwin.models import TableRegressor
 from bayestwin.scripts.cli import main
 from support import fitted_json, homes, run, summary_of
 
+RIDGE = AnalyticRegressor("gaussian")
 TABLE = homes().assign(floor=np.arange(60) % 4)
 ANALYTIC = ["--method", "analytic"]
 
@@ -88,8 +90,8 @@ def test_compare_ranks_every_formula_and_scores_held_out_rows(data, tmp_path):
     assert models[0]["formula"] == "price ~ ."
     assert sorted(model["formula"] for model in models) == sorted(formulas)
     for model in models:
-        assert_allclose(model["elpd_loo"], TableRegressor(formula=model["formula"]).fit(TABLE).loo(TABLE).sum())
-        alone = fitted_json(data, "--formula", model["formula"], "--test", tmp_path / "new.csv")
+        assert_allclose(model["elpd_loo"], TableRegressor(RIDGE, model["formula"]).fit(TABLE).loo(TABLE).sum())
+        alone = fitted_json(data, "--formula", model["formula"], "--prior", "gaussian", "--test", tmp_path / "new.csv")
         assert model["test"] == pytest.approx(alone["test"])
     shown = compared(data, formulas, "--test", tmp_path / "new.csv")
     assert all(part in shown for part in ("Best: gaussian, price ~ .", "gaussian, price ~ C(floor)", "test RMSE"))
@@ -100,7 +102,7 @@ def test_compare_gives_all_formulas_the_same_rows(data):
     content = json.loads(compared(data, ["price ~ area", "price ~ age"], "--json"))
     assert content["rows"] == 55
     rows = TABLE[5:]
-    assert_allclose(content["models"][0]["elpd_loo"], TableRegressor(formula="price ~ area").fit(rows).loo(rows).sum())
+    assert_allclose(content["models"][0]["elpd_loo"], TableRegressor(RIDGE, "price ~ area").fit(rows).loo(rows).sum())
 
 
 def test_compare_refuses_two_targets(data):
@@ -112,7 +114,9 @@ def test_held_out_rows_need_no_weights_and_get_their_offset(data, tmp_path):
     new = homes(20, seed=1)
     new.drop(columns="age").to_csv(tmp_path / "new.csv", index=False)
     formula = "price ~ town + offset(area)"
-    scores = fitted_json(data, "--formula", formula, "--weight", "age", "--test", tmp_path / "new.csv")["test"]
+    scores = fitted_json(
+        data, "--formula", formula, "--weight", "age", "--weight-kind", "counts", "--test", tmp_path / "new.csv"
+    )["test"]
     errors = new["price"] - TableRegressor(formula=formula).fit(TABLE, None, "age").predict(new)
     assert_allclose(scores["rmse"], np.sqrt(np.mean(errors**2)))
 

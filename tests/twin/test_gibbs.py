@@ -77,12 +77,14 @@ def test_other_models(name):
 def test_weights_timestamps_and_batches(prior):
     X, y = regression(60, 3)
     X[:, 0], counts = 1.7e9 + X[:, 0], np.resize([0, 1, 2.5], 60)
-    assert_verified(MCMCRegressor(prior, random_state=0), X, y, counts)
-    model = MCMCRegressor(prior, random_state=0)
+    assert_verified(MCMCRegressor(prior, weight_kind="counts", random_state=0), X, y, counts)
+    model = MCMCRegressor(prior, weight_kind="counts", random_state=0)
     for rows in np.split(np.arange(60), 3):
         model.partial_fit(X[rows], y[rows], counts[rows])
     assert model.check(X, y, counts).verdict == "pass"
-    assert_allclose(model.twin_.coef_, AnalyticRegressor(prior).fit(X, y, counts).coef_, rtol=1e-7)
+    assert_allclose(
+        model.twin_.coef_, AnalyticRegressor(prior, weight_kind="counts").fit(X, y, counts).coef_, rtol=1e-7
+    )
 
 
 def test_draws_match_dense_algebra_without_the_check():

@@ -37,7 +37,8 @@ def test_its_draws_and_its_predictions_for_other_rows_match_the_twin(family, sca
 
 def test_a_user_can_add_a_variable_and_score_weighted_rows():
     counts = np.resize([1.0, 2.5, 0.0], len(Y))
-    twin = AnalyticRegressor(Gaussian(scale=20.0), noise=HalfNormal(500), unpenalized=[1]).fit(X, Y, counts)
+    twin = AnalyticRegressor(Gaussian(scale=20.0), noise=HalfNormal(500), unpenalized=[1], weight_kind="counts")
+    twin.fit(X, Y, counts)
     with pymc_model(twin, X, Y, counts) as model:
         pm.Deterministic("difference", model["weights"][0] - model["weights"][1])
         draws = sample()

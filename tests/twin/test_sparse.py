@@ -84,7 +84,7 @@ def test_the_commands_give_inclusion_probabilities_and_subsets(tmp_path):
     homes().assign(luck=np.random.default_rng(1).normal(size=60)).to_csv(path := tmp_path / "homes.csv", index=False)
     flags = [path, "--formula", "log(price) ~ .", "--prior", "spike-and-slab"]
     content = fitted_json(*flags)
-    assert content["subsets"][0]["included"] == ["area", "age", "town[T.Birch]"]
+    assert content["subsets"][0]["included"] == ["area", "age", "town[Birch]"]
     assert content["summary"]["luck"]["prob_included"] < 0.2
     assert "P(included)" in run("fit", *flags, "--method", "analytic", "--out", tmp_path / "out").stdout
     assert "most probable subsets" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
