@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := $(BIN)/python -m bayestwin.scripts.benchmarks
+BENCHMARKS := PYTHONPATH=tests $(BIN)/python -m benchmarks
 
 .PHONY: demo test lint bench bench-accuracy bench-check bench-groups bench-robust bench-sparse
 

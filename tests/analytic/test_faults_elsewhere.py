@@ -8,7 +8,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, ImproperPosteriorError
 from bayestwin.models import MCMCRegressor
-from bayestwin.scripts.benchmarks.accuracy import simulated_coverage
+from benchmarks.accuracy import simulated_coverage
 from support import dense_posterior, regression
 
 

@@ -7,8 +7,8 @@ from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, Ha
 from bayestwin.analytic.solvers.map import EXACT, lasso
 from bayestwin.models import MCMCRegressor, calibrate, check_draws
 from bayestwin.models.samplers import summarised
-from bayestwin.scripts.benchmarks import bugs, faults
-from bayestwin.scripts.benchmarks.problems import correlated
+from benchmarks import bugs, faults
+from benchmarks.problems import correlated
 from support import regression
 
 X, Y = regression()

@@ -11,8 +11,8 @@ from scipy import stats
 from bayestwin.analytic import AnalyticRegressor, HalfNormal, StudentT
 from bayestwin.analytic.interface import Draws, density, prior_draws
 from bayestwin.models import MCMCRegressor, TableRegressor, check_draws, load, save
-from bayestwin.scripts.benchmarks.groups import pooled_coverage
 from bayestwin.scripts.report import components
+from benchmarks.groups import pooled_coverage
 from support import published
 
 STUDIES = pd.DataFrame(

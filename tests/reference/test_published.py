@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bayestwin.scripts.benchmarks import ground_truth
+from benchmarks import ground_truth
 from support import fitted_json, run, summary_of
 
 sides = pytest.mark.parametrize("sampled", [False, True])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayestwin.scripts.benchmarks.misfit import named_misfits
+from benchmarks.misfit import named_misfits
 from support import fitted_json, run
 
 ROWS = 300

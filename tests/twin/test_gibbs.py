@@ -11,7 +11,7 @@ from scipy import stats
 
 from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, Jeffreys, Laplace
 from bayestwin.models import MCMCRegressor
-from bayestwin.scripts.benchmarks.problems import bmi_powers
+from benchmarks.problems import bmi_powers
 from support import dense_posterior, regression, scale_priors, sketch_error
 
 

@@ -9,8 +9,8 @@ from scipy import stats
 from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfNormal, Laplace
 from bayestwin.analytic.interface import Grouping, Terms
 from bayestwin.models import MCMCRegressor, TableRegressor, calibrate, check_draws, load, pymc_model, save
-from bayestwin.scripts.benchmarks import group_faults
-from bayestwin.scripts.benchmarks.group_faults import sampled, simulated
+from benchmarks import group_faults
+from benchmarks.group_faults import sampled, simulated
 from support import regression
 
 TABLE = simulated(0)

@@ -8,7 +8,7 @@ import pytest
 from bayestwin.analytic import Gaussian, HalfCauchy, Laplace
 from bayestwin.models import MCMCRegressor, plots
 from bayestwin.models.samplers import nuts
-from bayestwin.scripts.benchmarks.problems import bmi_powers, diabetes
+from benchmarks.problems import bmi_powers, diabetes
 from support import regression
 
 

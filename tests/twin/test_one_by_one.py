@@ -5,7 +5,7 @@ import pytest
 from bayestwin.analytic import HalfNormal, Jeffreys, Laplace
 from bayestwin.models import MCMCRegressor
 from bayestwin.models.samplers.gibbs import one_by_one
-from bayestwin.scripts.benchmarks.problems import PROBLEMS, bmi_powers
+from benchmarks.problems import PROBLEMS, bmi_powers
 from support import regression
 
 MODELS = {

@@ -7,8 +7,8 @@ from numpy.testing import assert_array_equal
 
 from bayestwin.analytic import AnalyticRegressor, HalfNormal, Horseshoe, SpikeAndSlab
 from bayestwin.models import MCMCRegressor, TableRegressor, calibrate, check_draws, load, pymc_model, save
-from bayestwin.scripts.benchmarks import group_faults, sparse_faults
-from bayestwin.scripts.benchmarks.problems import correlated
+from benchmarks import group_faults, sparse_faults
+from benchmarks.problems import correlated
 from support import fitted_json, homes, published, regression, run
 
 PRIORS = ["horseshoe", "spike-and-slab"]

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bayestwin.analytic import AnalyticRegressor, StudentT
 from bayestwin.models import MCMCRegressor, check_draws, load, pymc_model, save
-from bayestwin.scripts.benchmarks import group_faults, robust_faults
-from bayestwin.scripts.benchmarks.problems import heavy_tailed
+from benchmarks import group_faults, robust_faults
+from benchmarks.problems import heavy_tailed
 
 X, Y = heavy_tailed(60, 5)
 

@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from ...analytic import AnalyticRegressor
-from ...models import MCMCRegressor
+from bayestwin.analytic import AnalyticRegressor
+from bayestwin.models import MCMCRegressor
+
 from . import process
 from .problems import correlated
 from .tables import Measured, figure, machine

@@ -8,9 +8,10 @@ from unittest import mock
 import numpy as np
 from scipy import stats
 
-from ...analytic import AnalyticRegressor, StudentT
-from ...analytic.interface import Array
-from ...models import MCMCRegressor, compat, pymc_model
+from bayestwin.analytic import AnalyticRegressor, StudentT
+from bayestwin.analytic.interface import Array
+from bayestwin.models import MCMCRegressor, compat, pymc_model
+
 from . import rates, robust_faults
 from .coverage import of_four_kinds
 from .parallel import each

@@ -13,9 +13,10 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy.stats import zscore
 
-from ...analytic import Gaussian, InverseGamma, Laplace
-from ...analytic.interface import Array
-from ...models import MCMCRegressor
+from bayestwin.analytic import Gaussian, InverseGamma, Laplace
+from bayestwin.analytic.interface import Array
+from bayestwin.models import MCMCRegressor
+
 from .problems import PROBLEMS, Data
 from .rates import RUNS
 from .tables import Measured, figure, machine

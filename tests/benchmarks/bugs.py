@@ -15,10 +15,11 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.datasets import load_diabetes
 
-from ...analytic import Gaussian, HalfNormal, Laplace
-from ...analytic.interface import PRIORS, Array, Model
-from ...models import MCMCRegressor
-from ...models.checks.report import CheckReport
+from bayestwin.analytic import Gaussian, HalfNormal, Laplace
+from bayestwin.analytic.interface import PRIORS, Array, Model
+from bayestwin.models import MCMCRegressor
+from bayestwin.models.checks.report import CheckReport
+
 from .faults import Family
 
 _RESOLVE = "bayestwin.analytic.state:resolve"

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic import AnalyticRegressor, Gaussian, Laplace
-from ...models import MCMCRegressor, calibrate, check_draws
-from ...models.checks.report import PARTS
+from bayestwin.analytic import AnalyticRegressor, Gaussian, Laplace
+from bayestwin.models import MCMCRegressor, calibrate, check_draws
+from bayestwin.models.checks.report import PARTS
+
 from . import bugs, faults
 from .faults import Family
 from .parallel import each

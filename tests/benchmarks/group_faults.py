@@ -10,10 +10,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from ...analytic import AnalyticRegressor, HalfNormal
-from ...analytic.interface import Array
-from ...models import MCMCRegressor, TableRegressor, check_draws
-from ...models.checks.report import CheckReport
+from bayestwin.analytic import AnalyticRegressor, HalfNormal
+from bayestwin.analytic.interface import Array
+from bayestwin.models import MCMCRegressor, TableRegressor, check_draws
+from bayestwin.models.checks.report import CheckReport
 
 SLOPES = "y ~ x + (1 + x | g)"
 _EFFECTS = "effects|g"

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.stats import zscore
 from sklearn.linear_model import BayesianRidge
 
-from ...analytic import AnalyticRegressor
-from ...models import MCMCRegressor, compat, pymc_model
+from bayestwin.analytic import AnalyticRegressor
+from bayestwin.models import MCMCRegressor, compat, pymc_model
+
 from . import process, rates
 from .problems import PROBLEMS, Data, correlated, diabetes
 from .rates import RUNS, Rate
@@ -62,7 +63,7 @@ def sampling() -> Measured:
     return Measured(rows, f"Geometric mean of the ten ratios: {figure(mean)}.\n{machine('pymc', 'nutpie')}")
 
 
-_DATA = "import sys; from bayestwin.scripts.benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
+_DATA = "import sys; from benchmarks.problems import PROBLEMS; X, y = PROBLEMS[sys.argv[1]]()\n"
 _CHECKED = """from bayestwin.models import MCMCRegressor
 assert MCMCRegressor(sys.argv[2], random_state=0).fit(X, y).check(X, y).verdict == "pass"
 """

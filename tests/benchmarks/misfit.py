@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from ..cli import main
+from bayestwin.scripts.cli import main
+
 from .parallel import each
 from .tables import Measured
 

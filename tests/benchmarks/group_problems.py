@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ...analytic import Gaussian, HalfCauchy
-from ...models import TableRegressor
+from bayestwin.analytic import Gaussian, HalfCauchy
+from bayestwin.models import TableRegressor
 
 
 class Problem(NamedTuple):

@@ -12,8 +12,9 @@ from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ...analytic import AnalyticRegressor, coverage_score, log_density_score
-from ...models import MCMCRegressor
+from bayestwin.analytic import AnalyticRegressor, coverage_score, log_density_score
+from bayestwin.models import MCMCRegressor
+
 from . import ground_truth
 from .parallel import each
 from .problems import Data, correlated, diabetes

@@ -7,9 +7,10 @@ from unittest import mock
 
 import numpy as np
 
-from ...analytic.interface import Draws
-from ...models import MCMCRegressor
-from ...models.checks.report import CheckReport
+from bayestwin.analytic.interface import Draws
+from bayestwin.models import MCMCRegressor
+from bayestwin.models.checks.report import CheckReport
+
 from .problems import Data
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...analytic import AnalyticRegressor
-from ...models import MCMCRegressor, compat, pymc_model
+from bayestwin.analytic import AnalyticRegressor
+from bayestwin.models import MCMCRegressor, compat, pymc_model
+
 from . import process, rates
 from .group_problems import Problem, published
 from .rates import RUNS, Rate

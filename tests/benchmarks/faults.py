@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic import AnalyticRegressor, Gaussian, HalfNormal, Laplace, LogNormal
-from ...analytic.interface import Array
-from ...models import MCMCRegressor, check_draws
-from ...models.checks.report import CheckReport
+from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfNormal, Laplace, LogNormal
+from bayestwin.analytic.interface import Array
+from bayestwin.models import MCMCRegressor, check_draws
+from bayestwin.models.checks.report import CheckReport
+
 from .problems import Data, diabetes, products
 
 Family = type[Gaussian] | type[Laplace]

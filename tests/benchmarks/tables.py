@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from ...models import files
+from bayestwin.models import files
 
 
 class Measured(NamedTuple):

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from ...analytic import coverage_score
+from bayestwin.analytic import coverage_score
+
 from .parallel import each
 
 _NEW_ROWS = 50

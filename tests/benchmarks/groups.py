@@ -11,9 +11,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from ...analytic import AnalyticRegressor
-from ...analytic.interface import Array, Grouping, Terms
-from ...models import TableRegressor
+from bayestwin.analytic import AnalyticRegressor
+from bayestwin.analytic.interface import Array, Grouping, Terms
+from bayestwin.models import TableRegressor
+
 from . import group_faults
 from .group_problems import published
 from .parallel import each

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ...analytic import AnalyticRegressor, coverage_score
-from ...models import TableRegressor
+from bayestwin.analytic import AnalyticRegressor, coverage_score
+from bayestwin.models import TableRegressor
+
 from .designs import DESIGNS
 from .parallel import each
 from .tables import Measured

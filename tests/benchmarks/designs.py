@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array
+from bayestwin.analytic.interface import Array
 
 Generator = np.random.Generator
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 from unittest import mock
 
-from ...analytic import StudentT
-from ...analytic.interface import Array
-from ...models import MCMCRegressor
-from ...models.checks.report import CheckReport
+from bayestwin.analytic import StudentT
+from bayestwin.analytic.interface import Array
+from bayestwin.models import MCMCRegressor
+from bayestwin.models.checks.report import CheckReport
+
 from .planting import IN_THE_DRAWS, Fault
 from .problems import Data
 

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.linalg import solve_triangular
 
-from ...analytic import (
+from bayestwin.analytic import (
     AnalyticRegressor,
     Flat,
     Gaussian,
@@ -21,8 +21,9 @@ from ...analytic import (
     Jeffreys,
     Laplace,
 )
-from ...analytic.interface import Array
-from ...models import MCMCRegressor
+from bayestwin.analytic.interface import Array
+from bayestwin.models import MCMCRegressor
+
 from .problems import diabetes
 
 NIST = ("Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{k}" for k in range(1, 6)))

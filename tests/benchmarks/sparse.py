@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from ...analytic import AnalyticRegressor, SpikeAndSlab
-from ...models import MCMCRegressor, pymc_model
+from bayestwin.analytic import AnalyticRegressor, SpikeAndSlab
+from bayestwin.models import MCMCRegressor, pymc_model
+
 from . import rates, sparse_faults
 from .accuracy import real_tables
 from .coverage import of_four_kinds

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic.interface import DEFAULTS
-from ...models import MCMCRegressor
-from ...models.checks.report import CheckReport
+from bayestwin.analytic.interface import DEFAULTS
+from bayestwin.models import MCMCRegressor
+from bayestwin.models.checks.report import CheckReport
+
 from .planting import IN_THE_DRAWS, Fault
 from .problems import Data
 

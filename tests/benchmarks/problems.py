@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import PolynomialFeatures
 
-from ...analytic.interface import Array
+from bayestwin.analytic.interface import Array
 
 Data = tuple[Array, Array]
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import nutpie
 
-from ...analytic.interface import BayesianRegressor
-from ...models import compat, inference_data
-from ...models.diagnostics import Diagnostics
-from ...models.samplers import nuts
+from bayestwin.analytic.interface import BayesianRegressor
+from bayestwin.models import compat, inference_data
+from bayestwin.models.diagnostics import Diagnostics
+from bayestwin.models.samplers import nuts
+
 from .tables import figure
 
 RUNS = range(3)

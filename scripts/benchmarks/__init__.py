@@ -1,1 +1,0 @@
-"""Measurements behind the tables in docs/: ``python -m bayestwin.scripts.benchmarks SUITE``."""
