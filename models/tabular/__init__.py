@@ -2,6 +2,7 @@
 
 formula, terms, bars, quoting                a formula's text, parsed into terms
 expression, functions, transforms, smooths   the arithmetic inside one term
+contents, notation, numerals, date_text      what a column of text holds, here and for the command
 frames, columns, categories, groups, dates   a table's cells, as numbers, levels or dates
 roles, training, learning, levels, products  what is settled once, from the training table
 doubts, totals, numbering, screening         tables that may not mean what they say

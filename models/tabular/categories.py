@@ -1,5 +1,8 @@
 """Categories: their levels, the level of each cell, and the columns that code them."""
 
+import math
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +15,15 @@ UNSEEN = -1
 
 _SPELLINGS = [("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"), ("0.0", "1.0")]
 """The ways to write a boolean."""
+_IDLE_ENDING = r"^(-?\d+)\.0*$|^(\d{4}-\d\d-\d\d) 00:00:00$"
+"""What the type of a column adds to a whole number or a day."""
+_EXPONENT = r"-?[1-9](?:\.[0-9]+)?e\+(?:0[5-9]|1[0-5])"
+"""How R writes a round number such as 100000. A code such as 1E5 or 2e10 is none."""
+_LONG_FRACTION = r"-?[0-9]+\.[0-9]{9,}"
+_DIGITS = 15
+"""The significant digits of a float that are free of rounding error."""
+_EXACT_FLOATS = 2**53
+"""From here on, neighbouring whole numbers are the same float."""
 
 
 def labels(column: pd.Series) -> pd.Series:
@@ -19,8 +31,42 @@ def labels(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(column.cat.categories.dtype)
     if pd.api.types.is_float_dtype(column):
-        column = column.map("{:.15g}".format)
+        column = column.map(_float_label)
     return column.astype("str").str.strip().str.normalize("NFC")
+
+
+def _float_label(value: float) -> str:
+    return f"{value:.0f}" if 10**_DIGITS <= abs(value) < _EXACT_FLOATS else f"{value:.{_DIGITS}g}"
+
+
+def canonical(text: pd.Series, known: Collection[str] = ()) -> pd.Series:
+    """Labels without what a program added in writing them: 3.0 is 3, 1e+05 is 100000, and 1.20000004768372 is 1.2.
+
+    The ``known`` levels stay as they are, since a saved model may have them in any spelling.
+    """
+    plain = text.str.replace(_IDLE_ENDING, r"\1\2", regex=True)
+    respelled = {label: _float_label(float(label)) for label in text[text.str.fullmatch(_EXPONENT)]}
+    respelled |= {label: _as_float32(label) for label in text[text.str.fullmatch(_LONG_FRACTION)]}
+    if respelled:
+        plain = text.map(respelled).astype("str").fillna(plain)
+    changed = text[plain != text]
+    return plain.mask(text.isin([label for label in changed if label in known]), text)
+
+
+@np.errstate(over="ignore")
+def _as_float32(label: str) -> str:
+    """Its shortest spelling as a float32, if it is one that was written with a float64's digits."""
+    single = np.float32(label)
+    is_widened = math.isclose(single, float(label), rel_tol=10.0 ** (1 - _DIGITS))
+    return _float_label(float(str(single))) if is_widened else label
+
+
+def require_exact(column: pd.Series) -> None:
+    """Of a column whose cells are to be levels."""
+    if pd.api.types.is_float_dtype(column) and (column.abs() >= _EXACT_FLOATS).any():
+        raise ValueError(
+            f"The column {column.name!r} holds floats too large to tell its levels apart. Read or save it as text."
+        )
 
 
 def truth_values(text: pd.Series) -> pd.Series:
@@ -44,20 +90,26 @@ def require_few_categories(name: str, count: int) -> None:
 
 def levels_of(column: pd.Series) -> list[str]:
     """The declared categories in their order, or else the distinct values, sorted."""
+    require_exact(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        distinct = pd.Series(column.cat.categories)
-    elif pd.api.types.is_numeric_dtype(column):
-        distinct = pd.Series(column.unique()).sort_values()
+        distinct = labels(pd.Series(column.cat.categories))
     else:
-        distinct = labels(pd.Series(column.unique())).sort_values()
+        distinct = in_order(labels(pd.Series(column.unique())))
     require_few_categories(str(column.name), len(distinct))
-    return list(dict.fromkeys(labels(distinct)))
+    return list(dict.fromkeys(canonical(distinct)))
+
+
+def in_order(text: pd.Series) -> pd.Series:
+    """Sorted: by value, if all are numbers."""
+    text = text.sort_values()
+    numbers = pd.to_numeric(text, errors="coerce")
+    return text if numbers.isna().any() else text.iloc[np.argsort(numbers.to_numpy(), kind="stable")]
 
 
 def positions(column: pd.Series, levels: list[str]) -> Array:
     """Of each cell among the levels, or ``UNSEEN``. Numbers and booleans also match their other spellings."""
     codes, distinct = pd.factorize(column)
-    found = labels(pd.Series(distinct))
+    found = canonical(labels(pd.Series(distinct)), levels)
     known = pd.Series(levels, dtype="str")
     matches = pd.Index(known).get_indexer(found)
     if (matches == UNSEEN).any():

@@ -1,6 +1,5 @@
-"""What kind of values a column holds, and reading later tables' columns as the training table's were read."""
+"""A DataFrame's columns as a model takes them: later tables' are read as the training table's were."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,15 +7,9 @@ import pandas as pd
 
 from ...analytic.interface import Array
 from .categories import labels, spells_booleans, truth_values
-from .dates import Clock, DateStyle, holds_dates
-
-_BRACKET = re.compile(
-    r"[<>≤≥]=?\s*\d+|\d+\s*\+|\d+\s*(?:-|–|to)\s*\d+|\d+ (?:or|and) [a-z]+|(?:under|over|(?:less|more) than) \d+",
-    re.IGNORECASE,
-)
-"""A label for a range of whole numbers: <25, 3+, 20-40, 5 or more, over 65."""
-_MOST_BRACKETS = 25
-"""With more distinct values than a questionnaire offers, "<5" is a detection limit among measurements."""
+from .contents import Content, holds_numbers
+from .dates import Clock, DateStyle
+from .notation import TRUTH
 
 
 @dataclass(frozen=True)
@@ -44,47 +37,27 @@ class Reader:
         raise ValueError(f"The column {column.name!r} must hold numbers, but its type is {column.dtype}. Convert it.")
 
 
-def holds_numbers(column: pd.Series) -> bool:
-    if column.dtype == object:
-        kinds = ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty")
-        return pd.api.types.infer_dtype(column) in kinds
-    return bool(pd.api.types.is_numeric_dtype(column))
-
-
 def holds_booleans(column: pd.Series) -> bool:
     if not holds_numbers(column):
-        return False
+        return bool(labels(column.drop_duplicates()).str.lower().isin(TRUTH).all())
     values = column.to_numpy(dtype=float)
     if values[0] not in (0, 1):  # Spares reading most columns to their end.
         return False
     return bool(((values == 0) | (values == 1)).all())
 
 
-def holds_categories(column: pd.Series) -> bool:
-    """Whether a plain predictor is a category. A column that may be faulty numbers is refused."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    if holds_numbers(column) or holds_dates(column):
-        return False
+def require_usable(column: pd.Series, content: Content) -> None:
+    """Of a plain predictor. Numbers are not taken from text, as only its file can show what a mark in them means."""
     if column.dtype.kind == "m" or pd.api.types.infer_dtype(column) in ("time", "timedelta"):
         raise ValueError(
             f"The column {column.name!r} holds durations or times of day. Convert it to a number, such as hours."
         )
-    _refuse_faulty_numbers(column)
-    return True
-
-
-def _refuse_faulty_numbers(column: pd.Series) -> None:
+    if content is not Content.NUMBER or holds_numbers(column) or holds_booleans(column):
+        return
     distinct = labels(column.drop_duplicates())
-    numbers = pd.to_numeric(distinct, errors="coerce")
-    words = list(distinct[numbers.isna()])
-    if len(words) >= len(distinct) / 2:
-        return
-    few_and_whole = len(distinct) <= _MOST_BRACKETS and (numbers.dropna() % 1 == 0).all()
-    if words and few_and_whole and all(map(_BRACKET.fullmatch, words)):
-        return
+    words = list(distinct[pd.to_numeric(distinct, errors="coerce").isna()])
     fault = f"is mostly numbers, but holds the text {words[0]!r}" if words else "holds numbers as text"
     raise ValueError(
-        f"The column {column.name!r} {fault}. "
-        "Convert it with pandas.to_numeric, or mark it as categories with .astype('category')."
+        f"The column {column.name!r} {fault}. Convert it, as with pandas.to_numeric or read_csv's decimal, thousands "
+        "and na_values; or mark it as categories with .astype('category')."
     )

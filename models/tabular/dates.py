@@ -1,26 +1,15 @@
-"""Columns of dates: recognising them, reading them, and counting them as a trend."""
+"""A model's columns of dates: reading later rows as the first were read, and counting them as a trend."""
 
-import re
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from ...analytic.interface import Array
-from .frames import place
+from . import date_text
+from .categories import labels
 
-_ISO = "ISO8601"
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_WRITTEN_DATE = re.compile(
-    r"""(?: \d{4}([-/.])\d\d?\1\d\d?             # 2024-03-01
-          | \d\d?([-/.])\d\d?\2\d{4}             # 1/3/2024
-          | \d\d?[- ][A-Za-z]{3,9}[- ]\d{4}      # 1 March 2024
-          | [A-Za-z]{3,9}[ ]\d\d?,[ ]\d{4}       # March 1, 2024
-        )(?:[ T]\d\d?:\d\d.*)?""",
-    re.VERBOSE,
-)
+_OR = " or "
 _UNITS = {"years": pd.Timedelta(days=365.25), "days": pd.Timedelta(days=1), "hours": pd.Timedelta(hours=1)}
 _FEWEST_UNITS = 3
 """A trend takes the largest unit of which the dates span this many, so that its weight is of a readable size."""
@@ -29,17 +18,28 @@ _FEWEST_UNITS = 3
 class DateStyle(NamedTuple):
     """How the training table gave a column of dates."""
 
-    spelling: str = _ISO
-    """The format in which text is read."""
+    spelling: str = "ISO8601"
+    """That in which text is read. It names several if the training rows, such as 01/01/2020, left the order open."""
     zone: str | None = None
 
     @classmethod
-    def learn(cls, column: pd.Series) -> "DateStyle":
-        spelling = _ISO if _has_date_cells(column) else _spelling(column)
-        return cls(spelling, _zone(_parsed(column, spelling)))
+    def learn(cls, column: pd.Series) -> tuple["DateStyle", list[str]]:
+        """The style, and notes on what was inferred."""
+        column = _undeclared(column)
+        if has_date_cells(column):
+            return cls(zone=_zone(_from_cells(column))), []
+        dates, spellings = _from_text(column, date_text.SPELLINGS)
+        notes = [note.format(repr(column.name)) for note in date_text.remarks(dates, spellings[0])]
+        return cls(_OR.join(spellings), _zone(dates)), notes
 
     def read(self, column: pd.Series) -> pd.Series:
-        dates = _parsed(column, self.spelling)
+        column = _undeclared(column)
+        if has_date_cells(column) or column.isna().all():
+            dates = _from_cells(column)
+        else:
+            dates, _ = _from_text(column, self.spelling.split(_OR))
+            if _zone(dates) and self.zone and self.zone.startswith("UTC"):  # A fixed offset, such as UTC+01:00.
+                dates = dates.dt.tz_convert(self.zone)
         if _zone(dates) != self.zone and dates.notna().any():
             raise ValueError(
                 f"The column {column.name!r} has the time zone {_zone(dates)}, but in training it had {self.zone}. "
@@ -72,70 +72,36 @@ class Clock(NamedTuple):
         return pd.DatetimeIndex(np.datetime64(self.origin) + seconds)
 
 
-def holds_dates(column: pd.Series) -> bool:
-    """Whether the cells are dates, or mostly text that spells a day, a month and a year of four digits."""
-    if _has_date_cells(column):
-        return True
-    if pd.api.types.infer_dtype(column) != "string":
-        return False
-    distinct = pd.Series(column.unique(), dtype=object).str.strip()
-    return bool(distinct.str.fullmatch(_WRITTEN_DATE).mean() > 0.5)
-
-
-def _has_date_cells(column: pd.Series) -> bool:
+def has_date_cells(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "period")
 
 
-def _spelling(column: pd.Series) -> str:
-    """The one format that fits the text. If none does, the nearest, so that reading names the cell at fault."""
-    distinct = pd.Series(column.unique(), dtype="str").str.strip()
-    example = next(filter(_WRITTEN_DATE.fullmatch, distinct), None)
-    if example is None or _ISO_DATE.match(example):
-        return _ISO
-    orders = [False] if example[:4].isdecimal() else [False, True]  # Nobody writes year, day, month.
-    with warnings.catch_warnings(action="ignore"):  # pandas warns when the example rules out the order asked for.
-        guesses = {guess_datetime_format(example, dayfirst=dayfirst) or _ISO for dayfirst in orders}
-    guesses |= {guess.replace("%B", "%b") for guess in guesses}  # "May" is both a full and a short name.
-    guesses |= {guess.replace("%b", "%B") for guess in guesses}
-    readings = {guess: pd.to_datetime(distinct, format=guess, errors="coerce", utc=True) for guess in sorted(guesses)}
-    best = max(readings, key=lambda guess: readings[guess].count())
-    if any(other.notna().all() and not other.equals(readings[best]) for other in readings.values()):
-        raise ValueError(
-            f"The column {column.name!r} holds dates such as {example!r}, whose day could come first or second. "
-            "Convert it with pandas.to_datetime and a format, or mark it as categories with .astype('category')."
-        )
-    return str(best)
+def _undeclared(column: pd.Series) -> pd.Series:
+    return column.astype(object) if isinstance(column.dtype, pd.CategoricalDtype) else column
 
 
-def _parsed(column: pd.Series, spelling: str) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
+def _from_cells(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
-    if pd.api.types.is_numeric_dtype(column) and column.notna().any():
-        raise ValueError(
-            f"The column {column.name!r} must hold dates, not numbers. Convert it with pandas.to_datetime."
-        )
     try:
-        if _has_date_cells(column):
-            return pd.to_datetime(column)
-        text = column.astype("str").str.strip()
-        if spelling != _ISO and text.dropna().str.match(_ISO_DATE).all():
-            spelling = _ISO  # It has one meaning, however the training table spelled its dates.
-        dates = pd.to_datetime(text, format=spelling, errors="coerce")
+        return pd.to_datetime(column)
     except ValueError as error:
         raise ValueError(
             f"The column {column.name!r} cannot be read as dates of one time zone. "
             "Convert it with pandas.to_datetime(…, utc=True)."
         ) from error
-    unread = (dates.isna() & column.notna()).to_numpy()
-    if unread.any():
-        row = int(unread.argmax())
+
+
+def _from_text(column: pd.Series, spellings: list[str]) -> tuple[pd.Series, list[str]]:
+    """ISO text has one meaning, so it is read whatever the spellings."""
+    if pd.api.types.is_numeric_dtype(column):
         raise ValueError(
-            f"The column {column.name!r} holds dates, but {column.iloc[row]!r} at {place(column.index, row)} cannot be "
-            "read as one. Convert it with pandas.to_datetime, or mark it as categories with .astype('category')."
+            f"The column {column.name!r} must hold dates, not numbers. Convert it with pandas.to_datetime."
         )
-    return dates
+    present = column.notna().to_numpy()
+    dates, fitting = date_text.read(labels(column[present]), [*spellings, date_text.ISO], spellings)
+    by_position = dates.set_axis(np.flatnonzero(present))  # The index may repeat itself.
+    return by_position.reindex(range(len(column))).set_axis(column.index), fitting
 
 
 def _zone(dates: pd.Series) -> str | None:

@@ -6,12 +6,14 @@ the same checks, and words the answers as flags.
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ...analytic.interface import Array, listed
+from .frames import first_cell
+from .notation import MISSING
 
 Span = list[float]
 """Round numbers below and above all the values that a column has had."""
@@ -130,3 +132,17 @@ def require_distinct_spellings(column: str, labels: Iterable[str], known: Iterab
             f"The column {column!r} has labels that differ only in case, spacing or a last full stop: {listed(twins)}"
         )
         raise DoubtError(cause, "If they are the same, spell them alike", column)
+
+
+def require_no_blanks(column: pd.Series, levels: Collection[str]) -> None:
+    """Cells that the command takes as missing, and that pandas keeps for the spaces in them.
+
+    A bare "NA" has been kept on purpose, and so has a declared category.
+    """
+    suspects = [word for word in ("", *MISSING) if word in levels]
+    if not suspects or isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    text = column.astype("str")
+    if len(blanks := text[text.str.strip().isin(suspects) & ~text.isin(MISSING)]):
+        cause = f"The column {column.name!r} has the label {first_cell(blanks)}"
+        raise DoubtError(cause, "If that means a missing value, replace it with nan", str(column.name))

@@ -146,7 +146,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         encoding, intercept = learn_from(request, self.formula, degree, bool(estimator.fit_intercept))
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
-        Screening(encoding, encoding.as_written).require_distinct_levels()
+        Screening(encoding, encoding.as_written).require_plain_levels(request.frame)
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
         self.estimator_.set_terms(replace(encoding.terms(self.group_scale), codings=codings(encoding)))
 

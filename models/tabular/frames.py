@@ -7,6 +7,9 @@ import pandas as pd
 
 from ...analytic.interface import listed
 
+LONGEST_SHOWN = 60
+"""Characters of a cell that a message quotes."""
+
 
 def as_frame(X: Any) -> pd.DataFrame:
     frame = X
@@ -43,3 +46,8 @@ def require_columns(frame: pd.DataFrame, needed: Iterable[str]) -> None:
 def place(index: pd.Index, position: int) -> str:
     """A row as messages name it: "row 7", or "line 9" where the index is so named."""
     return f"{index.name or 'row'} {index[position]}"
+
+
+def first_cell(text: pd.Series) -> str:
+    """As messages name it: "'soon' at line 9"."""
+    return f"{text.iloc[0][:LONGEST_SHOWN]!r} at {place(text.index, 0)}"

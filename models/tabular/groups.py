@@ -9,17 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import Array
-from .categories import UNSEEN, labels
+from .categories import UNSEEN, canonical, labels, require_exact
 from .formula import Block
 from .frames import place
 
-_IDLE_ENDING = r"^(-?\d+)\.0*$|^(\d{4}-\d\d-\d\d) 00:00:00$"
-"""What the type of a column adds to a whole number or a day."""
 _LEADING_ZEROS = r"(^|:)0+(\d)"
 _PART = re.compile(r"((?:\\.|[^\\:])*):", re.DOTALL)
 """One column's label, in a level of several columns, and the colon after it."""
-_EXACT_FLOATS = 2**53
-"""From here on, neighbouring whole numbers are the same float."""
 _PADDING = 20
 """Digits of the largest 64-bit integer."""
 
@@ -47,12 +43,31 @@ class Group:
     def blocks(self) -> list[Block]:
         return [block for effects in self.effects for block in effects.blocks]
 
-    def labels_in(self, column: str) -> set[str]:
-        """Those that the known levels have in one of the columns."""
+    @cached_property
+    def known_labels(self) -> dict[str, set[str]]:
+        """By column, those that the known levels have in it."""
         if len(self.columns) == 1:
-            return set(self.levels)
-        escaped = {_PART.findall(f"{level}:")[self.columns.index(column)] for level in self.levels}
-        return {re.sub(r"\\([\\:])", r"\1", label) for label in escaped}
+            return {self.columns[0]: set(self.levels)}
+        parts = [_PART.findall(f"{level}:") for level in self.levels]
+        return {
+            name: {re.sub(r"\\([\\:])", r"\1", label) for label in {level[k] for level in parts}}
+            for k, name in enumerate(self.columns)
+        }
+
+    def labels_of(self, column: pd.Series, escaped: bool = False) -> Array:
+        """Each cell as text, with 308, 308.0 and "308" alike. ``escaped`` keeps a:b with c apart from a with b:c."""
+        codes, distinct = pd.factorize(column)
+        if (codes == UNSEEN).any():
+            where = place(column.index, int(codes.argmin()))
+            raise ValueError(
+                f"The grouping column {column.name!r} has a missing value at {where}. "
+                "Fill it in. Any label that the model has not seen stands for a new level."
+            )
+        require_exact(column)
+        text = canonical(labels(pd.Series(distinct, dtype=object)), self.known_labels[str(column.name)])
+        if escaped:
+            text = text.str.replace(r"([\\:])", r"\\\1", regex=True)
+        return np.asarray(text.to_numpy(dtype=object)[codes])
 
     def new_levels(self, frame: pd.DataFrame) -> pd.Series:
         """The level of each row that has a new one."""
@@ -82,7 +97,7 @@ class Group:
 
     def _distinct(self, frame: pd.DataFrame) -> tuple[Array, pd.Index]:
         """The levels that the rows have, after each row's place among them."""
-        first, *others = (labels_of(frame[name], escaped=len(self.columns) > 1) for name in self.columns)
+        first, *others = (self.labels_of(frame[name], escaped=len(self.columns) > 1) for name in self.columns)
         for other in others:
             first = first + ":" + other
         codes, found = pd.factorize(first)
@@ -102,21 +117,3 @@ class Group:
 def natural_order(level: str) -> str:
     """A key that sorts "plot 2" before "plot 10"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(_PADDING), level)
-
-
-def labels_of(column: pd.Series, escaped: bool = False) -> Array:
-    """Each cell as text, with 308, 308.0 and "308" alike. ``escaped`` keeps a:b with c apart from a with b:c."""
-    codes, distinct = pd.factorize(column)
-    if (codes == UNSEEN).any():
-        raise ValueError(
-            f"The grouping column {column.name!r} has a missing value at {place(column.index, int(codes.argmin()))}. "
-            "Fill it in. Any label that the model has not seen stands for a new level."
-        )
-    if pd.api.types.is_float_dtype(distinct) and (np.abs(distinct) >= _EXACT_FLOATS).any():
-        raise ValueError(
-            f"The grouping column {column.name!r} holds floats too large to tell its levels apart. Read it as text."
-        )
-    text = labels(pd.Series(distinct, dtype=object)).str.replace(_IDLE_ENDING, r"\1\2", regex=True)
-    if escaped:
-        text = text.str.replace(r"([\\:])", r"\\\1", regex=True)
-    return np.asarray(text.to_numpy(dtype=object)[codes])

@@ -10,6 +10,7 @@ import pandas as pd
 from ...analytic.interface import Array, listed
 from . import columns, dates
 from .columns import Reader
+from .contents import Content
 from .encoding import MOST_FEATURES, Encoding
 from .expression import Evaluation, Expression
 from .formula import Block, Factor, Formula, GroupTerm
@@ -24,18 +25,18 @@ _CYCLES = ("month", "weekday", "hour")
 
 def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     """``degree`` is given for a plain list of columns, and ``None`` for a formula that was written out."""
-    frame = training.frame
-    categorical = [expression for expression in formula.expressions if _is_category(expression, frame)]
+    frame = training.counted_rows
+    categorical = [expression for expression in formula.expressions if _is_category(expression, training)]
     is_category = set(categorical).__contains__
     numeric = [expression for expression in formula.expressions if not is_category(expression)]
-    reader, date_notes = _reader(frame, numeric, categorical)
+    reader, date_notes = _reader(training, numeric, categorical)
 
     if degree is None:
         blocks = formula.blocks(is_category)
     else:
         # Enough to be refused, without making the rest. A category of one level is a block with no columns.
         blocks = list(islice(_plain_blocks(frame, formula, categorical, reader, degree), 2 * MOST_FEATURES))
-    groups = [group.grown(frame) for group in _groups(formula.groups, is_category)]
+    groups = [group.grown(training.frame) for group in _groups(formula.groups, is_category)]
     slopes = [block for group in groups for block in group.blocks]
     levels, level_notes = learn_levels(training, categorical, blocks + slopes, reader)
 
@@ -57,10 +58,12 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     return replace(encoding, products=find_products(blocks, encoding.factor_names, is_category))
 
 
-def _is_category(expression: Expression, frame: pd.DataFrame) -> bool:
-    if expression.is_column:
-        return columns.holds_categories(frame[expression.columns[0]])
-    return expression.function == "C"
+def _is_category(expression: Expression, training: Training) -> bool:
+    if not expression.is_column:
+        return expression.function == "C"
+    name = expression.columns[0]
+    columns.require_usable(training.frame[name], training.content(name))
+    return training.content(name) not in (Content.NUMBER, Content.DATE)
 
 
 def _groups(terms: tuple[GroupTerm, ...], is_category: Callable[[Expression], bool]) -> list[Group]:
@@ -98,11 +101,11 @@ def _require_features(encoding: Encoding, mean_alone: bool) -> None:
         raise ValueError(f"Two terms would both be called {listed(features[features.duplicated()])}. Rename a column.")
 
 
-def _reader(frame: pd.DataFrame, numeric: list[Expression], categorical: list[Expression]) -> tuple[Reader, list[str]]:
+def _reader(training: Training, numeric: list[Expression], categorical: list[Expression]) -> tuple[Reader, list[str]]:
+    frame = training.frame
     in_calendar = [name for expression in numeric + categorical for name in expression.date_columns]
     as_numbers = {name: frame[name] for expression in numeric for name in expression.number_columns}
-    trends = [name for name, column in as_numbers.items() if name in in_calendar or dates.holds_dates(column)]
-    styles = {name: dates.DateStyle.learn(frame[name]) for name in dict.fromkeys(trends + in_calendar)}
+    trends = [name for name in as_numbers if name in in_calendar or training.content(name) is Content.DATE]
     booleans = [name for name, column in as_numbers.items() if columns.holds_booleans(column)]
 
     notes = [
@@ -111,9 +114,13 @@ def _reader(frame: pd.DataFrame, numeric: list[Expression], categorical: list[Ex
         for expression in numeric
         if expression.function in _CYCLES
     ]
+    styles = {}
+    for name in dict.fromkeys(trends + in_calendar):
+        styles[name], inferred = dates.DateStyle.learn(frame[name])
+        notes += inferred
     if not trends:
         return Reader(styles, None, booleans), notes
-    clock = dates.Clock.learn([styles[name].read(frame[name]) for name in trends])
+    clock = dates.Clock.learn([styles[name].read(training.counted_rows[name]) for name in trends])
     notes.append(f"The dates in {listed(trends)} are counted in {clock.unit} since {clock.origin}.")
     return Reader(styles, clock, booleans), notes
 

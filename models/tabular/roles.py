@@ -10,12 +10,13 @@ import pandas as pd
 from ...analytic.interface import listed
 from . import learning, numbering, targets
 from .columns import Reader
-from .dates import holds_dates
+from .contents import Content, content_of
 from .encoding import Encoding
 from .expression import Expression
 from .formula import Formula, target_of
 from .frames import require_columns
 from .levels import FEWEST_NAMES
+from .notation import Notation
 from .training import Extent, Training
 
 _ONE_TARGET = "Give the target once: on the left of the formula's '~', or as y."
@@ -31,6 +32,12 @@ class Request:
     extent: Extent
     baselines: Mapping[str, object] = field(default_factory=dict)
     as_written: Collection[str] = ()
+    _contents: dict[str, Content] = field(default_factory=dict, init=False)
+
+    def content(self, name: str) -> Content:
+        if name not in self._contents:
+            self._contents[name] = content_of(self.frame[name], Notation())
+        return self._contents[name]
 
     @property
     def weight(self) -> str | None:
@@ -40,21 +47,22 @@ class Request:
 def learn_from(request: Request, text: str | None, degree: int, fit_intercept: bool) -> tuple[Encoding, bool]:
     """The encoding, and whether the model has an intercept. Without a formula's text, every column is a predictor."""
     require_columns(request.frame, [name for name in (request.y, request.weight) if isinstance(name, str)])
+    given = request.frame
     target = None if text is None else target_of(text)
     if target is None:
-        frame = request.frame
         formula = _formula_beside_y(request, text)
     else:
-        frame = targets.with_target_column(request.frame, target, request.y)
+        request = replace(request, frame=targets.with_target_column(given, target, request.y))
         # A named y that the formula calls something else is no predictor either.
-        formula = _formula(replace(request, frame=frame), text, [request.y] if isinstance(request.y, str) else [])
+        formula = _formula(request, text, [request.y] if isinstance(request.y, str) else [])
     formula = formula._replace(intercept=formula.intercept and fit_intercept)
 
-    encoding = learning.learn(_training(request, frame, formula), formula, degree if text is None else None)
+    frame = request.frame
+    encoding = learning.learn(_training(request, formula), formula, degree if text is None else None)
     if target is not None and request.y is not None and not targets.repeats_target(request.y, encoding, frame):
         targets.values_of(target, encoding, frame.dropna(subset=list(target.columns)))  # Names a column of text.
         raise ValueError(f"y is not the formula's target, {target.label!r}, or a column of it. {_ONE_TARGET}")
-    encoding = replace(encoding, y_is_column=frame is not request.frame, as_written=list(request.as_written))
+    encoding = replace(encoding, y_is_column=frame is not given, as_written=list(request.as_written))
     return encoding, formula.intercept
 
 
@@ -70,7 +78,8 @@ def _formula(request: Request, text: str | None, in_target: list[str]) -> Formul
         return Formula.parse(text, columns, dot, removable=removable)
 
     formula = with_dot(others)
-    reasons = _labelling_rows(request, formula.predictor_columns)
+    named = [] if text is None else Formula.parse(text, columns, [], removable=removable).predictor_columns
+    reasons = _labelling_rows(request, formula.predictor_columns, named)
     if not reasons:
         return formula
     without = with_dot([name for name in others if name not in reasons])
@@ -79,31 +88,23 @@ def _formula(request: Request, text: str | None, in_target: list[str]) -> Formul
         for name, reason in reasons.items()
         if name not in without.predictor_columns
     ]
-    return without._replace(notes=(*without.notes, *notes)) if notes else formula
+    return without._replace(notes=(*without.notes, *notes))
 
 
-def _labelling_rows(request: Request, predictors: list[str]) -> dict[str, str]:
+def _labelling_rows(request: Request, predictors: list[str], named: list[str]) -> dict[str, str]:
     """Why each of some predictors is only a label of the rows. The columns of a sample have been chosen already."""
     if request.extent is Extent.SAMPLE:
         return {}
     leading = request.frame.columns[0] if len(predictors) > 1 else None
+    may_repeat_later = request.extent is Extent.FIRST_BATCH and len(request.frame) <= FEWEST_NAMES
     reasons = {}
     for name in predictors:
-        column = request.frame[name]
-        if name in request.as_written:
+        if name in named or name in request.as_written:
             continue
-        if numbering.numbers_rows(column, name == leading):
-            reasons[name] = numbering.NUMBERED
-        elif _is_long_text(column) and numbering.names_rows(column) and not holds_dates(column.dropna()):
-            reasons[name] = numbering.NAMED
+        reason = numbering.reason_to_leave_out(request.frame[name], request.content(name), Notation(), name == leading)
+        if reason and not (reason == numbering.NAMED and may_repeat_later):
+            reasons[name] = reason
     return reasons
-
-
-def _is_long_text(column: pd.Series) -> bool:
-    """Numbers with a stray word do not count, as they are refused."""
-    if len(column) <= FEWEST_NAMES or pd.api.types.infer_dtype(column) != "string":
-        return False
-    return bool(pd.to_numeric(column, errors="coerce").count() < column.count() / 2)
 
 
 def _formula_beside_y(request: Request, text: str | None) -> Formula:
@@ -130,7 +131,8 @@ def _formula_beside_y(request: Request, text: str | None) -> Formula:
     return formula._replace(notes=tuple(notes))
 
 
-def _training(request: Request, frame: pd.DataFrame, formula: Formula) -> Training:
+def _training(request: Request, formula: Formula) -> Training:
+    frame = request.frame
     needed = formula.columns
     if request.weight is not None:
         needed.append(request.weight)
@@ -145,6 +147,7 @@ def _training(request: Request, frame: pd.DataFrame, formula: Formula) -> Traini
         counted = weights > 0
     return Training(
         frame=frame[needed][complete],
+        content=request.content,
         counted=counted[complete],
         weight=request.weight,
         baselines=request.baselines,

@@ -8,10 +8,9 @@ import pandas as pd
 
 from ...analytic.interface import Array
 from . import doubts
-from .columns import holds_numbers
+from .contents import holds_numbers
 from .encoding import Encoding
 from .frames import place, require_columns
-from .groups import labels_of
 from .totals import Totals
 
 _FARTHEST = 0.1
@@ -47,13 +46,20 @@ class Screening:
             new = frame.loc[group.numbers(frame) >= len(group.levels), list(group.columns)]
             for name in group.columns:
                 if len(new) and name not in self.as_written:
-                    doubts.require_distinct_spellings(name, labels_of(new[name]), group.labels_in(name))
+                    doubts.require_distinct_spellings(name, group.labels_of(new[name]), group.known_labels[name])
 
-    def require_distinct_levels(self) -> None:
-        """Of a first fit, so that one batch is refused where two would be."""
-        for group in self.encoding.groups:
-            for name in set(group.columns).difference(self.as_written):
-                doubts.require_distinct_spellings(name, group.labels_in(name))
+    def require_plain_levels(self, frame: pd.DataFrame) -> None:
+        """Of a first fit. A grouping's are checked too, so that one batch is refused where two would be."""
+        encoding = self.encoding
+        levels: list[tuple[str, Collection[str]]] = [
+            (item.columns[0], encoding.levels[item.label])
+            for item in filter(encoding.is_category, encoding.expressions)
+        ]
+        levels += [pair for group in encoding.groups for pair in group.known_labels.items()]
+        for name, labels in levels:
+            if name not in self.as_written:
+                doubts.require_distinct_spellings(name, labels)
+                doubts.require_no_blanks(frame[name], labels)
 
     def require_no_totals(self, frame: pd.DataFrame, y: Array | None) -> None:
         """Of all the rows, since a total counts the incomplete ones too."""

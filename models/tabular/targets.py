@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import Array, listed, warn
-from .columns import holds_numbers
+from .contents import holds_numbers
 from .encoding import Encoding
 from .expression import Expression
 from .frames import place, require_columns

@@ -1,4 +1,4 @@
-"""Rows that are sums of the other rows, and no observations."""
+"""Rows that are sums or averages of the other rows, and no observations."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -13,6 +13,9 @@ from .frames import place
 TOTAL_WORDS = "(?:grand |sub-?)?totals?|totale|sum|summe|gesamt|合计|总计|合計"
 ROUNDING = 2e-3
 """How far a stated total may lie from the sum of rounded cells, relative to it."""
+AVERAGE = re.compile(r"^\W*(mean|average|avg)\W*$", re.IGNORECASE)
+_ROUNDED_MEAN = 1e-2
+"""How far a stated average may lie from that of rounded cells, relative to their mean size."""
 FEWEST_SUMMED = 3
 """Of fewer cells, a cell is too often the sum by chance."""
 _LABEL = re.compile(rf"\b(?:{TOTAL_WORDS})\b|^\W*all\W*$", re.IGNORECASE)
@@ -22,33 +25,54 @@ _FEWEST_UNLABELLED = 8
 """Rows. Without a label, a total must be that of so many, in two columns."""
 
 
-class Totals:
-    """Sums of a table's numbers, a chunk at a time: of all rows, and of those that are labelled as totals."""
+class _Labelled:
+    """The rows that one kind of word labels, and the sums and counts of their numbers."""
 
-    def __init__(self, names: Collection[str]) -> None:
-        self._names = list(names)
-        self._all, self._labelled, self._size, self._nonzero, self._largest = np.zeros((5, len(names)))
-        self._largest_at = np.full(len(names), "", dtype=object)
-        self._rows = self._labelled_rows = 0
-        self._first_label: tuple[str, str] | None = None
-        """Its text, and where it is."""
+    def __init__(self, pattern: re.Pattern[str], width: int) -> None:
+        self._pattern = pattern
+        self.rows = 0
+        self.sums, self.counts = np.zeros((2, width))
+        self.first = ""
+        """The first label, and where it is."""
 
-    def add(self, numbers: Mapping[str, Array], text: pd.DataFrame) -> None:
-        """``text`` holds any columns of the same rows that may label them. So may its index."""
+    def find(self, text: pd.DataFrame) -> Array:
+        """Which of these further rows are among them."""
         is_labelled = np.zeros(len(text), dtype=bool)
         in_index = map(text.index.get_level_values, range(text.index.nlevels))
         for cells in [*(column for _, column in text.items()), *in_index]:
-            if found := _labels_in(cells):
-                here = np.asarray(cells.astype("str").isin(found))
+            if found := [word for word in _words_in(cells) if self._pattern.search(word)]:
+                here = np.asarray(cells.isin(found))
                 is_labelled |= here
-                self._first_label = self._first_label or (found[0], place(text.index, int(here.argmax())))
+                self.first = self.first or f"{found[0]!r}, at {place(text.index, int(here.argmax()))}"
+        self.rows += int(is_labelled.sum())
+        return is_labelled
+
+
+class Totals:
+    """Sums of a table's numbers, a chunk at a time: of all rows, and of those labelled as totals or averages."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = list(names)
+        self._all, self._count, self._size, self._nonzero, self._largest = np.zeros((5, len(names)))
+        self._largest_at = np.full(len(names), "", dtype=object)
+        self._rows = 0
+        self._totals = _Labelled(_LABEL, len(names))
+        self._averages = _Labelled(AVERAGE, len(names))
+
+    def add(self, numbers: Mapping[str, Array], text: pd.DataFrame) -> None:
+        """``text`` holds any columns of the same rows that may label them. So may its index."""
+        is_total = self._totals.find(text)
+        is_average = self._averages.find(text)
         self._rows += len(text)
-        self._labelled_rows += int(is_labelled.sum())
         for j, name in enumerate(self._names if len(text) else ()):
-            values = np.where(np.isfinite(numbers[name]), numbers[name], 0.0)
+            is_finite = np.isfinite(numbers[name])
+            values = np.where(is_finite, numbers[name], 0.0)
             self._all[j] += values.sum()
-            self._labelled[j] += values[is_labelled].sum()
-            self._nonzero[j] += np.count_nonzero(values[~is_labelled])
+            self._count[j] += np.count_nonzero(is_finite)
+            for labelled, rows in ((self._totals, is_total), (self._averages, is_average)):
+                labelled.sums[j] += values[rows].sum()
+                labelled.counts[j] += np.count_nonzero(is_finite[rows])
+            self._nonzero[j] += np.count_nonzero(values[~is_total])
             sizes = np.abs(values)
             self._size[j] += sizes.sum()
             if sizes.max() > self._largest[j]:
@@ -56,35 +80,49 @@ class Totals:
                 self._largest_at[j] = place(text.index, int(sizes.argmax()))
 
     def require_none(self, as_written: Collection[str]) -> None:
-        others = self._rows - self._labelled_rows
+        totals = self._totals
         for layers in _LAYERS:
             # Each total sums two rows or more. A category that is merely called "All" has as many rows as the next.
-            if self._first_label and 2 * self._labelled_rows <= layers * others:
-                label, where = self._first_label
-                summed = _is_sum(self._labelled, layers * (self._all - self._labelled)) & (
-                    self._nonzero >= FEWEST_SUMMED
-                )
-                self._refuse(f"The rows with labels such as {label!r}, at {where}, hold", summed, as_written)
+            if totals.rows and 2 * totals.rows <= layers * (self._rows - totals.rows):
+                summed = _is_sum(totals.sums, layers * (self._all - totals.sums)) & (self._nonzero >= FEWEST_SUMMED)
+                self._refuse(f"The rows with labels such as {totals.first}, hold the sums", summed, as_written)
         # Without a label only sizes count, since numbers of both signs can add up to anything.
         summed = _is_sum(self._largest, self._size - self._largest) & (self._nonzero > _FEWEST_UNLABELLED)
         for where in self._largest_at[summed]:
             if (here := summed & (self._largest_at == where)).sum() > 1:
-                self._refuse(f"The numbers at {where} are", here, as_written)
+                self._refuse(f"The numbers at {where} are the sums", here, as_written)
+        if self._averages.rows == 1:  # A word that several rows hold is a category.
+            self._require_no_average(as_written)
+
+    def _require_no_average(self, as_written: Collection[str]) -> None:
+        average, totals = self._averages, self._totals
+        telling = (average.counts > 0) & (self._nonzero > FEWEST_SUMMED)
+        # The average's own row leaves the mean as it is.
+        matches = is_mean(
+            average.sums, self._all - totals.sums, self._count - totals.counts, self._size - abs(totals.sums)
+        )
+        if matches[telling].all():
+            self._refuse(f"The row with the label {average.first}, holds the means", telling, as_written)
 
     def _refuse(self, subject: str, summed: Array, as_written: Collection[str]) -> None:
         names = [name for name, is_summed in zip(self._names, summed, strict=True) if is_summed]
         if names and not set(names) & set(as_written):
-            cause = f"{subject} the sums of the other rows in {listed(names)}"
-            raise DoubtError(cause, "Remove totals, as they are no observations", names[0])
+            cause = f"{subject} of the other rows in {listed(names)}"
+            raise DoubtError(cause, "Remove such rows, as they are no observations", names[0])
 
 
 def _is_sum(stated: Array, sums: Array) -> Array:
     return np.asarray((stated != 0) & np.isclose(sums, stated, rtol=ROUNDING, atol=0))
 
 
-def _labels_in(cells: pd.Series | pd.Index) -> list[str]:
-    if cells.dtype.kind not in "OU":
+def is_mean(stated: Array, sums: Array, counts: Array, sizes: Array) -> Array:
+    """``sizes`` are the sums of the absolute values."""
+    return np.asarray(np.abs(sums - stated * counts) <= _ROUNDED_MEAN * sizes)
+
+
+def _words_in(cells: pd.Series | pd.Index) -> list[str]:
+    """The distinct cells that are text. Others may be lists, which have no hash."""
+    if not (pd.api.types.is_string_dtype(cells.dtype) or isinstance(cells.dtype, pd.CategoricalDtype)):
         return []
-    if cells.dtype == object:  # Its cells may be lists, which have no hash.
-        cells = cells.astype("str")
-    return [cell for cell in cells.unique() if isinstance(cell, str) and _LABEL.search(cell)]
+    candidates = cells if cells.dtype == object else cells.unique()
+    return list(dict.fromkeys(cell for cell in candidates if isinstance(cell, str)))

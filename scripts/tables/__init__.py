@@ -3,7 +3,7 @@
 dialect                                 what the flags say about a file
 sources, delimited, workbook, columnar  a file as chunks of raw cells
 layout, footer                          where the table begins and ends
-numbers, dates, cells                   raw cells as numbers, dates or labels
-kinds, selection                        which columns a model uses, and as what
+cells                                   raw cells as numbers, dates or labels
+selection, others                       which columns a model uses, and as what
 table, survey, gaps                     typed chunks, a first pass over them, and notes on what it finds
 """

@@ -11,9 +11,10 @@ from typing import TextIO
 
 import pandas as pd
 
+from ...models.tabular.numerals import fitting_marks, is_number
 from ..text import counted
-from . import layout, numbers
-from .dialect import MISSING, SPACE
+from . import layout
+from .dialect import SPACE
 from .sources import FORMATS, Advance, Source, rows_per_chunk
 
 _LONGEST_CELL = 2**31 - 1
@@ -64,14 +65,14 @@ class Delimited(Source):
 
     def _remark_on_points(self, cells: set[str]) -> None:
         """Where commas do not separate, they may be the decimal mark, and then 1.234 is over a thousand."""
-        if any("." in cell and numbers.fitting_marks(cell) == {".", ","} for cell in cells):
+        if any("." in cell and fitting_marks(cell) == {".", ","} for cell in cells):
             self.remark(
                 "Read numbers of the form 1.234 with a decimal point. If it marks thousands, pass --thousands ."
             )
 
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:
         width = len(self.names)
-        missing = ["", *MISSING, *self.dialect.missing]
+        missing = ["", *self.notation.missing]
         done = 0
         with self._text() as file:
             for _ in islice(layout.records(file, self._sep), self._header_end - self._skipped):
@@ -141,7 +142,7 @@ class Delimited(Source):
     def _require_footer(self, line: int, row: layout.Row, later: Iterator[layout.Row]) -> None:
         """A line that does not fit may only be among those of --skip-footer, or a note with only notes below it."""
         if self.dialect.skip_footer is None:
-            is_footer = all(len(other) == 1 and not numbers.is_number(other[0]) for other in chain([row], later))
+            is_footer = all(len(other) == 1 and not is_number(other[0]) for other in chain([row], later))
         else:
             is_footer = len(list(islice(later, self.dialect.skip_footer))) < self.dialect.skip_footer
         if not is_footer:

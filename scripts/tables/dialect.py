@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
 SPACE = " "
 """As a separator, any run of spaces and tabs."""
 _NAMED_MARKS = {"tab": "\t", r"\t": "\t", "space": SPACE}

@@ -7,15 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ...analytic.interface import Array
-from ...models.tabular.totals import FEWEST_SUMMED, ROUNDING, TOTAL_WORDS
-from .cells import Cells
-from .numbers import is_number
+from ...models.tabular.numerals import is_number
+from ...models.tabular.totals import AVERAGE, FEWEST_SUMMED, ROUNDING, TOTAL_WORDS, is_mean
 from .sources import Source
 
 TOTAL = re.compile(rf"\W*({TOTAL_WORDS})\W*", re.IGNORECASE)
-_AVERAGE = re.compile(r"\W*(mean|average|avg)\W*", re.IGNORECASE)
-_ROUNDED_MEAN = 1e-2
-"""How far a stated average may lie from that of rounded cells, relative to their mean size."""
 _CELLS_TRIED = 5
 """If none of a column's first cells is a number, it is not summed."""
 
@@ -62,7 +58,7 @@ def _without_totals(chunk: pd.DataFrame, sums: "_Sums", source: Source) -> pd.Da
     if chunk.empty:
         return chunk
     labelled = 0
-    while labelled < len(chunk) and _is_labelled(chunk, -1 - labelled, TOTAL, _AVERAGE):
+    while labelled < len(chunk) and _is_labelled(chunk, -1 - labelled, TOTAL, AVERAGE):
         labelled += 1
     end = len(chunk) - max(labelled, 1)
     sums.add(chunk.iloc[:end])
@@ -87,7 +83,7 @@ class _Sums:
     """Of each column's numbers, over the rows added so far."""
 
     def __init__(self, source: Source) -> None:
-        self._cells = Cells(source)
+        self._notation = source.notation
         self._total = np.zeros(len(source.names))
         self._size = np.zeros(len(source.names))
         self._count = np.zeros(len(source.names))
@@ -99,7 +95,7 @@ class _Sums:
             if column.dtype.kind in "iuf":
                 values[:, j] = column
             elif any(map(is_number, column.dropna().head(_CELLS_TRIED))):
-                values[:, j] = self._cells.find_numbers(column).values
+                values[:, j] = self._notation.numbers(column).values
         return values
 
     @np.errstate(all="ignore")
@@ -117,11 +113,11 @@ class _Sums:
         row = self._values(chunk.iloc[[position]])[0]
         telling = np.isfinite(row) & (self._nonzero >= FEWEST_SUMMED)
         is_sum = np.isclose(self._total, row, rtol=ROUNDING, atol=0)[telling]
-        is_mean = (np.abs(self._total - row * self._count) <= _ROUNDED_MEAN * self._size)[telling]
+        is_average = is_mean(row, self._total, self._count, self._size)[telling]
         if _is_labelled(chunk, position, TOTAL):
             return bool(is_sum.any())
-        if _is_labelled(chunk, position, _AVERAGE):
-            return bool(is_mean.any() and is_mean.all())
+        if _is_labelled(chunk, position, AVERAGE):
+            return bool(is_average.any() and is_average.all())
         if is_sum.sum() < max(2, len(is_sum) / 2):
             return False
         if not is_sum.all():

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from .dialect import MISSING, SPACE, Dialect
-from .numbers import is_number
+from ...models.tabular.notation import MISSING
+from ...models.tabular.numbering import UNNAMED
+from ...models.tabular.numerals import is_number
+from .dialect import SPACE, Dialect
 
 HEAD = 200
 """The rows that are looked at."""
@@ -82,7 +84,7 @@ def find_header(rows: list[Row], expected: Collection[str], dialect: Dialect) ->
         raise ValueError("there are no rows. The table needs a header, and data below it")
     position = min(filled) if dialect.skip_rows is not None else _header_position(filled, expected)
     names = [" ".join(name.strip().splitlines()) for name in rows[position]]
-    names = ["" if name.startswith("Unnamed: ") else name for name in names]
+    names = ["" if name.startswith(UNNAMED) else name for name in names]
 
     end = (dialect.skip_rows or 0) + position + 1
     notes = []

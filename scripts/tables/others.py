@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pandas as pd
 
+from ...models.tabular.contents import Content, content_of
 from .cells import Cells
-from .kinds import Kind, kind_of
 from .survey import Survey
 
 _MOST = 200
@@ -23,6 +23,6 @@ def beside_sample(found: Survey) -> pd.DataFrame:
     for name in [name for name in table.names if name not in used][:_MOST]:
         with suppress(ValueError):  # What is wrong with a column that nobody asked for is no reason to stop.
             column = table.first_chunk[table.usable_places([name])[name]].rename(name)
-            is_date = kind_of(column, cells, bool(table.dialect.date_format)) is Kind.DATE
+            is_date = content_of(column, source.notation) is Content.DATE
             others[name] = cells.dates(column) if is_date else column
     return pd.concat([sample, pd.DataFrame(others, sample.index)], axis=1)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...analytic.interface import listed
+from ...models.tabular.contents import Content, content_of
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
 from ...models.tabular.formula import Formula, target_of
-from .cells import Cells
-from .dialect import MISSING
-from .kinds import Kind, kind_of, reason_to_leave_out
+from ...models.tabular.notation import MISSING
+from ...models.tabular.numbering import reason_to_leave_out
 from .sources import naming
 from .table import Schema, Table
 
@@ -18,7 +18,7 @@ _ALLOWED_NAMES = 10
 
 
 class Selection(NamedTuple):
-    kinds: dict[str, Kind]
+    kinds: dict[str, Content]
     """In the file's order."""
     notes: list[str]
 
@@ -30,7 +30,7 @@ class _Roles:
     columns: list[str]
     named: set[str]
     """Those that the user asked for by name, and which are therefore never left out."""
-    settled: dict[str, Kind]
+    settled: dict[str, Content]
     calculated: set[str] = field(default_factory=set)
     """Those that a formula calculates with, which are numbers or dates."""
 
@@ -66,7 +66,7 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
         raise ValueError(
             "The target and the weight must be two numeric columns. Do not also drop them or make them categories."
         )
-    settled = dict.fromkeys(flags["categorical"], Kind.CATEGORY) | dict.fromkeys(numeric, Kind.NUMBER)
+    settled = dict.fromkeys(flags["categorical"], Content.CATEGORY) | dict.fromkeys(numeric, Content.NUMBER)
     others = [name for name in table.names if name not in (*numeric, *flags["drop"])]
     if text is None:
         predictors = [name for name in others if name in flags["use"]] if flags["use"] else others
@@ -81,11 +81,11 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
     only_in_c = in_c - {name for item in outside_c for name in item.columns}
     calculated = {name for item in outside_c if not item.is_column for name in item.columns}
     settled = {name: kind for name, kind in settled.items() if name not in calculated}
-    settled |= dict.fromkeys(only_in_c, Kind.CATEGORY)
+    settled |= dict.fromkeys(only_in_c, Content.CATEGORY)
     in_terms = {name for item in formula.expressions for name in item.columns}
-    settled |= {name: Kind.GROUPING for name in formula.grouping_columns if name not in in_terms}
-    settled |= {name: Kind.DATE for item in formula.expressions for name in item.date_columns}
-    settled |= dict.fromkeys(formula.target.columns if formula.target else (), Kind.NUMBER)
+    settled |= {name: Content.GROUPING for name in formula.grouping_columns if name not in in_terms}
+    settled |= {name: Content.DATE for item in formula.expressions for name in item.date_columns}
+    settled |= dict.fromkeys(formula.target.columns if formula.target else (), Content.NUMBER)
     return _Roles([*numeric, *formula.columns], named, settled, calculated)
 
 
@@ -99,22 +99,23 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
         )
     places = table.usable_places(roles.columns)
     source = table.sources[0]
-    cells = Cells(source)
-    predictors = sum(roles.settled.get(name) != Kind.NUMBER for name in places)
+    predictors = sum(roles.settled.get(name) != Content.NUMBER for name in places)
     kinds = {}
     left_out: dict[str, list[str]] = {}
     for name in sorted(places, key=places.__getitem__):
         column = table.first_chunk[places[name]].rename(name)
         with naming(source.path):
-            kind = roles.settled.get(name) or kind_of(column, cells, bool(table.dialect.date_format))
-        if name in roles.calculated and kind != Kind.DATE:
-            kind = Kind.NUMBER
+            kind = roles.settled.get(name) or content_of(column, source.notation)
+        if name in roles.calculated and kind != Content.DATE:
+            kind = Content.NUMBER
         reason = None
         if name not in roles.named and name not in roles.settled and name not in table.as_written:
-            is_leading = places[name] == 0 and predictors > 1
-            reason = (
-                "the file's index" if name in source.indexes else reason_to_leave_out(column, kind, cells, is_leading)
-            )
+            if name in source.indexes:
+                reason = "the file's index"
+            elif column.isna().all():
+                reason = f"empty in the first {len(column):,} rows"
+            else:
+                reason = reason_to_leave_out(column, kind, source.notation, places[name] == 0 and predictors > 1)
         if reason:
             left_out.setdefault(reason, []).append(name)
         else:
@@ -123,7 +124,7 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
     notes = [f"Left out {listed(names)}: {reason}." for reason, names in left_out.items()]
     if not roles.named:
         notes += _about_unnamed(table)
-    if numbered := [name for name, kind in kinds.items() if kind == Kind.NUMBERED_CATEGORY]:
+    if numbered := [name for name, kind in kinds.items() if kind == Content.NUMBERED_CATEGORY]:
         notes.append(f"Read {listed(numbered)} as categories. For one slope, write bare numbers in the cells.")
     return Selection(kinds, notes)
 
@@ -146,10 +147,10 @@ def schema_for(selections: Sequence[Selection], literal: Sequence[str], se: str 
     A column that one model calculates with is read for that, since ``C()`` can make categories of anything.
     """
     pairs = [pair for selection in selections for pair in selection.kinds.items()]
-    dates = dict.fromkeys(name for name, kind in pairs if kind == Kind.DATE)
-    numbers = dict.fromkeys(name for name, kind in pairs if kind == Kind.NUMBER and name not in dates)
+    dates = dict.fromkeys(name for name, kind in pairs if kind == Content.DATE)
+    numbers = dict.fromkeys(name for name, kind in pairs if kind == Content.NUMBER and name not in dates)
     categories = [name for name, _ in pairs if name not in numbers and name not in dates]
-    predictors = {name for name, kind in pairs if kind != Kind.GROUPING}
+    predictors = {name for name, kind in pairs if kind != Content.GROUPING}
     return Schema(
         list(numbers),
         {name: MISSING if name in literal else () for name in categories},
@@ -173,7 +174,7 @@ def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ())
     for group in encoding.groups:
         for name in group.columns:
             if name not in (*numbers, *encoding.dates, *categories):
-                groupings.setdefault(name, set()).update(group.labels_in(name))
+                groupings.setdefault(name, set()).update(group.known_labels[name])
     return Schema(
         numbers,
         {**categories, **groupings},

@@ -11,8 +11,11 @@ from typing import ClassVar
 import pandas as pd
 
 from ...analytic.interface import listed
+from ...models.tabular.date_text import DateError, spellings_of
 from ...models.tabular.doubts import DoubtError
-from . import layout, numbers
+from ...models.tabular.notation import MISSING, Notation
+from ...models.tabular.numerals import decimal_mark
+from . import layout
 from .dialect import Dialect
 
 CHUNK_CELLS = 2_000_000
@@ -36,13 +39,17 @@ def require_few_columns(count: int) -> None:
 
 @contextmanager
 def in_flags() -> Iterator[None]:
-    """Give the answers to a doubt as the command's flags."""
+    """Give the remedies for a doubt or for unclear dates as the command's flags."""
     try:
         yield
     except DoubtError as doubt:
         _, _, column, codes = doubt.args
         missing = " ".join(f"--missing {code:.7g}" for code in codes)
         raise ValueError(doubt.worded(f"pass {missing}", f"pass --as-written {shlex.quote(column)}")) from None
+    except DateError as error:
+        choice = " or ".join(f"--date-format {spelling!r}" for spelling in error.formats)
+        remedy = f"Pass {choice}" if choice else "Correct the cell, or pass --date-format or --missing"
+        raise ValueError(f"{error.cause}. {remedy}, or --categorical for labels.") from None
 
 
 @contextmanager
@@ -104,9 +111,16 @@ class Source(ABC):
     def _find_decimal(self, cells: Iterable[object]) -> None:
         self.decimal = self.dialect.decimal or _OTHER_MARK.get(self.dialect.thousands)
         if self.decimal is None:
-            self.decimal = numbers.decimal_mark(cells)
+            self.decimal = decimal_mark(cells)
             if self.decimal == ",":
                 self.remark("Read numbers with a decimal comma.")
+
+    @property
+    def notation(self) -> Notation:
+        dialect = self.dialect
+        likelier_first = dialect.decimal or (",." if self.decimal == "," else ".,")
+        decimals = tuple(mark for mark in likelier_first if mark != dialect.thousands)
+        return Notation((*MISSING, *dialect.missing), decimals, dialect.thousands, spellings_of(dialect.date_format))
 
     def remark(self, note: str, column: pd.Series | None = None) -> None:
         """Say a thing once, however many chunks show it. ``{}`` stands for all the columns that it is said of."""

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...models.tabular.categories import require_few_categories
-from ...models.tabular.doubts import require_distinct_spellings
+from ...models.tabular.categories import in_order, require_few_categories
 from .gaps import about_gaps, blamed
-from .sources import in_flags, naming, rows_per_chunk
+from .sources import naming, rows_per_chunk
 from .spool import Spool
 from .table import Schema, Table, pieces
 
@@ -104,10 +103,6 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
         )
     if not rows:
         raise ValueError("There are no rows to use. Pass a table with data.")
-    for name, known in levels.items():
-        if not schema.categories[name] and name not in table.as_written:
-            with in_flags():
-                require_distinct_spellings(name, known)
     orders = {name: _ordered(known, table.declared_levels(name)) for name, known in levels.items()}
     sample = lottery.rows.astype({name: pd.CategoricalDtype(order) for name, order in orders.items()})
     notes = [*table.notes, *about_gaps(gaps, incomplete, seen)]
@@ -115,9 +110,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
 
 
 def _ordered(levels: set[str], declared: list[str]) -> list[str]:
-    """As the file declares them, or else sorted: by value, if all are numbers."""
+    """As the file declares them, or else sorted."""
     if levels <= set(declared):
         return [level for level in declared if level in levels]
-    names = pd.Series(sorted(levels))
-    numbers = pd.to_numeric(names, errors="coerce")
-    return list(names if numbers.isna().any() else names[numbers.argsort(kind="stable")])
+    return list(in_order(pd.Series(list(levels))))

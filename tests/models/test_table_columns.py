@@ -157,7 +157,7 @@ def test_counts_with_an_open_bracket_are_categories():
 )
 def test_dates_are_a_trend_in_stated_units(column):
     table = TABLE.assign(sold=column)
-    with pytest.warns(BayestwinWarning, match="'sold' are counted in days since 2021-03-01"):
+    with noted("'sold' are counted in days since 2021-03-01"):
         model = TableRegressor().fit(table, "price")
     assert model.encoding_.dates == ["sold"]
     assert_allclose(model.transform(table)["sold"], 5 * np.arange(60))
@@ -176,6 +176,48 @@ def test_the_unit_suits_the_span(step, unit, units):
 def test_new_dates_may_come_in_any_form_that_has_one_meaning(new):
     encoding = encoding_of(TABLE.assign(sold=DAYS.dt.strftime("%d/%m/%Y")), "price ~ sold")
     assert encoding.matrix(pd.DataFrame({"sold": [new]})).squeeze() == 35
+
+
+def test_an_order_that_the_fitted_dates_left_open_is_not_guessed():
+    encoding = encoding_of(TABLE.assign(sold=np.resize(["01/01/2020", "01/01/2021"], 60)), "price ~ sold")
+    assert encoding.matrix(pd.DataFrame({"sold": ["01/13/2020"]})).squeeze() == 12
+    with pytest.raises(ValueError, match="two orders"):
+        encoding.matrix(pd.DataFrame({"sold": ["01/02/2020"]}))
+
+
+def test_text_is_read_under_an_index_that_repeats():
+    table = TABLE.assign(sold=DAYS.dt.strftime("%d/%m/%Y"), size=np.resize(["0", "1", "2+"], 60)).set_axis([0, 1] * 30)
+    assert_allclose(encoding_of(table).matrix(table)["sold"], 5 * np.arange(60))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "zone", "new"),
+    [("%m/%d/%Y %H:%M", None, "03/02/2021 07:00"), ("ISO8601", "UTC+05:00", "2021-03-02T07:00+05:00")],
+)
+def test_the_dates_of_format_2_keep_their_spelling_and_zone(spelling, zone, new):
+    stored = encoding_of(TABLE.assign(sold=DAYS), "price ~ month(sold) + hour(sold)").to_json()
+    encoding = Encoding.from_json(stored | {"dates": {"sold": {"spelling": spelling, "zone": zone}}})
+    assert list(encoding.matrix(pd.DataFrame({"sold": [new]})).squeeze()) == [3, 7]
+
+
+@pytest.mark.parametrize(
+    ("levels", "cells"),
+    [
+        (["100000", "1e+05"], ["100000", "1e+05"]),
+        (["0.5", "1.2000000476837158"], np.float32([0.5, 1.2])),
+    ],
+)
+def test_a_saved_grouping_keeps_levels_that_a_new_fit_would_respell(levels, cells):
+    stored = encoding_of(TABLE, "price ~ area + (1 | town)").to_json()
+    stored["groups"][0]["levels"] = levels
+    assert list(Encoding.from_json(stored).groups[0].numbers(pd.DataFrame({"town": cells}))) == [0, 1]
+
+
+def test_a_saved_category_keeps_levels_that_a_new_fit_would_respell():
+    stored = encoding_of(TABLE, "price ~ town").to_json() | {"levels": {"town": ["1", "1.0", "1.20000004768372"]}}
+    matrix = Encoding.from_json(stored).matrix
+    assert_allclose(matrix(pd.DataFrame({"town": ["1", "1.0"]})), [[0, 0], [1, 0]])
+    assert_allclose(matrix(pd.DataFrame({"town": np.float32([1.2])})), [[0, 1]])
 
 
 def test_a_difference_of_dates_is_a_duration():
@@ -202,7 +244,7 @@ def test_a_part_of_a_date_can_be_a_category():
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        (np.resize(["01/02/2021", "03/04/2021"], 60), "day could come first or second"),
+        (np.resize(["01/02/2021", "03/04/2021"], 60), "two orders.*pandas.to_datetime and the format .%d/%m/%Y. or"),
         ([*DAYS[:59].astype(str), "soon"], "'soon' at row 59 cannot be read"),
         ([*DAYS[:59].astype(str), "2021-02-30"], "'2021-02-30' at row 59 cannot be read"),
     ],

@@ -1,4 +1,4 @@
-"""What a column holds, judged on the first chunk.
+"""What a column holds. ``TableRegressor`` and the command both decide it here.
 
 A column that is mostly numbers or dates counts as such, so that reading it names the cells that are not.
 """
@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ...models.tabular import numbering
-from .cells import Cells, Numbers
-from .dates import SPELLINGS
-from .numbers import CLOCKS, is_number
+from .date_text import spells_dates
+from .dates import has_date_cells
+from .notation import Notation, Numbers
+from .numerals import CLOCKS, is_number
 
 
-class Kind(Enum):
+class Content(Enum):
     NUMBER = auto()
     DATE = auto()
     CATEGORY = auto()
@@ -43,30 +43,28 @@ _MOST_NUMBERED_LABELS = 10
 _MOST_STRAYS = 10
 _SHARE_OF_STRAYS = 0.1
 """With more distinct words among its numbers than both allow, a column holds codes, such as those of tickets."""
-_DATES_TRIED = 200
-"""Distinct cells. They are enough to tell dates from other text."""
 
 
-def kind_of(column: pd.Series, cells: Cells, has_date_format: bool) -> Kind:
+def content_of(column: pd.Series, notation: Notation) -> Content:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Kind.CATEGORY
-    if column.dtype.kind == "M":
-        return Kind.DATE
-    is_numeric = pd.api.types.is_numeric_dtype(column)
-    if (has_date_format or not is_numeric) and _holds_dates(column, cells):
-        return Kind.DATE
-    return Kind.NUMBER if is_numeric else _kind_of_text(cells.find_numbers(column))
+        return Content.CATEGORY
+    if has_date_cells(column):
+        return Content.DATE
+    is_numeric = holds_numbers(column)
+    if is_numeric and not notation.date_spellings:
+        return Content.NUMBER
+    column = column.reset_index(drop=True)
+    if spells_dates(notation.text(column.drop_duplicates()), notation.date_spellings, strictly=is_numeric):
+        return Content.DATE
+    return Content.NUMBER if is_numeric else _content_of_text(notation.numbers(column))
 
 
-def _holds_dates(column: pd.Series, cells: Cells) -> bool:
-    distinct = cells.text(column.drop_duplicates().head(_DATES_TRIED))
-    if not distinct.str.contains(r"\d").any():
-        return False
-    spelling, reading = next(iter(cells.find_dates(distinct).items()))
-    is_short = spelling in SPELLINGS and "day" not in spelling
-    if is_short or pd.api.types.is_numeric_dtype(column):  # 2011-12 is a season, if 2012-13 is beside it.
-        return bool(reading.notna().all())
-    return bool(reading.notna().mean() >= 0.5)
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether the cells are numbers as they stand, and not text."""
+    if column.dtype == object:
+        kinds = ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty")
+        return pd.api.types.infer_dtype(column) in kinds
+    return bool(pd.api.types.is_numeric_dtype(column))
 
 
 class _Tally(NamedTuple):
@@ -99,15 +97,15 @@ class _Tally(NamedTuple):
         return units.pop() if len(units) == 1 and len(self.units) > len(self.words) / 2 else None
 
 
-def _kind_of_text(found: Numbers) -> Kind:
+def _content_of_text(found: Numbers) -> Content:
     tally = _Tally.of(found)
     if tally.words.empty and 0 < tally.rows == found.text.str.fullmatch(_DEBT_OR_LABEL).sum():
-        return Kind.NUMBERED_CATEGORY
+        return Content.NUMBERED_CATEGORY
     if all(map(is_number, tally.words.index)):  # There are none, or only the flags' marks do not fit them.
-        return Kind.NUMBER
+        return Content.NUMBER
     if _are_labels(tally):
-        return Kind.NUMBERED_CATEGORY if len(tally.numbers) or tally.unit else Kind.CATEGORY
-    return Kind.NUMBER if tally.unit or _are_mostly_numbers(tally) else Kind.CATEGORY
+        return Content.NUMBERED_CATEGORY if len(tally.numbers) or tally.unit else Content.CATEGORY
+    return Content.NUMBER if tally.unit or _are_mostly_numbers(tally) else Content.CATEGORY
 
 
 def _are_labels(tally: _Tally) -> bool:
@@ -131,15 +129,3 @@ def _are_mostly_numbers(tally: _Tally) -> bool:
     by_row = (len(tally.numbers) + near.sum()) / tally.rows
     by_value = (tally.numbers.nunique() + len(near)) / tally.distinct
     return bool(max(by_row, by_value) >= 0.5)
-
-
-def reason_to_leave_out(column: pd.Series, kind: Kind, cells: Cells, is_leading: bool) -> str | None:
-    """Why the column is no predictor, unless it is asked for by name."""
-    if column.isna().all():
-        return f"empty in the first {len(column):,} rows"
-    if kind == Kind.NUMBER and numbering.numbers_rows(
-        cells.find_numbers(column).values.rename(column.name), is_leading
-    ):
-        return numbering.NUMBERED
-    is_text = kind == Kind.CATEGORY and not isinstance(column.dtype, pd.CategoricalDtype)
-    return numbering.NAMED if is_text and numbering.names_rows(cells.text(column)) else None
