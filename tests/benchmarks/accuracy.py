@@ -155,7 +155,7 @@ def _errors(width: int, nonzero: int, outliers: float, seed: int) -> dict[str, f
         "Gaussian": AnalyticRegressor("gaussian"),
         "Horseshoe": sampled("horseshoe"),
         "Spike-and-slab": sampled("spike-and-slab"),
-        "Student-t noise": sampled(likelihood="student"),
+        "Student-t noise": sampled("gaussian", likelihood="student"),
         "`LassoCV`": LassoCV(),
         "`ARDRegression`": ARDRegression(),
         "`HuberRegressor`": HuberRegressor(max_iter=1000),

@@ -74,7 +74,7 @@ def _worst_gaps(package: str, item: str) -> list[float] | None:
     if len(y) < max(_ROWS_PER_COLUMN * X.shape[1], X.shape[1] + 4) or not sizes.all():
         return None
     estimate, squares, rank, _ = np.linalg.lstsq(X / sizes, y - y.mean(), rcond=1e-7)
-    if rank < X.shape[1] or squares[0] < 1e-20 * len(y) * y.var():  # Least squares has no standard errors then.
+    if rank < X.shape[1] or squares[0] <= 1e-20 * len(y) * y.var():  # Least squares has no standard errors then.
         return None
     errors = np.linalg.norm(np.linalg.pinv(X / sizes), axis=1) * np.sqrt(squares[0] / (len(y) - rank - 1))
     return [float((np.abs(model.coef_ * sizes - estimate) / errors).max()) for model in models]

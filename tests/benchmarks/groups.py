@@ -127,7 +127,7 @@ _STANDARD_ERRORS = {
 _BETWEEN_STUDIES = (0.03, 0.1, 0.2, 0.3, 0.5, 1.0)
 
 
-def pooled_coverage(errors: list[float], between: float, simulations: int = _SIMULATIONS) -> float:
+def pooled_coverage(errors: list[float], between: float, simulations: int = 400) -> float:
     """Of the mean of studies with these known standard errors, whose own true values have the sd ``between``."""
     rng = np.random.default_rng([len(errors), int(100 * between)])
     X = np.column_stack([np.arange(len(errors)), np.ones(len(errors))])
