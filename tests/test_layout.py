@@ -25,7 +25,7 @@ FILES = [
     path.relative_to(ROOT) for folder in ("analytic", "models", "scripts") for path in (ROOT / folder).rglob("*.py")
 ]
 NAMED_TUPLE = {"_replace", "_asdict", "_fields", "_make"}
-OF_LIBRARIES = {"_getframe", "_meta"}
+OF_LIBRARIES = {"_getframe", "_meta", "_fmtlist", "_lbllist"}
 
 
 def nodes(path):

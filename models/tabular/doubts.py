@@ -61,6 +61,17 @@ def require_no_codes(numbers: Mapping[str, Array], spans: Mapping[str, Span], *,
             raise DoubtError(cause, "If that means a missing value", name, codes)
 
 
+def codes_among(labelled: list[int], values: Array) -> list[int]:
+    """Those of the labelled values that are spelled like codes, unless they continue the others, as 7 does 1 to 6."""
+    codes = [code for code in labelled if _CODE.fullmatch(str(code))]
+    others = values[np.isfinite(values) & ~np.isin(values, codes)]
+    if not len(others):
+        return []
+    below = [code for code in codes if code < others.min()]
+    above = [code for code in codes if code > others.max()]
+    return [code for end in (below, above) if end and np.abs(others[:, None] - end).min() > 1 for code in end]
+
+
 def _codes(values: Array, span: Span, pattern: re.Pattern[str]) -> list[float]:
     """The values at one end that are spelled like codes, and lie like them."""
     for sign in (-1, 1):

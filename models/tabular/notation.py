@@ -1,6 +1,7 @@
 """How a table's text spells its numbers, dates and missing values, and a column's cells under that notation."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,4 +70,8 @@ def _stored_numbers(column: pd.Series) -> pd.Series:
     if column.dtype != object and not isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Series(math.nan, column.index)
     cells = column.astype(object)
-    return cells.where(cells.map(pd.api.types.is_number)).astype(float)
+    return cells.where(cells.map(_fits_a_float)).astype(float)
+
+
+def _fits_a_float(cell: object) -> bool:
+    return abs(cell) <= sys.float_info.max if isinstance(cell, int) else bool(pd.api.types.is_number(cell))

@@ -1,6 +1,7 @@
 """The algebra of a formula's right side: from formulaic's syntax tree to a list of terms.
 
-formulaic can do this itself, but sets no limit on its work, and does not tell what it dropped along the way.
+formulaic can do this itself, but with no limit on its work: it makes 3¹² products for (a + b + c)**12. It also says
+nothing where a**2 is just a, or where ``. - typo`` removes no term. Guarding those would replace its operators anyway.
 """
 
 from collections.abc import Iterable, Sequence

@@ -25,13 +25,30 @@ _FEWEST_UNLABELLED = 8
 """Rows. Without a label, a total must be that of so many, in two columns."""
 
 
-class _Labelled:
-    """The rows that one kind of word labels, and the sums and counts of their numbers."""
+class Sums:
+    """Of each column's finite numbers, over the rows added so far."""
+
+    def __init__(self, width: int) -> None:
+        self.total, self.size, self.count, self.nonzero = np.zeros((4, width))
+
+    def add(self, j: int, values: Array) -> None:
+        values = values[np.isfinite(values)]
+        self.total[j] += values.sum()
+        self.size[j] += np.abs(values).sum()
+        self.count[j] += len(values)
+        self.nonzero[j] += np.count_nonzero(values)
+
+    def have_mean(self, stated: Array) -> Array:
+        return np.asarray(np.abs(self.total - stated * self.count) <= _ROUNDED_MEAN * self.size)
+
+
+class _Labelled(Sums):
+    """Over the rows that one kind of word labels."""
 
     def __init__(self, pattern: re.Pattern[str], width: int) -> None:
+        super().__init__(width)
         self._pattern = pattern
         self.rows = 0
-        self.sums, self.counts = np.zeros((2, width))
         self.first = ""
         """The first label, and where it is."""
 
@@ -53,11 +70,13 @@ class Totals:
 
     def __init__(self, names: Collection[str]) -> None:
         self._names = list(names)
-        self._all, self._count, self._size, self._nonzero, self._largest = np.zeros((5, len(names)))
-        self._largest_at = np.full(len(names), "", dtype=object)
         self._rows = 0
         self._totals = _Labelled(_LABEL, len(names))
+        self._others = Sums(len(names))
         self._averages = _Labelled(AVERAGE, len(names))
+        """They are among the others, whose mean they leave as it is."""
+        self._largest = np.zeros(len(names))
+        self._largest_at = np.full(len(names), "", dtype=object)
 
     def add(self, numbers: Mapping[str, Array], text: pd.DataFrame) -> None:
         """``text`` holds any columns of the same rows that may label them. So may its index."""
@@ -65,44 +84,33 @@ class Totals:
         is_average = self._averages.find(text)
         self._rows += len(text)
         for j, name in enumerate(self._names if len(text) else ()):
-            is_finite = np.isfinite(numbers[name])
-            values = np.where(is_finite, numbers[name], 0.0)
-            self._all[j] += values.sum()
-            self._count[j] += np.count_nonzero(is_finite)
-            for labelled, rows in ((self._totals, is_total), (self._averages, is_average)):
-                labelled.sums[j] += values[rows].sum()
-                labelled.counts[j] += np.count_nonzero(is_finite[rows])
-            self._nonzero[j] += np.count_nonzero(values[~is_total])
-            sizes = np.abs(values)
-            self._size[j] += sizes.sum()
+            values = numbers[name]
+            self._totals.add(j, values[is_total])
+            self._others.add(j, values[~is_total])
+            self._averages.add(j, values[is_average])
+            sizes = np.where(np.isfinite(values), np.abs(values), 0.0)
             if sizes.max() > self._largest[j]:
                 self._largest[j] = sizes.max()
                 self._largest_at[j] = place(text.index, int(sizes.argmax()))
 
     def require_none(self, as_written: Collection[str]) -> None:
-        totals = self._totals
+        totals, others, averages = self._totals, self._others, self._averages
         for layers in _LAYERS:
             # Each total sums two rows or more. A category that is merely called "All" has as many rows as the next.
             if totals.rows and 2 * totals.rows <= layers * (self._rows - totals.rows):
-                summed = _is_sum(totals.sums, layers * (self._all - totals.sums)) & (self._nonzero >= FEWEST_SUMMED)
+                summed = _is_sum(totals.total, layers * others.total) & (others.nonzero >= FEWEST_SUMMED)
                 self._refuse(f"The rows with labels such as {totals.first}, hold the sums", summed, as_written)
+
         # Without a label only sizes count, since numbers of both signs can add up to anything.
-        summed = _is_sum(self._largest, self._size - self._largest) & (self._nonzero > _FEWEST_UNLABELLED)
+        rest = totals.size + others.size - self._largest
+        summed = _is_sum(self._largest, rest) & (others.nonzero > _FEWEST_UNLABELLED)
         for where in self._largest_at[summed]:
             if (here := summed & (self._largest_at == where)).sum() > 1:
                 self._refuse(f"The numbers at {where} are the sums", here, as_written)
-        if self._averages.rows == 1:  # A word that several rows hold is a category.
-            self._require_no_average(as_written)
 
-    def _require_no_average(self, as_written: Collection[str]) -> None:
-        average, totals = self._averages, self._totals
-        telling = (average.counts > 0) & (self._nonzero > FEWEST_SUMMED)
-        # The average's own row leaves the mean as it is.
-        matches = is_mean(
-            average.sums, self._all - totals.sums, self._count - totals.counts, self._size - abs(totals.sums)
-        )
-        if matches[telling].all():
-            self._refuse(f"The row with the label {average.first}, holds the means", telling, as_written)
+        telling = (averages.count > 0) & (others.nonzero > FEWEST_SUMMED)
+        if averages.rows == 1 and others.have_mean(averages.total)[telling].all():  # Several rows make a category.
+            self._refuse(f"The row with the label {averages.first}, holds the means", telling, as_written)
 
     def _refuse(self, subject: str, summed: Array, as_written: Collection[str]) -> None:
         names = [name for name, is_summed in zip(self._names, summed, strict=True) if is_summed]
@@ -113,11 +121,6 @@ class Totals:
 
 def _is_sum(stated: Array, sums: Array) -> Array:
     return np.asarray((stated != 0) & np.isclose(sums, stated, rtol=ROUNDING, atol=0))
-
-
-def is_mean(stated: Array, sums: Array, counts: Array, sizes: Array) -> Array:
-    """``sizes`` are the sums of the absolute values."""
-    return np.asarray(np.abs(sums - stated * counts) <= _ROUNDED_MEAN * sizes)
 
 
 def _words_in(cells: pd.Series | pd.Index) -> list[str]:

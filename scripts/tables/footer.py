@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...analytic.interface import Array
 from ...models.tabular.numerals import is_number
-from ...models.tabular.totals import AVERAGE, FEWEST_SUMMED, ROUNDING, TOTAL_WORDS, is_mean
+from ...models.tabular.totals import AVERAGE, FEWEST_SUMMED, ROUNDING, TOTAL_WORDS, Sums
 from .sources import Source
 
 TOTAL = re.compile(rf"\W*({TOTAL_WORDS})\W*", re.IGNORECASE)
@@ -29,15 +29,15 @@ def without_last(chunks: Iterator[pd.DataFrame], count: int) -> Iterator[pd.Data
 
 def without_summaries(chunks: Iterator[pd.DataFrame], source: Source) -> Iterator[pd.DataFrame]:
     """Without closing notes, totals and averages. The chunks must have no blank rows."""
-    sums = _Sums(source)
+    body = _Body(source)
     last = next(chunks, None)
     if last is None:
         return
     for chunk in chunks:
-        sums.add(last)
+        body.add(last)
         yield last
         last = chunk
-    yield _without_totals(_without_notes(last, source), sums, source)
+    yield _without_totals(_without_notes(last, source), body, source)
 
 
 def _without_notes(chunk: pd.DataFrame, source: Source) -> pd.DataFrame:
@@ -54,16 +54,16 @@ def _is_note(row: pd.Series) -> bool:
     return len(cells) == 1 and isinstance(cells.iloc[0], str) and not is_number(cells.iloc[0])
 
 
-def _without_totals(chunk: pd.DataFrame, sums: "_Sums", source: Source) -> pd.DataFrame:
+def _without_totals(chunk: pd.DataFrame, body: "_Body", source: Source) -> pd.DataFrame:
     if chunk.empty:
         return chunk
     labelled = 0
     while labelled < len(chunk) and _is_labelled(chunk, -1 - labelled, TOTAL, AVERAGE):
         labelled += 1
     end = len(chunk) - max(labelled, 1)
-    sums.add(chunk.iloc[:end])
+    body.add(chunk.iloc[:end])
     where = f"{source.unit} {chunk.index[end]}"
-    if all(sums.are_in(chunk, position, where) for position in range(end, len(chunk))):
+    if all(body.is_summed_in(chunk, position, where) for position in range(end, len(chunk))):
         source.remark(f"Skipped the totals or averages at {where}. --skip-footer 0 keeps them as data.")
         return chunk.iloc[:end]
     if any(_is_labelled(chunk, position, TOTAL) for position in range(end, len(chunk))):
@@ -79,41 +79,32 @@ def _is_labelled(chunk: pd.DataFrame, position: int, *labels: re.Pattern[str]) -
     )
 
 
-class _Sums:
-    """Of each column's numbers, over the rows added so far."""
+class _Body:
+    """The rows above a possible total."""
 
     def __init__(self, source: Source) -> None:
         self._notation = source.notation
-        self._total = np.zeros(len(source.names))
-        self._size = np.zeros(len(source.names))
-        self._count = np.zeros(len(source.names))
-        self._nonzero = np.zeros(len(source.names))
+        self._sums = Sums(len(source.names))
 
-    def _values(self, chunk: pd.DataFrame) -> Array:
-        values = np.full(chunk.shape, np.nan, order="F")
-        for j, column in chunk.items():
-            if column.dtype.kind in "iuf":
-                values[:, j] = column
-            elif any(map(is_number, column.dropna().head(_CELLS_TRIED))):
-                values[:, j] = self._notation.numbers(column).values
-        return values
+    def _values(self, column: pd.Series) -> Array:
+        if column.dtype.kind in "iuf":
+            return np.asarray(column.astype(float))
+        if any(map(is_number, column.dropna().head(_CELLS_TRIED))):
+            return np.asarray(self._notation.numbers(column).values)
+        return np.full(len(column), np.nan)
 
     @np.errstate(all="ignore")
     def add(self, chunk: pd.DataFrame) -> None:
-        values = self._values(chunk)
-        self._count += np.count_nonzero(np.isfinite(values), axis=0)
-        values[np.isnan(values)] = 0.0
-        self._total += values.sum(axis=0)
-        self._nonzero += np.count_nonzero(values, axis=0)
-        self._size += np.abs(values, out=values).sum(axis=0)
+        for j, column in chunk.items():
+            self._sums.add(j, self._values(column))
 
     @np.errstate(all="ignore")
-    def are_in(self, chunk: pd.DataFrame, position: int, where: str) -> bool:
-        """Whether that row holds these sums, or the means. Without a label, it takes two sums to say so."""
-        row = self._values(chunk.iloc[[position]])[0]
-        telling = np.isfinite(row) & (self._nonzero >= FEWEST_SUMMED)
-        is_sum = np.isclose(self._total, row, rtol=ROUNDING, atol=0)[telling]
-        is_average = is_mean(row, self._total, self._count, self._size)[telling]
+    def is_summed_in(self, chunk: pd.DataFrame, position: int, where: str) -> bool:
+        """Whether that row holds their sums, or their means. Without a label, it takes two sums to say so."""
+        row = np.concatenate([self._values(column) for _, column in chunk.iloc[[position]].items()])
+        telling = np.isfinite(row) & (self._sums.nonzero >= FEWEST_SUMMED)
+        is_sum = np.isclose(self._sums.total, row, rtol=ROUNDING, atol=0)[telling]
+        is_average = self._sums.have_mean(row)[telling]
         if _is_labelled(chunk, position, TOTAL):
             return bool(is_sum.any())
         if _is_labelled(chunk, position, AVERAGE):

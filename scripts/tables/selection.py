@@ -97,13 +97,15 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
             f"There are {len(roles.columns):,} columns to fit, and the limit is {MOST_FEATURES:,}. "
             "Choose some with --use."
         )
+    table.places(roles.columns)  # A wrong name is the likelier cause of anything that reading would find.
+    first_chunk = table.first_chunk  # Reading it shows which columns are usable.
     places = table.usable_places(roles.columns)
     source = table.sources[0]
     predictors = sum(roles.settled.get(name) != Content.NUMBER for name in places)
     kinds = {}
     left_out: dict[str, list[str]] = {}
     for name in sorted(places, key=places.__getitem__):
-        column = table.first_chunk[places[name]].rename(name)
+        column = first_chunk[places[name]].rename(name)
         with naming(source.path):
             kind = roles.settled.get(name) or content_of(column, source.notation)
         if name in roles.calculated and kind != Content.DATE:

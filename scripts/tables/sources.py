@@ -32,6 +32,11 @@ def rows_per_chunk(columns: int) -> int:
     return max(FEWEST_CHUNK_ROWS, CHUNK_CELLS // columns)
 
 
+def numbered(table: pd.DataFrame, start: int) -> pd.DataFrame:
+    """As a chunk, whose first row is ``start``."""
+    return table.set_axis(range(table.shape[1]), axis=1).set_axis(range(start, start + len(table)))
+
+
 def require_few_columns(count: int) -> None:
     if count > MOST_COLUMNS:
         raise ValueError(f"there are {count:,} columns, and the limit is {MOST_COLUMNS:,}. Save only those needed")
@@ -86,6 +91,10 @@ class Source(ABC):
         """The decimal mark that the flags give, or the first rows prove."""
         self.indexes: list[str] = []
         """The columns that the file itself calls an index."""
+        self.value_labels: dict[int, dict[int, str]] = {}
+        """By column of numbers, the labels of the values that occur. ``chunks`` gives them as its text."""
+        self.labelled: list[int] = []
+        """Those columns in which every value has a label. They are categories, unless calculated with."""
         self.faults: dict[int, str] = {}
         """By column, why it cannot be used."""
         self._remarks: dict[str, dict[str, None]] = {}
@@ -98,6 +107,9 @@ class Source(ABC):
     @abstractmethod
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:
         """The rows below the header, blank ones included. The columns in ``text`` keep their cells as written."""
+
+    def vet_numbers(self, j: int, is_as_written: bool) -> None:  # noqa: B027
+        """Refuse a column that is to be numbers, or remark on it, by what the format knows beside its cells."""
 
     def _read_head(self, rows: list[layout.Row], expected: Collection[str]) -> int:
         """Find the names in the first rows, and return how many rows lie above the data."""

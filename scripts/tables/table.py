@@ -14,10 +14,11 @@ from ...models.tabular.categories import labels
 from ...models.tabular.totals import Totals
 from . import footer, sources
 from .cells import Cells
-from .columnar import Parquet, Stata
 from .delimited import Delimited
 from .dialect import Dialect
+from .parquet import Parquet
 from .sources import FORMATS, Advance, Source, naming
+from .stata import Stata
 from .workbook import Workbook
 
 _READERS: dict[str, type[Source]] = {
@@ -116,9 +117,8 @@ class Table:
         """``places``, for columns whose cells will be read."""
         source = source or self.sources[0]
         places = self.places(names, source)
-        for name, j in places.items():
-            if j in source.faults:
-                raise ValueError(f"In {source.path}: the column {name!r} {source.faults[j]}.")
+        with naming(source.path):
+            _require_no_faults(source, places)
         return places
 
     @cached_property
@@ -126,7 +126,7 @@ class Table:
         """Raw, with the columns numbered."""
         source = self.sources[0]
         with naming(source.path):
-            for chunk in _raw_chunks(source, text=(), advance=lambda _: None, every_row=False):
+            for chunk in _raw_chunks(source, text=source.labelled, advance=lambda _: None, every_row=False):
                 return chunk
             raise ValueError("there are no rows below the header. Pass a table with data")
 
@@ -147,16 +147,27 @@ class Table:
             for source, places in zip(self.sources, all_places, strict=True):
                 cells = Cells(source)
                 text = {places[name] for name in (*schema.categories, *schema.dates, *schema.copied)}
+                text -= {places[name] for name in schema.numbers if places[name] in source.value_labels}
                 may_hold_totals = not every_row and self.dialect.skip_footer != 0
                 totals = Totals(schema.numbers)
+                as_written = [*self.as_written, *schema.as_written]
                 with naming(source.path):
+                    for name in schema.numbers:
+                        source.vet_numbers(places[name], name in as_written)
                     for raw in _raw_chunks(source, text, advance, every_row):
+                        _require_no_faults(source, places)  # Some show only as the cells are read.
                         columns = {name: raw[j].rename(name) for name, j in places.items()}
                         typed = pd.DataFrame(_typed(columns, cells, schema), index=raw.index)
                         if may_hold_totals:
                             totals.add({name: typed[name].to_numpy() for name in schema.numbers}, raw)
                         yield source.path, typed
-                    totals.require_none([*self.as_written, *schema.as_written])
+                    totals.require_none(as_written)
+
+
+def _require_no_faults(source: Source, places: Mapping[str, int]) -> None:
+    for name, j in places.items():
+        if j in source.faults:
+            raise ValueError(f"the column {name!r} {source.faults[j]}")
 
 
 def _raw_chunks(source: Source, text: Collection[int], advance: Advance, every_row: bool) -> Iterator[pd.DataFrame]:

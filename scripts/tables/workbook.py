@@ -3,8 +3,8 @@
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import closing
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -34,7 +34,7 @@ class Workbook(Source):
         self._find_decimal(chain.from_iterable(rows[end : end + layout.HEAD]))
         body = pd.DataFrame(rows[end:], range(end + 1, len(rows) + 1), range(len(self.names)), dtype=object)
         self._body = body.mask(body == "")
-        if zipfile.is_zipfile(self.path):
+        if _is_xlsx(self.path):
             self._find_uncalculated(sheet.name, end)
 
     def _choose_sheet(self, book: CalamineWorkbook, expected: Collection[str]) -> CalamineSheet:
@@ -58,16 +58,21 @@ class Workbook(Source):
 
     def _find_uncalculated(self, sheet: str, header_end: int) -> None:
         """A program that writes formulas saves no result, or 0, until a spreadsheet has calculated them."""
-        import openpyxl
+        from openpyxl.reader.excel import ExcelReader
 
         last_row = self._body.index.stop - 1 - (self.dialect.skip_footer or 0)
         uncalculated: dict[int, str] = {}
         with (
             warnings.catch_warnings(action="ignore"),  # openpyxl warns of each feature that it does not keep.
             self.path.open("rb") as file,
-            closing(openpyxl.load_workbook(file, read_only=True)) as book,
         ):
-            rows = book[sheet].iter_rows(min_row=header_end + 1, max_row=last_row, max_col=len(self.names))
+            # The steps of load_workbook that reach the cells. The others refuse styles that spreadsheets accept.
+            reader = ExcelReader(file, read_only=True, keep_links=False)
+            reader.read_manifest()
+            reader.read_strings()
+            reader.read_workbook()
+            reader.read_worksheets()
+            rows = reader.wb[sheet].iter_rows(min_row=header_end + 1, max_row=last_row, max_col=len(self.names))
             for cell in chain.from_iterable(rows):
                 if cell.data_type == "f":
                     result = self._body.at[cell.row, cell.column - 1]
@@ -82,6 +87,15 @@ class Workbook(Source):
     def chunks(self, text: Collection[int], advance: Advance) -> Iterator[pd.DataFrame]:
         advance(self.size)
         yield pd.DataFrame({j: column if j in text else column.infer_objects() for j, column in self._body.items()})
+
+
+def _is_xlsx(path: Path) -> bool:
+    """An xls file may hold a zipped theme, so being an archive is not enough."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "xl/workbook.xml" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False
 
 
 def _names_any(sheet: CalamineSheet, expected: Collection[str]) -> bool:

@@ -61,6 +61,7 @@ SAME = {
     "a separator declared for Excel": ("sep=:\n" + CSV.replace(",", ":"), []),
     "full-width digits": (with_cell("age", 0, "".join(chr(ord(c) + 0xFEE0) for c in str(TABLE["age"][0]))), []),
     "a title that is only the target's name": ("price\n" + CSV, []),
+    "hundreds of digits left out": (TABLE.assign(key="9" * 400).to_csv(index=False), ["--drop", "key"]),
     "dates left out": (TABLE.assign(sold="2024-01-31").to_csv(index=False), ["--drop", "sold"]),
 }
 
