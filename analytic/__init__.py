@@ -4,6 +4,7 @@ from .comparison import coverage_score, log_density_score, rank_by_evidence
 from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .estimator import AnalyticRegressor
+from .likelihoods.base import Likelihood
 from .likelihoods.student import StudentT
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha
 from .priors.base import WeightPrior
@@ -28,6 +29,7 @@ __all__ = [
     "InverseGamma",
     "Jeffreys",
     "Laplace",
+    "Likelihood",
     "LogNormal",
     "SpikeAndSlab",
     "StudentT",

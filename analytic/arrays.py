@@ -23,6 +23,8 @@ EPSILON = float(np.finfo(float).eps)
 TINY = 1e-300
 """Stands in for 0 in a divisor or under a logarithm."""
 LOG_2PI = float(np.log(2 * np.pi))
+GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, fill the unit interval as evenly as any number's."""
 BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
 _MOST_THREADS = 4

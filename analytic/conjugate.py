@@ -1,61 +1,103 @@
 """The conjugate posterior, as the textbook prints it.
 
-With y ~ Normal(Xw, σ²I) and w ~ Normal(m₀, V), the posterior of w is Normal(m, S), where
+With y ~ Normal(Xw, σ²I) and w ~ Normal(m₀, σ²V), the posterior of w is Normal(m, σ²S), where
 
-    S⁻¹ = V⁻¹ + XᵀX / σ²
-    m = S (V⁻¹m₀ + Xᵀy / σ²).
+    S⁻¹ = V⁻¹ + XᵀX
+    m = S (V⁻¹m₀ + Xᵀy)
+    p(y) ∝ σ⁻ⁿ · |S|^½ · |V|^−½ · exp(−r² / 2σ²),   r² = ‖y − Xm‖² + (m − m₀)ᵀV⁻¹(m − m₀).
 
-Given its scales, every model in bayestwin is this one. A twin integrates it over the scales, and a Gibbs sampler
-alternates it with them. This is the definition, and the tests hold its faster and more stable forms to it. Those do
-the work: solvers/spectral for a single scale, solvers/multilevel/conditional.py for many, and in a Gibbs sweep,
-models/samplers/gibbs/weights.py.
+One Cholesky factorisation gives all three:
+
+    [ V⁻¹ + XᵀX     V⁻¹m₀ + Xᵀy    ]                  [ P   0 ]
+    [     …        m₀ᵀV⁻¹m₀ + yᵀy  ]  =  L·Lᵀ,   L =  [ lᵀ  r ],   S⁻¹ = P·Pᵀ,   m = P⁻ᵀl.
+
+Given its scales, every model in bayestwin is this one. Every array here has a first axis for sets of scales.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky
 
-from .arrays import LOG_2PI, Array
-
-
-class LeastSquares(NamedTuple):
-    """The data. The formulas use only XᵀX, Xᵀy and yᵀy, so a few rows with the same products can stand for many."""
-
-    X: Array
-    y: Array
-    n: float
-    """How many rows they stand for."""
+from . import stacks
+from .arrays import Array, sum_of_squares
 
 
-class Conditional(NamedTuple):
-    """The posterior of the weights at given scales."""
+class GaussianPrior(NamedTuple):
+    precision: Array
+    """V⁻¹, or its diagonal. It is 0 along a coefficient whose prior is flat."""
+    log_volume: Array
+    """log |V|^½, without the flat coefficients."""
+    mean: Array | None = None
+    """m₀, unless that is 0."""
 
-    mean: Array
-    precision_root: Array
-    """The lower triangular L with S⁻¹ = L·Lᵀ."""
-    log_evidence: float
-    """log p(y), with the weights integrated out."""
+    @classmethod
+    def independent(cls, sds: Array, flat: int = 0) -> "GaussianPrior":
+        """So many flat coefficients, and then ones with these sds over σ."""
+        return cls(np.concatenate([np.zeros((len(sds), flat)), sds**-2.0], axis=1), np.log(sds).sum(axis=1))
+
+    def times(self, rows: Array) -> Array:
+        """V⁻¹ times each of some vectors: shape (sets of scales, vectors, coefficients)."""
+        return np.asarray(rows * self.precision[:, None] if self.precision.ndim == 2 else rows @ self.precision)
+
+    def flat_along(self, columns: Array) -> "GaussianPrior":
+        """Without its precision for this mask of coefficients, which are independent of the others."""
+        return self._replace(precision=self.precision * ~columns)
+
+    def added_to(self, gram: Array) -> Array:
+        """The matrix that is factored."""
+        matrix = gram.copy()
+        if self.precision.ndim == 2:
+            stacks.diagonal(matrix)[:, :-1] += self.precision
+        else:
+            matrix[:, :-1, :-1] += self.precision
+        if self.mean is not None:
+            pull = self.times(self.mean[:, None])[:, 0]
+            matrix[:, -1, :-1] += pull
+            matrix[:, :-1, -1] += pull
+            matrix[:, -1, -1] += np.vecdot(self.mean, pull)
+        return matrix
+
+
+class Dense:
+    def __init__(self, gram: Array, prior: GaussianPrior) -> None:
+        """``gram`` is [X y]ᵀ[X y]."""
+        matrix = prior.added_to(gram)
+        self._entries = stacks.diagonal(matrix)
+        self._entries[:] = stacks.padded(self._entries)
+        self._lower = stacks.cholesky(matrix)
+
+        self.root = self._lower[:, :-1, :-1]
+        """P."""
+        self._target = self._lower[:, -1, :-1]
+        self.squares = self._lower[:, -1, -1] ** 2
+        """r²."""
+        self.log_volume = stacks.log_determinant(self.root) + prior.log_volume
+        """log(|V| / |S|)^½: the prior's volume over the posterior's."""
+
+    def draw(self, errors: Array | float = 0.0) -> Array:
+        """w = P⁻ᵀ(l + errors): the mean, or a draw if ``errors`` are σ times standard normal numbers."""
+        return self.spread(self._target + errors)
+
+    def spread(self, errors: Array) -> Array:
+        """P⁻ᵀ·errors, which has the covariance S if they are standard normal."""
+        return stacks.solve(self.root, errors[..., None], transposed=True)[..., 0]
+
+    def moments(self, rows: Array) -> tuple[Array, Array]:
+        """xᵀm and xᵀSx, for each x among the rows."""
+        whitened = stacks.solve(self.root, rows.mT)
+        return np.vecmat(self._target, whitened), sum_of_squares(whitened.mT)
 
     @property
-    def covariance(self) -> Array:
-        return np.asarray(cho_solve((self.precision_root, True), np.eye(len(self.mean))))
+    def covariance_root(self) -> Array:
+        """F = P⁻¹, so that S = FᵀF."""
+        return stacks.solve(self.root, np.eye(self.root.shape[-1]))
+
+    def lost_precision(self, subtracted: Array | float = 0.0) -> Array:
+        """The relative error of each squared pivot. So much was ``subtracted`` from the diagonal to make ``gram``."""
+        return stacks.lost_precision(self._entries + subtracted, self._lower)
 
 
-def condition(data: LeastSquares, noise_sd: float, prior_mean: Array, prior_variances: Array) -> Conditional:
-    """V is diagonal. An infinite variance stands for a flat prior, whose density is 1."""
-    X, y, n = data
-    prior_precision = np.diag(1 / prior_variances)
-
-    precision = prior_precision + X.T @ X / noise_sd**2
-    root = cholesky(precision, lower=True)
-    mean = cho_solve((root, True), prior_precision @ prior_mean + X.T @ y / noise_sd**2)
-
-    # Bayes' theorem holds at any w, so p(y) = p(y | m) p(m) / p(m | y).
-    residuals = y - X @ mean
-    log_likelihood = -(n * np.log(2 * np.pi * noise_sd**2) + residuals @ residuals / noise_sd**2) / 2
-    proper = np.isfinite(prior_variances)
-    variances = prior_variances[proper]
-    log_prior = -np.sum(np.log(2 * np.pi * variances) + (mean - prior_mean)[proper] ** 2 / variances) / 2
-    log_posterior = np.log(root.diagonal()).sum() - len(mean) * LOG_2PI / 2
-    return Conditional(mean, root, float(log_likelihood + log_prior - log_posterior))
+def eliminated(matrix: Array, kept: Array) -> Array:
+    """The Gram matrix that is left to the ``kept`` columns once the others' coefficients are integrated out."""
+    cross = matrix[:, ~kept][:, :, kept]
+    return np.asarray(matrix[:, kept][:, :, kept] - cross.mT @ np.linalg.solve(matrix[:, ~kept][:, :, ~kept], cross))

@@ -59,7 +59,7 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         raise ValueError(f"fit_intercept must be True or False, not {arguments.fit_intercept!r}.")
     if arguments.standardize not in ("auto", True, False):
         raise ValueError(f"standardize must be 'auto', True or False, not {arguments.standardize!r}.")
-    if not features and not arguments.fit_intercept:
+    if not features and not arguments.fit_intercept and not arguments.terms.groupings:
         raise ValueError("The model has no columns and no intercept. Give it one or the other.")
     curved = [name for names in arguments.terms.smooths.values() for name in names]
     penalised = ~_chosen_columns(arguments.unpenalized, features) & ~_chosen_columns(curved, features)

@@ -12,7 +12,7 @@ from .data.cells import indicators
 from .data.rows import Rows
 from .priors import groups
 from .priors.groups import LKJ
-from .regression import Compact, Draws, Regression
+from .regression import Compact, Draws, Functions, Regression
 
 
 def log_likelihood(regression: Regression, draws: Draws) -> Array:
@@ -21,7 +21,7 @@ def log_likelihood(regression: Regression, draws: Draws) -> Array:
     Under any other noise than the normal, it is a sum over the rows.
     """
     data = regression.data
-    if regression.model.likelihood.needs_rows:
+    if not regression.model.likelihood.is_gaussian:
         rows = regression.kept_rows
         parts = [draws.take(part) for part in blocks(len(draws.theta), len(rows.y))]
         return np.concatenate([pointwise_log_likelihood(regression, own, rows) @ rows.each_count for own in parts])
@@ -33,13 +33,13 @@ def residual_squares(regression: Regression, draws: Draws) -> Array:
     """Σ weight × residual², so that the log likelihood's slope in log σ is this over σ², less n, under any noise."""
     compact = _compact(regression)
     parts = (_residuals(regression, draws.take(part), compact) for part in blocks(len(draws.theta), len(compact.y)))
-    if not regression.model.likelihood.needs_rows:
+    if regression.model.likelihood.is_gaussian:
         return np.concatenate([sum_of_squares(residuals) for residuals, _ in parts])
     return np.concatenate([np.vecdot(residuals, weighted) for residuals, weighted in parts])
 
 
 def _compact(regression: Regression) -> Compact:
-    if not regression.model.likelihood.needs_rows:
+    if regression.model.likelihood.is_gaussian:
         return regression.compact
     rows = regression.kept_rows
     return Compact(regression.rows(rows.X), rows.y, regression.members(rows.X))
@@ -47,9 +47,9 @@ def _compact(regression: Regression) -> Compact:
 
 def _residuals(regression: Regression, draws: Draws, compact: Compact) -> tuple[Array, Array]:
     """As they are, and times each row's weight at that draw."""
-    residuals = compact.y - regression.line(draws, compact.rows, compact.members)
+    residuals = compact.y - regression.line(draws, Functions(compact.rows, compact.members))
     likelihood = regression.model.likelihood
-    if not likelihood.needs_rows:
+    if likelihood.is_gaussian:
         return residuals, residuals
     rows = regression.kept_rows
     z = residuals * np.sqrt(rows.each_precision) / draws.noise_sd[:, None]
@@ -67,7 +67,7 @@ def row_weights(regression: Regression, draws: Draws, rows: Rows) -> Array:
 
 def standard_residuals(regression: Regression, draws: Draws, rows: Rows) -> Array:
     """(y − line) over each row's noise sd: shape (draws, rows)."""
-    line = regression.line(draws, regression.rows(rows.X), regression.members(rows.X))
+    line = regression.line(draws, regression.functions(rows.X))
     return np.asarray((rows.y - line) * np.sqrt(rows.each_precision) / draws.noise_sd[:, None])
 
 
@@ -105,7 +105,7 @@ def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
     Correlations have a joint density, known up to a constant, and those of one set share it equally.
     """
     model = regression.model
-    logs = {name: np.log(draws.scales[name]) for name in model.hyperpriors}
+    logs = {name: np.log(draws.scales[name] - prior.least) for name, prior in model.hyperpriors.items()}
     log_noise = np.log(draws.noise_sd)
     terms = model.log_hyperpriors({name: x - log_noise if name in model.per_noise else x for name, x in logs.items()})
     terms = {name: terms[name] - x for name, x in logs.items()}

@@ -44,12 +44,12 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
     @property
     def accuracy_(self) -> Accuracy:
         """How the answer was obtained, and bounds on its numerical error."""
-        return self.state_.solution.accuracy
+        return self.state_.solution.components.accuracy
 
     @property
     def log_evidence_(self) -> float:
         """log p(y | X), with density 1 for flat terms and 1/σ for Jeffreys'. ``nan`` if nothing has a proper prior."""
-        return self.state_.solution.log_evidence
+        return self.state_.solution.components.log_evidence
 
     def loo(self, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The log predictive density of each training row, shape (n,), with one count of it removed.

@@ -13,10 +13,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .arrays import Array, sum_of_squares
 from .errors import ImproperPosteriorError, samples
 from .model import NOISE_SD, PRIOR_SCALE, Scale
 from .priors.scales import ScalePrior
-from .priors.sparse import SparsePrior
 from .regression import Regression
 from .spectrum import Spectrum
 
@@ -42,6 +42,8 @@ SIZES: dict[str, Callable[[LogScales], Any]] = {
 }
 """The log size of each kind of quantity."""
 
+_ROUNDING = 1e-9
+"""A leverage within this of 1 is 1, and a smaller share of a function's length is none."""
 _LEVEL = 1e-9
 """A slope above minus this is level. Slopes are sums of counts, which fractional weights leave with rounding."""
 
@@ -101,8 +103,7 @@ def finite_moments(regression: Regression) -> dict[str, int]:
     if regression not in _KNOWN_MOMENTS:
         _KNOWN_MOMENTS[regression] = _finite_moments(regression)
     orders = dict(_KNOWN_MOMENTS[regression])
-    prior = model.block.prior
-    if isinstance(prior, SparsePrior) and prior.saturates and PRIOR_SCALE in model.hyperpriors:
+    if model.block.prior.saturates and PRIOR_SCALE in model.hyperpriors:
         decay = model.hyperpriors[PRIOR_SCALE].decay[1]
         orders[PRIOR_SCALE] = min(orders[PRIOR_SCALE], int(decay > 1) + int(decay > 2))
     return orders
@@ -123,7 +124,49 @@ def _finite_moments(regression: Regression) -> dict[str, int]:
     def exists(kind: str, power: int) -> bool:
         return all(tail.integrable(power * growths[kind](tail.ray)) for tail in tails)
 
-    return {kind: len([power for power in (1, 2) if exists(kind, power)]) for kind in SIZES}
+    orders = {kind: len([power for power in (1, 2) if exists(kind, power)]) for kind in SIZES}
+    return dict.fromkeys(model.shapes, 2) | orders
+
+
+def coefficient_moments(regression: Regression) -> dict[str, int]:
+    """``finite_moments`` for each way in which a coefficient can spread."""
+    orders = finite_moments(regression)
+    unseen = 2 if regression.spectrum.full_rank else orders[UNSEEN]
+    return {NOISE_SD: orders[NOISE_SD], SEEN: orders[SEEN], UNSEEN: unseen}
+
+
+def moments_of(regression: Regression, rows: Array, noise: bool) -> Array:
+    """How many of the first two moments each of these linear functions of θ has, with the noise added if asked."""
+    model = regression.model
+    orders = np.full(len(rows), 2)
+    by_kind = coefficient_moments(regression)
+    if min(by_kind.values()) == 2 and model.block.prior.has_moments and model.tail_power > 2:
+        return orders
+
+    _, penalised, flat = regression.project(rows)
+    size = sum_of_squares(penalised)
+    involved = {
+        NOISE_SD: flat.any(axis=1) | noise,
+        SEEN: size > 0,
+        UNSEEN: sum_of_squares(regression.spectrum.unseen(penalised)) > _ROUNDING**2 * size,
+    }
+    for kind, order in by_kind.items():
+        orders[involved[kind]] = np.minimum(orders[involved[kind]], order)
+    if model.tail_power <= 2:  # A flat coefficient that rests on a single row has that row's tails.
+        has_the_tails = sum_of_squares(flat @ _lone_rows(regression).T) > _ROUNDING**2 * sum_of_squares(flat)
+        orders[has_the_tails] = np.minimum(orders[has_the_tails], 1)
+    if not model.block.prior.has_moments:
+        columns = regression.least_squares.X[:, regression.penalised]
+        keep_their_prior = ~model.unit.per_unit(columns).any(axis=0) & model.places(model.block)
+        orders[penalised[:, keep_their_prior].any(axis=1)] = 0
+    return orders
+
+
+def _lone_rows(regression: Regression) -> Array:
+    """Those with a leverage of 1 on the flat columns, in coordinates where those are orthonormal."""
+    rows = regression.kept_rows
+    flat = regression.project(regression.rows(rows.X)).flat * np.sqrt(rows.each_weight)[:, None]
+    return np.asarray(flat[(sum_of_squares(flat) > 1 - _ROUNDING) & (rows.each_count <= 1)])
 
 
 def noise_collapses(regression: Regression) -> bool:

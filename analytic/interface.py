@@ -10,34 +10,37 @@ from .data.cells import Cells
 from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
+from .engine.collapsed import Collapsed
+from .engine.guide import Guide
+from .engine.sobol import Proposal as ScaleProposal
+from .engine.space import Space
+from .engine.trial import collapsed_trial
+from .engine.whitening import Whitening
 from .errors import listed, warn
 from .existence import finite_moments
-from .likelihoods.base import LIKELIHOODS, NOISE_DF
+from .likelihoods.base import LIKELIHOODS, ScaleMixture
+from .limits import require_resolvable
 from .loo import leave_one_out
 from .model import BASELINES, INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
+from .plan import Sampler, choose, may_have_two_modes
 from .posterior.accuracy import Accuracy
+from .posterior.components import Components, Twin
 from .posterior.distributions.empirical import EmpiricalScale
 from .posterior.distributions.frozen import Distribution, interval_levels
-from .posterior.effects import ParticlesWithEffects, WithEffects
-from .posterior.joint import Solution
+from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
-from .posterior.particles import ParticlePosterior
-from .posterior.robust import RobustParticles, RobustWithEffects
+from .posterior.particles import Particles
+from .preparation import Prepared
 from .priors.base import PRIORS
 from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
 from .priors.sparse import SparsePrior
-from .regression import Draws, Regression, repeated
+from .regression import Draws, Functions, Regression, repeated
 from .regressor import BayesianRegressor, unchanged_on_error
 from .simulation import prior_draws
-from .solvers import Prepared
-from .solvers.guide import Guide
-from .solvers.laplace.approximate import may_have_two_modes
-from .solvers.multilevel.collapsed import Collapsed
-from .solvers.sparse import search as sparse_search
-from .solvers.spectral.whitening import Whitening
-from .solvers.student.dense import Dense, Points, fits_densely
-from .solvers.student.proposal import Proposal
-from .solvers.student.search import NOTABLE, Modes, search, squared_distances
+from .solvers import sparse_search
+from .solvers.reweighted.proposal import Proposal
+from .solvers.reweighted.rowwise import Points, Rowwise, fits_densely
+from .solvers.reweighted.search import NOTABLE, Modes, search, squared_distances
 from .state import State, describe
 
 # fmt: off
@@ -46,18 +49,17 @@ __all__ = [  # noqa: RUF022
     "Arguments", "Defaults", "Terms", "Coding", "Grouping", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
     "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
     # The model and its data
-    "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "repeated", "density",
-    "INTERCEPT", "WEIGHTS", "BASELINES", "NOISE_SD", "PRIOR_SCALE", "SparsePrior", "AUTO",
+    "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "Functions", "repeated", "density",
+    "INTERCEPT", "WEIGHTS", "BASELINES", "NOISE_SD", "PRIOR_SCALE", "SparsePrior", "ScaleMixture", "AUTO",
     # Estimators and their results
-    "BayesianRegressor", "unchanged_on_error", "State", "Solution", "ParticlePosterior", "Distribution",
-    "interval_levels", "WithEffects", "ParticlesWithEffects", "prior_draws", "LeaveOneOut", "describe",
-    "Accuracy", "Prepared", "EmpiricalScale", "finite_moments",
-    "leave_one_out",
-    # Help for samplers
-    "Guide", "Collapsed", "Whitening", "may_have_two_modes", "sparse_search",
-    # Student-t noise
-    "NOISE_DF", "RobustParticles", "RobustWithEffects", "Dense", "Points", "fits_densely", "Proposal",
-    "NOTABLE", "Modes", "search", "squared_distances",
+    "BayesianRegressor", "unchanged_on_error", "State", "Prepared", "Posterior", "Solution", "Components", "Twin",
+    "Particles", "Distribution", "EmpiricalScale", "interval_levels", "describe", "Accuracy", "finite_moments",
+    "prior_draws", "LeaveOneOut", "leave_one_out",
+    # The engine, for samplers and the check
+    "choose", "Sampler", "Space", "Collapsed", "ScaleProposal", "Guide", "Whitening", "collapsed_trial",
+    "may_have_two_modes", "sparse_search", "require_resolvable",
+    # The same for noise that is not Gaussian
+    "Rowwise", "Points", "fits_densely", "Proposal", "NOTABLE", "Modes", "search", "squared_distances",
     # Arrays and messages
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
     "listed", "warn",

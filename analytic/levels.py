@@ -47,7 +47,7 @@ class Levels:
     remembered: dict[bytes, Array] = field(default_factory=dict)
     """Results of earlier eliminations, where those are dear."""
     table: Callable[[Array], tuple[Array, Array]] | None = None
-    """For rows of the groups' scales: which of them it holds, and their results (solvers/multilevel/tabulation.py)."""
+    """For rows of the groups' scales: which of them it holds, and their results (engine/by_level/tabulation.py)."""
 
     @classmethod
     def of(cls, groupings: tuple[Grouping, ...], members: tuple[Membership, ...], data: Array) -> "Levels":

@@ -12,6 +12,9 @@ _SMALLEST = 1e-130
 sd can be 1e-20 of the size."""
 _MOST_ROWS = 1e18
 """For learning a scale. The noise sd is then known to nine digits, which leaves seven to describe its posterior."""
+_MOST_SAMPLED_ROWS = 1e14
+"""The log density is the count of rows times a number that is seldom above 30, and is rounded at 2e-16 of its size.
+At this count the rounding nears 1, which is all that tells a likely point from an unlikely one."""
 _MOST_ROUNDING = 1e-3
 """Of the masses on a grid of scales. Its stated error then passes a hundredth of an sd."""
 
@@ -67,6 +70,25 @@ def require_resolved(rounding: float) -> None:
             "The posterior of the scales is lost in rounding. Either huge sample weights repeat rows that the columns "
             "fit exactly, or a prior contradicts the data by millions of sds. Pass a known noise sd, divide the "
             "weights by their mean, or check the units of the priors."
+        )
+
+
+def require_resolvable(data: Summary) -> None:
+    """Refuse to sample a posterior that is too narrow for floating point to find its way around."""
+    if data.count > _MOST_SAMPLED_ROWS:
+        raise ValueError(
+            f"The sample weights count as {data.count:.3g} rows, and beyond {_MOST_SAMPLED_ROWS:.0e} rounding hides "
+            "the density that MCMC moves by. A weight says how often its row was seen: if these only say which rows "
+            "matter more, divide them by their mean. Otherwise use the analytic estimator."
+        )
+
+
+def require_precise(rounding: float) -> None:
+    """``rounding`` is how far float64 can have moved the coefficients' posterior, in its own sds."""
+    if not rounding < _MOST_ROUNDING:
+        raise ValueError(
+            "The noise is so small beside the group effects or the smooths that rounding hides it. "
+            "If they fit y exactly, pass a known noise sd."
         )
 
 

@@ -140,12 +140,12 @@ def _mean_over_draws(at_draws: Predictions) -> Predictions | None:
 def _has_evidence(fitted: State) -> bool:
     if not fitted.has_twin:
         return False
-    solution = fitted.solution
-    return bool(np.isfinite(solution.log_evidence) and solution.accuracy.log_evidence_error < _MOST_EVIDENCE_ERROR)
+    twin = fitted.solution.components
+    return bool(np.isfinite(twin.log_evidence) and twin.accuracy.log_evidence_error < _MOST_EVIDENCE_ERROR)
 
 
 def _by_evidence(fitted: State, refit: State, row: Rows) -> Predictions:
     """p(y) / p(the rest) holds however far out the row lies, where no draw or node of the refit reaches."""
     predictive = WithPrecision(refit.solution.predictive(row.X), row.each_precision)
-    log_density = np.array([fitted.solution.log_evidence - refit.solution.log_evidence])
+    log_density = np.array([fitted.solution.components.log_evidence - refit.solution.components.log_evidence])
     return Predictions(log_density, predictive.cdf(row.y), row.y - predictive.median())

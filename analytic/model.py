@@ -22,13 +22,11 @@ from .arguments import INTERCEPT as INTERCEPT
 from .arrays import EPSILON, Array, Scales
 from .errors import listed
 from .group_basis import CENTRED, Basis
-from .likelihoods.base import NOISE_DF, Likelihood
+from .likelihoods.base import Likelihood
 from .likelihoods.normal import Normal
 from .priors.base import PRIORS, WeightPrior
 from .priors.groups import LKJ, Shared
 from .priors.scales import FlooredJeffreys, ScalePrior
-from .priors.sparse import SparsePrior
-from .priors.spike_and_slab import SpikeAndSlab
 
 WEIGHTS = "weights"
 BASELINES = "baseline_weights"
@@ -170,6 +168,24 @@ class Model:
     def correlations(self) -> list[str]:
         return [name for grouping in self.groupings for name in grouping.pairs]
 
+    @property
+    def sds(self) -> list[str]:
+        """Of the weights, the smooths and the group terms."""
+        return [PRIOR_SCALE, *self.typical_ratios]
+
+    @property
+    def shapes(self) -> list[str]:
+        """The likelihood's own parameters, beside the noise sd."""
+        return [name for name in self.scales if name in self.likelihood.shape_names]
+
+    def is_relative(self, sd: str) -> bool:
+        """Whether its value or its prior is stated for its ratio to the noise sd."""
+        return self.block.relative if sd == PRIOR_SCALE else sd in self.per_noise
+
+    def has_units(self, scale: str) -> bool:
+        """Whether users see it in the units of y."""
+        return not self.block.relative if scale == PRIOR_SCALE else scale == NOISE_SD or scale in self.typical_ratios
+
     @cached_property
     def term_matrices(self) -> tuple[Array, ...]:
         """For each grouping, the matrix that makes the formula's effects from those that the algebra works with."""
@@ -237,28 +253,34 @@ class Model:
 
     @property
     def sparse(self) -> bool:
-        return isinstance(self.block.prior, SparsePrior)
+        return self.block.prior.is_sparse
 
     @property
     def selects(self) -> bool:
         """Whether each weight of the first block may be exactly 0."""
-        return isinstance(self.block.prior, SpikeAndSlab)
+        return self.block.prior.has_spike
 
     @property
     def noise(self) -> Scale:
         return self.scales[NOISE_SD]
 
     @property
+    def tail_power(self) -> float:
+        """The noise has the moments below this order, at any shapes that the posterior allows."""
+        least = {name: prior.least for name, prior in self.hyperpriors.items()}
+        return self.likelihood.tail_power(self.fixed | least)
+
+    @property
     def noiseless(self) -> bool:
         """Whether this is the zero-noise limit of an exact fit, in which the posterior is a single point."""
         return self.noise == 0.0
 
-    @property
+    @cached_property
     def hyperpriors(self) -> dict[str, ScalePrior]:
         """The scales that are integrated over, or sampled."""
         return {name: value for name, value in self.scales.items() if isinstance(value, ScalePrior)}
 
-    @property
+    @cached_property
     def fixed(self) -> dict[str, float]:
         return {name: value for name, value in self.scales.items() if isinstance(value, float)}
 
@@ -277,7 +299,7 @@ class Model:
 
     def with_normal_noise(self) -> "Model":
         """What the model is, given a weight for each row."""
-        scales = {name: value for name, value in self.scales.items() if name != NOISE_DF}
+        scales = {name: value for name, value in self.scales.items() if name not in self.shapes}
         return replace(self, likelihood=Normal(), scales=scales)
 
     def absolute_scales(self, scales: Scales) -> Array:
@@ -313,8 +335,8 @@ class Model:
                     lines[name] += ", for the centred terms"
             elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
-        if NOISE_DF in self.scales:
-            lines["noise"] = "noise_sd × Student's t with noise_df degrees of freedom"
+        if not self.likelihood.is_gaussian:
+            lines["noise"] = f"noise_sd × {self.likelihood.in_words}"
         lines[INTERCEPT] = "flat" if self.intercept else "none"
         width = max(12, *map(len, lines))
         return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())

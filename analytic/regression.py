@@ -1,6 +1,6 @@
 """A model together with its data, and the coordinates in which their posterior is computed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +9,6 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .arrays import EPSILON, Array, Scales
-from .conjugate import LeastSquares
 from .data.cells import Membership, memberships
 from .data.rows import Rows
 from .data.summary import Summary
@@ -37,10 +36,39 @@ class Draws(NamedTuple):
         scales = {name: values[index] for name, values in self.scales.items()}
         return Draws(self.theta[index], scales, tuple(values[index] for values in self.effects))
 
+    @classmethod
+    def joined(cls, parts: "Sequence[Draws]") -> "Draws":
+        scales = {name: np.concatenate([part.scales[name] for part in parts]) for name in parts[0].scales}
+        effects = tuple(map(np.concatenate, zip(*(part.effects for part in parts), strict=True)))
+        return cls(np.concatenate([part.theta for part in parts]), scales, effects)
+
 
 def repeated(scales: Mapping[str, float], count: int) -> dict[str, Array]:
     """The same scales for each of so many draws."""
     return {name: np.full(count, value) for name, value in scales.items()}
+
+
+class Functions(NamedTuple):
+    """Linear functions of the coefficients: rows·θ + Z·b. Without ``members``, they involve no group effects."""
+
+    rows: Array
+    members: tuple[Membership, ...] = ()
+
+    def take(self, index: Array | slice) -> "Functions":
+        return Functions(self.rows[index], tuple(member.take(index) for member in self.members))
+
+    def times(self, factors: Array) -> "Functions":
+        members = (Membership(level, factors[:, None] * values) for level, values in self.members)
+        return Functions(factors[:, None] * self.rows, tuple(members))
+
+
+class LeastSquares(NamedTuple):
+    """A few rows with the data's XᵀX, Xᵀy and yᵀy."""
+
+    X: Array
+    y: Array
+    n: float
+    """How many rows they stand for."""
 
 
 class Compact(NamedTuple):
@@ -61,12 +89,13 @@ class Projection(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """There are three sets of coordinates.
+    """There are four sets of coordinates.
 
     coefficients  The intercept and the weights, as users see them.
     θ             The same, with the fitted value at the columns' means in the intercept's place. Unlike the
                   intercept, that value does not move with the origin of X. The weights of any baselines follow.
     u             The penalised weights alone, less the prior's mean and in the prior's units.
+    ξ             (flat_error, u), where the first part moves the flat coefficients along orthonormal columns.
     """
 
     data: Summary
@@ -109,6 +138,20 @@ class Regression:
     def coefficient_count(self) -> int:
         return self.data.width + int(self.model.intercept)
 
+    @property
+    def width(self) -> int:
+        """How many numbers a linear function takes while it is worked on."""
+        return len(self.levels.within) if self.model.multilevel else self.size
+
+    @property
+    def flat_count(self) -> int:
+        return len(self.spectrum.flat_factor)
+
+    @cached_property
+    def in_first_block(self) -> Array:
+        """Which entries of ξ have the estimator's ``prior``."""
+        return np.pad(self.model.places(self.model.block), (self.flat_count, 0))
+
     @cached_property
     def penalised(self) -> Array:
         """Which entries of θ have a proper prior."""
@@ -147,10 +190,10 @@ class Regression:
 
     @cached_property
     def levels(self) -> Levels:
-        """For a multilevel model. Its X is in the coordinates (flat_error, u)."""
+        """For a multilevel model. Its X is in the coordinates ξ."""
         rows, y, members = self.compact
-        constant, penalised, flat = self.project(rows)
-        return Levels.of(self.model.groupings, members, np.column_stack([flat, penalised, y - constant]))
+        constant, slopes = self.slopes(rows)
+        return Levels.of(self.model.groupings, members, np.column_stack([slopes, y - constant]))
 
     def weights(self, theta: Array) -> Array:
         return theta[..., int(self.model.intercept) : self.coefficient_count]
@@ -190,6 +233,10 @@ class Regression:
         """What X says of each grouping, in the columns after the features."""
         return self._centred(memberships(X, [len(grouping.terms) for grouping in self.model.groupings]))
 
+    def functions(self, X: Array) -> Functions:
+        """The line at each row of X."""
+        return Functions(self.rows(X), self.members(X))
+
     def _centred(self, members: tuple[Membership, ...]) -> tuple[Membership, ...]:
         pairs = zip(members, self.model.term_matrices, strict=True)
         return tuple(Membership(level, values @ matrix) for (level, values), matrix in pairs)
@@ -202,16 +249,17 @@ class Regression:
             result.append(Membership(np.where(new, 0, level), np.where(new[:, None], 0.0, values)))
         return tuple(result)
 
-    def line(self, draws: Draws, rows: Array, members: tuple[Membership, ...]) -> Array:
-        """rows·θ + Z·b, of shape (draws, rows). A new level's effects count as 0."""
-        line = draws.theta @ rows.T
-        for effects, (level, values) in zip(draws.effects, self.known(members), strict=True):
-            line += np.einsum("drt,rt->dr", effects[:, level], values)
+    def line(self, draws: Draws, functions: Functions) -> Array:
+        """Their values, of shape (draws, functions). A new level's effects count as 0."""
+        line = draws.theta @ functions.rows.T
+        if functions.members:
+            for effects, (level, values) in zip(draws.effects, self.known(functions.members), strict=True):
+                line += np.einsum("drt,rt->dr", effects[:, level], values)
         return np.asarray(line)
 
     def contrasts(self, factors: Array) -> Array:
         """The linear functions of θ that give factors·coefficients."""
-        return self.rows(self.weights(factors), factors[:, 0])
+        return self.rows(self.weights(factors), factors[:, 0] if self.model.intercept else 0.0)
 
     @property
     def coefficient_rows(self) -> Array:
@@ -238,6 +286,12 @@ class Regression:
         changed[..., self.penalised] = self.model.mean + self.model.unit.weights(u)
         return changed
 
+    def with_zeros(self, theta: Array, zeros: Array) -> Array:
+        """θ with u at exactly 0 in this mask of the first block's weights."""
+        u = self.units(theta)
+        u[..., self.model.places(self.model.block)] *= ~zeros
+        return self.with_units(theta, u + 0.0)  # Adding 0 turns −0 into 0.
+
     def expand(self, u: Array, flat_error: Array | float = 0.0) -> Array:
         """θ from u, with the flat coefficients off their best values by ``flat_error`` (noise_sd × z)."""
         spectrum = self.spectrum
@@ -257,6 +311,17 @@ class Regression:
             flat[..., 0] -= self.data.mean[-1]
         fitted = flat @ spectrum.flat_factor.T + self.units(theta) @ spectrum.coupling.T
         return np.asarray(fitted - spectrum.flat_target)
+
+    def theta_of(self, xi: Array) -> Array:
+        return self.expand(xi[..., self.flat_count :], xi[..., : self.flat_count])
+
+    def xi_of(self, theta: Array) -> Array:
+        return np.hstack([self.flat_error(theta), self.units(theta)])
+
+    def slopes(self, rows: Array) -> tuple[Array, Array]:
+        """Linear functions of θ, as constant + slopes·ξ."""
+        constant, penalised, flat = self.project(rows)
+        return constant, np.hstack([flat, penalised])
 
     def project(self, rows: Array) -> Projection:
         spectrum = self.spectrum

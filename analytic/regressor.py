@@ -23,6 +23,7 @@ from .errors import listed
 from .levels import require_few_others
 from .likelihoods.base import LIKELIHOODS
 from .model import NOISE_SD, PRIOR_SCALE, Model
+from .posterior.components import Components
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.joint import Posterior
 from .posterior.predictive import WithPrecision
@@ -48,7 +49,7 @@ def unchanged_on_error(estimator: object) -> Iterator[None]:
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  # type: ignore[misc]
-    """y = intercept + X·w + noise. It keeps a summary of the data, and under Student-t noise the rows too."""
+    """y = intercept + X·w + noise. It keeps a summary of the data, and the rows too unless the noise is normal."""
 
     _state: StateT
     _terms = Terms()
@@ -124,13 +125,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             earlier.data.require_whole()
         require_few_others(self._terms.groupings)
         rows = None
-        needs_rows = LIKELIHOODS.instance(self.likelihood).needs_rows
+        likelihood = LIKELIHOODS.instance(self.likelihood)
+        needs_rows = not likelihood.is_gaussian
         if needs_rows and earlier is not None and earlier.data.rows is None:
-            raise ValueError("Student-t noise needs the earlier rows, which normal noise did not keep. Call fit.")
+            raise ValueError(
+                f"{likelihood.title} noise needs the earlier rows, which normal noise did not keep. Call fit."
+            )
         if partitions.is_partitioned(X):
             if needs_rows:
                 raise ValueError(
-                    "Student-t noise needs all the rows in memory, so it takes no Dask input. "
+                    f"{likelihood.title} noise needs all the rows in memory, so it takes no Dask input. "
                     "Call compute() on X and y, or use normal noise."
                 )
             check_columns(self, partitions.header(X), reset=first, allow_empty=True)
@@ -160,7 +164,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     # Results
 
     @property
-    def posterior_(self) -> Posterior:
+    def posterior_(self) -> Posterior[Components]:
         """The joint posterior, intercept first: ``names``, ``mean``, ``cov``, ``marginal``, ``contrast``, ``rvs``."""
         return self.state_.posterior
 
@@ -236,7 +240,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         rows = fitted.data.rows if X is None else self.observed_rows(X, y, sample_weight)
         if rows is None:
             raise ValueError("Under normal noise every row has the weight 1. Fit with likelihood='student'.")
-        if not fitted.stated.likelihood.needs_rows:
+        if fitted.stated.likelihood.is_gaussian:
             return np.ones(len(rows.y))
         return density.row_weights(fitted.regression, fitted.draws(_DRAWS_FOR_WEIGHTS), rows)
 

@@ -51,6 +51,17 @@ class Spectrum:
         return self.rank == len(self.basis)
 
     @property
+    def design(self) -> Array:
+        """The matrix that takes u to the signal's mean."""
+        return np.asarray(self.singular[:, None] * self.basis.T)
+
+    @property
+    def gram(self) -> Array:
+        """[design signal]ᵀ[design signal]."""
+        rows = np.column_stack([self.design, self.signal])
+        return np.asarray(rows.T @ rows)
+
+    @property
     def log_constant(self) -> float:
         """What integrating out the flat coefficients leaves, apart from powers of the noise sd."""
         return float((self.log_precision - self.dof * LOG_2PI) / 2 - np.log(self.flat_factor.diagonal()).sum())

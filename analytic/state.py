@@ -3,34 +3,31 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from . import solvers
 from .arguments import Arguments
 from .arrays import Array
 from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import resolve
+from .engine import loo
+from .engine.twin import Conjugates
 from .errors import listed
 from .model import INTERCEPT, Model
+from .plan import Plan, choose
+from .posterior.components import Components
 from .posterior.distributions.frozen import interval_levels
-from .posterior.effects import WithEffects
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.subsets import WithSubsets
-from .priors.gaussian import Gaussian
-from .regression import Draws, Regression, repeated
-from .solvers.map import mode
-from .solvers.multilevel import loo as multilevel_loo
-from .solvers.multilevel.mode import mode as multilevel_mode
-from .solvers.multilevel.twin import MultilevelPosterior
-from .solvers.spectral.gaussian import GaussianPosterior
-from .solvers.spectral.loo import leave_one_out
-from .solvers.student.mode import peak as student_peak
+from .preparation import Prepared, prepare, twin_solver
+from .regression import Draws, Regression
+from .solvers.map.joint import mode
+from .solvers.reweighted import mode as reweighted
 
 
 class State(ABC):
@@ -41,8 +38,8 @@ class State(ABC):
         """The model before any scale is set by ``"evidence"``."""
 
     @cached_property
-    def prepared(self) -> solvers.Prepared:
-        return solvers.prepare(self.data, self.stated)
+    def prepared(self) -> Prepared:
+        return prepare(self.data, self.stated)
 
     @property
     def regression(self) -> Regression:
@@ -56,7 +53,7 @@ class State(ABC):
 
     def restore_estimates(self, estimates: Mapping[str, float], notes: Sequence[str]) -> None:
         """Take those of a saved model, in place of searching for them again."""
-        self.prepared = solvers.Prepared(Regression.of(self.data, self.stated).with_estimates(estimates), list(notes))
+        self.prepared = Prepared(Regression.of(self.data, self.stated).with_estimates(estimates), list(notes))
 
     def refitted(self, data: Summary) -> Self:
         """The same model of other rows. Standardisation, hyperpriors and ``"evidence"`` values stay as they are."""
@@ -65,32 +62,32 @@ class State(ABC):
             if isinstance(getattr(type(self), name, None), cached_property):
                 delattr(other, name)
         other.data = data
-        other.prepared = solvers.prepare(data, self.regression.model)
+        other.prepared = prepare(data, self.regression.model)
         return other
 
     @property
+    def plan(self) -> Plan:
+        return choose(self.stated)
+
+    @property
     def has_twin(self) -> bool:
-        return solvers.has_twin(self.stated)
+        return self.plan.twin is not None
 
     @cached_property
     def solution(self) -> Solution:
         """The analytic posterior."""
-        return solvers.solve(self.regression)
+        regression = self.regression
+        solve = twin_solver(self.stated, "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws.")
+        return Posterior(solve(regression))
 
     @property
     @abstractmethod
-    def posterior(self) -> Posterior:
+    def posterior(self) -> Posterior[Components]:
         """The posterior that the estimator reports."""
 
-    def draws(self, count: int) -> Draws:
-        """About so many draws of the posterior, the same each time."""
-        return self.posterior.sample(count, np.random.default_rng(0))
-
-    def draws_of_theta_and_scales(self, count: int) -> Draws:
-        """``draws`` that may lack the group effects, of which there can be too many to hold."""
-        if isinstance(self.posterior, MultilevelPosterior):
-            return self.posterior.sample_without_effects(count, np.random.default_rng(0))
-        return self.draws(count)
+    def draws(self, count: int, *, effects: bool = True) -> Draws:
+        """About so many draws of the posterior, the same each time. They may lack the group effects if asked."""
+        return self.posterior.components.sample(count, np.random.default_rng(0), effects=effects)
 
     @cached_property
     def median_scales(self) -> dict[str, float]:
@@ -112,27 +109,18 @@ class State(ABC):
 
     def peak(self, scales: Mapping[str, float]) -> Draws:
         """The mode of θ and of any group effects, as a single draw."""
-        if self.stated.likelihood.needs_rows:
-            return student_peak(self.regression, scales, self._normal_peak, lambda: self.draws(1))
-        return self._normal_peak(self.regression, scales)
-
-    def _normal_peak(self, regression: Regression, scales: Mapping[str, float]) -> Draws:
-        if not self.stated.multilevel:
-            return Draws(mode(regression, scales)[None], repeated(scales, 1))
-        theta, effects = multilevel_mode(regression, scales)
-        return Draws(theta, repeated(scales, 1), effects)
+        normal_peak = partial(mode, self.plan.accelerators.peak)
+        if self.stated.likelihood.is_gaussian:
+            return normal_peak(self.regression, scales)
+        return reweighted.peak(self.regression, scales, normal_peak, lambda: self.draws(1))
 
     @property
     def has_exact_loo(self) -> bool:
-        if self.stated.likelihood.needs_rows:
-            return False
-        return self.has_twin and isinstance(self.stated.block.prior, Gaussian)
+        return self.plan.twin is Conjugates
 
     def exact_loo(self, rows: Rows) -> LeaveOneOut:
-        if isinstance(self.solution, MultilevelPosterior):
-            return multilevel_loo.leave_one_out(self.solution, rows)
-        assert isinstance(self.solution, GaussianPosterior)
-        return leave_one_out(self.solution, rows)
+        assert isinstance(self.solution.components, Conjugates)
+        return loo.leave_one_out(self.solution.components, rows)
 
     @cached_property
     def tables(self) -> dict[float, pd.DataFrame]:
@@ -149,7 +137,6 @@ class State(ABC):
         names = [grouping.name for grouping in self.stated.groupings]
         if name not in names:
             raise ValueError(f"The model has no grouping {name!r}. It has {listed(names) or 'none'}.")
-        assert isinstance(self.posterior, WithEffects)
         assert self.data.cells is not None
         place = names.index(name)
         grouping = self.stated.groupings[place]
@@ -191,7 +178,7 @@ class State(ABC):
     def _selection(self) -> WithSubsets:
         if not self.stated.selects:
             raise ValueError("Only a spike-and-slab prior chooses among the columns. Fit with prior='spike-and-slab'.")
-        return cast(WithSubsets, self.posterior)
+        return cast(WithSubsets, self.posterior.components)
 
     def subsets_table(self, count: int) -> pd.DataFrame:
         return self._selection.subsets.table(self.stated.block.names, count)

@@ -108,7 +108,7 @@ def calibrate(
         for k in range(count):
             truth = truths.take(slice(k, k + 1))
             noise = truth.noise_sd * fitted.stated.likelihood.standard_draws((1, len(rows)), truth.scales, rng)[0]
-            y = regression.line(truth, regression.rows(rows), regression.members(rows))[0] + noise
+            y = regression.line(truth, regression.functions(rows))[0] + noise
             draws = _posterior_draws(model, X, y, rng)
             gaps = _quantities(model.state_.regression, draws, rows, y) - _quantities(regression, truth, rows, y)
             places = 1 + (gaps == 0).sum(axis=0)  # On a spike the truth ties with many draws, and takes any place.
@@ -120,7 +120,7 @@ def calibrate(
 
 def _posterior_draws(model: BayesianRegressor[Any], X: Any, y: Array, rng: np.random.Generator) -> Draws:
     if not isinstance(model, MCMCRegressor):
-        return model.fit(X, y).posterior_.sample(_RANKED, rng)
+        return model.fit(X, y).posterior_.components.sample(_RANKED, rng)
     draws = model.set_params(random_state=rng, progress=False).fit(X, y).state_.chains.draws
     return draws.take(np.unique(np.linspace(0, len(draws.theta) - 1, _RANKED).astype(int)))
 

@@ -9,6 +9,8 @@ PYMC_5 = version("pymc").startswith("5.")
 
 LOW_RANK: dict[str, Any] = {"low_rank_modified_mass_matrix": True} if PYMC_5 else {"adaptation": "low_rank"}
 """nutpie's option for low-rank adaptation."""
+NUTPIE_OPTIONS = "nuts_sampler_kwargs" if PYMC_5 else "nuts"
+"""The argument of ``pm.sample`` that takes such options. It adds to the dictionary that it is given."""
 
 TREE_DEPTH_FLAGS = ("reached_max_treedepth", "maxdepth_reached")
 

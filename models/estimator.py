@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import xarray as xr
@@ -27,7 +28,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     cores : int or None
         Chains run at once. The draws do not depend on it.
     sampler : "auto", "gibbs", "nuts" or "textbook"
-        The fastest; Gibbs or NUTS on the summarised model; or the plain model under ``pm.sample``.
+        The fastest; our own; or NUTS on the plain model, with a few rows that have the data's summary or with all.
     random_state : int, generator or None
         The same integer gives the same draws.
     progress : "auto" or bool
@@ -70,7 +71,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         self.progress = progress
 
     def _new_state(self, data: Summary, arguments: Arguments, rows: Rows | None) -> Sampled:
-        return Sampled(data, arguments, self.feature_names(), Settings.of(self), rows)
+        return Sampled(data, arguments, self.feature_names(), partial(Settings.of, self), rows)
 
     @property
     def idata_(self) -> xr.DataTree:
@@ -79,14 +80,12 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
     @property
     def model_(self) -> Any:
-        """A ``pm.Model`` with the density that was sampled, in the sampler's own coordinates.
+        """The plain ``pm.Model``, whose posterior every sampler draws from.
 
-        Under ``sampler="textbook"``, or with group effects, smooths or Student-t noise, it is the plain model.
-        Otherwise it is made of potentials on the data's summary,
-        with no observed variable: NUTS runs it, and Gibbs runs a compiled kernel with the same target. For a model
-        to read, change or predict from, call ``pymc_model``.
+        Under normal noise and any sampler but "textbook", it observes a few made-up rows with the data's summary.
+        For the model of the real rows, to change or predict from, call ``pymc_model``.
         """
-        return self.state_.pymc_model
+        return self.state_.plain_model.model
 
     @property
     def diagnostics_(self) -> Diagnostics:

@@ -1,9 +1,9 @@
 """The PyMC form of each prior and likelihood, under the name that its analytic class has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..analytic.interface import Array
+from ..analytic.interface import Array, Defaults, ScalePrior
 
 Variable = Callable[..., Any]
 """``variable(stated, name, location, scale, **options)`` adds a variable to the PyMC model in context.
@@ -29,7 +29,50 @@ def pymc_prior(name: str) -> Callable[[Variable], Variable]:
 
 
 def pymc_likelihood(name: str) -> Callable[[Variable], Variable]:
+    """Decorate ``variable(likelihood, name, line, noise_sd, **options)``, the PyMC form of that ``Likelihood``."""
     return _registrar("likelihood", name)
+
+
+class Sizes(NamedTuple):
+    """What a prior's own defaults may depend on."""
+
+    even_scale: float
+    """At this scale, the columns together are expected to explain as much as the noise does."""
+    factor: Array
+    """Each weight's scale, over the prior's."""
+    rows: float
+    mean_row: float
+    """The noise sd of a row of mean weight, over σ."""
+
+
+class Settled(NamedTuple):
+    default_scale: ScalePrior
+    constants: Mapping[str, Any] = {}
+    per_noise_sd: Mapping[str, Any] = {}
+    """These two are further arguments of the prior's PyMC form. The second are multiplied by the noise sd first."""
+
+
+OWN_DEFAULTS: dict[str, Callable[[Any, Defaults, Sizes], Settled]] = {}
+"""For the priors that have any, by name."""
+
+
+class Shapes:
+    """A likelihood's own parameters, such as degrees of freedom. These are none."""
+
+    def __init__(self, stated: Any, defaults: Defaults) -> None:
+        """``stated`` is the user's argument: the family's name, or an object."""
+
+    def variables(self) -> dict[str, Any]:
+        """Add any to the model in context, and return them as arguments of the likelihood's PyMC form."""
+        return {}
+
+    def free_values(self, values: Mapping[str, Array]) -> dict[str, Array]:
+        """The way back, from the variables of ``idata_`` to the model's own."""
+        return {}
+
+
+SHAPES: dict[str, type[Shapes]] = {}
+"""For the likelihoods that have any, by name."""
 
 
 class Latents(NamedTuple):
@@ -42,14 +85,6 @@ class Latents(NamedTuple):
 
 LATENTS: dict[str, Variable] = {}
 """For the priors that PyMC builds from other variables: ``latents(stated, weights, scale)``."""
-
-
-def pymc_latents(name: str) -> Callable[[Variable], Variable]:
-    def register(latents: Variable) -> Variable:
-        LATENTS[name] = latents
-        return latents
-
-    return register
 
 
 def form(what: str, name: str) -> Variable:

@@ -22,6 +22,11 @@ class Chains(NamedTuple):
     number: int
     stats: dict[str, Array]
 
+    @classmethod
+    def of_gibbs(cls, draws: Draws, number: int, log_density: Array) -> "Chains":
+        lp = log_density.reshape(number, -1)
+        return cls(draws, number, {"lp": lp, "diverging": np.zeros(lp.shape, dtype=bool)})
+
     def split(self, series: Array) -> Array:
         """From (all draws, quantities) to ArviZ's (quantities, chain, draw)."""
         return np.ascontiguousarray(series.T).reshape(series.shape[1], self.number, -1)
@@ -67,7 +72,9 @@ def variables_of(regression: Regression, draws: Draws) -> dict[str, Array]:
     """Each of ``variable_names``, and of ``_centred_names``, a draw to a row."""
     model = regression.model
     coefficients = regression.coefficients(draws.theta)
-    values = {WEIGHTS: regression.weights(coefficients), INTERCEPT: coefficients[:, 0], **model.reported(draws.scales)}
+    values = {WEIGHTS: regression.weights(coefficients), **model.reported(draws.scales)}
+    if model.intercept:
+        values[INTERCEPT] = coefficients[:, 0]
     values[BASELINES] = regression.baselines(draws.theta)
     for grouping, effects, matrix in zip(model.groupings, draws.effects, model.term_matrices, strict=True):
         values[effect_names(grouping)[0]] = effects @ matrix.T if model.bases else effects

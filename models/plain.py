@@ -7,6 +7,7 @@ side. Everything faster is checked against it. Each prior's distribution is in p
 """
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,9 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from ..analytic.interface import Array, Grouping, Rows
-from . import families, likelihoods, priors  # noqa: F401
+from . import families
+from .group_effects import effects_variable, sd_variable
 from .inference_data import effect_names, label
-from .likelihoods.student import df_variable, free_df
-from .priors.groups import effects_variable, sd_variable
 from .priors.scales import scale_variable
 from .statement import Shrinkage, Statement, group_columns
 
@@ -96,7 +96,7 @@ def _group_term(grouping: Grouping, level: Array, Z: Array, statement: Statement
 def _observe(statement: Statement, line: Any, noise_sd: Any, rows: Rows) -> None:
     likelihood = statement.likelihood
     noise = families.form("likelihood", statement.likelihood_name)
-    shapes = {} if statement.df is None else {"df": df_variable(statement.df)}
+    shapes = statement.shapes.variables()
     y = np.array(rows.y)
     if rows.counts is None:
         noise(likelihood, "y", line, noise_sd, observed=y, dims="row", **shapes)
@@ -123,12 +123,18 @@ def _weights_are_free(statement: Statement) -> bool:
     return bool(statement.penalised.all()) and statement.shrinkage.products is None
 
 
+def contents(model: Any) -> dict[str, bytes]:
+    """The name of all that adds to a model's density, and a digest of each array of its data."""
+    terms = {term.name: b"" for term in (*model.basic_RVs, *model.potentials)}
+    return terms | {data.name: sha256(data.get_value(borrow=True).tobytes()).digest() for data in model.data_vars}
+
+
 def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, Array]:
     """From the weights, intercept and two scales of ``idata_``, a draw to a row, to the model's own variables.
 
-    PyMC works on the scales' logs. priors/groups.py does the same for group effects and smooths.
+    PyMC works on the scales' logs. group_effects.py does the same for group effects and smooths.
     """
-    free = dict(values) | free_df(statement.df, values)
+    free = dict(values) | statement.shapes.free_values(values)
     free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale")}
     if _weights_are_free(statement):
         return free

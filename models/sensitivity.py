@@ -18,7 +18,7 @@ def sensitivity(fitted: State) -> pd.DataFrame:
     Where the scale is learned, the stated prior is the scale's own. With group effects, the likelihood is left out.
     """
     regression = fitted.regression
-    draws = fitted.draws_of_theta_and_scales(_DRAWS)
+    draws = fitted.draws(_DRAWS, effects=False)
     coefficients = regression.coefficients(draws.theta)
     spread = coefficients.std(axis=0)
     spread[spread == 0] = np.inf  # A column that no draw includes has nothing to move.

@@ -1,10 +1,10 @@
 """What a fitted ``MCMCRegressor`` holds. The chains run when results are first read."""
 
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -12,60 +12,59 @@ import xarray as xr
 from ..analytic.interface import (
     Arguments,
     Draws,
-    ParticlePosterior,
-    ParticlesWithEffects,
-    RobustParticles,
-    RobustWithEffects,
+    Guide,
+    Model,
+    Particles,
+    Posterior,
     Rows,
+    Sampler,
     State,
     Summary,
     dense,
+    require_resolvable,
     warn,
 )
 from . import inference_data, progress
 from .diagnostics import Diagnostics
 from .inference_data import Chains
-from .samplers import multilevel, student
-from .samplers.coordinates import Coordinates
-from .samplers.multilevel import LOCAL_VARIANCES
-from .samplers.settings import TUNE, Settings
-from .statement import Statement, state
+from .samplers import sweep
+from .samplers.gibbs import chains as gibbs
+from .samplers.settings import Settings
+
+if TYPE_CHECKING:
+    from .statement import Statement
+
+
+class Built(NamedTuple):
+    model: Any
+    statement: "Statement"
+    contents: dict[str, bytes]
+    """Of the model as it was built. Users may change it."""
 
 
 class Sampled(State):
     def __init__(
-        self, data: Summary, arguments: Arguments, features: list[str], settings: Settings, rows: Rows | None
+        self,
+        data: Summary,
+        arguments: Arguments,
+        features: list[str],
+        settings: Callable[[Model], Settings],
+        rows: Rows | None,
     ) -> None:
         super().__init__(data, arguments, features)
-        if (
-            self.stated.multilevel
-            and not self.stated.sparse
-            and settings.sampler == "gibbs"
-            and self.stated.block.prior.name not in LOCAL_VARIANCES
-        ):
-            settings = replace(settings, sampler="nuts", tune=max(settings.tune, TUNE["textbook"]))
-        if self.stated.likelihood.needs_rows and settings.sampler == "gibbs" and not student.can_sample(self.stated):
-            settings = replace(settings, sampler="nuts", tune=max(settings.tune, TUNE["textbook"]))
-        self.settings = settings
+        self.settings = settings(self.stated)
         self._rows = None
-        if rows is not None and settings.sampler == "textbook":
+        if rows is not None and self.settings.sampler == "textbook":
             self._rows = deepcopy(rows._replace(X=dense(rows.X)))  # The caller may change its arrays.
 
     def __getstate__(self) -> dict[str, Any]:
         """A PyMC model does not pickle, and the textbook one holds rows. Both are rebuilt from the summary."""
-        return {name: value for name, value in vars(self).items() if name != "pymc_model"} | {"_rows": None}
-
-    @property
-    def is_summarised(self) -> bool:
-        """Whether ``pymc_model`` is the summarised model, and not the plain one."""
-        model = self.stated
-        has_a_summary = not (model.multilevel or model.sparse or model.likelihood.needs_rows)
-        return has_a_summary and self.settings.sampler != "textbook"
+        return {name: value for name, value in vars(self).items() if name != "plain_model"} | {"_rows": None}
 
     @cached_property
-    def coordinates(self) -> Coordinates:
+    def guide(self) -> Guide:
         self._require_noise()
-        return Coordinates(self.regression)
+        return self.plan.accelerators.guide(self.regression)
 
     def _require_noise(self) -> None:
         if self.regression.model.noiseless:
@@ -74,8 +73,10 @@ class Sampled(State):
                 "Use the analytic estimator, or pass a known noise sd."
             )
 
-    def statement(self, rows: Rows) -> Statement:
+    def statement(self, rows: Rows) -> "Statement":
         """The model in the user's words, for plain.py."""
+        from .statement import state
+
         self._require_noise()
         return state(self.arguments, rows, self.stated.features, self.estimates)
 
@@ -96,31 +97,27 @@ class Sampled(State):
         return Rows(np.tile(rows.X, (2, 1)), np.tile(rows.y, 2), np.tile(counts, 2), precision)
 
     @cached_property
-    def pymc_model(self) -> Any:
+    def plain_model(self) -> Built:
         from . import plain
-        from .samplers import summarised
 
-        if self.is_summarised:
-            return summarised.build(self.coordinates)
         rows = self._rows or self.stand_in_rows()
         self._rows = None
-        return plain.build(self.statement(rows), rows)
+        statement = self.statement(rows)
+        model = plain.build(statement, rows)
+        return Built(model, statement, plain.contents(model))
 
     def _sample(self) -> tuple[Chains, float]:
         """The chains, and the seconds that they took."""
-        if self.settings.sampler == "gibbs" and self.stated.likelihood.needs_rows:
-            return student.sample(self.regression, self.settings)
-        if self.settings.sampler == "gibbs" and self.stated.multilevel:
-            return multilevel.sample(self.regression, self.settings)
-        if self.settings.sampler == "gibbs":
-            from .samplers.gibbs.chains import sample
+        self._require_noise()
+        require_resolvable(self.data)
+        if self.settings.sampler != "gibbs":
+            from .samplers import nuts
 
-            return sample(self.coordinates, self.settings)
-        from .samplers import nuts
-
-        if self.is_summarised:
-            return nuts.sample_summarised(self.coordinates, self.settings)
-        return nuts.sample_textbook(self.regression, self.pymc_model, self.settings)
+            return nuts.sample(self.regression, self.plain_model.model, self.settings)
+        if self.plan.sampler is Sampler.KERNEL:
+            return gibbs.sample(self.guide, self.settings)
+        run = sweep.by_the_scales if self.plan.sampler is Sampler.SCALES else sweep.by_sweeps
+        return sweep.sample(self.regression, self.settings, run)
 
     @cached_property
     def record(self) -> xr.DataTree:
@@ -148,7 +145,7 @@ class Sampled(State):
     def chains(self) -> Chains:
         return inference_data.from_tree(self.regression, self.record)
 
-    def draws(self, count: int) -> Draws:
+    def draws(self, count: int, *, effects: bool = True) -> Draws:
         return self.chains.draws
 
     @cached_property
@@ -156,8 +153,5 @@ class Sampled(State):
         return Diagnostics.of(self.regression, self.chains)
 
     @cached_property
-    def posterior(self) -> ParticlePosterior:
-        kind = ParticlesWithEffects if self.stated.groupings else ParticlePosterior
-        if self.stated.likelihood.needs_rows:
-            kind = RobustWithEffects if self.stated.groupings else RobustParticles
-        return kind(self.regression, self.chains.draws)
+    def posterior(self) -> Posterior[Particles]:
+        return Posterior(Particles(self.regression, self.chains.draws))

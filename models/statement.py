@@ -5,7 +5,7 @@ constants: a check is worth only what its two sides do not share.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -25,8 +25,9 @@ from ..analytic.interface import (
     ScalePrior,
     Terms,
 )
-from . import columns
+from . import columns, likelihoods, priors  # noqa: F401 (Importing the families registers them.)
 from .centring import Centring, centre
+from .families import OWN_DEFAULTS, SHAPES, Settled, Shapes, Sizes
 
 _DEFAULTS = Defaults(
     relative_when_learned=True,
@@ -68,11 +69,16 @@ class Shrinkage:
     """Where the prior lies on other columns than the data's, it takes their weights to w and the baselines'."""
     baselines: tuple[str, ...] = ()
     """The levels that have a weight, but no feature. They come last in ``mean`` and ``factor``."""
-    further: Mapping[str, Any] = field(default_factory=dict)
-    """Whatever else the family's PyMC form takes. A slab is in noise sds."""
+    settled: Settled | None = None
 
     def further_at(self, noise_sd: Any) -> dict[str, Any]:
-        return {name: noise_sd * value if name == "slab" else value for name, value in self.further.items()}
+        """Whatever else the family's PyMC form takes."""
+        if self.settled is None:
+            return {}
+        return {
+            **self.settled.constants,
+            **{name: noise_sd * value for name, value in self.settled.per_noise_sd.items()},
+        }
 
     @property
     def even_products(self) -> Array:
@@ -97,13 +103,6 @@ class Spread(NamedTuple):
 
     scale: float | ScalePrior
     relative: bool
-
-
-class LearnedDf(NamedTuple):
-    """Student's degrees of freedom are 1 + Gamma(shape, rate)."""
-
-    shape: float
-    rate: float
 
 
 class Smooth(NamedTuple):
@@ -132,8 +131,7 @@ class Statement:
     lkj_shape: float
     centrings: Sequence[Centring]
     """Where a set of group terms has one, its ``spreads`` and ``correlations`` are those of the centred terms."""
-    df: float | LearnedDf | None
-    """``None`` unless the noise is Student's t."""
+    shapes: Shapes
 
     @property
     def flat(self) -> Array:
@@ -200,7 +198,7 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
         correlations={name: estimates[name] for name in pairs if name in estimates},
         lkj_shape=defaults.lkj_shape,
         centrings=centrings,
-        df=_df(arguments.likelihood, defaults),
+        shapes=SHAPES.get(_name(arguments.likelihood), Shapes)(arguments.likelihood, defaults),
     )
 
 
@@ -210,14 +208,6 @@ def effective(rows: Rows, arguments: Arguments) -> Rows:
         return rows
     shares = rows.counts / rows.counts.sum()
     return rows._replace(counts=shares / np.sum(shares**2))
-
-
-def _df(likelihood: Any, defaults: Defaults) -> float | LearnedDf | None:
-    if _name(likelihood) != "student":
-        return None
-    if isinstance(likelihood, str):
-        return defaults.student_df
-    return LearnedDf(defaults.df_shape, defaults.df_rate) if likelihood.df is None else float(likelihood.df)
 
 
 def _is_weak(arguments: Arguments, rows: Rows, width: int) -> bool:
@@ -296,23 +286,12 @@ def _shrinkage(
         scale = 1.0
     elif scale == EVIDENCE:
         scale = estimates["prior_scale"]
-    elif scale is None:
-        # At the median, the columns together are expected to explain as much as the noise does.
-        explained = float(np.sqrt(np.sum((factor * column_sd) ** 2))) or 1.0
-        noise = 1.0 if relative else y_sd
-        scale = LogNormal(defaults.signal_to_noise * noise / explained, defaults.scale_log_sd)
-        if name == "spike-and-slab":  # There, each included column is.
-            scale = LogNormal(scale.median * len(factor) ** 0.5, defaults.scale_log_sd)
-        if name == "horseshoe":  # There, a few weights are expected to be large (Piironen and Vehtari, 2017).
-            width = len(factor)
-            large = min(defaults.large_weights, width / 2)
-            standard_error = noise * width**0.5 / explained / np.sqrt(rows.each_count.sum())
-            scale = LogNormal(large / (width - large) * standard_error, defaults.global_log_sd)
-    further: dict[str, Any] = {}
-    if name == "horseshoe" and family.slab is not None:
-        further["slab"] = family.slab * factor * _mean_row(rows)
-    if name == "spike-and-slab":
-        further["beta"] = len(factor) / defaults.included_columns
+
+    explained = float(np.sqrt(np.sum((factor * column_sd) ** 2))) or 1.0
+    sizes = Sizes((1.0 if relative else y_sd) / explained, factor, float(rows.each_count.sum()), _mean_row(rows))
+    settled = OWN_DEFAULTS.get(name, _usual_defaults)(family, defaults, sizes)
+    if scale is None:
+        scale = settled.default_scale
     if relative:
         factor = factor * _mean_row(rows)
     mean = _per_column(family.mean, features)[penalised]
@@ -323,7 +302,11 @@ def _shrinkage(
     elif products is not None:
         products = np.vstack([products, np.eye(len(names))[len(mean) :]])
         mean = np.append(mean, np.zeros(len(baselines)))
-    return Shrinkage(name, family, mean, scale, factor, bool(relative), covariance, products, baselines, further)
+    return Shrinkage(name, family, mean, scale, factor, bool(relative), covariance, products, baselines, settled)
+
+
+def _usual_defaults(prior: Any, defaults: Defaults, sizes: Sizes) -> Settled:
+    return Settled(LogNormal(defaults.signal_to_noise * sizes.even_scale, defaults.scale_log_sd))
 
 
 def _mean_row(rows: Rows) -> float:

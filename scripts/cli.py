@@ -35,12 +35,12 @@ class _Path(click.Path):
         return super().convert(os.path.expanduser(value), param, ctx)
 
 
-def _registered_priors(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
+def _registered(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
     """A callback and no ``Choice``, since the registry is slow to import, and ``--help`` must do without it."""
-    from ..analytic.interface import PRIORS
+    from ..analytic.interface import LIKELIHOODS, PRIORS
 
     for name in given if param.multiple else [given]:
-        click.Choice(list(PRIORS.kinds)).convert(name, param, ctx)
+        click.Choice(list((PRIORS if param.opts == ["--prior"] else LIKELIHOODS).kinds)).convert(name, param, ctx)
     return given
 
 
@@ -65,7 +65,7 @@ def _baselines(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...
 
 
 PATH = _Path(path_type=Path)
-_prior_option = partial(click.option, "--prior", metavar="NAME", callback=_registered_priors)
+_prior_option = partial(click.option, "--prior", metavar="NAME", callback=_registered)
 DATA = click.argument("data", nargs=-1, required=True, type=PATH, callback=_matching_files)
 TEST = click.option("--test", type=PATH, metavar="FILE", help="Held-out rows to score.")
 SEED = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the draws repeatable.")
@@ -99,7 +99,7 @@ COLUMNS = _together(
         "--baseline", multiple=True, metavar="COLUMN=LEVEL", callback=_baselines, help="The level to compare others to."
     ),
 )
-_likelihood_option = partial(click.option, "--likelihood", type=click.Choice(["normal", "student"]))
+_likelihood_option = partial(click.option, "--likelihood", metavar="NAME", callback=_registered)
 MODEL = _together(
     click.option("--df", metavar="N", help="The degrees of freedom of Student-t noise, or 'learn'.  [default: 4]"),
     click.option("--prior-mean", default="0", metavar="M", help="A number, or 'name=value,…'.  [default: 0]"),
@@ -192,7 +192,7 @@ def run() -> None:
 @COLUMNS
 @click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + s(c) + (1 | g)'.")
 @_prior_option(default="auto", help="Also gaussian, laplace, horseshoe, spike-and-slab or flat.  [default: auto]")
-@_likelihood_option(default="normal", show_default=True, help="The noise. Student's t discounts outlying rows.")
+@_likelihood_option(default="normal", show_default=True, help="The noise. Also student, which discounts outlying rows.")
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html, model.nc and any model.data.nc.")

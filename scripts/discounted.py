@@ -1,4 +1,4 @@
-"""The rows that Student-t noise lets count for little."""
+"""The rows that heavy-tailed noise lets count for little."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Discounted(NamedTuple):
     weights: pd.Series
     """From the lowest, under the rows' numbers in their file."""
     among: str
+    noise: str
 
     @property
     def in_words(self) -> str:
@@ -29,18 +30,18 @@ class Discounted(NamedTuple):
 
     def _sentence(self, rows: list[str], most: int) -> str:
         if not rows:
-            return f"Student-t noise leaves each of {self.among} at least half of an ordinary row's weight."
+            return f"{self.noise} noise leaves each of {self.among} at least half of an ordinary row's weight."
         return (
-            f"Student-t noise gives {len(rows):,} of {self.among} less than half of an ordinary row's weight"
+            f"{self.noise} noise gives {len(rows):,} of {self.among} less than half of an ordinary row's weight"
             f"{', least of all' * (len(rows) > most)}: {self.weights.index.name or 'row'} {', '.join(rows[:most])}."
         )
 
 
 def of(model: TableRegressor, sample: pd.DataFrame, total: int, updated: bool) -> Discounted | None:
     """``sample`` holds some or all of the ``total`` rows that were just read. ``None`` under normal noise."""
-    if not model.prior_.likelihood.needs_rows:
+    if model.prior_.likelihood.is_gaussian:
         return None
     weights = model.row_weights(sample)
     among = counted(total, "new row" if updated else "row")
     among = f"the {among}" if len(sample) == total else f"a random {len(sample):,} of the {among}"
-    return Discounted(weights[weights < _LOW].sort_values(), among)
+    return Discounted(weights[weights < _LOW].sort_values(), among, model.prior_.likelihood.title)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analytic.interface import NOISE_SD, Array, State, blocks, interval_levels, sum_of_squares
+from ..analytic.interface import NOISE_SD, Array, Functions, State, blocks, interval_levels, sum_of_squares
 from ..models.tabular.encoding import Encoding
 from .misfit.signs import Residuals
 from .text import counted, percent, share, three_digits
@@ -74,7 +74,7 @@ def tells_the_noise(fitted: State) -> bool:
         return True
     block = model.block
     is_default_scale = block.prior.scale is None and block.relative and block.standardised
-    return block.prior.name == "gaussian" and is_default_scale and not model.likelihood.needs_rows
+    return block.prior.is_gaussian and is_default_scale and model.likelihood.is_gaussian
 
 
 def bayesian_r2(fitted: State, prob: float) -> Array:
@@ -89,7 +89,7 @@ def bayesian_r2(fitted: State, prob: float) -> Array:
     draws = fitted.draws(int(np.clip(_MOST_EFFECTS / max(regression.model.effect_count, 1), _FEWEST_DRAWS, _DRAWS)))
     r2 = np.empty(len(draws.theta))
     for part in blocks(len(r2), len(y)):
-        line = regression.line(draws.take(part), rows, members)
+        line = regression.line(draws.take(part), Functions(rows, members))
         with np.errstate(invalid="ignore"):  # A constant target has no variance to account for.
             r2[part] = variance(line) / (variance(line) + variance(y - line))
     low, high = interval_levels(prob)

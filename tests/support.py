@@ -3,6 +3,7 @@
 import json
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, special, stats
 
 from bayestwin import analytic
+from bayestwin.analytic.conjugate import Dense, GaussianPrior
 from bayestwin.analytic.errors import BayestwinWarning
 from bayestwin.analytic.posterior import sketch
 from bayestwin.models import TableRegressor
@@ -144,3 +146,17 @@ def sketch_error(model, X, farthest, monkeypatch):
         patch.setattr(sketch, "quantiles", recorded)
         found = predictive.ppf(levels)
     return np.max(np.abs(found - plain) / predictive.std()), any(result is not None for result in results)
+
+
+def condition(data, noise_sd, prior_mean, prior_variances):
+    """analytic/conjugate.py at one set of scales, in the data's own units. An infinite variance is a flat prior."""
+    rows = np.column_stack([data.X, data.y])
+    proper = np.isfinite(prior_variances)
+    ratios = prior_variances / noise_sd**2
+    prior = GaussianPrior(1 / ratios[None], np.log(ratios[None, proper]).sum(axis=1) / 2, prior_mean[None])
+    dense = Dense((rows.T @ rows)[None], prior)
+    root = noise_sd * dense.covariance_root[0]
+    log_factor = -((data.n - np.sum(~proper)) * np.log(2 * np.pi * noise_sd**2) + dense.squares[0] / noise_sd**2) / 2
+    return SimpleNamespace(
+        mean=dense.draw()[0], covariance=root.T @ root, log_evidence=log_factor - dense.log_volume[0]
+    )

@@ -9,9 +9,12 @@ from support import ROOT
 
 MODELS = [
     {"columns", "centring"},
-    {"compat", "files", "progress", "families", "inference_data", "statement", "sensitivity"},
+    {"compat", "files", "progress", "families", "inference_data", "sensitivity"},
     {"priors", "likelihoods", "diagnostics"},
-    {"plain", "samplers"},
+    {"statement"},
+    {"group_effects"},
+    {"plain"},
+    {"samplers"},
     {"state", "tabular"},
     {"checks", "arviz_groups", "export"},
     {"estimator"},
@@ -68,7 +71,17 @@ def test_no_part_of_models_imports_from_one_above_it():
 
 
 @pytest.mark.parametrize(
-    "name", ["plain.py", "statement.py", "columns.py", "centring.py", "families.py", "priors", "likelihoods"]
+    "name",
+    [
+        "plain.py",
+        "statement.py",
+        "columns.py",
+        "centring.py",
+        "families.py",
+        "group_effects.py",
+        "priors",
+        "likelihoods",
+    ],
 )
 def test_the_plain_model_takes_only_records_from_the_analytic_side(name):
     records = {"Arguments", "Defaults", "Rows", "Array", "EVIDENCE", "PRIORS", "LIKELIHOODS"}

@@ -1,43 +1,53 @@
 """What every likelihood has."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..arguments import Defaults
-from ..arrays import Array, Scales
+from ..arrays import LOG_2PI, Array, Scales, log_sum_exp
 from ..priors.scales import ScalePrior
 from ..registry import Registry
 
 LIKELIHOODS: Registry["Likelihood"] = Registry("likelihood")
-NOISE_DF = "noise_df"
+
+_STEP = 1e-5
+"""For a central difference of the log density, which then errs by about 1e-10."""
+_NEAREST = 1e-3
+"""Nearer to 0 than this, the slope over z is all rounding, and is taken here."""
+_NODES = np.linspace(-6.0, 6.0, 601)
+"""Of the trapezoid rule in v, where z = sinh v. It reaches 200 scales."""
+_SPACING = 0.7
+_FARTHEST = 6.0
+_WIDEST = 20.0
+"""The trapezoid rule over a Gaussian reaches so many sds, in steps that resolve the noise unless the Gaussian is over
+so many times as wide. The draws then blur what the rule leaves."""
 
 
 @dataclass(frozen=True)
 class Likelihood(ABC):
-    """y = line + noise_sd × z, where the rows' z are independent and have the family's standard density.
+    """y = line + noise_sd × z, where the rows' z are independent, and have the family's standard density.
 
-    Arrays of z have a row per draw, and ``scales`` has a value per draw of whatever else shapes the density.
+    That density is symmetric about 0. It may have ``shapes``, such as degrees of freedom. The last axis of z runs over
+    rows that share those, and ``scales`` holds an array of each, which matches z's other axes.
+
+    A family must state its name and the three abstract methods. The rest follow, though closed forms are faster.
     """
 
     name: ClassVar[str]
     """Setting it registers the family, for ``likelihood=``, the commands' flags and saved models."""
-    needs_rows: ClassVar[bool] = False
-    """Whether the summary is not enough, so that a model keeps its rows."""
+    shape_names: ClassVar[tuple[str, ...]] = ()
+    is_gaussian: ClassVar[bool] = False
+    """For any other noise the data's summary is not enough, and a model keeps its rows."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             LIKELIHOODS.add(cls.name, cls)
-
-    def shapes(self, defaults: Defaults, by_name: bool) -> dict[str, float | ScalePrior]:
-        """Its own parameters, each known or with a prior. ``by_name`` says that the user gave only the family."""
-        return {}
-
-    def weights(self, z: Array, scales: Scales) -> Array:
-        """How much each row counts beside one under normal noise: −(the slope of ``log_density``) / z."""
-        return np.ones(z.shape)
 
     @abstractmethod
     def log_density(self, z: Array, scales: Scales) -> Array: ...
@@ -47,3 +57,73 @@ class Likelihood(ABC):
 
     @abstractmethod
     def standard_draws(self, shape: tuple[int, ...], scales: Scales, rng: np.random.Generator) -> Array: ...
+
+    @property
+    def title(self) -> str:
+        """As in "under ... noise"."""
+        return self.name
+
+    @property
+    def in_words(self) -> str:
+        """The distribution of z."""
+        return f"a standard {self.name} variable"
+
+    @property
+    def in_a_report(self) -> str:
+        """What follows "The noise"."""
+        return f"has the {self.name} distribution"
+
+    def shapes(self, defaults: Defaults, by_name: bool) -> dict[str, float | ScalePrior]:
+        """Each of ``shape_names``, known or with a prior. ``by_name`` says that the user gave only the family."""
+        return {}
+
+    def total_log_density(self, z: Array, counts: Array, scales: Scales) -> Array:
+        """Summed over the rows. It may overwrite z."""
+        return np.asarray(self.log_density(z, scales) @ counts)
+
+    def weights(self, z: Array, scales: Scales) -> Array:
+        """How much each row counts beside one under normal noise: −(the slope of ``log_density``) / z."""
+        size = np.maximum(np.abs(z), _NEAREST)
+        step = _STEP * np.maximum(size, 1.0)
+        fall = self.log_density(size - step, scales) - self.log_density(size + step, scales)
+        return np.asarray(fall / (2 * step * size))
+
+    def tail_power(self, shapes: Mapping[str, float]) -> float:
+        """z has the moments below this order."""
+        return math.inf
+
+    def variance(self, scales: Scales) -> Array:
+        """Of z. A family whose ``tail_power`` can be 2 or less must state its own."""
+        z = np.sinh(_NODES)
+        return np.asarray(np.trapezoid(z**2 * np.exp(self.log_density(z, scales)) * np.cosh(_NODES), _NODES))
+
+    def with_gaussian(self, z: Array, variance: Array, scales: Scales) -> tuple[Array, Array]:
+        """The log density and the cdf of this noise plus a Gaussian with that variance, such as a new level brings."""
+        sd = np.sqrt(variance)
+        spacing = _SPACING / np.clip(sd.max(initial=0.0), 1.0, _WIDEST)
+        scores = np.arange(-_FARTHEST, _FARTHEST, spacing)
+        log_density, cdf = np.full(np.broadcast_shapes(z.shape, sd.shape), -np.inf), np.zeros(())
+        for score, log_mass in zip(scores, math.log(spacing) - (scores**2 + LOG_2PI) / 2, strict=True):
+            log_density = np.logaddexp(log_density, log_mass + self.log_density(z - sd * score, scales))
+            cdf = cdf + math.exp(log_mass) * self.cdf(z - sd * score, scales)
+        return log_density, cdf
+
+
+class ScaleMixture(Likelihood):
+    """Noise that is Gaussian given a weight λ for each row: z ~ Normal(0, 1/λ). The general sweep can sample it."""
+
+    @abstractmethod
+    def redrawn_weights(self, z: Array, counts: Array, scales: Scales, rng: np.random.Generator) -> Array:
+        """For each row, the sum of so many draws of λ given z."""
+
+    @abstractmethod
+    def weight_rule(self, z: Array, scales: Scales) -> tuple[Array, Array]:
+        """Nodes and log masses, on a further axis, for integrating over the prior of λ. They suit a row at each z."""
+
+    def with_gaussian(self, z: Array, variance: Array, scales: Scales) -> tuple[Array, Array]:
+        """Given λ, the sum is Gaussian."""
+        weights, log_mass = self.weight_rule(z, scales)
+        total = variance[..., None] + 1 / weights
+        standard = z[..., None] / np.sqrt(total)
+        log_density = log_sum_exp(log_mass - (standard**2 + np.log(total) + LOG_2PI) / 2)
+        return log_density, np.vecdot(np.exp(log_mass), ndtr(standard))

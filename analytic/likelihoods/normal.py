@@ -12,6 +12,8 @@ from .base import Likelihood
 @dataclass(frozen=True)
 class Normal(Likelihood):
     name = "normal"
+    in_a_report = "is Gaussian"
+    is_gaussian = True
 
     def log_density(self, z: Array, scales: Scales) -> Array:
         return np.asarray(-(z**2 + LOG_2PI) / 2)
@@ -21,3 +23,9 @@ class Normal(Likelihood):
 
     def standard_draws(self, shape: tuple[int, ...], scales: Scales, rng: np.random.Generator) -> Array:
         return rng.standard_normal(shape)
+
+    def weights(self, z: Array, scales: Scales) -> Array:
+        return np.ones(z.shape)
+
+    def variance(self, scales: Scales) -> Array:
+        return np.ones(())

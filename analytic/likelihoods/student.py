@@ -8,19 +8,25 @@ so a row that lies far from the line gets little weight.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from scipy.special import betaln, stdtr
+from scipy.special import betaln, gammaincinv, stdtr
 
 from ..arguments import Defaults
-from ..arrays import TINY, Array, Scales
+from ..arrays import Array, Scales, log_sum_exp
 from ..priors.scales import ScalePrior
-from .base import NOISE_DF, Likelihood
+from .base import ScaleMixture
 
+NOISE_DF = "noise_df"
 LEAST_DF = 1.0
 """Cauchy's. With fewer, ever smaller sets of rows can each hold a mode of their own."""
+_WEIGHT_NODES = 32
+"""Of the trapezoid rule in log λ."""
+_NEGLECTED = 1e-5
+"""The mass of λ that lies beyond each end of that rule."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,13 +36,11 @@ class OnePlusGamma(ScalePrior, abstract=True):
     shape: float
     rate: float
 
-    def log_density_of_excess(self, x: Array) -> Array:
-        """Of x = log(ν − 1)."""
-        return np.asarray(self.shape * (x + math.log(self.rate)) - self.rate * np.exp(x) - math.lgamma(self.shape))
+    least = LEAST_DF
 
     def log_density(self, x: Array) -> Array:
-        log_excess = np.log(np.maximum(np.expm1(x), TINY))
-        return np.asarray(self.log_density_of_excess(log_excess) - log_excess + x)
+        """Of x = log(ν − 1)."""
+        return np.asarray(self.shape * (x + math.log(self.rate)) - self.rate * np.exp(x) - math.lgamma(self.shape))
 
     @property
     def decay(self) -> tuple[float, float]:
@@ -50,13 +54,13 @@ class OnePlusGamma(ScalePrior, abstract=True):
         return LEAST_DF + rng.gamma(self.shape, 1 / self.rate, size)
 
 
-def log_peak(df: Array) -> Array:
+def _log_peak(df: Array) -> Array:
     """The log density at z = 0."""
     return np.asarray(-betaln(df / 2, 0.5) - np.log(df) / 2)
 
 
 @dataclass(frozen=True)
-class StudentT(Likelihood):
+class StudentT(ScaleMixture):
     """Noise with heavy tails, under which outlying rows count for little. ``noise_sd`` is then the t's scale.
 
     ``df`` is its degrees of freedom, at least 1. ``None`` learns them, as ``noise_df``.
@@ -65,7 +69,10 @@ class StudentT(Likelihood):
     df: float | None = 4.0
 
     name = "student"
-    needs_rows = True
+    shape_names = (NOISE_DF,)
+    title = "Student-t"
+    in_words = "Student's t with noise_df degrees of freedom"
+    in_a_report = "has Student's t distribution, which allows for outliers"
 
     def __post_init__(self) -> None:
         if self.df is None:
@@ -79,15 +86,42 @@ class StudentT(Likelihood):
         return {NOISE_DF: OnePlusGamma(defaults.df_shape, defaults.df_rate) if df is None else df}
 
     def log_density(self, z: Array, scales: Scales) -> Array:
-        df = scales[NOISE_DF][:, None]
-        return np.asarray(log_peak(df) - (df + 1) / 2 * np.log1p(z**2 / df))
+        df = scales[NOISE_DF][..., None]
+        return np.asarray(_log_peak(df) - (df + 1) / 2 * np.log1p(z**2 / df))
 
-    def weights(self, z: Array, scales: Scales) -> Array:
-        df = scales[NOISE_DF][:, None]
-        return np.asarray((df + 1) / (df + z**2))
+    def total_log_density(self, z: Array, counts: Array, scales: Scales) -> Array:
+        """In place, since this is most of the work of a fit."""
+        df = scales[NOISE_DF]
+        np.square(z, out=z)
+        z *= 1 / df[..., None]
+        return np.asarray(counts.sum() * _log_peak(df) - (df + 1) / 2 * (np.log1p(z, out=z) @ counts))
 
     def cdf(self, z: Array, scales: Scales) -> Array:
-        return np.asarray(stdtr(scales[NOISE_DF][:, None], z))
+        return np.asarray(stdtr(scales[NOISE_DF][..., None], z))
 
     def standard_draws(self, shape: tuple[int, ...], scales: Scales, rng: np.random.Generator) -> Array:
-        return rng.standard_t(scales[NOISE_DF][:, None], shape)
+        return rng.standard_t(scales[NOISE_DF][..., None], shape)
+
+    def weights(self, z: Array, scales: Scales) -> Array:
+        df = scales[NOISE_DF][..., None]
+        return np.asarray((df + 1) / (df + z**2))
+
+    def tail_power(self, shapes: Mapping[str, float]) -> float:
+        return shapes[NOISE_DF]
+
+    def variance(self, scales: Scales) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(scales[NOISE_DF] / np.maximum(scales[NOISE_DF] - 2, 0.0))
+
+    def redrawn_weights(self, z: Array, counts: Array, scales: Scales, rng: np.random.Generator) -> Array:
+        df = scales[NOISE_DF][..., None]
+        return np.asarray(rng.standard_gamma(counts * (df + 1) / 2) * 2 / (df + z**2))
+
+    def weight_rule(self, z: Array, scales: Scales) -> tuple[Array, Array]:
+        """It reaches down to the small λ that explain an outlier."""
+        df = scales[NOISE_DF][..., None]
+        lowest = np.log(2 * gammaincinv(df / 2, _NEGLECTED) / (df + z**2))
+        highest = np.log(2 * gammaincinv((df + 1) / 2, 1 - _NEGLECTED) / df)
+        logs = np.linspace(lowest, highest, _WEIGHT_NODES, axis=-1)
+        log_mass = df[..., None] / 2 * (logs - np.exp(logs))
+        return np.exp(logs), log_mass - log_sum_exp(log_mass)[..., None]

@@ -5,107 +5,127 @@ At given scales the weights are Normal(m, S), so a new observation at x is
     y | x ~ Normal(xᵀm, xᵀSx + σ²),
 
 and the line itself lacks only the σ². With the scales integrated out, it is a mixture of these. A coefficient's
-marginal, or a contrast, is the line at an x made of its factors. Each posterior works out its own mixture, in
-``pieces``: the simplest is that of solvers/spectral/gaussian.py.
+marginal, a contrast or a group effect is the line at an x made of its factors.
+
+A level that was not among the fitted ones has an effect from the group's distribution, Normal(0, D·C·D). It adds
+nothing to the mean, and zᵀ·D·C·D·z to the variance.
 """
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, blocks
-from ..regression import Draws
+from ..priors import groups
+from ..regression import Draws, Functions
 from . import sketch
+from .components import Components
 from .distributions.batch import Batch
 from .distributions.frozen import Distribution, Pieces
-
-if TYPE_CHECKING:
-    from .joint import Posterior
 
 _LEAST_CELLS = 64
 """The temporary numbers that a row needs, however few its columns."""
 
 
 class Prediction(Distribution):
-    """Quantities that have a value at each draw of the parameters, and may have noise on top of that."""
-
-    @abstractmethod
-    def pieces(self) -> Pieces: ...
-
-    @abstractmethod
-    def given(self, draws: Draws, rng: np.random.Generator) -> Array:
-        """One value of each quantity for each of these draws of the parameters."""
-
-    @abstractmethod
-    def scaled(self, factors: Array) -> "Prediction":
-        """With each line multiplied by its factor, and the noise as it was."""
-
-    def _pieces(self) -> Pieces:
-        return self.pieces()
-
-
-class Linear(Prediction):
-    """Linear functions of θ. Their rows are made a block at a time, so memory does not grow with their number."""
+    """The functions are made a block at a time, so memory does not grow with their number."""
 
     def __init__(
-        self, posterior: "Posterior", shape: tuple[int, ...], rows: Callable[[slice], Array], noise: bool = False
+        self,
+        components: Components,
+        shape: tuple[int, ...],
+        functions: Callable[[slice], Functions],
+        noise: bool = False,
     ) -> None:
         self.shape = shape
-        self._posterior = posterior
-        self._rows = rows
+        self._components = components
+        self._regression = components.regression
+        self._functions = functions
         self._noise = noise
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        for part in blocks(int(np.prod(self.shape)), max(self._posterior.regression.size, _LEAST_CELLS)):
-            yield part, self._rows(part)
+    def _blocks(self) -> Iterator[tuple[slice, Functions]]:
+        for part in blocks(int(np.prod(self.shape)), max(self._regression.size, _LEAST_CELLS)):
+            yield part, self._functions(part)
 
-    def scaled(self, factors: Array) -> "Linear":
-        return Linear(self._posterior, self.shape, lambda part: factors[part, None] * self._rows(part), self._noise)
+    def scaled(self, factors: Array) -> "Prediction":
+        """With each line multiplied by its factor, and the noise as it was."""
+        return Prediction(
+            self._components, self.shape, lambda part: self._functions(part).times(factors[part]), self._noise
+        )
 
     def pieces(self) -> Pieces:
-        for part, rows in self._blocks():
-            for columns, batch in self._posterior.pieces(rows, self._noise):
+        for part, functions in self._blocks():
+            for columns, batch in self._components.pieces(functions, self._noise):
                 yield part.start + columns, batch
 
     def ppf(self, q: ArrayLike) -> Any:
         """Many new observations at the same few levels go by the posterior's sketch, as far as that is accurate."""
         levels = np.asarray(q, dtype=float)
         is_shared = levels.ndim < 3 and levels.shape[-1:] in ((), (1,)) and bool(((levels > 0) & (levels < 1)).all())
-        if not (self._noise and is_shared and np.prod(self.shape) >= sketch.FEWEST_ROWS and self._posterior.sketch):
+        if not (self._noise and is_shared and np.prod(self.shape) >= sketch.FEWEST_ROWS and self._components.sketch):
             return super().ppf(q)
 
+        def rows(part: slice) -> Array:
+            return self._functions(part).rows
+
         def plain(rows: Array) -> Array:
-            few = Linear(self._posterior, (len(rows),), rows.__getitem__, noise=True)
+            few = Prediction(self._components, (len(rows),), Functions(rows).take, noise=True)
             return np.asarray(Distribution.ppf(few, levels.reshape(-1, 1)))
 
-        quantiles = sketch.quantiles(self._posterior.sketch, self._rows, self.shape[0], levels.ravel(), plain)
+        quantiles = sketch.quantiles(self._components.sketch, rows, self.shape[0], levels.ravel(), plain)
         if quantiles is None:
             return super().ppf(q)
         return quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))
 
-    def _moment(self, order: int, compute: Callable[[Array], Array], otherwise: float) -> Any:
-        exists = self._posterior.order
-        parts = [np.where(exists(rows, self._noise) >= order, compute(rows), otherwise) for _, rows in self._blocks()]
-        return np.concatenate(parts).reshape(self.shape)[()]
-
     def mean(self) -> Any:
-        return self._moment(1, lambda rows: rows @ self._posterior.centre, np.nan)
+        return self._moment(1, self._means, otherwise=np.nan)
 
     def var(self) -> Any:
-        noise = self._posterior.noise_variance if self._noise else 0.0
-        return self._moment(2, lambda rows: self._posterior.variance(rows) + noise, np.inf)
+        noise = self._components.moments.noise_variance if self._noise else 0.0
+        return self._moment(2, self._line_variances, otherwise=np.inf) + noise
+
+    def _moment(self, order: int, compute: Callable[[Functions], Array], otherwise: float) -> Any:
+        result = np.empty(int(np.prod(self.shape)))
+        for part, functions in self._blocks():
+            exists = self._components.order(functions.rows, self._noise) >= order
+            result[part] = np.where(exists, compute(functions), otherwise)
+        return result.reshape(self.shape)[()]
+
+    def _means(self, functions: Functions) -> Array:
+        effects = self._components.mean_effects if functions.members else ()
+        centre = Draws(self._components.moments.theta[None], {}, tuple(mean[None] for mean in effects))
+        return np.asarray(self._regression.line(centre, functions)[0])
+
+    def _line_variances(self, functions: Functions) -> Array:
+        if not functions.members:
+            return self._components.moments.variances(functions.rows)
+        result = np.empty(len(functions.rows))
+        for columns, batch in self._components.pieces(functions, noise=False):
+            result[columns] = batch.variances
+        return result
 
     def _draws(self, count: int, rng: np.random.Generator) -> Array:
-        return self.given(self._posterior.sample(count, rng), rng)
+        has_effects = bool(self._functions(slice(0, 1)).members)
+        return self.given(self._components.sample(count, rng, effects=has_effects), rng)
 
     def given(self, draws: Draws, rng: np.random.Generator) -> Array:
-        values = np.hstack([draws.theta @ rows.T for _, rows in self._blocks()])
+        """One value of each quantity for each of these draws of the parameters."""
+        model = self._regression.model
+        lines, memberships = zip(
+            *((self._regression.line(draws, own), own.members) for _, own in self._blocks()), strict=True
+        )
+        values = np.hstack(lines)
+        for grouping, *members in zip(model.groupings, *memberships, strict=False):
+            level, factors = map(np.concatenate, zip(*members, strict=True))
+            new = level >= len(grouping.levels)
+            labels, which = np.unique(
+                level[new], return_inverse=True
+            )  # Rows with the same new level share its effects.
+            values[:, new] += np.vecdot(groups.draws(grouping, draws.scales, len(labels), rng)[:, which], factors[new])
         if self._noise:
-            likelihood = self._posterior.regression.model.likelihood
-            values += draws.noise_sd[:, None] * likelihood.standard_draws(values.shape, draws.scales, rng)
+            values += draws.noise_sd[:, None] * model.likelihood.standard_draws(values.shape, draws.scales, rng)
         return values
 
 
@@ -120,7 +140,7 @@ class WithPrecision(Distribution):
         self._root = np.sqrt(precision)
         self._bracket = prediction.scaled(self._root)
 
-    def _pieces(self) -> Pieces:
+    def pieces(self) -> Pieces:
         for columns, batch in self._bracket.pieces():
             yield columns, _Divided(batch, self._root[columns])
 

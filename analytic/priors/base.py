@@ -49,6 +49,13 @@ class WeightPrior(ABC):
     """Setting it registers the family, for ``prior=``, the commands' flags and saved models."""
     standard_sd: ClassVar[float]
     """The sd of x, or else a typical size. The Gaussian prior with this sd guides samplers and searches."""
+    in_words: ClassVar[str] = ""
+    """What it does to the weights, for a report."""
+    is_gaussian: ClassVar[bool] = False
+    is_sparse: ClassVar[bool] = False
+    """Whether it piles mass on 0, so that its density has no gradient to sample or check by."""
+    has_spike: ClassVar[bool] = False
+    """Whether a weight may be exactly 0."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -97,9 +104,23 @@ class WeightPrior(ABC):
     def local_variances(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Draws of v from its prior."""
 
-    def redrawn_variances(self, x: Array, rng: np.random.Generator) -> Array | None:
-        """A draw of each local variance given its x, if the family has a way to make one."""
-        return None
+    def redrawn_variances(self, x: Array, rng: np.random.Generator) -> Array:
+        """A draw of each local variance given its x. A family without this method is sampled by NUTS."""
+        raise NotImplementedError
+
+    @property
+    def can_redraw(self) -> bool:
+        return type(self).redrawn_variances is not WeightPrior.redrawn_variances
+
+    @property
+    def saturates(self) -> bool:
+        """Whether the likelihood stays above 0 as the scale grows, so that the scale's tail is its prior's."""
+        return False
+
+    @property
+    def has_moments(self) -> bool:
+        """Whether x has a mean and a variance."""
+        return True
 
     def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return np.asarray(np.sqrt(self.local_variances(shape, rng)) * rng.standard_normal(shape))

@@ -22,7 +22,9 @@ class Gaussian(WeightPrior):
     cov: Any = None
 
     name = "gaussian"
+    in_words = "a Gaussian prior, as in ridge regression, which pulls each in proportion to its size"
     standard_sd = 1.0
+    is_gaussian = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""The prior of group effects. Its PyMC form is in models/priors/groups.py.
+"""The prior of group effects. Its PyMC form is in models/group_effects.py.
 
     b_j ~ Normal(0, D·C·D) for each level j,   D = diag(sds),   p(C) ∝ det(C)^(shape − 1)
 

@@ -54,6 +54,7 @@ class Horseshoe(SparsePrior):
     slab: float | None = None
 
     name = "horseshoe"
+    in_words = "a horseshoe prior, which pulls most of them close to zero and leaves a few large ones alone"
     standard_sd = 3.0
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ class Laplace(WeightPrior):
     """
 
     name = "laplace"
+    in_words = "a Laplace prior, as in the lasso, which pulls small ones harder than large ones"
     standard_sd = math.sqrt(2)
 
     def log_density(self, x: Array) -> Array:

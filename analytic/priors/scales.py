@@ -28,6 +28,8 @@ class ScalePrior(ABC):
     """A prior for a standard deviation s, described through x = log s."""
 
     proper: ClassVar[bool] = True
+    least: ClassVar[float] = 0.0
+    """A prior for one of the noise's shapes may have another lower bound. Then x = log(s − least)."""
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         if not abstract:
@@ -39,6 +41,11 @@ class ScalePrior(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v:.6g}' for k, v in self.parameters.items())})"
+
+    @property
+    def is_built_in(self) -> bool:
+        """The compiled kernels know the form of these, and of no others."""
+        return type(self).__module__.startswith(__package__)
 
     @property
     def parameters(self) -> dict[str, float]:

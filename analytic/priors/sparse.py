@@ -25,6 +25,8 @@ class Nodes(NamedTuple):
 class SparsePrior(WeightPrior):
     mean: Any = field(default=0.0, kw_only=True, repr=False)
 
+    is_sparse = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.mean != 0.0:
@@ -33,16 +35,6 @@ class SparsePrior(WeightPrior):
             raise ValueError(
                 f"The {self.name} prior's scale cannot be 'evidence'. Pass a number, a scale prior or None."
             )
-
-    @property
-    @abstractmethod
-    def saturates(self) -> bool:
-        """Whether the likelihood stays above 0 as the scale grows, so that the scale's tail is its prior's."""
-
-    @property
-    @abstractmethod
-    def has_moments(self) -> bool:
-        """Whether x has a mean and a variance."""
 
     @abstractmethod
     def settled(self, defaults: Defaults, width: int, noise_unit: float) -> "SparsePrior":

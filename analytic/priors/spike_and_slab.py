@@ -35,9 +35,10 @@ class SpikeAndSlab(SparsePrior):
     inclusion: Any = None
 
     name = "spike-and-slab"
+    in_words = "a spike-and-slab prior, under which each is either exactly zero or free to be large"
     standard_sd = 1.0
+    has_spike = True
     saturates = True
-    has_moments = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,12 +5,22 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import EPSILON, Array, Collapsed, Dense, Draws, Regression, Rows, density, fits_densely
+from ...analytic.interface import (
+    EPSILON,
+    Array,
+    Draws,
+    Regression,
+    Rows,
+    Rowwise,
+    Sampler,
+    collapsed_trial,
+    density,
+    fits_densely,
+)
 from ..inference_data import Chains, variables_of
-from ..samplers.coordinates import log_jacobian
 from ..state import Sampled
-from . import rounding
-from .plain_model import PlainModel, evaluate
+from . import noise, rounding
+from .plain_model import PlainModel
 from .report import DENSITY, exact_row
 
 _POINTS = 12
@@ -41,39 +51,29 @@ def compare(
     for name, values in plain.formula_scales(chosen).items():
         errors = np.abs(chosen[name] - values) / (1.0 if name in regression.model.correlations else values)
         tables.append(exact_row(DENSITY, name, "from the centred terms", errors.max(), rounding.EXACT))
-    if regression.model.likelihood.needs_rows:
-        return [*tables, _of_the_dense_model(fitted, plain)] if fits_densely(regression.model) else tables
-    if regression.model.multilevel:
-        return [*tables, _of_the_collapsed_model(fitted, plain)]
-    if regression.model.sparse:  # Its model_ is the plain one, and NUTS records a density of latent variables.
-        return tables
-    sampler = fitted.settings.sampler
-    jacobian = log_jacobian(regression, draws, whitened=sampler != "textbook")
-    if sampler != "gibbs":  # NUTS records the density that it moved by. Gibbs moves by conditionals, and has none.
+    model = regression.model
+    if not model.likelihood.is_gaussian:
+        tables += [*noise.compare(model, draws), *_of_the_solvers(fitted, plain, "the dense model")]
+    elif model.multilevel or fitted.plan.sampler is Sampler.SWEEP:
+        tables += _of_the_solvers(fitted, plain, "the collapsed model")
+    elif fitted.settings.sampler == "textbook" and not model.sparse:  # NUTS records its density, in the scales' logs.
+        jacobian = sum(np.log(draws.scales[name]) for name in model.hyperpriors)
         tables.append(against_the_definition("sampler", chains.stats["lp"].ravel()[index] - jacobian))
-    if sampler != "textbook":
-        model = fitted.pymc_model
-        (own,) = evaluate(model, [model.logp()], fitted.coordinates.points(draws))
-        tables.append(against_the_definition("model_", own - jacobian))
     return tables
 
 
-def _of_the_collapsed_model(fitted: Sampled, plain: PlainModel) -> pd.DataFrame:
-    """The twin and the sampler of a multilevel model share one factorisation of its posterior, which this tries."""
-    regression = fitted.regression
-    draws, log_density, error = Collapsed(regression).trial(_POINTS, np.random.default_rng([fitted.settings.seed, 3]))
+def _of_the_solvers(fitted: Sampled, plain: PlainModel, quantity: str) -> list[pd.DataFrame]:
+    """The twin and the sweep share one form of the posterior, which this tries at arbitrary points."""
+    regression, rng = fitted.regression, np.random.default_rng([fitted.settings.seed, 3])
+    if regression.model.likelihood.is_gaussian:
+        draws, log_density, error = collapsed_trial(regression, _POINTS, rng)
+    elif fits_densely(regression.model):
+        draws, log_density, error = Rowwise(regression).trial(_POINTS, rng)
+    else:
+        return []
     definition = plain.log_density(variables_of(regression, draws), of_logs=True)
     limit = rounding.usable(_limit(regression, draws, definition) + error)
-    return exact_row(DENSITY, "the collapsed model", "log density", np.ptp(log_density - definition), limit)
-
-
-def _of_the_dense_model(fitted: Sampled, plain: PlainModel) -> pd.DataFrame:
-    """Under Student-t noise, the twin and the sampler share one form of the density."""
-    regression = fitted.regression
-    draws, log_density = Dense(regression).trial(_POINTS, np.random.default_rng([fitted.settings.seed, 3]))
-    definition = plain.log_density(variables_of(regression, draws), of_logs=True)
-    limit = _limit(regression, draws, definition)
-    return exact_row(DENSITY, "the dense model", "log density", np.ptp(log_density - definition), limit)
+    return [exact_row(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)]
 
 
 def _clear_draws(regression: Regression, draws: Draws) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, Draws, Regression, Rows, Solution, WithEffects, density
+from ...analytic.interface import Array, Draws, Regression, Rows, Solution, density
 from ..inference_data import Chains, effect_labels
 from . import robust
 from .identities.whitened import direction_names
@@ -72,7 +72,6 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
     scales = [normal_scores(draws.scales[name][:, None], reference.marginal(label)) for name, label in labels.items()]
     names = [*model.names, *labels.values()]
     for place, (grouping, effects) in enumerate(zip(model.groupings, draws.effects, strict=True)):
-        assert isinstance(reference, WithEffects)
         chosen = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
         reported = (effects @ model.term_matrices[place].T).reshape(len(effects), -1)
         scales.append(normal_scores(reported[:, chosen], reference.effects(place, chosen)))
@@ -83,7 +82,9 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
         pooled = (regression.weights(coefficients) ** 2).mean(axis=1, keepdims=True) - 1
         response = np.array([2.0])  # An sd that is 1% too large makes the mean square 2% too large.
         tables.append(
-            zero_mean(POSTERIOR, ["all weights"], "spread", pooled, response, chains, reference.effective_draws)
+            zero_mean(
+                POSTERIOR, ["all weights"], "spread", pooled, response, chains, reference.components.effective_draws
+            )
         )
 
     names, rows = _directions(regression)
@@ -107,8 +108,8 @@ def predictive(
         known &= member.level < len(grouping.levels)
     if known.any() and _are_clear(chains.draws, least_noise):
         noise = density.standard_residuals(regression, chains.draws, Rows(X[known], values[:, known]))
-        if regression.model.likelihood.needs_rows:
-            noise = robust.normal_scores(noise, chains.draws)
+        if not regression.model.likelihood.is_gaussian:
+            noise = robust.normal_scores(regression.model, noise, chains.draws)
         tables.append(
             standard_normal(PREDICTIVE, [f"noise at {name}" for name in np.array(names)[known]], noise, chains, None)
         )

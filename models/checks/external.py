@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import BASELINES, NOISE_DF, WEIGHTS, Array, Grouping, Regression, dense, listed
+from ...analytic.interface import BASELINES, WEIGHTS, Array, Grouping, Regression, dense, listed
 from .. import compat, inference_data
 from ..samplers.settings import FEWEST_DRAWS
 from ..tabular.estimator import TableRegressor, unwrapped
@@ -175,8 +175,11 @@ def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], v
     array = np.concatenate([np.atleast_3d(part) for part in parts], axis=2)
     if name in regression.model.correlations and (np.abs(array) >= 1).any():
         raise ValueError(f"{name} ({theirs!r}) has draws outside (−1, 1). Pass the correlation itself.")
-    if name == NOISE_DF and (array <= 1).any():
-        raise ValueError(f"{name} ({theirs!r}) has draws of 1 or less. The reference's prior is 1 + a Gamma variable.")
-    if name in regression.model.hyperpriors and (array <= 0).any():
+    prior = regression.model.hyperpriors.get(name)
+    if prior and prior.least and (array <= prior.least).any():
+        raise ValueError(
+            f"{name} ({theirs!r}) has draws of {prior.least:g} or less. The reference's prior is {prior!r}."
+        )
+    if prior and (array <= 0).any():
         raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
     return array

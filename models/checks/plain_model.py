@@ -10,8 +10,8 @@ from pytensor.compile.mode import Mode
 from ...analytic.interface import Array, Rows
 from .. import plain
 from ..centring import CENTRED
+from ..group_effects import free_effects, free_scales
 from ..inference_data import label
-from ..priors.groups import free_effects, free_scales
 from ..state import Sampled
 
 _INTERPRETED = Mode(linker="py", optimizer=None)

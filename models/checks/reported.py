@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, softmax, stdtr
+from scipy.special import ndtr
 
 from ...analytic import AnalyticRegressor
 from ...analytic.interface import (
     EPSILON,
     INTERCEPT,
-    NOISE_DF,
     NOISE_SD,
     PRIOR_SCALE,
     WEIGHTS,
@@ -24,6 +23,8 @@ from ...analytic.interface import (
     BayesianRegressor,
     Distribution,
     Grouping,
+    Model,
+    Scales,
 )
 from ..inference_data import Chains, effect_names
 from . import rounding, statistics
@@ -39,28 +40,25 @@ _RADII = np.array([[1.5], [4.0], [10.0]])
 _LIGHT_TAIL = 1e-3 * _RADII**-5
 """With less probability than this beyond so many widths of the 95% interval, a few thousand draws pin down an sd.
 Student's t is that light from about nine degrees of freedom."""
-_LOG_WEIGHTS = np.linspace(-18.0, 6.0, 81)
-"""In units of √(2/ν): a grid that covers the log of a row's weight λ ~ Gamma(ν/2, rate ν/2), for any ν from 1."""
 
 
-class StudentNoise(NamedTuple):
-    """scale × Student's t, at each draw. Both have shape (draws, 1)."""
+class OtherNoise(NamedTuple):
+    """Noise that is not Gaussian, at each draw of the scales. noise.py has checked the methods that this calls."""
 
-    scale: Array
-    df: Array
+    model: Model
+    scales: Scales
 
     @property
     def variance(self) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.asarray(self.scale**2 * self.df / np.maximum(self.df - 2, 0.0))
+        standard = self.model.likelihood.variance(self.scales) if self.model.tail_power > 2 else np.inf
+        return np.asarray(self.scales[NOISE_SD] ** 2 * standard)[:, None]
 
     def below(self, x: Array, variance: Array) -> Array:
         """The cdf of this noise plus a Gaussian with that variance."""
-        result = np.asarray(stdtr(self.df, x / self.scale))
-        logs = _LOG_WEIGHTS * np.sqrt(2 / self.df)
-        for j in np.flatnonzero(variance.any(axis=0)):
-            given_weight = ndtr(x[:, [j]] / np.sqrt(variance[:, [j]] + self.scale**2 / np.exp(logs)))
-            result[:, j] = np.vecdot(softmax(self.df / 2 * (logs - np.exp(logs)), axis=1), given_weight)
+        likelihood, noise_sd = self.model.likelihood, self.scales[NOISE_SD][:, None]
+        result = likelihood.cdf(x / noise_sd, self.scales)
+        new = variance.any(axis=0)
+        result[:, new] = likelihood.with_gaussian(x[:, new] / noise_sd, variance[:, new] / noise_sd**2, self.scales)[1]
         return result
 
 
@@ -74,12 +72,12 @@ class Implied(NamedTuple):
     """How far rounding can move each quantity."""
     variance: Array
     """Of the noise and of any new level's effects, in the shape of ``centre``."""
-    student: StudentNoise | None = None
+    other: OtherNoise | None = None
     """Noise that is not Gaussian, and so is not in ``variance``."""
 
     @property
     def whole_variance(self) -> Array:
-        return self.variance if self.student is None else self.variance + self.student.variance
+        return self.variance if self.other is None else self.variance + self.other.variance
 
     @property
     def sd(self) -> Array:
@@ -87,8 +85,8 @@ class Implied(NamedTuple):
 
     def below(self, x: Array) -> Array:
         """At each draw, the probability of a value at or below x."""
-        if self.student is not None:
-            return self.student.below(x - self.centre, self.variance)
+        if self.other is not None:
+            return self.other.below(x - self.centre, self.variance)
         if not self.variance.any():
             return np.asarray(self.centre <= x, dtype=float)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -96,7 +94,7 @@ class Implied(NamedTuple):
 
     def take(self, index: Array) -> "Implied":
         names = [self.names[j] for j in index]
-        return Implied(names, self.centre[:, index], self.blur[index], self.variance[:, index], self.student)
+        return Implied(names, self.centre[:, index], self.blur[index], self.variance[:, index], self.other)
 
 
 class Claim(NamedTuple):
@@ -221,8 +219,8 @@ def _of_predictions(
         variance[:, ~known] += _variance_of_a_new_level(grouping, scales, Z[~known] @ matrix)
     line = Implied(names, centre, _blur(sizes), variance)
     observation = line._replace(variance=variance + scales[NOISE_SD][:, None] ** 2)
-    if NOISE_DF in scales:
-        observation = line._replace(student=StudentNoise(scales[NOISE_SD][:, None], scales[NOISE_DF][:, None]))
+    if not model.likelihood.is_gaussian:
+        observation = line._replace(other=OtherNoise(model, scales))
 
     rows = _as_given(estimator, X)
     mean, sd = estimator.predict(rows, return_std=True)
@@ -290,7 +288,7 @@ def _of_a_quantile(claim: Claim, level: Array) -> tuple[Array, Array]:
 def _tested(claim: Claim, chains: Chains, twin: AnalyticRegressor) -> pd.DataFrame:
     about = claim.about
     names = [f"twin_.{claim.call} at {name}" for name in about.names]
-    reference = twin.state_.solution
+    reference = twin.state_.solution.components
     if claim.level is not None:
         below = about.below(claim.value)
         precision = reference.effective_tail_draws

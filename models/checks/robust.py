@@ -1,19 +1,19 @@
-"""What the check adds under Student-t noise: an identity for ν, and a search for a mode that the draws have missed."""
+"""What the check adds where the noise is not Gaussian: identities for its shapes, and a search for a missed mode."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri
 
 from ...analytic.interface import (
-    NOISE_DF,
     NOTABLE,
     Array,
-    Dense,
     Draws,
+    Model,
     Modes,
     Regression,
+    Rowwise,
     blocks,
     density,
     fits_densely,
@@ -25,7 +25,7 @@ from .report import IDENTITIES
 from .statistics import zero_mean
 
 _STEP = 1e-4
-"""In log(ν − 1), for a central difference."""
+"""In a shape's coordinate, for a central difference."""
 _TOO_FEW = 0.1
 """A mode is missed if it holds less than this share of the draws that its estimated mass calls for."""
 _FAR = 10.0
@@ -37,65 +37,63 @@ _SEED = 1
 def for_the_identities(regression: Regression, chains: Chains) -> tuple[Regression, Chains]:
     """The same posterior and draws, in coordinates that discount the outliers, which gives the identities power.
 
-    They hold at each draw's own ν, so that counts as known there, and has ``df_identities`` to itself.
+    They hold at each draw's own shapes, so those count as known there, and have ``shape_identities`` to themselves.
     """
     weighted = regression.reweighted(density.row_weights(regression, chains.draws, regression.kept_rows))
-    known = {NOISE_DF: float(np.median(chains.draws.scales[NOISE_DF]))}
+    known = {name: float(np.median(chains.draws.scales[name])) for name in regression.model.shapes}
     weighted = replace(weighted, model=replace(weighted.model, scales={**weighted.model.scales, **known}))
     theta = weighted.theta_from(regression, chains.draws.theta)
     return weighted, chains._replace(draws=chains.draws._replace(theta=theta))
 
 
-def df_identities(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
-    """Those of identities.py, in log(ν − 1), which has no boundary."""
-    if NOISE_DF not in regression.model.sampled:
-        return []
-    draws = chains.draws
-    x = np.log(draws.scales[NOISE_DF] - 1)
+def shape_identities(regression: Regression, chains: Chains, name: str) -> list[pd.DataFrame]:
+    """Those of identities/whitened.py, in the log of the shape less its lower bound."""
+    draws, least = chains.draws, regression.model.hyperpriors[name].least
+    x = np.log(draws.scales[name] - least)
 
     def log_density(step: float) -> Array:
-        moved = draws._replace(scales={**draws.scales, NOISE_DF: 1 + np.exp(x + step)})
+        moved = draws._replace(scales={**draws.scales, name: least + np.exp(x + step)})
         return np.asarray(density.log_joint(regression, moved) + step)
 
     score = (log_density(_STEP) - log_density(-_STEP)) / (2 * _STEP)
     spread = -(x - x.mean()) * score - 1
     return [
-        zero_mean(IDENTITIES, [NOISE_DF], "location", score[:, None], np.array([-score.var() * x.std()]), chains),
-        zero_mean(IDENTITIES, [NOISE_DF], "spread", spread[:, None], None, chains),
+        zero_mean(IDENTITIES, [name], "location", score[:, None], np.array([-score.var() * x.std()]), chains),
+        zero_mean(IDENTITIES, [name], "spread", spread[:, None], None, chains),
     ]
 
 
-def normal_scores(z: Array, draws: Draws) -> Array:
-    """Standard normal, if each draw's z is Student's t with that draw's degrees of freedom."""
-    return np.asarray(ndtri(np.clip(stdtr(draws.scales[NOISE_DF][:, None], z), _LEAST_TAIL, 1 - _LEAST_TAIL)))
+def normal_scores(model: Model, z: Array, draws: Draws) -> Array:
+    """Standard normal, if each draw's z is the noise with that draw's shapes."""
+    return np.asarray(ndtri(np.clip(model.likelihood.cdf(z, draws.scales), _LEAST_TAIL, 1 - _LEAST_TAIL)))
 
 
-def _modes_visited(dense: Dense, modes: Modes, residuals: Array, noise_sd: Array) -> Array:
+def _modes_visited(rowwise: Rowwise, modes: Modes, residuals: Array, noise_sd: Array) -> Array:
     """The nearest mode to each draw that is near any."""
-    distances = squared_distances(dense, modes, residuals)
+    distances = squared_distances(rowwise, modes, residuals)
     nearest = distances.argmin(axis=0)
-    widening = np.maximum(noise_sd / dense.draws(modes.points).noise_sd[nearest], 1.0)
-    return np.asarray(nearest[distances.min(axis=0) / widening**2 < _FAR * dense.size])
+    widening = np.maximum(noise_sd / rowwise.draws(modes.points).noise_sd[nearest], 1.0)
+    return np.asarray(nearest[distances.min(axis=0) / widening**2 < _FAR * rowwise.size])
 
 
 def doubts(regression: Regression, chains: Chains, has_reference: bool) -> list[str]:
     """Why a missed mode cannot be ruled out, if it cannot. The search is not the twin's, nor the sampler's."""
     if not fits_densely(regression.model):
         return [
-            "Student-t noise can give the posterior several modes, and with so many group effects they were not "
-            "searched for. Compare fits from several seeds, or use normal noise."
+            f"{regression.model.likelihood.title} noise can give the posterior several modes, and with so many group "
+            "effects they were not searched for. Compare fits from several seeds, or use normal noise."
         ]
-    dense = Dense(regression)
+    rowwise = Rowwise(regression)
     by_chain = [chains.draws.take(own) for own in np.arange(len(chains.draws.theta)).reshape(chains.number, -1)]
-    visited = np.array([dense.counts * density.row_weights(regression, draws, dense.rows) for draws in by_chain])
-    modes = search(dense, np.random.default_rng(_SEED), visited)
+    visited = np.array([rowwise.counts * density.row_weights(regression, draws, rowwise.rows) for draws in by_chain])
+    modes = search(rowwise, np.random.default_rng(_SEED), visited)
 
     visits = np.zeros((chains.number, len(modes.hits)))
     for chain, draws in enumerate(by_chain):
-        for part in blocks(len(draws.theta), len(dense.y)):
+        for part in blocks(len(draws.theta), len(rowwise.y)):
             own = draws.take(part)
-            residuals = density.standard_residuals(regression, own, dense.rows) * own.noise_sd[:, None]
-            visited_modes = _modes_visited(dense, modes, residuals, own.noise_sd)
+            residuals = density.standard_residuals(regression, own, rowwise.rows) * own.noise_sd[:, None]
+            visited_modes = _modes_visited(rowwise, modes, residuals, own.noise_sd)
             visits[chain] += np.bincount(visited_modes, minlength=len(modes.hits)) / len(draws.theta)
 
     notable = modes.shares >= NOTABLE

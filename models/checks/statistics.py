@@ -31,6 +31,8 @@ def _effective_size(chains: Chains, series: Array, reference_draws: float) -> Ar
 
 def normal_scores(values: Array, reference: Distribution) -> Array:
     """Φ⁻¹(F(x)), standard normal if the draws are right. F is read at a few of the draws, and interpolated."""
+    if not values.size:
+        return values
     if not values.all():
         return _about_a_spike(values, reference)
     knots = np.sort(values, axis=0)[np.rint(_KNOTS * (len(values) - 1)).astype(int)]
@@ -64,8 +66,8 @@ def standard_normal(
 
     The errors are a shift in sds, the sd's ratio less 1, and a tail's share less 5%.
     """
-    bulk_draws = reference.effective_draws if reference else np.inf
-    tail_draws = reference.effective_tail_draws if reference else np.inf
+    bulk_draws = reference.components.effective_draws if reference else np.inf
+    tail_draws = reference.components.effective_tail_draws if reference else np.inf
 
     mean = scores.mean(axis=0)
     ess = _effective_size(chains, scores, bulk_draws)

@@ -37,7 +37,8 @@ class Evidence(NamedTuple):
 
 def judge(regression: Regression, twin: Solution | None, chains: Chains, evidence: Evidence) -> CheckReport:
     """Run the statistical parts, and weigh them together with the caller's."""
-    reference = None if twin is None or twin.accuracy.approximate else twin
+    model = regression.model
+    reference = None if twin is None or twin.components.accuracy.approximate else twin
     diagnostics = Diagnostics.of(regression, chains)
     least_noise = rounding.least_noise(regression, chains.draws.theta.mean(axis=0) if twin is None else twin.centre)
     high_noise = np.quantile(chains.draws.noise_sd, 0.9) if twin is None else twin.marginal(NOISE_SD).ppf(0.9)
@@ -46,8 +47,9 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
     with np.errstate(all="ignore"), one_thread():
         tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
         tested = regression, chains
-        if regression.model.likelihood.needs_rows:
-            tables += robust.df_identities(regression, chains)
+        if not model.likelihood.is_gaussian:
+            for name in filter(model.hyperpriors.__contains__, model.shapes):
+                tables += robust.shape_identities(regression, chains, name)
             tested = robust.for_the_identities(regression, chains)
         tables += identities.compare(*tested, least_noise)
         if evidence.predicted:
@@ -72,14 +74,14 @@ def judge(regression: Regression, twin: Solution | None, chains: Chains, evidenc
         reasons = diagnostics.warnings + _doubts(shift, blurred or np.isinf(table["limit"]).any())
         if reference is None:
             reasons += modes.doubts(regression, chains)
-        if regression.model.likelihood.needs_rows:
+        if not model.likelihood.is_gaussian:
             reasons += robust.doubts(regression, chains, has_reference=reference is not None)
         verdict = INCONCLUSIVE if reasons else PASS
     skipped = list(evidence.skipped)
     if reference is None:
         why = "this model does not have" if twin is None else "have no error bound"
         skipped.append(f"the comparisons with the analytic posterior and predictive, which {why}.")
-    accuracy = "none: this model has no analytic twin" if twin is None else str(twin.accuracy)
+    accuracy = "none: this model has no analytic twin" if twin is None else str(twin.components.accuracy)
     return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, accuracy, skipped, diagnostics)
 
 
@@ -91,7 +93,7 @@ def _agreement(diagnostics: Diagnostics, chains: Chains) -> pd.DataFrame:
 
 def _sensitivity(table: pd.DataFrame, limit: float, twin: Solution | None) -> tuple[float, str]:
     """The least shift that would have been caught in any parameter, and that in words."""
-    compared = twin is not None and not twin.accuracy.approximate
+    compared = twin is not None and not twin.components.accuracy.approximate
     carrying = table[(table["part"] == (POSTERIOR if compared else IDENTITIES)) & ~table["joint"]]
     reach = (limit + ndtri(POWER)) * carrying["standard_error"]
     shift = float(reach[carrying["statistic"].isin(["mean", "location"])].max())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...analytic.interface import INTERCEPT, WithEffects, interval_levels, listed
+from ...analytic.interface import INTERCEPT, interval_levels, listed
 from ..tabular.estimator import unwrapped
 from .style import BLACK, BLUE, SKY, legend_below, panels, plain, styled
 
@@ -30,10 +30,10 @@ def plot_groups(model: Any, name: str, prob: float = 0.95) -> Figure:
     place = names.index(name)
     terms = fitted.stated.groupings[place].terms
     levels = fitted.stated.groupings[place].levels
-    posterior: WithEffects = fitted.posterior
+    posterior = fitted.posterior
 
     ranks = np.linspace(0, len(levels) - 1, min(len(levels), _MOST_LEVELS)).round().astype(int)
-    first_term = posterior.mean_effects[place] @ posterior.regression.model.term_matrices[place][0]
+    first_term = posterior.components.mean_effects[place] @ posterior.regression.model.term_matrices[place][0]
     shown = np.argsort(-first_term, kind="stable")[ranks]
     effects = posterior.effects(place, np.add.outer(np.arange(len(terms)), shown * len(terms)).ravel())
     low, high = interval_levels(prob)

@@ -119,7 +119,11 @@ def plot_marginals(model: Any, names: Sequence[str] | None = None, *, figure: An
             )
             _histogram(ax, draws[name], limits, fill=True, color=SKY, label="MCMC draws")
         if fitted.has_twin:
-            label = "analytic density (approximate)" if fitted.solution.accuracy.approximate else "analytic density"
+            label = (
+                "analytic density (approximate)"
+                if fitted.solution.components.accuracy.approximate
+                else "analytic density"
+            )
             if fitted.stated.multilevel and name not in modes:
                 # This may be known from weighted points, whose density is jagged unless it is averaged over bins.
                 edges = np.linspace(limits[0], limits[1], _BINS + 1)

@@ -99,7 +99,7 @@ def plot_ppc(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Fi
     kept = rng.permutation(len(rows.y))[:_MOST_ROWS]
     root = np.sqrt(rows.each_precision[kept])  # line + noise / root = (root × line + noise) / root
     replicates = estimator.posterior_.predictive(rows.X[kept]).scaled(root).rvs(_REPLICATES, rng) / root
-    if estimator.prior_.likelihood.needs_rows:  # One draw far out in a heavy tail would flatten the picture.
+    if not estimator.prior_.likelihood.is_gaussian:  # One draw far out in a heavy tail would flatten the picture.
         reach = np.ptp(rows.y)
         replicates = replicates.clip(rows.y.min() - reach, rows.y.max() + reach)
     groups = {

@@ -7,8 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
 
-from ...analytic.interface import Array
-from ..families import Latents, pymc_latents, pymc_prior
+from ...analytic import LogNormal
+from ...analytic.interface import Array, Defaults
+from ..families import LATENTS, OWN_DEFAULTS, Latents, Settled, Sizes, pymc_prior
 
 _LOG_SCALES, _SPACING = np.linspace(-50.0, 60.0, 551, retstep=True)
 """For integrating a local scale out, by the trapezoid rule."""
@@ -24,7 +25,17 @@ def horseshoe(prior: Any, name: str, mean: Any, scale: Any, *, slab: Any = None,
     return pm.Deterministic(name, sd * standard, dims=options.get("dims"))
 
 
-@pymc_latents("horseshoe")
+def own_defaults(prior: Any, defaults: Defaults, sizes: Sizes) -> Settled:
+    """A few weights are expected to be large (Piironen and Vehtari, 2017)."""
+    width = len(sizes.factor)
+    large = min(defaults.large_weights, width / 2)
+    standard_error = sizes.even_scale * (width / sizes.rows) ** 0.5
+    scale = LogNormal(large / (width - large) * standard_error, defaults.global_log_sd)
+    return Settled(
+        scale, per_noise_sd={} if prior.slab is None else {"slab": prior.slab * sizes.factor * sizes.mean_row}
+    )
+
+
 def latents(prior: Any, weights: Array, scale: Array, *, slab: Array | float = np.inf) -> Latents:
     """Any local scales would do. These keep the standard weights of a modest size."""
     local = 0.5 + np.abs(weights) / scale
@@ -44,3 +55,7 @@ def _log_marginal(weights: Array, scale: Array, slab: Array) -> Array:
     local = np.exp(_LOG_SCALES)[:, None]
     terms = stats.norm.logpdf(weights, 0.0, _sd(scale * local, slab)) + stats.halfcauchy.logpdf(local) + np.log(local)
     return np.asarray(special.logsumexp(terms, axis=0) + np.log(_SPACING))
+
+
+OWN_DEFAULTS["horseshoe"] = own_defaults
+LATENTS["horseshoe"] = latents

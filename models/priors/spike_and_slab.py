@@ -7,8 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
 
-from ...analytic.interface import Array
-from ..families import Latents, pymc_latents, pymc_prior
+from ...analytic import LogNormal
+from ...analytic.interface import Array, Defaults
+from ..families import LATENTS, OWN_DEFAULTS, Latents, Settled, Sizes, pymc_prior
 
 
 @pymc_prior("spike-and-slab")
@@ -23,7 +24,13 @@ def spike_and_slab(prior: Any, name: str, mean: Any, scale: Any, *, beta: float,
     return pm.Deterministic(name, included * scale * standard, dims=options.get("dims"))
 
 
-@pymc_latents("spike-and-slab")
+def own_defaults(prior: Any, defaults: Defaults, sizes: Sizes) -> Settled:
+    """At the median scale, each included column is expected to explain as much as the noise does."""
+    width = len(sizes.factor)
+    scale = LogNormal(defaults.signal_to_noise * sizes.even_scale * width**0.5, defaults.scale_log_sd)
+    return Settled(scale, constants={"beta": width / defaults.included_columns})
+
+
 def latents(prior: Any, weights: Array, scale: Array, *, beta: float) -> Latents:
     """An excluded weight's slab keeps its prior, and given the subset, the inclusion probability is Beta."""
     included = weights != 0
@@ -35,3 +42,7 @@ def latents(prior: Any, weights: Array, scale: Array, *, beta: float) -> Latents
         values["inclusion_logodds__"] = special.logit(inclusion)
         log_conditional += stats.beta.logpdf(inclusion, 1 + size, beta + included.shape[1] - size)
     return Latents(values, log_conditional)
+
+
+OWN_DEFAULTS["spike-and-slab"] = own_defaults
+LATENTS["spike-and-slab"] = latents

@@ -1,1 +1,6 @@
-"""The fast samplers. They work on the data's summary, and the check holds their draws to the plain model."""
+"""The samplers. analytic/plan.py says which one a model gets.
+
+sweep.py   the general one, made of row_weights.py, local_variances.py and moves.py
+gibbs/     compiled kernels, for one block of weights under normal noise
+nuts.py    NUTS on the plain PyMC model
+"""

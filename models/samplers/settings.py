@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic.interface import LIKELIHOODS, PRIORS, generator
+from ...analytic.interface import Model, Sampler, choose, generator
 from .. import progress
-from .gibbs import kernels
 
-TUNE = {"gibbs": 200, "nuts": 400, "textbook": 1000}
+TUNE = {"gibbs": 200, "nuts": 1000, "textbook": 1000}
 """Each sampler's default warm-up."""
 FEWEST_DRAWS = 8
 """For R-hat a single chain is cut in two, and ArviZ needs four draws in each half."""
@@ -34,8 +33,8 @@ class Settings:
     progress: bool
 
     @classmethod
-    def of(cls, estimator: Any) -> "Settings":
-        sampler = _sampler(estimator)
+    def of(cls, estimator: Any, model: Model) -> "Settings":
+        sampler = _sampler(estimator.sampler, model)
         chains = whole_number(estimator.chains, "chains", 1)
         cores = os.cpu_count() or 1
         if estimator.cores is not None:
@@ -54,18 +53,19 @@ class Settings:
         )
 
 
-def _sampler(estimator: Any) -> str:
-    asked = estimator.sampler
+def _sampler(asked: Any, model: Model) -> str:
     if asked not in ("auto", *TUNE):
         raise ValueError(f"sampler cannot be {asked!r}. Pass 'auto', 'gibbs', 'nuts' or 'textbook'.")
-    prior = PRIORS.instance(estimator.prior)
-    likelihood = LIKELIHOODS.instance(estimator.likelihood)
-    scales = (estimator.noise, getattr(prior, "scale", None))  # The flat prior has no scale.
-    obstacle = None if likelihood.needs_rows else kernels.obstacle(prior.name, likelihood.name, scales)
-    if asked == "auto":  # On the benchmarks, NUTS at best draws level with Gibbs, and only after seconds of compiling.
-        return "nuts" if obstacle else "gibbs"
-    if asked == "gibbs" and obstacle:
-        raise ValueError(f"{obstacle} Pass sampler='nuts', or leave it at 'auto'.")
+    has_gibbs = choose(model).sampler is not Sampler.NUTS
+    if asked == "auto":
+        return "gibbs" if has_gibbs else "nuts"
+    if asked == "gibbs" and not has_gibbs:
+        if model.multilevel or not model.likelihood.is_gaussian:  # Groups and noises take the best that there is.
+            return "nuts"
+        raise ValueError(
+            f"The prior {model.block.prior.name!r} has no Gibbs sampler under the likelihood "
+            f"{model.likelihood.name!r} with these scale priors. Pass sampler='nuts', or leave it at 'auto'."
+        )
     return str(asked)
 
 

@@ -19,15 +19,13 @@ from ...analytic.interface import (
     Draws,
     EmpiricalScale,
     Model,
-    ParticlePosterior,
-    ParticlesWithEffects,
+    Particles,
+    Posterior,
     Prepared,
     Regression,
-    RobustParticles,
-    RobustWithEffects,
     State,
     Summary,
-    WithEffects,
+    Twin,
     describe,
     repeated,
 )
@@ -56,7 +54,7 @@ def spreads(data: Summary) -> dict[str, Any]:
 
 def results(fitted: State) -> dict[str, Any]:
     """Those that the draws cannot give, or give less exactly."""
-    posterior, size = fitted.posterior, fitted.regression.size
+    posterior, size = fitted.posterior.components, fitted.regression.size
     try:
         mode = fitted.mode
     except (ValueError, ArithmeticError):  # A model is saved whether or not its mode can be found.
@@ -69,7 +67,7 @@ def results(fitted: State) -> dict[str, Any]:
         "median_scales": fitted.median_scales,
         "centring": [basis.matrix for basis in fitted.stated.bases],
         "mode": mode,
-        "moments": posterior.moments,
+        "moments": posterior.finite_moments,
         "theta_moments": posterior.order(np.eye(size), noise=False),
         "noise_moments": posterior.order(np.zeros((1, size)), noise=True)[0],
         "subsets": fitted.subsets_table(_SUBSETS).to_dict("list") if fitted.stated.selects else None,
@@ -78,14 +76,14 @@ def results(fitted: State) -> dict[str, Any]:
 
 def analytic_results(fitted: State) -> dict[str, Any]:
     quantiles = {name: fitted.posterior.marginal(name).ppf(_LEVELS) for name in fitted.regression.model.sampled}
-    return {"accuracy": asdict(fitted.solution.accuracy), "scale_quantiles": quantiles}
+    return {"accuracy": asdict(fitted.solution.components.accuracy), "scale_quantiles": quantiles}
 
 
 def exact_means(fitted: State) -> xr.Dataset:
     """As a single draw."""
     posterior = fitted.posterior
     scales = {name: posterior.marginal(name).mean() for name in fitted.regression.model.sampled}
-    effects = posterior.mean_effects if isinstance(posterior, WithEffects) else ()
+    effects = posterior.components.mean_effects
     means = Draws(posterior.centre[None], repeated(scales, 1), tuple(values[None] for values in effects))
     return inference_data.parameters(fitted.regression, means, chains=1)
 
@@ -165,14 +163,17 @@ class _Subsets:
         return table.assign(included=table["included"].map(tuple))
 
 
-class _Stored(ParticlePosterior):
+class _Stored(Particles, Twin):
     """The stored draws, with what the stored results add to them."""
 
     def __init__(self, regression: Regression, draws: Draws, results: dict[str, Any]) -> None:
         super().__init__(regression, draws)
         self.table = pd.DataFrame(**results["summary"])
-        self.moments = results["moments"]
         self._results = results
+
+    @property
+    def finite_moments(self) -> Any:
+        return self._results["moments"]
 
     def order(self, rows: Array, noise: bool) -> Array:
         """A prediction has the moments of one at the columns' means, and a contrast those of its weights."""
@@ -181,9 +182,6 @@ class _Stored(ParticlePosterior):
         if self.regression.model.intercept:
             orders[rows[:, 0] != 0] = own[0]
         return np.asarray(np.minimum(orders, self._results["noise_moments"]) if noise else orders)
-
-    def predictive(self, X: Array, noise: bool = True) -> Any:
-        return super().predictive(X, noise and not self.regression.model.noiseless)
 
     @property
     def prob_included(self) -> Array:
@@ -206,7 +204,7 @@ class _Stored(ParticlePosterior):
     def accuracy(self) -> Accuracy:
         """The solution's own error, and the draws': five standard errors, or more where the exact summary shows it."""
         solved = Accuracy(**self._results["accuracy"])
-        drawn = describe(self.marginals(), _PROB).set_axis(self.names)
+        drawn = describe(Posterior(self).marginals(), _PROB).set_axis(self.regression.model.names)
         errors = (drawn - self.table).abs().div(self.table["sd"].where(self.table["sd"] > 0), axis=0).fillna(0.0)
         bound = _STANDARD_ERRORS / math.sqrt(len(self.mass))
         return Accuracy(
@@ -217,28 +215,13 @@ class _Stored(ParticlePosterior):
         )
 
 
-class _StoredWithEffects(_Stored, ParticlesWithEffects):
-    pass
-
-
-class _StoredRobust(_Stored, RobustParticles):
-    pass
-
-
-class _StoredRobustWithEffects(_Stored, RobustWithEffects):
-    pass
-
-
-def _posterior(regression: Regression, tree: xr.DataTree, results: dict[str, Any]) -> _Stored:
-    model = regression.model
-    kind: Any = _StoredWithEffects if model.groupings else _Stored
-    if model.likelihood.needs_rows:
-        kind = _StoredRobustWithEffects if model.groupings else _StoredRobust
-    posterior: _Stored = kind(regression, inference_data.from_tree(regression, tree).draws, results)
+def _components(regression: Regression, tree: xr.DataTree, results: dict[str, Any]) -> _Stored:
+    stored = _Stored(regression, inference_data.from_tree(regression, tree).draws, results)
     if MEANS in tree.children:
         means = inference_data.from_tree(regression, xr.DataTree.from_dict({"posterior": tree[MEANS].to_dataset()}))
-        vars(posterior).update(centre=means.draws.theta[0], mean_effects=tuple(b[0] for b in means.draws.effects))
-    return posterior
+        stored.moments = replace(stored.moments, theta=means.draws.theta[0])
+        stored.mean_effects = tuple(effects[0] for effects in means.draws.effects)
+    return stored
 
 
 def fill_in(fitted: State, tree: xr.DataTree, results: dict[str, Any] | None) -> None:
@@ -257,14 +240,14 @@ def fill_in(fitted: State, tree: xr.DataTree, results: dict[str, Any] | None) ->
     bases = tuple(replace(basis, matrix=matrix) for basis, matrix in zip(model.bases, matrices, strict=True))
     fitted.stated = replace(model, text=results["prior"], scales={**model.scales, **results["scales"]}, bases=bases)
     regression = _Regression(outline, fitted.stated, absent).with_estimates(results["estimates"])
-    posterior = _posterior(regression, tree, results)
+    stored = _components(regression, tree, results)
     is_analytic = MEANS in tree.children
-    fitted.prepared = Prepared(regression, [*results["notes"], _note(len(posterior.mass), is_analytic)])
-    fitted.tables[_PROB] = posterior.table
+    fitted.prepared = Prepared(regression, [*results["notes"], _note(len(stored.mass), is_analytic)])
+    fitted.tables[_PROB] = stored.table
     fitted.median_scales = results["median_scales"]
     if results["mode"] is not None:
         fitted.mode = np.array(results["mode"])
-    vars(fitted)["solution" if is_analytic else "posterior"] = posterior
+    vars(fitted)["solution" if is_analytic else "posterior"] = Posterior(stored)
 
 
 def _note(draws: int, is_analytic: bool) -> str:

@@ -202,7 +202,7 @@ class Effects:
 
     @cached_property
     def _weights(self) -> Array:
-        return self._fitted.regression.weights(self._fitted.draws_of_theta_and_scales(_DRAWS).theta)
+        return self._fitted.regression.weights(self._fitted.draws(_DRAWS, effects=False).theta)
 
     def _joint(self, variables: Sequence[Variable], prob: float) -> tuple[float, ...]:
         deviations, places = self.averages.deviations(variables)

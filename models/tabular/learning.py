@@ -51,7 +51,9 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
         notes=[*formula.notes, *date_notes, *level_notes],
     )
     _require_distinct_effects(encoding)
-    _require_features(encoding, mean_alone=degree is None and formula.intercept and not formula.terms)
+    _require_features(
+        encoding, mean_alone=degree is None and (formula.intercept or bool(encoding.groups)) and not formula.terms
+    )
     for expression in [*numeric, formula.target]:
         if expression is not None and not expression.is_column:
             encoding.evaluation(expression, frame).values()  # Its transforms learn their constants.

@@ -20,7 +20,7 @@ def of_rows(
         text = f"With {counted(len(residuals.y), 'row')} at hand, a bad fit cannot be told from a good one."
         return [Sign("few rows", text)]
     encoding = model.encoding_
-    is_robust = model.prior_.likelihood.needs_rows
+    is_robust = not model.prior_.likelihood.is_gaussian
     trimmed = outliers.trimmed(X[encoding.features].to_numpy(), residuals)
     # A few outliers can make a curve. They do not make ranks uneven, unless they have moved the line.
     curved = shape.curved(residuals, trimmed.errors, ~trimmed.outlying, encoding, ignored)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import NOISE_DF, NOISE_SD, Array, Grouping, Scales, State, interval_levels
+from ...analytic.interface import NOISE_SD, Array, Grouping, Scales, State, interval_levels
 from ..result import Result
 from ..text import counted, percent, rounded
 
@@ -25,13 +25,11 @@ def variances(fitted: State, scales: Scales) -> Array:
         _mean_variance(grouping, member.values.T @ member.values / fitted.data.weight, scales)
         for grouping, member in zip(fitted.stated.groupings, fitted.regression.compact.members, strict=True)
     ]
-    return np.column_stack([*parts, _noise_variance(scales) / fitted.data.mean_precision])
+    return np.column_stack([*parts, _noise_variance(fitted, scales) / fitted.data.mean_precision])
 
 
-def _noise_variance(scales: Scales) -> Array:
-    """Student's t has df / (df − 2) times its squared scale, which is infinite from 2 degrees of freedom down."""
-    with np.errstate(divide="ignore"):
-        return np.asarray(scales[NOISE_SD] ** 2 / np.maximum(1 - 2 / scales.get(NOISE_DF, np.inf), 0.0))
+def _noise_variance(fitted: State, scales: Scales) -> Array:
+    return np.asarray(scales[NOISE_SD] ** 2 * fitted.stated.likelihood.variance(scales))
 
 
 def _mean_variance(grouping: Grouping, products: Array, scales: Scales) -> Array:
@@ -48,7 +46,7 @@ def of(result: Result) -> Components | None:
     groupings = fitted.stated.groupings
     if not groupings:
         return None
-    parts = variances(fitted, fitted.draws_of_theta_and_scales(_DRAWS).scales)
+    parts = variances(fitted, fitted.draws(_DRAWS, effects=False).scales)
     low, high = interval_levels(result.prob)
     shares = 100 * parts[:, :-1] / parts.sum(axis=1, keepdims=True)
     shares = np.column_stack([shares, 100 - shares.sum(axis=1)])

@@ -56,7 +56,7 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         components=None if assessment.quality.r2 is None else components.of(result),
         moved=_moved(assessment),
         diagnostics=_diagnostics(result),
-        accuracy=fitted.solution.accuracy if fitted.has_twin else None,
+        accuracy=fitted.solution.components.accuracy if fitted.has_twin else None,
         curves={name: _embedded(figure) for name, figure in curves.items()},
         figures={name: _embedded(figure) for name, figure in _figures(result, assessment).items()},
         in_words=statement.words(result),

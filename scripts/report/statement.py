@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 
-from ...analytic.interface import NOISE_DF, NOISE_SD, PRIOR_SCALE, Model
+from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Model
 from ...models.tabular.estimator import TableRegressor
 from ..result import Result
 from ..tables.survey import Survey
 from ..text import counted, in_words
 
-_PRIORS = {
-    "gaussian": "a Gaussian prior, as in ridge regression, which pulls each in proportion to its size",
-    "laplace": "a Laplace prior, as in the lasso, which pulls small ones harder than large ones",
-    "horseshoe": "a horseshoe prior, which pulls most of them close to zero and leaves a few large ones alone",
-    "spike-and-slab": "a spike-and-slab prior, under which each is either exactly zero or free to be large",
-}
 _READERS = {
     ".parquet": "read_parquet",
     ".pq": "read_parquet",
@@ -38,7 +32,7 @@ def _sentences(result: Result) -> Iterator[str]:
     parts += [offset.label for offset in encoding.offsets]
     yield f"{result.target} is modelled as the sum of {in_words([*parts, 'noise'], most=20)}."
 
-    shape = "has Student's t distribution, which allows for outliers" if NOISE_DF in model.scales else "is Gaussian"
+    shape = model.likelihood.in_a_report
     size = f"Its size is {_origin(model, NOISE_SD)}"
     if encoding.weight_is_se:
         size = f"Each row's size is the known {encoding.weight}"
@@ -52,8 +46,8 @@ def _sentences(result: Result) -> Iterator[str]:
             f"columns, its sd is many times that of {result.target}."
         )
     elif model.block.columns.any():
-        name = model.block.prior.name
-        yield f"The weights have {_PRIORS.get(name, f'the prior {name}')}."
+        prior = model.block.prior
+        yield f"The weights have {prior.in_words or f'the prior {prior.name}'}."
         yield f"How hard it pulls is {_origin(model, PRIOR_SCALE)}."
     elif model.features:
         yield "The weights have a flat prior, which pulls them nowhere, as in least squares."
@@ -76,9 +70,9 @@ def _noise(model: TableRegressor) -> str:
     variance = "noise_sd² / weight" if model.estimator_.weight_kind == "precision" else "noise_sd²"
     if model.encoding_.weight_is_se:
         variance = f"{model.encoding_.weight}²"
-    if model.prior_.likelihood.needs_rows:
-        return f"StudentT(noise_df, 0, squared scale = {variance})"
-    return f"Normal(0, {variance})"
+    likelihood = model.prior_.likelihood
+    parameters = [*likelihood.shape_names, "0", variance if likelihood.is_gaussian else f"squared scale = {variance}"]
+    return f"{type(likelihood).__name__}({', '.join(parameters)})"
 
 
 def in_pymc(model: TableRegressor, found: Survey, updated: bool) -> str:

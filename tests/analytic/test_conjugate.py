@@ -1,4 +1,4 @@
-"""The dense ``condition`` is held to the joint Gaussian of w and y, and the spectral fast path to ``condition``."""
+"""conjugate.py is held to the joint Gaussian of w and y, and the spectral form to conjugate.py."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian, HalfNormal, InverseGamma, LogNormal
-from bayestwin.analytic.conjugate import LeastSquares, condition
-from support import dense_log_evidence, dense_posterior, regression, scale_log_density
+from bayestwin.analytic.regression import LeastSquares
+from support import condition, dense_log_evidence, dense_posterior, regression, scale_log_density
 
 NOISE = 300.0
 shapes = pytest.mark.parametrize("shape", [(30, 4), (6, 6), (5, 12)], ids=["tall", "square", "wide"])

@@ -76,10 +76,10 @@ def outer(values):
 @pytest.fixture(scope="module")
 def default():
     """σ has Jeffreys' prior, and the log of the group sd over σ is Normal(0, 2²)."""
-    log_noise, log_ratio = np.arange(4.2, 8.5, 0.1), np.arange(-11, 10, 0.08)
+    log_noise, log_ratio = np.arange(3.8, 9.0, 0.08), np.arange(-14, 10, 0.08)
     noise, ratio = np.exp(box(log_noise, log_ratio))
     V = outer(noise**2) * (np.eye(ROWS) + outer(ratio**2) * SAME_G)
-    log_prior = stats.norm(0, 2).logpdf(np.log(ratio)) + np.log(0.1 * 0.08)
+    log_prior = stats.norm(0, 2).logpdf(np.log(ratio)) + np.log(0.08 * 0.08)
     return fitted(INTERCEPTS), V, log_prior, noise, noise * ratio
 
 
@@ -174,7 +174,7 @@ def test_the_default_prior_lies_on_centred_slopes_and_the_formulas_are_reported(
 def test_sobol_points_agree_with_the_grid(monkeypatch):
     prior = {"sd(intercept|g)": LogNormal(300, 2.0), "sd(x|g)": LogNormal(10, 2.0)}
     exact = fitted(SLOPES, noise=300.0, group_scale=prior).summary()
-    monkeypatch.setattr("bayestwin.analytic.solvers.multilevel.grid.MOST_DIMENSIONS", 0)
+    monkeypatch.setattr("bayestwin.analytic.engine.grid.MOST_DIMENSIONS", 0)
     model = fitted(SLOPES, noise=300.0, group_scale=prior)
     errors = (model.summary() - exact).abs().div(exact["sd"], axis=0)
     assert "Sobol" in model.accuracy_.method
@@ -250,7 +250,7 @@ def many_levels():
 def test_tabulated_eliminations_give_the_exact_ones_answer(many_levels, monkeypatch):
     fast = many_levels()
     assert fast.posterior_.regression.levels.table is not None
-    monkeypatch.setattr("bayestwin.analytic.solvers.multilevel.tabulation._MOST_AXES", 0)
+    monkeypatch.setattr("bayestwin.analytic.engine.by_level.tabulation._MOST_AXES", 0)
     found, exact = (pd.concat([m.summary(), m.state_.effects_table("h", 0.95)]) for m in (fast, many_levels()))
     errors = (found - exact).abs().div(exact["sd"], axis=0)
     assert errors[["mean", "sd"]].max(axis=None) < 1e-5
@@ -260,7 +260,7 @@ def test_tabulated_eliminations_give_the_exact_ones_answer(many_levels, monkeypa
 def test_effects_drawn_by_conjugate_gradients_have_the_twins_moments(many_levels):
     posterior = many_levels().posterior_
     count = 2000
-    for place, draws in enumerate(posterior.sample(count, np.random.default_rng(0)).effects):
+    for place, draws in enumerate(posterior.components.sample(count, np.random.default_rng(0)).effects):
         chosen = np.arange(0, 300, 5)
         exact = posterior.effects(place, chosen)
         z = (draws[:, chosen, 0] - exact.mean()) / exact.std()

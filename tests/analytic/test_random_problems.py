@@ -23,7 +23,8 @@ from bayestwin.analytic import (
     Laplace,
     LogNormal,
 )
-from bayestwin.analytic.conjugate import LeastSquares, condition
+from bayestwin.analytic.regression import LeastSquares
+from support import condition
 
 EPSILON = np.finfo(float).eps
 LEVELS = np.array([1e-6, 0.025, 0.3, 0.5, 0.975])[:, None]
@@ -126,7 +127,8 @@ def rounding(distribution):
 
 def assert_coherent(problem, family):
     model = problem.fit(family)
-    assert abs(model.posterior_.grid.mass.sum() - 1) < 1e-14
+    components = model.posterior_.components
+    assert abs((components.nodes.mass.sum() if family is Gaussian else components.mass.sum()) - 1) < 1e-14
     for distribution in distributions(model, problem.data()[0]):
         error = np.abs(distribution.cdf(distribution.ppf(LEVELS)) - LEVELS)
         assert (error < 1e-8 + 100 * rounding(distribution)).all()

@@ -7,8 +7,8 @@ from scipy import linalg, stats
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian
 from bayestwin.analytic.data import gram
+from bayestwin.analytic.engine.marginals import SPLINE_ERROR
 from bayestwin.analytic.posterior import sketch
-from bayestwin.analytic.solvers.spectral.gaussian import SPLINE_ERROR
 from support import regression, sketch_error
 
 ROWS = 70_000

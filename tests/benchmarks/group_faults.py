@@ -119,13 +119,13 @@ BUGS = {
     ),
     "two levels swapped in the summary": Bug("bayestwin.analytic.data.cells:memberships", _swapped_in_the_summary),
     "the correlation left out of the elimination": Bug(
-        "bayestwin.analytic.solvers.multilevel.elimination:covariance_root", _diagonal_root, SLOPES
+        "bayestwin.analytic.engine.by_level.elimination:covariance_root", _diagonal_root, SLOPES
     ),
     "the scales' density taken at twice the sd": Bug(
-        "bayestwin.analytic.solvers.multilevel.conditional:eliminate", _doubled_ratios
+        "bayestwin.analytic.engine.by_level.conditional:eliminate", _doubled_ratios
     ),
     "a new level's variance halved": Bug(
-        "bayestwin.analytic.priors.groups:new_level_variance", lambda right, *args: right(*args) / 2
+        "bayestwin.analytic.posterior.particles:new_level_variance", lambda right, *args: right(*args) / 2
     ),
     "a smooth's default prior twice as wide": Bug(_MULTILEVEL, _other_default(group_ratio=2.0), "y ~ x + s(t)"),
     "precisions taken as counts": Bug("bayestwin.analytic.data.partitions:summarise_rows", _as_counts),

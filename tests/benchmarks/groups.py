@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayestwin.analytic import AnalyticRegressor
+from bayestwin.analytic.engine.grid import Effort
 from bayestwin.analytic.interface import Array, Grouping, Terms
 from bayestwin.models import TableRegressor
 
@@ -20,14 +21,13 @@ from .group_problems import published
 from .parallel import each
 from .tables import Measured, figure, machine
 
-_SOLVER = "bayestwin.analytic.solvers.multilevel"
+_ENGINE = "bayestwin.analytic.engine"
+_FINE_GRID = Effort(depth=24.0, tolerance=2e-5, stride=3, most_nodes=3_000_000)
 _FAR_FINER = {
-    "grid._SPACING": 0.5,
-    "grid._FACE": 1e-10,
-    "grid._HALVING": 2e-5,
-    "grid._MOST_NODES": 3_000_000,
-    "rule._MOST_POINTS": 2**20,
-    "rule._WORK": 1e15,
+    "grid._FIRST_SPACING": 0.5,
+    "collapsed.MODERATE": _FINE_GRID,
+    "collapsed._MOST_POINTS": 2**20,
+    "collapsed._WORK": 1e15,
     "sobol._SEED": 1,
 }
 _MORE_SCALES = ("y ~ x + (1 | g) + (1 | h)", "y ~ x + (x | g) + (1 | h)", "y ~ x + s(t) + (x | g) + (1 | h)")
@@ -60,11 +60,15 @@ def twin(reference: Path) -> Measured:
             model.fit(*data).summary()
             seconds.append(time.perf_counter() - began)
         mean, sd = _moments(model)
-        row = {"Model": name, "Scales": str(len(model.posterior_.space.names)), "Seconds": figure(np.median(seconds))}
+        row = {
+            "Model": name,
+            "Scales": str(len(model.posterior_.components.collapsed.space.names)),
+            "Seconds": figure(np.median(seconds)),
+        }
         row["Stated"] = f"{model.accuracy_.error:.0e}"
         with ExitStack() as patches:
             for constant, value in _FAR_FINER.items():
-                patches.enter_context(mock.patch(f"{_SOLVER}.{constant}", value))
+                patches.enter_context(mock.patch(f"{_ENGINE}.{constant}", value))
             true_mean, true_sd = _moments(model.fit(*data))
         row["Measured"] = f"{np.nanmax(np.abs([mean - true_mean, sd - true_sd]) / true_sd):.0e}"
         rows.append(row)

@@ -19,7 +19,7 @@ from .problems import Data, diabetes, heavy_tailed
 from .rates import RUNS, Rate
 from .tables import Measured, figure, machine
 
-_TWIN = "bayestwin.analytic.solvers.student.twin"
+_TWIN = "bayestwin.analytic.solvers.reweighted.twin"
 _PROBLEMS: dict[str, Callable[[], Data]] = {
     "diabetes, 442 × 10": diabetes,
     "5,000 × 50": lambda: heavy_tailed(5000, 50),

@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, HalfNormal, Laplace
-from bayestwin.analytic.solvers.map import EXACT, lasso
+from bayestwin.analytic import AnalyticRegressor, BayestwinWarning, Gaussian, HalfNormal, Laplace, density
+from bayestwin.analytic.plan import ACCELERATORS
 from bayestwin.models import MCMCRegressor, calibrate, check_draws
-from bayestwin.models.samplers import summarised
 from benchmarks import bugs, faults
 from benchmarks.problems import correlated
 from support import regression
@@ -73,16 +72,16 @@ def failed(model):
     return set(table.loc[~table["passed"], ["part", "quantity"]].itertuples(index=False, name=None))
 
 
-def test_the_density_part_sees_a_jacobian_missing_from_the_pymc_model(monkeypatch):
-    potential = summarised.pm.Potential
-    monkeypatch.setattr(
-        summarised.pm, "Potential", lambda name, value: potential(name, value * float(name != "noise_sd_jacobian"))
-    )
-    assert failed(MCMCRegressor(random_state=0).fit(X, Y)) == {("density", "model_")}
+def test_the_density_part_sees_a_jacobian_that_the_analytic_model_lacks(monkeypatch):
+    right = density.log_prior
+    monkeypatch.setattr(density, "log_prior", lambda model, draws: right(model, draws) + 0.01 * np.log(draws.noise_sd))
+    assert failed(MCMCRegressor(random_state=0).fit(X, Y)) == {("density", "the analytic model")}
 
 
 def test_the_map_part_sees_a_slightly_wrong_lasso(monkeypatch):
-    monkeypatch.setitem(EXACT, "laplace", lambda spectrum, noise, scale: lasso(spectrum, noise, 1.01 * scale))
+    right = ACCELERATORS["laplace"]
+    wrong = right._replace(peak=lambda spectrum, prior, noise, scale: right.peak(spectrum, prior, noise, 1.01 * scale))
+    monkeypatch.setitem(ACCELERATORS, "laplace", wrong)
     assert failed(MCMCRegressor("laplace", random_state=0).fit(X, Y)) == {("MAP", "mode")}
 
 

@@ -151,6 +151,6 @@ def test_showing_an_estimator_in_a_notebook_computes_nothing(model, wrap, monkey
     shown = wrap(clone(model))
     (shown[-1] if wrap is make_pipeline else shown).partial_fit(pd.DataFrame(X, columns=list("abc")), y)
     computed = []
-    monkeypatch.setattr("bayestwin.analytic.solvers.prepare", lambda *arguments: computed.append(arguments))
+    monkeypatch.setattr("bayestwin.analytic.state.prepare", lambda *arguments: computed.append(arguments))
     assert type(model).__name__ in shown._repr_mimebundle_()["text/html"]
     assert computed == []

@@ -31,7 +31,9 @@ def test_an_interaction_with_a_year_is_not_erased():
 def test_origins_do_not_matter(prior, formula, degree):
     first, second = (TableRegressor(AnalyticRegressor(prior), formula, degree=degree) for _ in range(2))
     expected = first.fit(TABLE, "y").predict_interval(TABLE)
-    assert_allclose(second.fit(MOVED, "y").predict_interval(MOVED), expected, atol=1e-4)
+    # Under the Laplace prior each fit may weigh other points, so they differ by the Monte Carlo error that it states.
+    stated = first.accuracy_.error * first.predict(TABLE, return_std=True)[1].min()
+    assert_allclose(second.fit(MOVED, "y").predict_interval(MOVED), expected, atol=max(1e-4, stated))
 
 
 def test_a_fixed_scale_stays_on_the_columns_as_they_are():

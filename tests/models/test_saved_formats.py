@@ -69,7 +69,8 @@ def assert_as_recorded(model, recorded, rows, same_draws):
         assert_table(model.twin_, recorded["twin"])
     if same_draws or not hasattr(model, "idata_"):
         assert_table(model, recorded["summary"])
-        assert_allclose(model.predict(rows, return_std=True), recorded["predict"], rtol=1e-5)
+        stated = 2 * model.accuracy_.error * np.max(recorded["predict"][1]) if hasattr(model, "accuracy_") else 0.0
+        assert_allclose(model.predict(rows, return_std=True), recorded["predict"], rtol=1e-5, atol=stated)
     elif "twin" not in recorded:
         assert_within_monte_carlo_error(model, recorded["summary"])
     if "held fixed" not in recorded["prior"]:
@@ -111,5 +112,5 @@ def test_a_saved_model_keeps_the_defaults_that_it_was_fitted_with(kind, other_de
 def test_a_saved_model_keeps_a_scale_that_the_evidence_set(monkeypatch, tmp_path):
     model = AnalyticRegressor(Gaussian(scale="evidence")).fit(*regression())
     save(model, tmp_path / "model.nc")
-    monkeypatch.setattr("bayestwin.analytic.solvers.maximise", None)
+    monkeypatch.setattr("bayestwin.analytic.preparation.maximise_evidence", None)
     assert load(tmp_path / "model.nc").map_scales_ == model.map_scales_

@@ -100,4 +100,4 @@ def test_half_the_wine_and_then_the_rest_equals_all_of_it(reference, tmp_path):
         run("update", tmp_path / "model.nc", tmp_path / "rest.csv", "--out", tmp_path, "--json").stdout
     )
     assert updated["rows"] == 1599
-    assert_allclose(summary_of(updated), summary_of(fitted_json(whole, "--target", "quality")), rtol=1e-8)
+    assert_allclose(summary_of(updated), summary_of(fitted_json(whole, "--target", "quality")), rtol=1e-8, atol=1e-15)

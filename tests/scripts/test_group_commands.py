@@ -165,7 +165,7 @@ def test_the_variance_of_a_grouping_includes_its_slopes_and_their_correlation():
 
 def test_the_draws_behind_the_report_hold_no_effects_and_match_the_summary(fitted):
     model = load(fitted / "model.nc")
-    draws = model.state_.draws_of_theta_and_scales(4000)
+    draws = model.state_.draws(4000, effects=False)
     assert not draws.effects
     values = np.column_stack([model.state_.regression.coefficients(draws.theta), draws.scales["sd(intercept|g)"]])
     limits = model.summary(0.5).loc[["intercept", "x", "sd(intercept|g)"]]

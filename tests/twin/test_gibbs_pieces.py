@@ -8,12 +8,11 @@ from numpy.testing import assert_allclose
 from scipy import integrate, linalg, stats
 
 from bayestwin.analytic import HalfNormal, Jeffreys, Laplace
-from bayestwin.analytic.interface import LIKELIHOODS, PRIORS, SCALE_PRIORS, FlooredJeffreys
+from bayestwin.analytic.interface import PRIORS, SCALE_PRIORS, FlooredJeffreys, Sampler
 from bayestwin.models import MCMCRegressor
 from bayestwin.models.samplers.gibbs import collinear, gaussian, hyperpriors, laplace, slicing, weights
 from bayestwin.models.samplers.gibbs.directions import Directions
 from bayestwin.models.samplers.gibbs.scales import LogScales, log_hyperprior
-from bayestwin.models.samplers.settings import Settings
 from support import regression, scale_log_density, scale_priors
 
 LEVEL = 1e-4
@@ -113,7 +112,7 @@ def test_each_ridge_involves_one_group_of_duplicates():
 @pytest.fixture
 def strangers(monkeypatch):
     """Arguments from families that Gibbs does not know, though each derives from one that it does."""
-    for registry in (PRIORS, SCALE_PRIORS, LIKELIHOODS):
+    for registry in (PRIORS, SCALE_PRIORS):
         monkeypatch.setattr(registry, "kinds", dict(registry.kinds))
 
     @dataclass(frozen=True)
@@ -123,25 +122,9 @@ def strangers(monkeypatch):
     class Odd(HalfNormal):
         pass
 
-    class Heavy(LIKELIHOODS.kinds["normal"]):
-        name = "heavy"
-
-    return {
-        "prior": ({"prior": Spiky()}, "'spiky'"),
-        "noise": ({"noise": Odd(1.0)}, "Odd"),
-        "scale": ({"prior": Laplace(scale=Odd(1.0))}, "Odd"),
-        "likelihood": ({"likelihood": Heavy()}, "'heavy'"),
-    }
+    return {"prior": {"prior": Spiky()}, "noise": {"noise": Odd(1.0)}, "scale": {"prior": Laplace(scale=Odd(1.0))}}
 
 
-@pytest.mark.parametrize("what", ["prior", "noise", "scale", "likelihood"])
-def test_an_unknown_family_is_never_sampled_as_a_known_one(strangers, what):
-    options, name = strangers[what]
-    assert Settings.of(MCMCRegressor(**options)).sampler == "nuts"
-    with pytest.raises(ValueError, match=f"no Gibbs kernel.*{name}|{name}.*no Gibbs kernel"):
-        MCMCRegressor(**options, sampler="gibbs").fit(*regression())
-
-
-def test_the_summarised_model_refuses_another_likelihood(strangers):
-    with pytest.raises(ValueError, match="sampler='textbook'"):
-        MCMCRegressor(**strangers["likelihood"][0]).fit(*regression())
+@pytest.mark.parametrize("what", ["prior", "noise", "scale"])
+def test_an_unknown_family_never_gets_the_kernel_of_a_known_one(strangers, what):
+    assert MCMCRegressor(**strangers[what]).partial_fit(*regression()).state_.plan.sampler is not Sampler.KERNEL

@@ -30,7 +30,7 @@ def test_its_draws_pass_the_check(family, options):
 def test_it_keeps_the_order_of_the_point_and_records_the_models_density():
     model = fitted(Laplace)
     step = GibbsStep(estimator=model, random_state=0)
-    log_density = model.model_.compile_logp(mode="FAST_COMPILE")
+    log_density = model.model_.compile_logp(jacobian=False, mode="FAST_COMPILE")
     point = model.model_.initial_point()
     gaps = []
     for _ in range(5):
@@ -45,7 +45,7 @@ CHANGES = {
     "penalty": lambda model: pm.Potential("penalty", -(model["weights"][0] ** 2)),
     "extra": lambda model: pm.Normal("extra"),
     "measured": lambda model: pm.Normal("measured", model["weights"][0], observed=1.0),
-    "summary": lambda model: pm.set_data({"summary": 2 * model["summary"].get_value()}),
+    "X": lambda model: pm.set_data({"X": 2 * model["X"].get_value()}),
 }
 
 

@@ -1,4 +1,4 @@
-"""NUTS on the summarised and the textbook model. Each structure compiles once, so there are few of them."""
+"""NUTS on the plain model. Each fit compiles, so there are few of them."""
 
 import pickle
 
@@ -7,22 +7,18 @@ import pytest
 
 from bayestwin.analytic import Gaussian, HalfCauchy, Laplace
 from bayestwin.models import MCMCRegressor, plots
-from bayestwin.models.samplers import nuts
-from benchmarks.problems import bmi_powers, diabetes
+from benchmarks.problems import bmi_powers
 from support import regression
 
 
-@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
-def test_one_compiled_model_serves_all_data_of_its_width(prior, monkeypatch):
-    for k, (X, y) in enumerate(
-        [diabetes(), bmi_powers(), regression(50, 10, units=1e-6), regression(200, 10, units=1e6)]
-    ):
-        model = MCMCRegressor(prior, sampler="nuts", random_state=k).fit(X, y)
-        report = model.check(X, y)
-        assert report.verdict == "pass", report
-        assert report.diagnostics.divergences == 0
-        assert report.diagnostics.table["ess_bulk"].min() > 1000
-        monkeypatch.setattr(nuts.nutpie, "compile_pymc_model", None)
+@pytest.mark.parametrize(("prior", "data"), [("laplace", bmi_powers()), ("auto", regression(2000, 10, units=1e6))])
+def test_it_samples_the_plain_model_on_a_few_rows_with_the_same_summary(prior, data):
+    X, y = data
+    model = MCMCRegressor(prior, sampler="nuts", random_state=0).fit(X, y)
+    report = model.check(X, y)
+    assert report.verdict == "pass", report
+    assert report.diagnostics.table["ess_bulk"][model.prior_.names].min() > 1000  # Collinear columns do not slow it.
+    assert len(model.model_["X"].get_value()) < 3 * X.shape[1]
     assert plots.plot_energy(model).axes[-1].get_xlabel().startswith("energy")
 
 

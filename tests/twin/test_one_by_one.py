@@ -22,7 +22,7 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_its_draws_pass_the_check(name, monkeypatch):
-    monkeypatch.setattr(one_by_one, "is_faster", lambda coordinates: True)
+    monkeypatch.setattr(one_by_one, "is_faster", lambda guide: True)
     monkeypatch.setattr(one_by_one, "mixing_of", lambda c, own=one_by_one.mixing_of: own(c)._replace(most_passes=20.0))
     options, shape = MODELS[name]
     X, y = regression(*shape)
@@ -32,7 +32,7 @@ def test_its_draws_pass_the_check(name, monkeypatch):
 
 def test_rounding_errors_do_not_grow_along_a_long_chain(monkeypatch):
     """With few weights the scale leaps about, and each leap magnifies any error in the running residual."""
-    monkeypatch.setattr(one_by_one, "is_faster", lambda coordinates: True)
+    monkeypatch.setattr(one_by_one, "is_faster", lambda guide: True)
     options, shape = MODELS["unpenalized, no intercept"]
     X, y = regression(*shape)
     report = MCMCRegressor(**options, draws=20_000, random_state=0).fit(X, y).check(X, y)
@@ -43,8 +43,8 @@ def test_rounding_errors_do_not_grow_along_a_long_chain(monkeypatch):
 def choices(monkeypatch):
     made = []
 
-    def recorded(coordinates, is_faster=one_by_one.is_faster):
-        made.append(is_faster(coordinates))
+    def recorded(guide, is_faster=one_by_one.is_faster):
+        made.append(is_faster(guide))
         return made[-1]
 
     monkeypatch.setattr(one_by_one, "is_faster", recorded)

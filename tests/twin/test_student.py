@@ -62,12 +62,12 @@ def test_both_twins_find_the_main_mode_far_from_least_squares():
 
 
 def test_chains_that_miss_the_main_mode_do_not_pass_without_a_twin(monkeypatch):
-    def least_squares_alone(dense, rng):
-        return dense.counts[None]
+    def least_squares_alone(rowwise, rng):
+        return rowwise.counts[None]
 
     x, y = two_lines()
     with monkeypatch.context() as patch:
-        patch.setattr("bayestwin.analytic.solvers.student.search._starts", least_squares_alone)
+        patch.setattr("bayestwin.analytic.solvers.reweighted.search.starting_weights", least_squares_alone)
         model = MCMCRegressor("laplace", likelihood=StudentT(1), random_state=0).fit(x, y)
         assert model.coef_ < 0
     report = model.check(x, y)

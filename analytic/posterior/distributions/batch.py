@@ -11,6 +11,11 @@ class Batch(ABC):
     cells: int = 1
     """How many numbers one evaluation of one distribution needs, for sizing blocks."""
 
+    @property
+    def variances(self) -> Array:
+        """Shape (k,). Only the batches that hold functions of group effects are asked."""
+        raise NotImplementedError
+
     @abstractmethod
     def cdf(self, x: Array) -> Array: ...
 

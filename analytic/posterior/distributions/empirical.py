@@ -34,6 +34,10 @@ class Empirical(Batch):
         self.sorted = np.take_along_axis(values, order, axis=1)
         self.levels = np.cumsum(mass[order], axis=1) - mass[order] / 2
 
+    @property
+    def variances(self) -> Array:
+        return np.asarray((self.values - weighted_mean(self.mass, self.values.T)[:, None]) ** 2 @ self.mass)
+
     def cdf(self, x: Array) -> Array:
         tables = zip(x.T, self.sorted, self.levels, strict=True)
         return np.column_stack([np.interp(*table, left=0.0, right=1.0) for table in tables])

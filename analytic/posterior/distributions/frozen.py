@@ -31,7 +31,7 @@ class Distribution(ABC):
     _support = (-np.inf, np.inf)
 
     @abstractmethod
-    def _pieces(self) -> Pieces: ...
+    def pieces(self) -> Pieces: ...
 
     @abstractmethod
     def _draws(self, count: int, rng: np.random.Generator) -> Array: ...
@@ -82,10 +82,12 @@ class Distribution(ABC):
         if not single and given.shape[-1:] not in ((), (1,), self.shape):
             raise ValueError(f"Got values of shape {given.shape} for {self.shape[0]} rows. Pass one per row.")
         given = np.broadcast_to(given, np.broadcast_shapes(given.shape, self.shape))
+        if not given.size:
+            return given.copy()
         table = given.reshape(-1, 1 if single else self.shape[0])
         inside = (ends[0] < table) & (table < ends[1])
         result = np.empty(table.shape)
-        for columns, batch in self._pieces():
+        for columns, batch in self.pieces():
             for rows in blocks(len(table), batch.cells * len(columns)):
                 values = np.where(inside[rows, columns], table[rows, columns], 0.5)
                 result[rows, columns] = getattr(batch, method)(values)
@@ -100,7 +102,7 @@ class ScaleDistribution(Distribution):
         self._batch = batch
         self._support = support
 
-    def _pieces(self) -> Pieces:
+    def pieces(self) -> Pieces:
         yield np.zeros(1, dtype=int), self._batch
 
     def _draws(self, count: int, rng: np.random.Generator) -> Array:

@@ -7,6 +7,9 @@ import numpy as np
 from ...arrays import Array
 from .scales import ScaleBatch
 
+_SMOOTHING = 5
+"""The density is the mean over so many bins on each side, which is about a hundredth of an sd."""
+
 
 @dataclass(eq=False)
 class Histogram(ScaleBatch):
@@ -25,8 +28,9 @@ class Histogram(ScaleBatch):
         return np.asarray(np.interp(self._unbounded(x), self.edges, self.cumulative))
 
     def logpdf(self, x: Array) -> Array:
-        heights = np.pad(np.diff(self.cumulative) / np.diff(self.edges), 1)
-        height = heights[np.searchsorted(self.edges, self._unbounded(x))]
+        reach = _SMOOTHING * (self.edges[1] - self.edges[0])
+        below, above = (np.interp(self._unbounded(x) + step, self.edges, self.cumulative) for step in (-reach, reach))
+        height = (above - below) / (2 * reach)
         slope = 1 - x**2 if self.is_correlation else x
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(height > 0, np.log(height / slope), -np.inf)

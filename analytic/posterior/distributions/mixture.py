@@ -44,6 +44,11 @@ class Mixture(Batch):
         self.df = df
         self.cells = len(mass)
 
+    @property
+    def variances(self) -> Array:
+        between = (self.loc - weighted_mean(self.mass, self.loc.T)[:, None]) ** 2
+        return np.asarray((between + self.scale**2 / (1 - 2 / self.df)) @ self.mass)
+
     def cdf(self, x: Array) -> Array:
         with np.errstate(over="ignore"):
             return np.asarray(standard_cdf((x[..., None] - self.loc) / self.scale, self.df) @ self.mass)

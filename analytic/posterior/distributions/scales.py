@@ -4,16 +4,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # It loads scipy.stats, which is slow, only if that is used.
-from scipy.special import poch
+from scipy.special import chdtrc, chdtri, ndtr, ndtri, poch
 
-from ...arrays import EPSILON, TINY, Array
+from ...arrays import LOG_2PI, TINY, Array
 from .batch import Batch
 
 _STIRLING_DF = 500
 """From here, two terms of Stirling's series are closer than a ratio of gamma functions: within 1e-11 of a variance."""
 _MANY_DF = 1e7
-"""From here, the normal limit is within 1e-7 sd, and SciPy's gamma density loses more than that to rounding."""
+"""From here, the normal limit is within 1e-7 sd, and the gamma density loses more than that to rounding."""
 
 
 class ScaleBatch(Batch):
@@ -38,48 +37,52 @@ class PointMass(ScaleBatch):
         return np.full(q.shape, self.mean)
 
 
-def inverse_chi(df: float, squares: float) -> ScaleBatch:
-    """s = √(squares / χ²(df)): the noise sd of a normal-inverse-gamma posterior."""
-    return InverseChi(df, squares) if df < _MANY_DF else NarrowInverseChi(df, squares)
+def inverse_chi(df: float, scale: float = 1.0) -> ScaleBatch:
+    """s = scale × √(df / χ²(df)): the noise sd of a normal-inverse-gamma posterior."""
+    return InverseChi(df, scale) if df < _MANY_DF else NarrowInverseChi(df, scale)
 
 
 class InverseChi(ScaleBatch):
-    def __init__(self, df: float, squares: float) -> None:
-        self.square = scipy.stats.invgamma(df / 2, scale=squares / 2)
-        self.mean, self.variance = _moments(df, squares)
+    def __init__(self, df: float, scale: float) -> None:
+        self.df = df
+        self.scale = scale
+        self.mean, self.variance = _moments(df, df * scale**2)
+
+    def _standard(self, x: Array) -> Array:
+        return np.asarray(np.maximum(x / self.scale, math.sqrt(TINY)))
 
     def cdf(self, x: Array) -> Array:
-        return np.asarray(self.square.cdf(x * np.abs(x)))
+        return np.asarray(chdtrc(self.df, self.df / self._standard(x) ** 2))
 
     def logpdf(self, x: Array) -> Array:
-        return np.asarray(self.square.logpdf(x * np.abs(x)) + np.log(2 * np.maximum(x, TINY)))
+        half = self.df / 2 / self._standard(x) ** 2  # Half the χ², which is a gamma variable.
+        log_slope = np.log(2 / self._standard(x) / self.scale)  # Of its log.
+        return np.where(x > 0, self.df / 2 * np.log(half) - half - math.lgamma(self.df / 2) + log_slope, -np.inf)
 
     def ppf(self, q: Array) -> Array:
-        return np.asarray(np.sqrt(self.square.ppf(q)))
+        return np.asarray(self.scale * np.sqrt(self.df / chdtri(self.df, q)))
 
 
-class NarrowInverseChi(ScaleBatch):
+class NarrowInverseChi(InverseChi):
     """By Wilson and Hilferty's (1931) limit: c = (χ²/df)^⅓ is Normal(1 − v, v), with v = 2 / 9df."""
 
-    def __init__(self, df: float, squares: float) -> None:
-        self.typical = math.sqrt(squares / df)
-        v = 2 / (9 * df)
-        self.cube_root = scipy.stats.norm(1 - v, math.sqrt(v))
-        self.mean, self.variance = _moments(df, squares)
+    @property
+    def _sd(self) -> float:
+        return math.sqrt(2 / (9 * self.df))
 
-    def _c(self, x: Array) -> Array:
-        return np.asarray((np.maximum(x, EPSILON * self.typical) / self.typical) ** (-2 / 3))
+    def _z(self, x: Array) -> Array:
+        """Minus the standardised c."""
+        return np.asarray((1 - self._standard(x) ** (-2 / 3)) / self._sd - self._sd)
 
     def cdf(self, x: Array) -> Array:
-        return np.asarray(self.cube_root.sf(self._c(x)))
+        return np.asarray(ndtr(self._z(x)))
 
     def logpdf(self, x: Array) -> Array:
-        c = self._c(x)
-        log_slope = 5 / 2 * np.log(c) + math.log(2 / (3 * self.typical))  # log |dc/ds|
-        return np.where(x > 0, self.cube_root.logpdf(c) + log_slope, -np.inf)
+        log_slope = -5 / 3 * np.log(self._standard(x)) + math.log(2 / (3 * self.scale * self._sd))
+        return np.where(x > 0, log_slope - (self._z(x) ** 2 + LOG_2PI) / 2, -np.inf)
 
     def ppf(self, q: Array) -> Array:
-        return np.asarray(self.typical * self.cube_root.isf(q) ** (-3 / 2))
+        return np.asarray(self.scale * (1 - self._sd * (ndtri(q) + self._sd)) ** (-3 / 2))
 
 
 def _moments(df: float, squares: float) -> tuple[float, float]:

@@ -1,45 +1,41 @@
 """The EP posterior: a mixture over a grid of scales. For one weight or orthogonal columns it is exact."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, blocks, sum_of_squares, weighted_mean
+from ...engine import grid
+from ...engine.collapsed import Collapsed
+from ...engine.grid import THOROUGH, THRIFTY
+from ...engine.guide import Guide
+from ...engine.landmarks import landmarks
+from ...engine.marginals import ScaleMarginals
+from ...engine.modes import LogFunction, Mode, maximise
+from ...engine.space import Space
 from ...limits import require_resolved
 from ...model import NOISE_SD, PRIOR_SCALE
 from ...posterior.accuracy import Accuracy
+from ...posterior.components import Twin
 from ...posterior.distributions.frozen import Pieces
 from ...posterior.distributions.mixture import Mixture
 from ...posterior.distributions.scales import ScaleBatch
 from ...posterior.distributions.tilted import Tilted, TiltedMixture
-from ...posterior.joint import Solution
-from ...priors.laplace import Laplace
-from ...regression import Draws, Regression
+from ...posterior.moments import Moments
+from ...regression import Draws, Functions, Regression
 from ...spectrum import Spectrum
-from ..residual import ResidualFactor
-from ..scales.landmarks import landmarks
-from ..scales.modes import Mode, climb
-from ..scales.quadrature import THOROUGH, THRIFTY, Effort, Grid
-from ..scales.space import ScaleSpace
-from ..spectral import conditional
-from .interpolation import interpolated
 from .propagation import Propagation
 from .sites import Approximation, cavity
 
 _WHERE_EXACT = THOROUGH._replace(stride=2, most_nodes=5_000)
 """With no error of EP's to hide behind, the grid is as fine as a Gaussian prior's, but wastes fewer nodes."""
-_FOR_EVIDENCE = THRIFTY._replace(tolerance=1e-3)
-"""A search compares totals, so it needs them smoother than a single fit does."""
-_FOR_MARGINAL = Effort(depth=16.0, tolerance=1e-3, stride=12, most_nodes=400)
-"""The integrand is interpolated from a thrifty grid, so more would add nothing."""
-
 _HOPELESS = 50.0
 """A mode of the Gaussian prior with this much less log mass than its best is not worth a climb by EP."""
-_FIRST_STEP = 1.5
-"""Of such a climb, in widths of the Gaussian prior's mode."""
+_ROUGHLY = 0.05
+"""In log density. A climb by EP is dear, and ends this near to its peak."""
 _ORTHOGONAL = 1e-12
 """A correlation that is rounding."""
 _MOST_CHECKED = 64
@@ -58,31 +54,36 @@ def orthogonal(spectrum: Spectrum) -> bool:
 
 def may_have_two_modes(regression: Regression) -> bool:
     """Park and Casella's case: either the weights explain the data, or the noise does."""
-    model = regression.model
-    return isinstance(model.block.prior, Laplace) and NOISE_SD in model.hyperpriors and not model.block.relative
+    return NOISE_SD in regression.model.hyperpriors and not regression.model.block.relative
 
 
-def scale_modes(regression: Regression, propagation: Propagation) -> list[Mode]:
+def _log_density(space: Space, propagation: Propagation, points: Array) -> Array:
+    logs = space.logs(points)
+    return np.asarray(space.log_prior(points) + propagation.solve(logs.absolute, logs.noise).log_likelihood)
+
+
+def scale_density(space: Space) -> LogFunction:
+    """EP's log density of the scales, less the baseline of ``Noise``."""
+    return partial(_log_density, space, Propagation(space.regression))
+
+
+def _scale_modes(gaussian: Collapsed, log_density: LogFunction) -> list[Mode]:
     """EP is too dear for a search of the whole space, so it climbs from the modes under a Gaussian prior."""
-    space = ScaleSpace(regression)
-    found = space.modes(partial(conditional.log_likelihood, regression))
-    best = max((mode.log_mass for mode in found), default=0.0)
-    starts = [mode for mode in found if mode.log_mass >= best - _HOPELESS]
-    if may_have_two_modes(regression):  # Start also where the weights explain nothing, and where they explain all.
-        for log_noise in landmarks(regression).log_noise[:2]:
-            starts.append(starts[0]._replace(point=np.array([log_noise, *found[0].point[1:]])))
-    function = space.log_posterior(propagation.log_likelihood)
-    return [climb(function, start.point, _FIRST_STEP * start.width) for start in starts]
+    main = gaussian.modes[0]
+    starts = [mode for mode in gaussian.modes if mode.log_mass >= main.log_mass - _HOPELESS]
+    if may_have_two_modes(gaussian.regression):  # Start also where the weights explain nothing, and where all.
+        is_noise = np.array(gaussian.space.names) == NOISE_SD
+        for log_noise in landmarks(gaussian.regression).log_noise[:2]:
+            starts.append(main._replace(point=np.where(is_noise, log_noise, main.point)))
+    found = [maximise(log_density, start.point, _ROUGHLY, start.width) for start in starts]
+    return sorted(found, key=lambda mode: -mode.log_mass)
 
 
-def scale_grid(regression: Regression, propagation: Propagation, effort: Effort) -> Grid:
-    return ScaleSpace(regression).grid(propagation.log_likelihood, scale_modes(regression, propagation), effort)
-
-
-def evidence_function(regression: Regression) -> Callable[[Regression], float]:
-    """EP's log evidence, up to a constant, of regressions that differ from this one only in their scales."""
-    propagation = Propagation(regression)
-    return lambda variant: scale_grid(variant, propagation, _FOR_EVIDENCE).log_total
+def guide(regression: Regression) -> Guide:
+    if not may_have_two_modes(regression):
+        return Guide(regression)
+    gaussian = Collapsed(regression, Space(regression, keep_noise=True))  # It may favour the wrong one of the two.
+    return Guide(regression, _scale_modes(gaussian, scale_density(gaussian.space)))
 
 
 class _Marginals(NamedTuple):
@@ -95,20 +96,23 @@ class _Marginals(NamedTuple):
     """These two are of x = u/t."""
 
 
-class PropagatedPosterior(Solution):
+class Propagated(Twin):
     """A single weight has EP's tilted marginal, with its kink. Other linear functions have EP's Gaussian one."""
 
     def __init__(self, regression: Regression) -> None:
-        super().__init__(regression)
+        self.regression = regression
         self.exact = orthogonal(regression.spectrum)
-        self.space = ScaleSpace(regression)
+        self.space = Space(regression, keep_noise=True)
+        self.gaussian = Collapsed(regression, self.space)
         propagation = Propagation(regression)
         self.approximator = propagation.approximator
-        self.grid = scale_grid(regression, propagation, _WHERE_EXACT if self.exact else THRIFTY)
+
+        log_density = partial(_log_density, self.space, propagation)
+        modes = _scale_modes(self.gaussian, log_density)
+        self.grid = grid.integrate(self.space.integrand(log_density), modes, _WHERE_EXACT if self.exact else THRIFTY)
         require_resolved(self.grid.rounding)
         self.mass = self.grid.mass
-        self.log_baseline = ResidualFactor.of(regression).log_baseline
-        self.log_evidence = self.log_baseline + self.grid.log_total
+        self.log_evidence = self.gaussian.noise.log_baseline + self.grid.log_total
 
         logs = self.space.logs(self.grid.points)
         self.solved = propagation.solve(logs.absolute, logs.noise)
@@ -149,16 +153,7 @@ class PropagatedPosterior(Solution):
         return weighted_mean(self.mass, self._marginals.mean)
 
     @cached_property
-    def centre(self) -> Array:
-        return self.regression.expand(self._unit_mean)
-
-    @cached_property
-    def noise_variance(self) -> float:
-        return float(self.mass @ self.noise**2)
-
-    @cached_property
-    def _unit_covariance(self) -> Array:
-        """Of u: the mean of the nodes' covariances, plus the covariance of their means."""
+    def moments(self) -> Moments:
         marginals = self._marginals
         weight = self.mass * self.t**2
         if self.exact:
@@ -166,24 +161,15 @@ class PropagatedPosterior(Solution):
             within = np.diag(weight @ variance)
         else:
             within = np.asarray(sum(q.covariance.pooled(weight[part]) for part, q in self._approximations()))
-        deviations = np.sqrt(self.mass)[:, None] * (marginals.mean - self._unit_mean)
-        return np.asarray(within + deviations.T @ deviations)
-
-    def covariance(self, rows: Array) -> Array:
-        _, penalised, flat = self.regression.project(rows)
-        return np.asarray(penalised @ self._unit_covariance @ penalised.T + self.noise_variance * flat @ flat.T)
-
-    def variance(self, rows: Array) -> Array:
-        _, penalised, flat = self.regression.project(rows)
-        spread = np.maximum(np.vecdot(penalised @ self._unit_covariance, penalised), 0.0)
-        return np.asarray(spread + self.noise_variance * sum_of_squares(flat))
+        return Moments.of_units(self.regression, self.mass, marginals.mean, within, float(self.mass @ self.noise**2))
 
     def single_weights(self, rows: Array) -> Array:
         """Which linear functions involve one entry of u and nothing else."""
         _, penalised, flat = self.regression.project(rows)
         return np.asarray((np.count_nonzero(penalised, axis=1) == 1) & ~flat.any(axis=1))
 
-    def pieces(self, rows: Array, noise: bool) -> Pieces:
+    def pieces(self, functions: Functions, noise: bool) -> Pieces:
+        rows = functions.rows
         single = np.zeros(len(rows), dtype=bool) if noise else self.single_weights(rows)
         for columns in self._in_blocks(single):
             yield columns, self._tilted_mixture(rows[columns])
@@ -205,7 +191,9 @@ class PropagatedPosterior(Solution):
 
     def _gaussian_mixture(self, rows: Array, noise: bool) -> Mixture:
         _, penalised, flat = self.regression.project(rows)
-        loc = (rows @ self.centre)[:, None] + penalised @ (self._marginals.mean - self._unit_mean).T
+        loc = (rows @ self.regression.expand(self._unit_mean))[:, None] + penalised @ (
+            self._marginals.mean - self._unit_mean
+        ).T
         variance = np.outer(sum_of_squares(flat), self.noise**2)
         if noise:
             variance += self.noise**2
@@ -214,14 +202,14 @@ class PropagatedPosterior(Solution):
                 variance[few, nodes] += q.covariance.variances(penalised[few]).T * self.t[nodes] ** 2
         return Mixture(self.mass, loc, np.sqrt(variance))
 
-    def sample(self, count: int, rng: np.random.Generator) -> Draws:
+    def sample(self, count: int, rng: np.random.Generator, *, effects: bool = True) -> Draws:
         node = rng.choice(len(self.mass), count, p=self.mass)
         x = np.empty((count, self.approximator.width))
         for each in np.unique(node):
             here = node == each
             x[here] = self._sample_node(each, int(here.sum()), rng)
         noise = self.noise[node]
-        flat_error = noise[:, None] * rng.standard_normal((count, len(self.regression.spectrum.flat_factor)))
+        flat_error = noise[:, None] * rng.standard_normal((count, self.regression.flat_count))
         theta = self.regression.expand(self.t[node, None] * x, flat_error)
         return Draws(theta, {NOISE_SD: noise, PRIOR_SCALE: self.prior_scale[node]})
 
@@ -240,9 +228,4 @@ class PropagatedPosterior(Solution):
         return np.asarray(q.mean + prior_draw - (observed / free) @ root.T @ root)
 
     def scale_batch(self, name: str) -> ScaleBatch:
-        return self.scale_batch_on(self.grid, name)
-
-    def scale_batch_on(self, grid: Grid, name: str) -> ScaleBatch:
-        """``grid`` is this posterior's own, perhaps with corrected masses."""
-        gaussian = self.space.log_posterior(partial(conditional.log_likelihood, self.regression))
-        return self.space.marginal(name, interpolated(grid, gaussian), grid, _FOR_MARGINAL)
+        return ScaleMarginals(self.gaussian, self.grid).of(name)

@@ -41,7 +41,7 @@ _CAP_DAMPING = (1.0, 0.3)
 class Converged(NamedTuple):
     nodes: Nodes
     log_likelihood: Array
-    """EP's log p(y | t, σ), less the residual factor's baseline."""
+    """EP's log p(y | t, σ), less the baseline of ``Noise``."""
 
     def take(self, index: Array) -> "Converged":
         return Converged(self.nodes.take(index), self.log_likelihood[index])
@@ -54,9 +54,6 @@ class Propagation:
         self.approximator = Approximator(regression)
         no_sites = np.zeros((0, self.approximator.width))
         self._known = Converged(Nodes(np.zeros(0), np.zeros(0), no_sites, no_sites), np.zeros(0))
-
-    def log_likelihood(self, log_scale: Array, log_noise: Array) -> Array:
-        return self.solve(log_scale, log_noise).log_likelihood
 
     def solve(self, log_scale: Array, log_noise: Array) -> Converged:
         known = self._known.nodes

@@ -32,7 +32,7 @@ class Proposed(NamedTuple):
     x: Array
     """Shape (packets, points, weights)."""
     log_weight: Array
-    """log(target / proposal), whose exponential has the mean p(y | t, σ), less the residual factor's baseline."""
+    """log(target / proposal), whose exponential has the mean p(y | t, σ), less the baseline of ``Noise``."""
 
 
 class _Chain(NamedTuple):

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import lapack, null_space
 
 from ...arrays import LOG_2PI, Array, blocks, sum_of_squares
+from ...engine.noise import Noise
 from ...posterior.distributions.tilted import WIDEST, Tilted
 from ...regression import Regression
-from ..residual import ResidualFactor
 
 _LEAST_WIDE = 32
 _COLUMNS_PER_RANK = 1.5
@@ -73,7 +73,7 @@ class Approximator:
 
     def __init__(self, regression: Regression, *, wide: bool | None = None) -> None:
         self.spectrum = spectrum = regression.spectrum
-        self.residual = ResidualFactor.of(regression)
+        self.noise = Noise.of(regression)
         self.width = len(spectrum.basis)
         self.wide = self.width > max(_LEAST_WIDE, _COLUMNS_PER_RANK * spectrum.rank) if wide is None else wide
         self.basis = spectrum.basis
@@ -89,7 +89,7 @@ class Approximator:
         return self._by_covariance(nodes) if self.wide else self._by_precision(nodes)
 
     def log_peak(self, nodes: Nodes, q: Approximation) -> Array:
-        """The log likelihood at the mean, less the residual factor's baseline, plus the Gaussian's log volume."""
+        """The log likelihood at the mean, less the baseline of ``Noise``, plus the Gaussian's log volume."""
         gain, target = self._data(nodes)
         basis = self.spectrum.basis
         # At the mean, the data's pull balances the sites'. Where the data dominate, theirs is lost in cancellation.
@@ -97,7 +97,7 @@ class Approximator:
         by_the_sites = (nodes.precision * q.mean - nodes.shift) @ basis / np.maximum(gain, _DOMINANT)
         misfit = sum_of_squares(np.where(gain > _DOMINANT, by_the_sites, by_the_data))
         log_volume = self.width * LOG_2PI / 2 - q.log_det
-        return np.asarray(self.residual.log_ratio(nodes.log_noise) - misfit / 2 + log_volume)
+        return np.asarray(self.noise.log_factor(0.0, nodes.log_noise) - misfit / 2 + log_volume)
 
     def _data(self, nodes: Nodes) -> tuple[Array, Array]:
         """The diagonal of G, and the target."""

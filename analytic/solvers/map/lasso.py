@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ...arrays import EPSILON, Array, sum_of_squares
+from ...priors.base import WeightPrior
 from ...spectrum import Spectrum
 
 _PATH_STEPS = 10
@@ -50,7 +51,7 @@ class _Step(NamedTuple):
     """``None`` if a weight reached zero, and left, before the minimum with those signs."""
 
 
-def lasso(spectrum: Spectrum, noise_sd: float, scale: float) -> Array:
+def lasso(spectrum: Spectrum, prior: WeightPrior, noise_sd: float, scale: float) -> Array:
     """Minimise RSS / 2σ² + Σ|u| / t.
 
     At the minimum, each column's pull, its product with the residual, is sign(uⱼ) × σ²/t where uⱼ is not zero, and

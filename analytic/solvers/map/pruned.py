@@ -16,7 +16,7 @@ _FALLEN = 1e-6
 def pruned_ridge(spectrum: Spectrum, prior: Horseshoe, noise_sd: float, scale: float) -> Array:
     """u, by the climb of reweighted.py, from a ridge fit under which any one column could explain all of y."""
     prior = prior.given(scale / noise_sd)
-    design = spectrum.singular[:, None] * spectrum.basis.T * (scale / noise_sd)
+    design = spectrum.design * (scale / noise_sd)
     target = spectrum.signal / noise_sd
     lengths = np.sqrt(sum_of_squares(design.T))
     x = np.zeros(len(lengths))

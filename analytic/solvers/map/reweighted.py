@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...arrays import Array
-from ...conjugate import LeastSquares, condition
+from ...conjugate import Dense, GaussianPrior
 from ...priors.base import WeightPrior
 from ...spectrum import Spectrum
 
@@ -19,15 +19,13 @@ def reweighted_ridge(spectrum: Spectrum, prior: WeightPrior, noise_sd: float, sc
 
     Each step raises the posterior. Where that has several peaks, this finds the one uphill from the ridge fit.
     """
-    data = LeastSquares(spectrum.singular[:, None] * spectrum.basis.T, spectrum.signal, spectrum.dof)
-    zero = np.zeros(len(spectrum.basis))
+    gram = spectrum.gram[None]
     local = np.ones(len(spectrum.basis))
-    u = zero
+    u = np.zeros(len(spectrum.basis))
     for _ in range(_MOST_STEPS):
-        conditional = condition(data, noise_sd, zero, scale**2 * local)
-        step = conditional.precision_root.T @ (conditional.mean - u)
-        u = conditional.mean
-        if np.linalg.norm(step) < _TOLERANCE:
+        conditional = Dense(gram, GaussianPrior.independent(scale / noise_sd * np.sqrt(local)[None]))
+        earlier, u = u, conditional.draw()[0]
+        if np.linalg.norm((u - earlier) @ conditional.root[0]) < _TOLERANCE * noise_sd:
             break
         x = np.maximum(np.abs(u) / scale, _NEAR_ZERO)
         local = -x / prior.score(x)

@@ -24,7 +24,7 @@ class _Fit(NamedTuple):
 
 def best_subset(spectrum: Spectrum, prior: SpikeAndSlab, noise_sd: float, scale: float) -> Array:
     """u. No single addition or removal makes its subset more probable. The search starts from none, and from all."""
-    design = spectrum.singular[:, None] * spectrum.basis.T * (scale / noise_sd)
+    design = spectrum.design * (scale / noise_sd)
     target = spectrum.signal / noise_sd
     width = design.shape[1]
     log_priors = prior.log_subset_priors(width)

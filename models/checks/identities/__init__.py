@@ -15,6 +15,8 @@ from . import conditionals, variables, whitened
 
 
 def compare(regression: Regression, chains: Chains, least_noise: float) -> list[pd.DataFrame]:
+    if regression.model.sparse and not conditionals.apply_to(regression.model):
+        return variables.compare_the_flat(regression, chains)
     if regression.model.sparse:
         return conditionals.compare(regression, chains)
     if regression.model.multilevel:

@@ -17,12 +17,13 @@ from scipy.special import ndtr, ndtri
 
 from ....analytic import WeightPrior
 from ....analytic.interface import (
-    NOISE_DF,
     NOISE_SD,
     PRIOR_SCALE,
     Array,
     Draws,
+    Model,
     Regression,
+    ScaleMixture,
     SparsePrior,
     blocks,
     density,
@@ -79,6 +80,11 @@ class _Given(NamedTuple):
     """The averages of the derivatives of the log prior, by the logs of t and of the slab's sd."""
 
 
+def apply_to(model: Model) -> bool:
+    """They need a likelihood that is Gaussian in each weight, at least given the rows' weights."""
+    return model.likelihood.is_gaussian or isinstance(model.likelihood, ScaleMixture)
+
+
 def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
     model, draws = regression.model, chains.draws
     rest = replace(regression, model=replace(model, blocks=(replace(model.block, prior=_Absent()), *model.blocks[1:])))
@@ -101,7 +107,7 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
         level = np.where(site.x == 0, uniforms * given.on_spike, 1 - uniforms * (1 - given.on_spike))
         excess = _normal_scores(level).mean(axis=1, keepdims=True)
         tables.append(zero_mean(IDENTITIES, ["columns included"], "number", excess, None, chains))
-    if len(names) > 1 and not model.likelihood.needs_rows:
+    if len(names) > 1 and model.likelihood.is_gaussian:
         tables += _along_directions(regression, design, site, chains, rng)
 
     # The stand-in keeps each weight's factor of 1/t, whose score is −1.
@@ -128,8 +134,8 @@ def _in_units(regression: Regression, by_theta: Array) -> Array:
 
 def _site(regression: Regression, rest: Regression, design: Array, draws: Draws) -> _Site:
     model = rest.model
-    if model.likelihood.needs_rows:
-        slope, information = _given_fresh_row_weights(rest, draws)
+    if isinstance(model.likelihood, ScaleMixture):
+        slope, information = _given_fresh_row_weights(rest, model.likelihood, draws)
     else:
         slope, information = _in_units(rest, density.gradient(rest, draws).theta), sum_of_squares(design.T)
     scale = model.block.absolute_scale(draws.scales)[:, None]
@@ -137,8 +143,8 @@ def _site(regression: Regression, rest: Regression, design: Array, draws: Draws)
     return _Site(x, slope * scale, information * (scale / draws.noise_sd[:, None]) ** 2)
 
 
-def _given_fresh_row_weights(regression: Regression, draws: Draws) -> tuple[Array, Array]:
-    """Student-t noise is Gaussian given those. Return the log likelihood's slope, and σ² times its curvature."""
+def _given_fresh_row_weights(regression: Regression, likelihood: ScaleMixture, draws: Draws) -> tuple[Array, Array]:
+    """The noise is Gaussian given those. Return the log likelihood's slope, and σ² times its curvature."""
     rng = np.random.default_rng(1)
     rows = regression.kept_rows
     design = _in_units(regression, regression.rows(rows.X)) * np.sqrt(rows.each_precision)[:, None]
@@ -146,8 +152,7 @@ def _given_fresh_row_weights(regression: Regression, draws: Draws) -> tuple[Arra
     for part in blocks(len(draws.theta), len(rows.y)):
         own = draws.take(part)
         z = density.standard_residuals(regression, own, rows)
-        df = own.scales[NOISE_DF][:, None]
-        weights = rng.gamma(rows.each_count * (df + 1) / 2, 2 / (df + z**2))
+        weights = likelihood.redrawn_weights(z, rows.each_count, own.scales, rng)
         slope[part] = (weights * z) @ design / own.noise_sd[:, None]
         information[part] = weights @ design**2
     return slope, information

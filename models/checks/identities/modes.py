@@ -2,6 +2,7 @@
 
 from ....analytic.interface import Regression, may_have_two_modes, sparse_search
 from ...inference_data import Chains
+from . import conditionals
 
 _FAR_BETTER = 10.0
 """In the search's score, which is a rough log probability."""
@@ -15,6 +16,8 @@ def doubts(regression: Regression, chains: Chains) -> list[str]:
             "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
             "adequate reference exists for this model. Pass relative_to_noise=True, or a known noise sd."
         ]
+    if regression.model.sparse and not conditionals.apply_to(regression.model):
+        return ["Under this noise, a sparse prior's weights have no identity to be tested by. Use another prior."]
     if regression.model.sparse and (cause := _under_a_sparse_prior(regression, chains)):
         return [f"A sparse prior can give the posterior several modes, and one may have been missed: {cause}."]
     return []

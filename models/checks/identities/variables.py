@@ -45,6 +45,11 @@ def compare_the_rest(
     return tables
 
 
+def compare_the_flat(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
+    """Of the flat coefficients and the effects alone."""
+    return [_location(*_coefficients(regression, chains, ~regression.penalised), chains)]
+
+
 def _coefficients(regression: Regression, chains: Chains, chosen: Array) -> tuple[list[str], Array, Array]:
     """The names, draws and scores of the ``chosen`` entries of θ, and of the group effects."""
     model = regression.model

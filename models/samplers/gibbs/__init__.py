@@ -1,4 +1,6 @@
-"""Gibbs samplers for the summarised model. Read laplace.py first: its ``sweep`` names every other piece.
+"""Compiled Gibbs samplers, for one block of weights under normal noise.
+
+Read laplace.py first: its ``sweep`` names every other piece.
 
 The notation throughout:
 
@@ -14,11 +16,11 @@ In Park and Casella's (2008) notation, their λ is 1/ρ, and their τ_j² is ρ�
 
 The intercept and any other flat coefficients are integrated out while a chain runs, and drawn afterwards.
 
-    Kernels, one for each prior    gaussian.py, laplace.py; kernels.py lists them and says what they have in common
+    Kernels, one for each prior    gaussian.py, laplace.py; kernels.py says what they have in common
     A second one for Laplace       one_by_one.py, for many weights
     Kernels for sparse priors      horseshoe.py and spike_and_slab.py, on sparse.py
     Moves that they are made of    collapsed.py, weights.py, collinear.py, slicing.py
     What the moves are given       directions.py, scales.py, hyperpriors.py
-    Running a kernel               chains.py, for MCMCRegressor; step.py, for pm.sample
+    Running a kernel               chains.py, for MCMCRegressor; step.py, for pm.sample; local_variances.py, in a sweep
     Tools                          linalg.py, compiling.py
 """

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ....analytic.interface import Array, Draws, Whitening, blocks, one_thread, repeated, sparse_search
+from ....analytic.interface import Array, Draws, Guide, Whitening, blocks, density, one_thread, repeated, sparse_search
 from ...inference_data import Chains
 from ...progress import bar
-from ..coordinates import Coordinates
 from ..settings import Settings
 from .kernels import Kernel, kernel_for
 
@@ -27,11 +26,11 @@ _compiled: set[type[Kernel]] = set()
 """The kernels that this process has compiled, or loaded from disk."""
 
 
-def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]:
+def sample(guide: Guide, settings: Settings) -> tuple[Chains, float]:
     """The chains, and the seconds that they took, compiling aside. The result does not depend on ``cores``."""
-    kernel = kernel_for(coordinates)
+    kernel = kernel_for(guide)
     *generators, rng = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
-    starts = [kernel.init(_starting_point(coordinates, chain, own)) for chain, own in enumerate(generators)]
+    starts = [kernel.init(starting_point(guide, chain, own)) for chain, own in enumerate(generators)]
     if type(kernel) not in _compiled:
         with bar("Compiling", None, settings.progress):
             kernel.advance(starts[0], 0, False, rng)
@@ -39,18 +38,16 @@ def sample(coordinates: Coordinates, settings: Settings) -> tuple[Chains, float]
 
     began = time.perf_counter()
     with one_thread():
-        parts = _run_chains(kernel, coordinates, starts, generators, settings)
-    theta = np.vstack([own.theta for own, _ in parts])
-    draws = Draws(theta, {name: np.concatenate([own.scales[name] for own, _ in parts]) for name in parts[0][0].scales})
-    lp = np.concatenate([own for _, own in parts])
-    shape = (settings.chains, settings.draws)
-    stats = {"lp": lp.reshape(shape), "diverging": np.zeros(shape, dtype=bool)}
-    return Chains(draws, settings.chains, stats), time.perf_counter() - began
+        parts = _run_chains(kernel, guide, starts, generators, settings)
+    draws, log_densities = zip(*parts, strict=True)
+    return Chains.of_gibbs(
+        Draws.joined(draws), settings.chains, np.concatenate(log_densities)
+    ), time.perf_counter() - began
 
 
-def _starting_point(coordinates: Coordinates, chain: int, rng: np.random.Generator) -> Draws:
-    regression = coordinates.regression
-    scales = repeated(coordinates.guide.start(rng), 1)
+def starting_point(guide: Guide, chain: int, rng: np.random.Generator) -> Draws:
+    regression = guide.regression
+    scales = repeated(guide.start(rng), 1)
     # A sparse prior can have modes far apart. So chains start in turn from all weights, none, and a search's best few.
     if regression.model.sparse and chain % 3 == 1:
         return Draws(regression.expand(np.zeros((1, len(regression.spectrum.basis)))), scales)
@@ -62,7 +59,7 @@ def _starting_point(coordinates: Coordinates, chain: int, rng: np.random.Generat
 
 def _run_chains(
     kernel: Kernel,
-    coordinates: Coordinates,
+    guide: Guide,
     starts: list[Any],
     generators: list[np.random.Generator],
     settings: Settings,
@@ -73,8 +70,8 @@ def _run_chains(
 
     def run(start: Any, rng: np.random.Generator) -> list[tuple[Draws, Array]]:
         trace = _run_chain(kernel, start, settings, rng, report, stop)
-        parts = [kernel.complete(trace[part], rng) for part in blocks(len(trace), coordinates.regression.size)]
-        return [(draws, coordinates.log_density(draws)) for draws in parts]
+        parts = [kernel.complete(trace[part], rng) for part in blocks(len(trace), guide.regression.size)]
+        return [(draws, density.log_joint(guide.regression, draws)) for draws in parts]
 
     with bar("Sampling", total, settings.progress) as report, ThreadPoolExecutor(settings.cores) as pool:
         try:

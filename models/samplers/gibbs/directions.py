@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analytic.interface import NOISE_SD, Array, Regression
-from ..coordinates import Coordinates
+from ....analytic.interface import NOISE_SD, Array, Guide, Regression
 
 
 class Directions(NamedTuple):
@@ -30,9 +29,9 @@ def directions_of(regression: Regression) -> Directions:
     )
 
 
-def signal_to_noise(coordinates: Coordinates) -> Array:
+def signal_to_noise(guide: Guide) -> Array:
     """Along each direction, the prior's scale over the standard error of b, where the scales are most probable."""
-    regression = coordinates.regression
-    centre = coordinates.guide.centre
+    regression = guide.regression
+    centre = guide.centre
     ratio = regression.model.block.absolute_scale(centre) / centre[NOISE_SD]
     return np.asarray(ratio * regression.spectrum.singular)

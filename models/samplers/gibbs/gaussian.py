@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analytic.interface import Array, Draws, Whitening
-from ..coordinates import Coordinates
+from ....analytic.interface import Array, Draws, Guide, Whitening
 from . import collapsed
 from .compiling import compiled, entry_point
 from .directions import Directions, directions_of
@@ -75,9 +74,9 @@ def _advance(target: Target, state: State, tuning: bool, rng: np.random.Generato
 class Kernel:
     """A ``kernels.Kernel``. A row of its trace holds log σ and log ρ."""
 
-    def __init__(self, coordinates: Coordinates) -> None:
-        self._regression = coordinates.regression
-        self._target = Target(directions_of(self._regression), scale_model_of(coordinates))
+    def __init__(self, guide: Guide) -> None:
+        self._regression = guide.regression
+        self._target = Target(directions_of(self._regression), scale_model_of(guide))
 
     @property
     def work(self) -> float:
@@ -95,3 +94,6 @@ class Kernel:
         scales = named_scales(self._target.model, trace)
         z = rng.standard_normal((len(trace), self._regression.size))
         return Draws(Whitening(self._regression, scales).theta(z), scales)
+
+
+kernel = Kernel

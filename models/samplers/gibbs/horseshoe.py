@@ -219,3 +219,6 @@ class Kernel(SparseKernel):
     ) -> State:
         slab = float(prior.given(1.0).slab_precision)
         return _advance(equations, model, slab, _rivals(equations.gram), state, tuning, rng, trace)
+
+
+kernel = Kernel

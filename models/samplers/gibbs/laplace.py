@@ -21,9 +21,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analytic.interface import NOISE_SD, Array, Draws
-from ..coordinates import Coordinates
-from . import collapsed, collinear, slicing, weights
+from ....analytic.interface import NOISE_SD, Array, Draws, Guide
+from . import collapsed, collinear, kernels, slicing, weights
 from .collinear import Ridges
 from .compiling import compiled, entry_point
 from .directions import Directions, directions_of, signal_to_noise
@@ -129,11 +128,11 @@ def sweeps_per_draw(strengths: Array, width: int) -> int:
 class Kernel:
     """A ``kernels.Kernel``. A row of its trace holds log σ, log ρ and u."""
 
-    def __init__(self, coordinates: Coordinates) -> None:
-        self._regression = coordinates.regression
-        self._model = scale_model_of(coordinates)
+    def __init__(self, guide: Guide) -> None:
+        self._regression = guide.regression
+        self._model = scale_model_of(guide)
         directions = directions_of(self._regression)
-        strengths = signal_to_noise(coordinates)
+        strengths = signal_to_noise(guide)
         self._target = Target(
             directions=directions,
             model=self._model,
@@ -160,3 +159,10 @@ class Kernel:
         flat_count = len(self._regression.spectrum.flat_factor)
         flat_error = scales[NOISE_SD][:, None] * rng.standard_normal((len(trace), flat_count))
         return Draws(self._regression.expand(trace[:, 2:], flat_error), scales)
+
+
+def kernel(guide: Guide) -> kernels.Kernel:
+    """This one, or the one that visits the weights one by one."""
+    from . import one_by_one  # It builds on this file.
+
+    return one_by_one.Kernel(guide) if one_by_one.is_faster(guide) else Kernel(guide)

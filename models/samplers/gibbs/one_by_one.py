@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analytic.interface import NOISE_SD, Array, Whitening, repeated
-from ..coordinates import Coordinates
+from ....analytic.interface import NOISE_SD, Array, Guide, Whitening, repeated
 from . import collapsed, gaussian, laplace, linalg, slicing
 from .compiling import compiled, entry_point
 from .directions import Directions, directions_of, signal_to_noise
@@ -223,9 +222,9 @@ def _advance(target: Target, state: State, tuning: bool, rng: np.random.Generato
     return state
 
 
-def mixing_of(coordinates: Coordinates) -> Mixing:
+def mixing_of(guide: Guide) -> Mixing:
     """A large weight has a large local variance, which the mean under the Gaussian prior foretells."""
-    regression, centre = coordinates.regression, coordinates.guide.centre
+    regression, centre = guide.regression, guide.centre
     spectrum = regression.spectrum
     width, rank = spectrum.basis.shape
     mean = Whitening(regression, repeated(centre, 1)).units(np.zeros((1, width)))
@@ -240,18 +239,18 @@ def mixing_of(coordinates: Coordinates) -> Mixing:
     )
 
 
-def is_faster(coordinates: Coordinates) -> bool:
+def is_faster(guide: Guide) -> bool:
     """It must be much cheaper at the typical ρ, and still mix at a high one.
 
     That rules out wide data on which σ may be near 0. Only laplace.py crosses that plateau, or jumps between modes.
     """
-    regression, guide = coordinates.regression, coordinates.guide
-    if regression.spectrum.rank == 0 or len(guide.peaks) > 1:
+    regression = guide.regression
+    if regression.spectrum.rank == 0 or len(guide.modes) > 1:
         return False
-    mixing = mixing_of(coordinates)
+    mixing = mixing_of(guide)
     ratio = regression.model.block.absolute_scale(guide.centre) / guide.centre[NOISE_SD]
     own = _SWEEPS_PER_DRAW * (1 + passes_needed(mixing, math.log(ratio)))
-    other = laplace.sweeps_per_draw(signal_to_noise(coordinates), len(regression.spectrum.basis)) * mixing.most_passes
+    other = laplace.sweeps_per_draw(signal_to_noise(guide), len(regression.spectrum.basis)) * mixing.most_passes
     if _LEAST_GAIN * own >= other:
         return False
     return passes_needed(mixing, math.log(guide.ratio_quantile(_HIGH))) <= mixing.most_passes
@@ -260,12 +259,12 @@ def is_faster(coordinates: Coordinates) -> bool:
 class Kernel(laplace.Kernel):
     """A ``kernels.Kernel``, with the state and the trace of laplace.py."""
 
-    def __init__(self, coordinates: Coordinates) -> None:
-        self._regression = coordinates.regression
-        self._model = scale_model_of(coordinates)
+    def __init__(self, guide: Guide) -> None:
+        self._regression = guide.regression
+        self._model = scale_model_of(guide)
         directions = directions_of(self._regression)
         design = directions.basis * self._regression.spectrum.singular
-        self._own = Target(directions, self._model, design, np.sum(design**2, axis=1), mixing_of(coordinates))
+        self._own = Target(directions, self._model, design, np.sum(design**2, axis=1), mixing_of(guide))
 
     @property
     def work(self) -> float:

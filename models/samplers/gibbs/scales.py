@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analytic.interface import NOISE_SD, PRIOR_SCALE, Array, Draws, Regression
-from ..coordinates import Coordinates
+from ....analytic.interface import NOISE_SD, PRIOR_SCALE, Array, Draws, Guide, Regression
 from . import hyperpriors
 from .compiling import compiled
 from .hyperpriors import Hyperprior
@@ -34,9 +33,9 @@ class ScaleModel(NamedTuple):
     """log σ₀, somewhere in the bulk of the posterior."""
 
 
-def scale_model_of(coordinates: Coordinates) -> ScaleModel:
-    model = coordinates.regression.model
-    spectrum = coordinates.regression.spectrum
+def scale_model_of(guide: Guide) -> ScaleModel:
+    model = guide.regression.model
+    spectrum = guide.regression.spectrum
     return ScaleModel(
         noise_prior=hyperpriors.form(model.hyperpriors.get(NOISE_SD)),
         scale_prior=hyperpriors.form(model.hyperpriors.get(PRIOR_SCALE)),
@@ -45,7 +44,7 @@ def scale_model_of(coordinates: Coordinates) -> ScaleModel:
         relative=model.block.relative,
         dof=float(spectrum.dof),
         residual=float(spectrum.residual),
-        central_log_noise=math.log(coordinates.guide.centre[NOISE_SD]),
+        central_log_noise=math.log(guide.centre[NOISE_SD]),
     )
 
 

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....analytic.interface import NOISE_SD, Array, Draws
-from ..coordinates import Coordinates
+from ....analytic.interface import NOISE_SD, Array, Draws, Guide
 from . import collapsed, linalg
 from .compiling import compiled
 from .directions import Directions, directions_of
@@ -102,11 +101,11 @@ def record(state: State, row: Array) -> None:
 class SparseKernel(ABC):
     """A ``kernels.Kernel``. A row of its trace holds log σ, log ρ and u.
 
-    The sampler for group effects calls ``local_at`` and ``run`` with equations of its own.
+    The general sweep calls ``local_at`` and ``run`` with equations of its own.
     """
 
-    def __init__(self, coordinates: Coordinates) -> None:
-        self._regression = coordinates.regression
+    def __init__(self, guide: Guide) -> None:
+        self._regression = guide.regression
         self._prior = self._regression.model.block.prior
         if len(self._regression.spectrum.basis) > MOST_COLUMNS:
             raise ValueError(
@@ -114,7 +113,7 @@ class SparseKernel(ABC):
                 "Drop some, or use the Gaussian prior."
             )
         self._equations = Equations.of(directions_of(self._regression))
-        self._model = scale_model_of(coordinates)
+        self._model = scale_model_of(guide)
 
     @staticmethod
     @abstractmethod

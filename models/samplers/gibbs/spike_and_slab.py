@@ -214,3 +214,6 @@ class Kernel(SparseKernel):
         trace: Array,
     ) -> State:
         return _advance(equations, model, prior_log_odds(prior, len(state.u)), state, tuning, rng, trace)
+
+
+kernel = Kernel

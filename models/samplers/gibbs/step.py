@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pymc.step_methods.compound import BlockedStep
 
-from ....analytic.interface import Array, Seed, generator, listed
-from .. import summarised
+from ....analytic.interface import Array, Sampler, Seed, density, generator, listed
+from ... import plain
+from ...inference_data import variables_of
+from .chains import starting_point
 from .kernels import kernel_for
 
 
@@ -14,7 +16,8 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
     """Steps through a fitted estimator's ``model_``: ``pm.sample(model=m.model_, step=GibbsStep(estimator=m))``.
 
     ``MCMCRegressor`` runs the same transition itself, without ``pm.sample``'s cost per draw. The transition is derived
-    for that one density, so a ``model_`` that has gained a variable or a potential, or other data, is refused.
+    for that one density, so a ``model_`` that has gained a variable or a potential, or other data, is refused. It moves
+    every variable, and starts each chain from a point of its own.
     """
 
     name = "bayestwin_gibbs"
@@ -30,15 +33,15 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
 
     def __init__(self, *, estimator: Any, random_state: Seed = None) -> None:
         fitted = estimator.state_
-        if not fitted.is_summarised:
+        if fitted.plan.sampler is not Sampler.KERNEL or fitted.stated.sparse:
             raise ValueError(
-                "GibbsStep samples the summarised model. Fit with a sampler other than 'textbook', and with no group "
-                "effects, smooths or sparse prior."
+                "GibbsStep needs a compiled Gibbs kernel: normal noise, built-in priors that are not sparse, and no "
+                "group effects or smooths. For this model, let pm.sample choose its own steps."
             )
-        self._coordinates = fitted.coordinates
-        self._kernel = kernel_for(self._coordinates)
+        self._guide = fitted.guide
+        self._kernel = kernel_for(self._guide)
         self._model = estimator.model_
-        self._own_terms = _terms(summarised.build(self._coordinates))
+        self._statement, self._as_built = fitted.plain_model[1:]
         self._require_unchanged_model()
         self.rng = generator(random_state)
         self.reset_tuning()
@@ -50,11 +53,8 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
         return self._model.value_vars
 
     def _require_unchanged_model(self) -> None:
-        changed = _terms(self._model) ^ self._own_terms
-        for name, value in summarised.data(self._coordinates).items():
-            if not np.array_equal(self._model[name].get_value(), value):
-                changed.add(name)
-        if changed:
+        now = plain.contents(self._model).items()
+        if changed := {name for name, _ in now ^ self._as_built.items()}:
             raise ValueError(
                 f"GibbsStep can sample only the model that was fitted, and model_ now differs from it in "
                 f"{listed(sorted(changed))}. To change a model, start from pymc_model(estimator, X, y), and let "
@@ -62,22 +62,15 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
             )
 
     def reset_tuning(self) -> None:
+        """``pm.sample`` calls this before each chain."""
         self.tune = True
-        self._tuned = None
+        self._state = None
 
     def step(self, point: dict[str, Array]) -> tuple[dict[str, Array], list[dict[str, Any]]]:
-        state = self._kernel.init(self._coordinates.draws({name: np.array([value]) for name, value in point.items()}))
-        if self._tuned is not None:
-            state = state._replace(step=self._tuned)
-        state, trace = self._kernel.advance(state, 1, self.tune, self.rng)
-        self._tuned = state.step
-
+        regression = self._guide.regression
+        state = self._state or self._kernel.init(starting_point(self._guide, 0, self.rng))
+        self._state, trace = self._kernel.advance(state, 1, self.tune, self.rng)
         draw = self._kernel.complete(trace, self.rng)
-        values = self._coordinates.points(draw)
+        values = plain.free_values(self._statement, {**draw.scales, **variables_of(regression, draw)})
         moved = {name: np.asarray(values[name][0]) for name in point}  # PyMC reads a point by position, not by name.
-        return moved, [{"lp": self._coordinates.log_density(draw)[0], "diverging": False}]
-
-
-def _terms(model: Any) -> set[str]:
-    """The names of all that adds to a model's density."""
-    return {term.name for term in (*model.basic_RVs, *model.potentials)}
+        return moved, [{"lp": density.log_joint(regression, draw)[0], "diverging": False}]

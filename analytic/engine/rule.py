@@ -1,0 +1,48 @@
+"""Integrating over the scales: on a grid where they are few, and otherwise by Sobol points."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from . import grid, sobol
+from .grid import Effort, Grid, Integrand
+from .modes import Mode, evaluate
+from .sobol import Proposal, Sample
+
+_PILOT = 64
+_PILOT_SHARE = 32
+"""A pilot sample doubles its points with each dimension, up to this fraction of the importance sample."""
+
+
+class Budget(NamedTuple):
+    effort: Effort | None
+    """Of a grid, unless none will do."""
+    points: int
+    """Of an importance sample: a power of two."""
+
+
+class Points(Sample):
+    def __init__(self, points: Array, log_weight: Array) -> None:
+        super().__init__(log_weight)
+        self.points = points[self.kept]
+
+
+Rule = Grid | Points
+"""Each has ``points``, their ``mass``, and the ``log_total`` of the density."""
+
+
+def proposal(integrand: Integrand, mode: Mode, budget: Budget) -> Proposal:
+    if not len(mode.point):
+        return Proposal(np.zeros(0), np.zeros((0, 0)))
+    return sobol.adapted(integrand, mode, min(_PILOT * 2 ** len(mode.point), budget.points // _PILOT_SHARE))
+
+
+def integrate(integrand: Integrand, modes: Sequence[Mode], budget: Budget) -> Rule:
+    dimensions = len(modes[0].point)
+    if budget.effort and dimensions <= grid.MOST_DIMENSIONS:
+        return grid.integrate(integrand, modes, budget.effort)
+    adapted = proposal(integrand, modes[0], budget)
+    points = adapted.points(sobol.uniforms(budget.points, dimensions))
+    return Points(points, evaluate(integrand, points)[:, 0] - adapted.log_density(points))

@@ -1,0 +1,208 @@
+"""The posterior on one dense matrix of the rows, under any noise:
+
+    y = A·ξ + σ × z,   ξ = (flat_error, u, group effects).
+
+The first two are the coordinates of ``Regression``, and each row is multiplied by the root of its precision. Given a
+weight λ for each row, the noise is Gaussian, and the engine takes over.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import stacks
+from ...arrays import Array, Scales, blocks, side_by_side
+from ...conjugate import Dense, GaussianPrior, eliminated
+from ...data.cells import indicators
+from ...engine.collapsed import Collapsed
+from ...engine.conditional import Coefficients, Evidence, Given
+from ...engine.noise import Noise
+from ...engine.space import Space
+from ...engine.trial import SCATTER, Trial
+from ...model import NOISE_SD, Model
+from ...priors import groups
+from ...regression import Draws, Regression
+
+MOST_EFFECTS = 300
+"""Each group effect is a dense column here. Beyond so many, NUTS on the plain model is the cheaper."""
+_CACHE_SHARE = 8
+"""Residuals are worked on in place, in blocks this much smaller than usual, which stay in the processor's cache."""
+
+
+def fits_densely(model: Model) -> bool:
+    return model.effect_count <= MOST_EFFECTS
+
+
+class Points(NamedTuple):
+    """Points of the joint posterior, one to a row."""
+
+    xi: Array
+    logs: Array
+    """The scales, in the coordinates of ``Space``."""
+
+    def take(self, index: Array | slice | list[int]) -> "Points":
+        return Points(self.xi[index], self.logs[index])
+
+    @classmethod
+    def joined(cls, parts: "list[Points]") -> "Points":
+        return cls(np.concatenate([part.xi for part in parts]), np.concatenate([part.logs for part in parts]))
+
+
+class Rowwise:
+    def __init__(self, regression: Regression) -> None:
+        model = regression.model
+        kept = regression.kept_rows
+        rows = kept.take(kept.each_count > 0)
+        constant, slopes = regression.slopes(regression.rows(rows.X))
+        pairs = zip(regression.members(rows.X), model.groupings, strict=True)
+        Z = [indicators(member, len(grouping.levels)).toarray() for member, grouping in pairs]
+        root_precision = np.sqrt(rows.each_precision)
+
+        self.regression = regression
+        self.model = model
+        self.space = Space(regression)
+        self.rows = rows
+        self.A = np.hstack([slopes, *Z]) * root_precision[:, None]
+        self.y = (rows.y - constant) * root_precision
+        self.counts = rows.each_count
+        self.count = float(self.counts.sum())
+        self.size: int = self.A.shape[1]
+        self.in_first_block = np.pad(regression.in_first_block, (0, model.effect_count))
+        ends = regression.size + np.cumsum([grouping.size for grouping in model.groupings], dtype=int)
+        self._effects = [
+            np.arange(end - grouping.size, end).reshape(len(grouping.levels), -1)
+            for grouping, end in zip(model.groupings, ends, strict=True)
+        ]
+
+    def coefficients(self, xi: Array) -> Coefficients:
+        theta = self.regression.theta_of(xi[:, : self.regression.size])
+        return Coefficients(theta, tuple(xi[:, index] for index in self._effects))
+
+    def draws(self, points: Points) -> Draws:
+        theta, effects = self.coefficients(points.xi)
+        return Draws(theta, self.space.scales(points.logs), effects)
+
+    def xi_of(self, draws: Draws) -> Array:
+        effects = (own.reshape(len(own), -1) for own in draws.effects)
+        return np.hstack([self.regression.xi_of(draws.theta), *effects])
+
+    def residuals(self, xi: Array) -> Array:
+        return np.asarray(self.y - xi @ self.A.T)
+
+    # With the rows' weights and the local variances integrated out
+
+    def log_density(self, points: Points) -> Array:
+        """log p(y, ξ, scales), less half the sum of the logs of the rows' precisions."""
+        with np.errstate(all="ignore"):
+            scales = self.space.scales(points.logs)
+            total = self.space.log_prior(points.logs) + self._log_prior(points.xi, scales)
+            total += self.log_likelihood_at(points.xi, scales)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def log_likelihood_at(self, xi: Array, scales: Scales) -> Array:
+        def of(part: slice) -> Array:
+            return self.log_likelihood(self.residuals(xi[part]), {name: own[part] for name, own in scales.items()})
+
+        return np.concatenate(side_by_side(of, blocks(len(xi), _CACHE_SHARE * len(self.y))))
+
+    def log_likelihood(self, residuals: Array, scales: Scales) -> Array:
+        """The residuals are overwritten."""
+        residuals *= 1 / scales[NOISE_SD][:, None]
+        of_z = self.model.likelihood.total_log_density(residuals, self.counts, scales)
+        return np.asarray(of_z - self.count * np.log(scales[NOISE_SD]))
+
+    def _log_prior(self, xi: Array, scales: Scales) -> Array:
+        scale = self.model.absolute_scales(scales)
+        x = xi[:, self.regression.flat_count : self.regression.size] / scale
+        total = -np.log(scale).sum(axis=1)
+        for block in self.model.blocks:
+            own, prior = self.model.places(block), block.prior_at(scales)
+            # A probability, unlike a density, does not change with the scale.
+            total += (prior.log_density(x[:, own]) + prior.spikes(x[:, own]) * np.log(scale[:, own])).sum(axis=1)
+        for grouping, index in zip(self.model.groupings, self._effects, strict=True):
+            total += groups.log_density(grouping, xi[:, index], scales).sum(axis=1)
+        return np.asarray(total)
+
+    def trial(self, count: int, rng: np.random.Generator) -> Trial:
+        """Some arbitrary points and their ``log_density``, for the check to hold against the plain model."""
+        logs = self.space.typical + SCATTER * rng.standard_normal((count, len(self.space.names)))
+        even = self.given_weights(np.ones((1, len(self.y))), np.zeros((1, self.size)))
+        errors = np.exp(self.space.log_noise(logs))[:, None] * rng.standard_normal((count, self.size))
+        points = Points(even.conditional(even.given(logs)).xi(errors), logs)
+        return Trial(self.draws(points), self.log_density(points))
+
+    # Given them
+
+    def grams(self, weights: Array, origin: Array) -> Array:
+        """[A r]ᵀW[A r] for each row of ``weights``, which include the counts. r is the residuals at that ``origin``."""
+        gram = np.empty((len(weights), self.size + 1, self.size + 1))
+        for part in blocks(len(weights), self.A.size):
+            scaled = np.sqrt(weights[part])[..., None] * self.A
+            gram[part, :-1, :-1] = scaled.mT @ scaled
+        residuals = self.residuals(origin)
+        gram[:, -1, :-1] = gram[:, :-1, -1] = (weights * residuals) @ self.A
+        gram[:, -1, -1] = np.vecdot(weights, residuals**2)
+        return gram
+
+    def given_weights(self, weights: Array, origin: Array) -> "Reweighted":
+        return Reweighted(self, self.grams(weights, origin), origin)
+
+    def prior(self, given: Given) -> GaussianPrior:
+        """Of ξ."""
+        prior = GaussianPrior.independent(given.prior_sds(self.model), self.regression.flat_count)
+        if not self._effects:
+            return prior
+        precision = np.zeros((given.size, self.size, self.size))
+        stacks.diagonal(precision)[:, : self.regression.size] = prior.precision
+        log_volume = prior.log_volume
+        for grouping, index in zip(self.model.groupings, self._effects, strict=True):
+            root = groups.covariance_root(grouping, given.ratios)
+            precision[:, index[:, :, None], index[:, None, :]] = stacks.inverse(root)[:, None]
+            log_volume = log_volume + len(index) * stacks.log_determinant(root)
+        return GaussianPrior(precision, log_volume)
+
+
+class Reweighted(Collapsed):
+    """The model under each of several sets of the rows' weights. Sets of scales come in equal runs, one for each.
+
+    ξ is measured from a good fit, the ``origin``. That keeps the squares from cancelling where the noise is small.
+    """
+
+    def __init__(self, rowwise: Rowwise, gram: Array, origin: Array) -> None:
+        self.rowwise = rowwise
+        self.regression = rowwise.regression
+        self.space = rowwise.space
+        self.noise = Noise(rowwise.regression.spectrum.dof)
+        self.gram = gram
+        self.origin = origin
+
+    def conditional(self, given: Given) -> "ByRow":
+        copies = given.size // len(self.origin)
+        origin = np.repeat(self.origin, copies, axis=0)
+        prior = self.rowwise.prior(given)._replace(mean=-origin)
+        return ByRow(self.rowwise, np.repeat(self.gram, copies, axis=0), origin, prior)
+
+
+class ByRow:
+    """A ``Collapsible``."""
+
+    def __init__(self, rowwise: Rowwise, gram: Array, origin: Array, prior: GaussianPrior) -> None:
+        self._rowwise = rowwise
+        self._gram = gram
+        self._origin = origin
+        self.prior = prior
+        self.dense = Dense(gram, prior)
+
+    def evidence(self) -> Evidence:
+        return Evidence(self.dense.squares, self.dense.log_volume, np.zeros(len(self._origin)))
+
+    def xi(self, errors: Array | float = 0.0) -> Array:
+        return np.asarray(self._origin + self.dense.draw(errors))
+
+    def coefficients(self, errors: Array) -> Coefficients:
+        return self._rowwise.coefficients(self.xi(errors))
+
+    def left_to_the_prior(self) -> Array:
+        """The origin must be 0 in the first block."""
+        own = self._rowwise.in_first_block
+        return eliminated(self.prior.flat_along(own).added_to(self._gram), np.append(own, True))

@@ -1,0 +1,54 @@
+"""The twin under noise that is not Gaussian: importance sampling around every mode that the search finds."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from ...arrays import one_thread
+from ...engine import sobol
+from ...engine.sobol import LEAST_EFFICIENCY, REPLICATES, Sample
+from ...engine.weighted import Weighted
+from ...regression import Regression
+from .proposal import MOST_MODES, Proposal, Weighed
+from .rowwise import Rowwise
+from .search import Modes, search
+
+_POWERS = (9, 12)
+_WORK = 4e8
+"""Each replicate has a power of two of points, between those limits, so that at most this many residuals are taken."""
+_SEED = 19080301
+
+
+def modes_of(rowwise: Rowwise) -> Modes:
+    """The same each time."""
+    return search(rowwise, np.random.default_rng(_SEED))
+
+
+def solve(regression: Regression) -> Weighted:
+    rowwise = Rowwise(regression)
+    modes = modes_of(rowwise)
+    with one_thread(), np.errstate(all="ignore"):
+        points, log_weight = _weighed(rowwise, modes)
+        draws = rowwise.draws(points)
+    sample = Sample(log_weight)
+
+    # The flat coefficients have density 1 in their own units, and not in those of ξ.
+    constant = regression.data.log_precision / 2 - np.log(regression.spectrum.flat_factor.diagonal()).sum()
+    log_evidence = math.nan if regression.model.flat else float(sample.log_total + constant)
+    method = f"importance sampling around {'one mode' if len(modes.hits) == 1 else f'{len(modes.hits)} modes'}"
+    if modes.is_saturated and len(modes.hits) <= MOST_MODES:
+        return Weighted(regression, draws, sample, method, log_evidence)
+    return Weighted(regression, draws, sample, f"{method}, with signs of more", log_evidence, further_error=math.inf)
+
+
+def _weighed(rowwise: Rowwise, modes: Modes) -> Weighed:
+    rng = np.random.default_rng([_SEED, 1])
+    proposal = Proposal(rowwise, modes, rng)
+    power = int(np.clip(math.log2(_WORK / (REPLICATES * len(rowwise.y))), *_POWERS))
+    if proposal.efficiency < LEAST_EFFICIENCY / 4:  # More points would not earn a bound.
+        power = _POWERS[0]
+    uniforms = sobol.uniforms(REPLICATES * 2**power, 1 + proposal.dimensions)
+    # The scales shape all else, so they get the first dimensions, which are the most even.
+    normals = np.roll(ndtri(uniforms[:, 1:]), rowwise.size, axis=1)
+    return proposal.place(uniforms[:, 0], normals, rng)

@@ -1,1 +1,0 @@
-"""Learned scales: integrating over them, or setting them by the evidence."""
