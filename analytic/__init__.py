@@ -4,7 +4,7 @@ from .comparison import coverage_score, log_density_score, rank_by_evidence
 from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .estimator import AnalyticRegressor
-from .likelihoods.base import Likelihood
+from .likelihoods.base import Likelihood, ScaleMixture
 from .likelihoods.student import StudentT
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha
 from .priors.base import WeightPrior
@@ -31,6 +31,7 @@ __all__ = [
     "Laplace",
     "Likelihood",
     "LogNormal",
+    "ScaleMixture",
     "SpikeAndSlab",
     "StudentT",
     "WeightPrior",

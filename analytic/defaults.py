@@ -1,6 +1,6 @@
 """From the arguments that the user gave, and the data, to a model with nothing left open.
 
-models/plain.py works all of this out again, on purpose, so that the check can see a mistake here.
+models/statement.py works all of this out again, on purpose, so that the check can see a mistake here.
 """
 
 from collections.abc import Sequence

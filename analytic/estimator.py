@@ -31,7 +31,7 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         Whether each weight's prior scale is divided by its column's sd. "auto": only if it is learned.
     unpenalized : names or positions
         Columns that get a flat prior.
-    likelihood : "normal", "student", or a ``StudentT``
+    likelihood : "normal", "student", or an object such as ``StudentT``
         The distribution of the noise. Student's t discounts outlying rows.
     weight_kind : "counts", "precision", "sampling" or None
         What a sample weight of 3 means: the row three times; a row whose noise has a third of the variance; or one

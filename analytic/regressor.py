@@ -103,7 +103,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         """Fit to X of shape (n, d) and y of shape (n,). ``weight_kind`` says what a sample weight means."""
         with unchanged_on_error(self):
             self._absorb(None, X, y, sample_weight)
-            _ = self.posterior_.mean
+            _ = self.posterior_.mean  # Results are found when first read, so this is what solves or samples.
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, discount: float = 1.0) -> Self:
@@ -242,7 +242,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             raise ValueError("Under normal noise every row has the weight 1. Fit with likelihood='student'.")
         if fitted.stated.likelihood.is_gaussian:
             return np.ones(len(rows.y))
-        return density.row_weights(fitted.regression, fitted.draws(_DRAWS_FOR_WEIGHTS), rows)
+        draws = fitted.draws(_DRAWS_FOR_WEIGHTS)
+        ordinary = fitted.stated.likelihood.weights(np.ones(1), draws.scales).mean()  # Of a row one scale away.
+        return np.asarray(density.row_weights(fitted.regression, draws, rows) / ordinary)
 
     def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Distribution:
         """The distribution of a new observation at each row of X, or of the line with ``noise=False``.

@@ -26,7 +26,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     draws, tune, chains : int
         Draws kept and warm-up steps, per chain. ``tune=None`` suits the sampler.
     cores : int or None
-        Chains run at once. The draws do not depend on it.
+        Chains that a compiled kernel or NUTS runs at once. The draws do not depend on it.
     sampler : "auto", "gibbs", "nuts" or "textbook"
         The fastest; our own; or NUTS on the plain model, with a few rows that have the data's summary or with all.
     random_state : int, generator or None

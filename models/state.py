@@ -1,4 +1,4 @@
-"""What a fitted ``MCMCRegressor`` holds. The chains run when results are first read."""
+"""What a fitted ``MCMCRegressor`` holds. The chains run when results are first read, as ``fit`` does."""
 
 from collections.abc import Callable
 from copy import deepcopy

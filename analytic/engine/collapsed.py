@@ -29,6 +29,8 @@ _MOST_POINTS = 2**15
 _FEWEST_POINTS = 2**10
 _WORK = 2e10
 """The multiplications that an importance sample may take, unless it would then have too few points."""
+_ON_A_LINE = THOROUGH._replace(stride=64, spacing=0.35)
+"""Along one axis, spare nodes cost less than another round of spreading or halving does."""
 _WHERE_TABULATED = MODERATE._replace(depth=14.0, stride=1)
 """Such a grid stays within the table, or wastes few eliminations if there is none."""
 
@@ -98,7 +100,7 @@ class Collapsed:
     def budget(self) -> rule.Budget:
         regression, model = self.regression, self.regression.model
         if not model.multilevel:
-            return rule.Budget(THOROUGH, _MOST_POINTS)
+            return rule.Budget(_ON_A_LINE if len(self.space.names) == 1 else THOROUGH, _MOST_POINTS)
         levels = regression.levels
         work = levels.work if levels.table is None else (regression.size + 1) ** 3 + 1000 * (regression.size + 1) ** 2
         points = int(np.clip(2 ** np.floor(np.log2(_WORK / work)), _FEWEST_POINTS, _MOST_POINTS))

@@ -30,8 +30,6 @@ _RANGE = 100.0
 """How far an axis reaches from the main mode, in log units: a factor of 1e43 either way."""
 _EVEN_WIDTHS = 4.0
 """The spacing is nearly even for this many sds about the main mode, which hold almost all of its mass."""
-_FIRST_SPACING = 0.7
-"""In widths of the narrowest mode. On a Gaussian, the trapezoid rule then errs by less than rounding."""
 _FINEST_FIRST_STEP = {1: 1e-5, 2: 5e-3, 3: 5e-2}
 """By the number of dimensions. It keeps the box around distant modes within ``_MOST_CELLS``."""
 _MOST_CELLS = 2**23
@@ -51,6 +49,8 @@ class Effort(NamedTuple):
     stride: int
     """How many nodes the range grows at a time: many for a cheap integrand."""
     most_nodes: int
+    spacing: float = 0.7
+    """At first, in widths of the narrowest mode. On a Gaussian, the trapezoid rule then errs by less than rounding."""
 
 
 THOROUGH = Effort(depth=30.0, tolerance=1e-6, stride=12, most_nodes=200_000)
@@ -165,7 +165,7 @@ def integrate(integrand: Integrand, modes: Sequence[Mode], effort: Effort, seeds
     modes = [mode for mode in modes if mode.log_mass >= modes[0].log_mass - effort.depth]
     rounding = rounding_of(modes[0].log_mass) + float(EPSILON * np.sum(np.abs(modes[0].point) / modes[0].width))
 
-    axes = _first_axes(modes)
+    axes = _first_axes(modes, effort.spacing)
     starts = np.clip(axes.nearest(np.array([*(mode.point for mode in modes), *seeds])), -axes.last, axes.last)
     index = _missing_neighbours(axes, starts[:0], starts, effort.stride)
     survey = _Survey(axes, index, evaluate(integrand, axes.position(index)))
@@ -189,12 +189,12 @@ def integrate(integrand: Integrand, modes: Sequence[Mode], effort: Effort, seeds
     return Grid(survey.axes, survey.index[order], log_masses[order], matters[order], log_total, error, rounding)
 
 
-def _first_axes(modes: Sequence[Mode]) -> Axes:
+def _first_axes(modes: Sequence[Mode], spacing: float) -> Axes:
     """Spacing that is nearly even over all the modes, and resolves the narrowest."""
     main = modes[0]
     sds = np.clip(np.sqrt(main.covariance.diagonal()), main.width, 1.0)
     stretch = np.maximum(_EVEN_WIDTHS * sds, np.max([np.abs(mode.point - main.point) for mode in modes], axis=0))
-    step = _FIRST_SPACING * np.min([mode.width for mode in modes], axis=0) / stretch
+    step = spacing * np.min([mode.width for mode in modes], axis=0) / stretch
     return Axes(main.point, stretch, np.maximum(step, _FINEST_FIRST_STEP[len(step)]))
 
 

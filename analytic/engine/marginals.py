@@ -22,7 +22,7 @@ from ..posterior.distributions.histogram import Histogram
 from ..posterior.distributions.scales import PointMass, ScaleBatch, inverse_chi
 from .collapsed import Collapsed
 from .grid import Grid
-from .rule import Points, Rule
+from .rule import SobolRule, Rule
 from .sobol import LEVELS, SDS_BETWEEN_LEVELS
 from .space import from_ratios
 
@@ -184,7 +184,7 @@ class ScaleMarginals:
         """Errors are stated in the scale's sd, or in this if it is greater."""
         return _PINNED if self._is_correlation(name) and name in self._model.centred else TINY
 
-    def moment_error(self, points: Points) -> float:
+    def moment_error(self, points: SobolRule) -> float:
         """Of any scale's mean or sd, in its sds."""
         errors = [0.0]
         for name in self._model.sampled:

@@ -23,13 +23,13 @@ class Budget(NamedTuple):
     """Of an importance sample: a power of two."""
 
 
-class Points(Sample):
+class SobolRule(Sample):
     def __init__(self, points: Array, log_weight: Array) -> None:
         super().__init__(log_weight)
         self.points = points[self.kept]
 
 
-Rule = Grid | Points
+Rule = Grid | SobolRule
 """Each has ``points``, their ``mass``, and the ``log_total`` of the density."""
 
 
@@ -45,4 +45,4 @@ def integrate(integrand: Integrand, modes: Sequence[Mode], budget: Budget) -> Ru
         return grid.integrate(integrand, modes, budget.effort)
     adapted = proposal(integrand, modes[0], budget)
     points = adapted.points(sobol.uniforms(budget.points, dimensions))
-    return Points(points, evaluate(integrand, points)[:, 0] - adapted.log_density(points))
+    return SobolRule(points, evaluate(integrand, points)[:, 0] - adapted.log_density(points))

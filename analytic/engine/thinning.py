@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from ..arrays import GOLDEN, Array, one_thread
+from ..arrays import GOLDEN, Array, blocks, one_thread
 from ..regression import Functions, Regression
 from . import probing
 from .conditioning import condition
@@ -55,6 +55,8 @@ _REACH = 2.5
 """Of those points from a probe's mean, in its typical spreads."""
 _LOGISTIC = 0.85
 """With this slope the logistic cdf has nearly the shape of the Gaussian one, and is several times faster."""
+_CACHE_SHARE = 16
+"""Integrands are summed in blocks this much smaller than usual, which stay in the processor's cache."""
 _OWN_SPREAD = 5.0
 """An effect's sd at given scales, over how far one sd of a scale moves it. Tabulated scales are known to 7%."""
 
@@ -68,13 +70,33 @@ class _AtNodes(NamedTuple):
     """A mask of the probes."""
 
 
-class _Integrands(NamedTuple):
-    """Shape (nodes, integrals)."""
+class _Integrands:
+    """For each probe, in its own sds: its mean, half its mean square, and its cdf at some points."""
 
-    values: Array
-    is_cdf: Array
-    is_fitted: Array
-    """These two are masks of the integrals."""
+    def __init__(self, mass: Array, at_nodes: _AtNodes) -> None:
+        mean, variance, held_out = at_nodes
+        deviation = mean - mass @ mean
+        sd = np.sqrt(mass @ (deviation**2 + variance))
+        self._centre = deviation / sd
+        self._variance = variance / sd**2
+
+        count = _POINTS_PER_CDF if held_out.any() else max(_POINTS_PER_CDF, _POINTS_IN_ALL // len(sd))
+        shifts = np.arange(len(sd)) * GOLDEN % 1
+        typical_spread = np.exp(mass @ np.log(self._centre**2 + self._variance) / 2)
+        self._points = _REACH * typical_spread * (2 * (np.arange(count)[:, None] + shifts) / count - 1)
+
+        # These two are masks of the integrals. Every second point of a cdf is held out.
+        self.is_cdf = np.repeat(np.arange(2 + count) >= 2, len(sd))
+        self.is_fitted = np.outer(np.append([True, True], np.arange(count) % 2 == 0), ~held_out).ravel()
+        parts = blocks(len(mass), _CACHE_SHARE * len(self.is_cdf))
+        self.integrals = np.sum([mass[part] @ self.at(part) for part in parts], axis=0)
+
+    def at(self, nodes: Array | slice) -> Array:
+        """Shape (nodes, integrals)."""
+        centre, variance = self._centre[nodes], self._variance[nodes]
+        scores = (self._points - centre[:, None]) * (_LOGISTIC / np.sqrt(variance))[:, None]
+        cdf = (1 + np.tanh(scores, dtype=np.float32)) / 2  # Single precision is ample, and several times faster.
+        return np.hstack([centre, (centre**2 + variance) / 2, cdf.reshape(len(cdf), -1)])
 
 
 class Thinning:
@@ -119,9 +141,9 @@ class Thinning:
         for count in _PROBES if len(mass) > _FEW else ():
             with one_thread():
                 at_nodes = self._at_the_nodes(probes(self._regression, count))
-                integrands = _integrands(mass, at_nodes)
+                integrands = _Integrands(mass, at_nodes)
                 chosen, shares = _choose(mass, integrands, tolerance)
-            errors = np.abs(shares @ integrands.values[chosen] - mass @ integrands.values)
+            errors = np.abs(shares @ integrands.at(chosen) - integrands.integrals)
             cdf_error = float(errors[integrands.is_cdf].max())
             if errors[~integrands.is_cdf].max() <= tolerance.moment and cdf_error <= tolerance.cdf:
                 return self._nodes.take(chosen, shares, cdf_error)
@@ -154,26 +176,6 @@ class Thinning:
         )
 
 
-def _integrands(mass: Array, at_nodes: _AtNodes) -> _Integrands:
-    """For each probe, in its own sds: its mean, half its mean square, and its cdf at some points."""
-    mean, variance, held_out = at_nodes
-    deviation = mean - mass @ mean
-    sd = np.sqrt(mass @ (deviation**2 + variance))
-    centre = (deviation / sd)[..., None]
-    spread = (np.sqrt(variance) / sd)[..., None]
-
-    count = _POINTS_PER_CDF if held_out.any() else max(_POINTS_PER_CDF, _POINTS_IN_ALL // len(sd))
-    shifts = np.arange(len(sd))[:, None] * GOLDEN % 1
-    typical_spread = np.exp(np.tensordot(mass, np.log(np.hypot(centre, spread)), 1))
-    points = _REACH * typical_spread * (2 * (np.arange(count) + shifts) / count - 1)
-    cdf = (1 + np.tanh((points - centre) * (_LOGISTIC / spread))) / 2
-
-    values = np.concatenate([centre, (centre**2 + spread**2) / 2, cdf], axis=2)
-    is_cdf = np.pad(np.ones(count, dtype=bool), (2, 0))
-    is_fitted = np.pad(np.arange(count) % 2 == 0, (2, 0), constant_values=True) & ~held_out[:, None]
-    return _Integrands(values.reshape(len(mass), -1), np.tile(is_cdf, len(sd)), is_fitted.ravel())
-
-
 def _choose(mass: Array, integrands: _Integrands, tolerance: _Tolerance) -> tuple[Array, Array]:
     """Nodes, and masses for them, that keep the fitted integrals. Failing that, the candidates with equal masses."""
     # The tails get more than their share of candidates, as the moments need them.
@@ -181,11 +183,11 @@ def _choose(mass: Array, integrands: _Integrands, tolerance: _Tolerance) -> tupl
     candidates = np.unique(np.searchsorted(chance, (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * chance[-1]))
 
     # There is an equation for the total mass, and one for each integral, weighted by how closely it must hold.
-    values, is_cdf, is_fitted = integrands
-    weights = np.where(is_cdf, tolerance.moment / tolerance.cdf, 1.0)[is_fitted]
-    equations = np.vstack([np.ones(len(candidates)), (weights * values[candidates][:, is_fitted]).T])
-    target = np.append(1.0, weights * (mass @ values)[is_fitted])
-    unit = 1 / np.sqrt(1 + (values[candidates] ** 2).mean(axis=1))  # Keeps a far node from dominating them.
+    values, is_fitted = integrands.at(candidates), integrands.is_fitted
+    weights = np.where(integrands.is_cdf, tolerance.moment / tolerance.cdf, 1.0)[is_fitted]
+    equations = np.vstack([np.ones(len(candidates)), (weights * values[:, is_fitted]).T])
+    target = np.append(1.0, weights * integrands.integrals[is_fitted])
+    unit = 1 / np.sqrt(1 + (values**2).mean(axis=1))  # Keeps a far node from dominating them.
 
     # Most of the equations nearly follow from others. Each that is dropped spares a node.
     left, singular, right = np.linalg.svd(equations * unit, full_matrices=False)

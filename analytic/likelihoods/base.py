@@ -88,6 +88,11 @@ class Likelihood(ABC):
         fall = self.log_density(size - step, scales) - self.log_density(size + step, scales)
         return np.asarray(fall / (2 * step * size))
 
+    def has_kink(self, scales: Scales) -> bool:
+        """At 0, as Laplace's density has. The weight then grows without bound toward it."""
+        nearest, near = np.moveaxis(self.weights(_NEAREST * np.array([1.0, 10.0]), scales), -1, 0)
+        return bool((nearest > 2 * near).any())
+
     def tail_power(self, shapes: Mapping[str, float]) -> float:
         """z has the moments below this order."""
         return math.inf
@@ -114,11 +119,14 @@ class ScaleMixture(Likelihood):
 
     @abstractmethod
     def redrawn_weights(self, z: Array, counts: Array, scales: Scales, rng: np.random.Generator) -> Array:
-        """For each row, the sum of so many draws of λ given z."""
+        """For each row, the sum of so many draws of λ given z. A count may be fractional, or 0."""
 
     @abstractmethod
     def weight_rule(self, z: Array, scales: Scales) -> tuple[Array, Array]:
-        """Nodes and log masses, on a further axis, for integrating over the prior of λ. They suit a row at each z."""
+        """Values of λ and the logs of their masses, which add up to 1 along a further axis.
+
+        They integrate over the prior of λ, for a row at each z. The check holds the resulting cdf to 1e-4.
+        """
 
     def with_gaussian(self, z: Array, variance: Array, scales: Scales) -> tuple[Array, Array]:
         """Given λ, the sum is Gaussian."""

@@ -22,6 +22,11 @@ class Components(ABC):
     def moments(self) -> Moments: ...
 
     @property
+    def centre(self) -> Array:
+        """The mean of θ, or a central value where there is none."""
+        return self.moments.theta
+
+    @property
     def mean_effects(self) -> tuple[Array, ...]:
         """For each grouping, of shape (levels, centred terms)."""
         return ()

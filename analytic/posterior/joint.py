@@ -42,7 +42,7 @@ class Posterior(Generic[Kind]):
     @property
     def centre(self) -> Array:
         """The mean of θ, or a central value where there is none."""
-        return self.components.moments.theta
+        return self.components.centre
 
     @cached_property
     def _mean(self) -> Array:

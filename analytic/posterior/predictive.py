@@ -95,7 +95,7 @@ class Prediction(Distribution):
 
     def _means(self, functions: Functions) -> Array:
         effects = self._components.mean_effects if functions.members else ()
-        centre = Draws(self._components.moments.theta[None], {}, tuple(mean[None] for mean in effects))
+        centre = Draws(self._components.centre[None], {}, tuple(mean[None] for mean in effects))
         return np.asarray(self._regression.line(centre, functions)[0])
 
     def _line_variances(self, functions: Functions) -> Array:

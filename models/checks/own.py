@@ -17,6 +17,7 @@ _WITHOUT_ROWS = (
     "the density and the MAP on the real rows, as X and y were not given. The plain model was built on "
     "made-up rows with the same summary, and each batch's summary was verified against its rows when fitted."
 )
+_AT_A_KINK = "the MAP, as the noise's density has a kink, where its slope cannot show a peak."
 
 
 def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None, rows: Rows | None) -> CheckReport:
@@ -33,11 +34,15 @@ def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None,
 
     rows = rows or fitted.data.rows
     exact = density.compare(fitted, plain, variables, chains, rows)
-    exact.append(mode.compare(estimator, plain))
+    skipped = [] if rows else [_WITHOUT_ROWS]
+    if regression.model.likelihood.has_kink(chains.draws.scales):
+        skipped.append(_AT_A_KINK)
+    else:
+        exact.append(mode.compare(estimator, plain))
     exact += reported.by_the_sampler(estimator, variables, names, X)
     statistical = []
     if twin is not None and not twin.accuracy_.approximate:
         statistical = reported.by_the_twin(twin, variables, names, X, chains)
     predicted = Predicted(names, X, fitted.posterior.predictive(X).given(chains.draws, rng))
-    evidence = Evidence(exact, statistical, predicted, skipped=[] if rows else [_WITHOUT_ROWS])
+    evidence = Evidence(exact, statistical, predicted, skipped)
     return judge(regression, None if twin is None else fitted.solution, chains, evidence)

@@ -41,7 +41,7 @@ _TRUSTED = 0.65
 """A sweep costs as much as some hundreds of leaps. Below this efficiency, it is needed to free a chain from a tail."""
 
 
-class Noise(Protocol):
+class NoiseStep(Protocol):
     space: Space
 
     def start(self, chains: int) -> tuple[Collapsed, Array]:
@@ -60,7 +60,7 @@ class Noise(Protocol):
 
 
 class NormalNoise:
-    """``Noise`` with nothing to redraw."""
+    """``NoiseStep`` with nothing to redraw."""
 
     def __init__(self, regression: Regression, rng: np.random.Generator) -> None:
         self._collapsed = Collapsed(regression).accelerated()
@@ -85,7 +85,7 @@ class NormalNoise:
 
 
 class RowWeights:
-    """``Noise`` with heavy tails. A search finds the modes, and the chains start around each in turn.
+    """``NoiseStep`` with heavy tails. A search finds the modes, and the chains start around each in turn.
 
     Beside the sweep they take two kinds of Metropolis move, with the rows' weights and local variances integrated out:
 
@@ -177,7 +177,7 @@ class RowWeights:
         return rowwise.log_likelihood_at(rowwise.xi_of(draws), draws.scales) + rowwise.regression.data.log_precision / 2
 
 
-def noise_of(regression: Regression, rng: np.random.Generator) -> Noise:
+def noise_of(regression: Regression, rng: np.random.Generator) -> NoiseStep:
     likelihood = regression.model.likelihood
     if isinstance(likelihood, ScaleMixture):
         return RowWeights(regression, likelihood, rng)

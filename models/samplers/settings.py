@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analytic.interface import Model, Sampler, choose, generator
+from ...analytic.interface import Model, Sampler, choose, generator, warn
 from .. import progress
 
 TUNE = {"gibbs": 200, "nuts": 1000, "textbook": 1000}
@@ -60,7 +60,8 @@ def _sampler(asked: Any, model: Model) -> str:
     if asked == "auto":
         return "gibbs" if has_gibbs else "nuts"
     if asked == "gibbs" and not has_gibbs:
-        if model.multilevel or not model.likelihood.is_gaussian:  # Groups and noises take the best that there is.
+        if model.multilevel or not model.likelihood.is_gaussian:
+            warn("This model has no Gibbs sampler, so NUTS samples it. Leave sampler at 'auto'.")
             return "nuts"
         raise ValueError(
             f"The prior {model.block.prior.name!r} has no Gibbs sampler under the likelihood "

@@ -22,9 +22,8 @@ from .parallel import each
 from .tables import Measured, figure, machine
 
 _ENGINE = "bayestwin.analytic.engine"
-_FINE_GRID = Effort(depth=24.0, tolerance=2e-5, stride=3, most_nodes=3_000_000)
+_FINE_GRID = Effort(depth=24.0, tolerance=2e-5, stride=3, most_nodes=3_000_000, spacing=0.5)
 _FAR_FINER = {
-    "grid._FIRST_SPACING": 0.5,
     "collapsed.MODERATE": _FINE_GRID,
     "collapsed._MOST_POINTS": 2**20,
     "collapsed._WORK": 1e15,

@@ -79,6 +79,31 @@ def test_a_method_that_differs_from_its_pymc_form_fails(model, logistic, method,
     assert model.check(X, Y).verdict == "fail"
 
 
+def test_an_ordinary_row_has_about_the_weight_one(model):
+    assert 0.9 < np.median(model.row_weights()) < 1.1
+
+
+def test_a_noise_with_a_kink_passes_without_its_map(monkeypatch):
+    monkeypatch.setattr(LIKELIHOODS, "kinds", dict(LIKELIHOODS.kinds))
+
+    class DoubleExponential(Likelihood):
+        name = "double-exponential"
+
+        def log_density(self, z, scales):
+            return stats.laplace.logpdf(z)
+
+        def cdf(self, z, scales):
+            return stats.laplace.cdf(z)
+
+        def standard_draws(self, shape, scales, rng):
+            return rng.laplace(size=shape)
+
+    pymc_likelihood("double-exponential")(lambda _, name, line, sd, **options: pm.Laplace(name, line, sd, **options))
+    report = MCMCRegressor(likelihood="double-exponential", random_state=0).fit(X, Y).check(X, Y)
+    assert report.verdict == "pass", report
+    assert "kink" in report.skipped[0]
+
+
 def test_it_is_saved_and_loaded(model, tmp_path):
     save(model, tmp_path / "model.nc")
     loaded = load(tmp_path / "model.nc")

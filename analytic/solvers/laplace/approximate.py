@@ -27,11 +27,14 @@ from ...posterior.distributions.tilted import Tilted, TiltedMixture
 from ...posterior.moments import Moments
 from ...regression import Draws, Functions, Regression
 from ...spectrum import Spectrum
+from .importance import MOST_COLUMNS
 from .propagation import Propagation
 from .sites import Approximation, cavity
 
 _WHERE_EXACT = THOROUGH._replace(stride=2, most_nodes=5_000)
 """With no error of EP's to hide behind, the grid is as fine as a Gaussian prior's, but wastes fewer nodes."""
+_WHERE_APPROXIMATE = THRIFTY._replace(tolerance=5e-2)
+"""Where nothing corrects EP, its own error is far above what a finer grid would remove."""
 _HOPELESS = 50.0
 """A mode of the Gaussian prior with this much less log mass than its best is not worth a climb by EP."""
 _ROUGHLY = 0.05
@@ -109,7 +112,8 @@ class Propagated(Twin):
 
         log_density = partial(_log_density, self.space, propagation)
         modes = _scale_modes(self.gaussian, log_density)
-        self.grid = grid.integrate(self.space.integrand(log_density), modes, _WHERE_EXACT if self.exact else THRIFTY)
+        inexact = THRIFTY if self.approximator.width <= MOST_COLUMNS else _WHERE_APPROXIMATE
+        self.grid = grid.integrate(self.space.integrand(log_density), modes, _WHERE_EXACT if self.exact else inexact)
         require_resolved(self.grid.rounding)
         self.mass = self.grid.mass
         self.log_evidence = self.gaussian.noise.log_baseline + self.grid.log_total
@@ -153,6 +157,11 @@ class Propagated(Twin):
         return weighted_mean(self.mass, self._marginals.mean)
 
     @cached_property
+    def centre(self) -> Array:
+        """It spares a fit the covariance, which is dear on wide data."""
+        return self.regression.expand(self._unit_mean)
+
+    @cached_property
     def moments(self) -> Moments:
         marginals = self._marginals
         weight = self.mass * self.t**2
@@ -191,9 +200,7 @@ class Propagated(Twin):
 
     def _gaussian_mixture(self, rows: Array, noise: bool) -> Mixture:
         _, penalised, flat = self.regression.project(rows)
-        loc = (rows @ self.regression.expand(self._unit_mean))[:, None] + penalised @ (
-            self._marginals.mean - self._unit_mean
-        ).T
+        loc = (rows @ self.centre)[:, None] + penalised @ (self._marginals.mean - self._unit_mean).T
         variance = np.outer(sum_of_squares(flat), self.noise**2)
         if noise:
             variance += self.noise**2

@@ -22,7 +22,7 @@ _PACKET = REPLICATES * _RUN
 """A packet is a run of consecutive points from every replicate, all at one node of the grid."""
 _PACKETS = 512
 """With a few more from rounding up. Some 33,000 points give errors of about 0.01 sd."""
-_MOST_COLUMNS = 256
+MOST_COLUMNS = 256
 """Each node costs a dense factorisation, which beyond this width takes ten times as long as EP itself."""
 _PILOT_COLUMNS = 16
 _PILOT_POINTS = 1024
@@ -42,7 +42,7 @@ class WeightedSample:
 def importance_sample(regression: Regression, solved: Converged, mass: Array) -> WeightedSample | None:
     """Sample the nodes, which have these masses under EP. ``None`` if that is too dear, or the weights degenerate."""
     width = len(regression.spectrum.basis)
-    if width > _MOST_COLUMNS:
+    if width > MOST_COLUMNS:
         return None
     approximator = Approximator(regression, wide=False)
     if width > _PILOT_COLUMNS and not _pilot_succeeds(approximator, solved.nodes, int(mass.argmax())):

@@ -61,5 +61,5 @@ def _collapse(regression: Regression, fitted: float) -> ImproperPosteriorError:
     return ImproperPosteriorError(
         f"The columns fit at least {fitted:,.0f} of the {regression.data.count:,.0f} rows exactly, so "
         f"{regression.model.likelihood.title} noise shrinks to 0 and takes any others for outliers. "
-        "Pass a known noise sd, a larger fixed df, or use normal noise."
+        f"Pass a known noise sd,{' a larger fixed df,' * bool(regression.model.shapes)} or use normal noise."
     )

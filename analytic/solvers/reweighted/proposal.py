@@ -49,10 +49,11 @@ class _Whitening:
 
         # Each row's curvature, as a share of its weight: at the mode itself, and on average, which is Fisher's.
         # The slope of the log density is −z × weight, so that share is 1 + d log weight / d log z.
-        further = rowwise.model.likelihood.weights(mode.z * math.exp(_STEP), rowwise.space.scales(mode.points.logs))
-        at_the_mode = 1 + np.log(rowwise.counts * further / mode.weights) / _STEP
-        on_average = np.average(at_the_mode, weights=mode.weights)
-        tallness = rowwise.count / (rowwise.count + _TALL * rowwise.size)
+        likelihood, scales = rowwise.model.likelihood, rowwise.space.scales(mode.points.logs)
+        weights = mode.weights / rowwise.counts
+        at_the_mode = 1 + np.log(likelihood.weights(mode.z * math.exp(_STEP), scales) / weights) / _STEP
+        on_average = np.average(weights * mode.z**2, weights=mode.weights)
+        tallness = 0.0 if likelihood.has_kink(scales) else rowwise.count / (rowwise.count + _TALL * rowwise.size)
         shares = np.maximum(tallness * at_the_mode + (1 - tallness) * on_average, _LEAST_CURVATURE)
         information = rowwise.grams(mode.weights * shares, mode.points.xi)[0, :-1, :-1]
 
