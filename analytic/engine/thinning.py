@@ -43,7 +43,7 @@ _FEW = 64
 """A rule with no more nodes than this is left as it is."""
 _CHEAP = 2_000_000
 """Up to this many nodes × effects, summing over them all is faster than choosing a few."""
-_PROBES = (40, 160)
+_PROBES = (64, 160)
 """The second number is tried if the first fails."""
 _CANDIDATES = 1200
 _MOST_STEPS = 5 * _CANDIDATES

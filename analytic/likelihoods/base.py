@@ -23,6 +23,7 @@ _NEAREST = 1e-3
 _NODES = np.linspace(-6.0, 6.0, 601)
 """Of the trapezoid rule in v, where z = sinh v. It reaches 200 scales."""
 _SPACING = 0.7
+_SPACING_AT_A_KINK = 0.1
 _FARTHEST = 6.0
 _WIDEST = 20.0
 """The trapezoid rule over a Gaussian reaches so many sds, in steps that resolve the noise unless the Gaussian is over
@@ -105,7 +106,9 @@ class Likelihood(ABC):
     def with_gaussian(self, z: Array, variance: Array, scales: Scales) -> tuple[Array, Array]:
         """The log density and the cdf of this noise plus a Gaussian with that variance, such as a new level brings."""
         sd = np.sqrt(variance)
-        spacing = _SPACING / np.clip(sd.max(initial=0.0), 1.0, _WIDEST)
+        spacing = (_SPACING_AT_A_KINK if self.has_kink(scales) else _SPACING) / np.clip(
+            sd.max(initial=0.0), 1.0, _WIDEST
+        )
         scores = np.arange(-_FARTHEST, _FARTHEST, spacing)
         log_density, cdf = np.full(np.broadcast_shapes(z.shape, sd.shape), -np.inf), np.zeros(())
         for score, log_mass in zip(scores, math.log(spacing) - (scores**2 + LOG_2PI) / 2, strict=True):

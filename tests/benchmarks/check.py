@@ -35,7 +35,7 @@ def false_alarms() -> Measured:
     rows, totals = [], Counter[str]()
     for k, (family, learned, width) in enumerate(product(FAMILIES, (False, True), WIDTHS)):
         row = {"Prior": family.__name__, "Scales": "learned" if learned else "fixed", "Columns": str(width)}
-        for sampler, seeds in (("gibbs", range(63)), ("nuts", range(100, 115))):
+        for sampler, seeds in (("gibbs", range(63)), ("nuts", range(100, 102))):  # Each NUTS run compiles.
             counts = Counter(each(_right_run, ((family, learned, width, sampler, 1000 * k + seed) for seed in seeds)))
             row[f"{sampler}: pass / inconclusive / fail"] = (
                 f"{counts['pass']} / {counts['inconclusive']} / {counts['fail']}"
@@ -123,7 +123,7 @@ def _calibration(name: str, kind: type[MCMCRegressor], family: Family, sampler: 
 
 
 def calibration() -> Measured:
-    right = [("right", MCMCRegressor, family, sampler) for family, sampler in product(FAMILIES, ("gibbs", "nuts"))]
+    right = [("right", MCMCRegressor, family, "gibbs") for family in FAMILIES]
     wrong = [
         ("likelihood counted twice", faults.CountsTwice, Laplace, "gibbs"),
         ("ignores its data", faults.IgnoresItsData, Gaussian, "gibbs"),

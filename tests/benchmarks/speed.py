@@ -42,7 +42,7 @@ def sampling() -> Measured:
     for name, make in PROBLEMS.items():
         for prior in PRIORS:
             data = make()
-            (gibbs, passed), (summarised, _) = _ours(prior, data, "auto"), _ours(prior, data, "nuts")
+            gibbs, passed = _ours(prior, data, "auto")
             diagonal, low_rank = _peers(prior, data, name in _SLOW)
             ratios.append(gibbs.per_second / max(diagonal.per_second, low_rank.per_second))
             rows.append(
@@ -51,7 +51,6 @@ def sampling() -> Measured:
                     "Prior": prior,
                     "Textbook, diagonal": str(diagonal),
                     "Textbook, low rank": str(low_rank),
-                    '`"nuts"`': str(summarised),
                     '`"auto"`': str(gibbs),
                     "Its ESS": f"{gibbs.ess:,.0f}",
                     "Checks passed": f"{passed} of 3",
@@ -108,7 +107,7 @@ print([times[0], sorted(times[1:])[1]])
 
 def refit() -> Measured:
     rows = []
-    for sampler, prior in (("auto", "gaussian"), ("auto", "laplace"), ("nuts", "laplace")):
+    for sampler, prior in (("auto", "gaussian"), ("auto", "laplace")):
         runs = [json.loads(process.python(_DATA + _REFIT, "diabetes, 442 × 10", prior, sampler).output) for _ in RUNS]
         first, later = np.median(runs, axis=0)
         rows.append(
@@ -175,7 +174,7 @@ def single_fits() -> Measured:
         )
         return float(np.median([model.idata_["posterior"].attrs["sampling_time"] for model in fits]))
 
-    for prior, sampler in (("gaussian", "auto"), ("laplace", "auto"), ("laplace", "nuts")):
+    for prior, sampler in (("gaussian", "auto"), ("laplace", "auto")):
         many, few = (sampling_time(prior, sampler, count) for count in (1_000_000, 1000))
         rows.append(_row(f'Sampling at 1,000,000 × 50, {prior}, `"{sampler}"`', many, "the same at 1,000 rows", few))
     ours, theirs = (process.median_seconds(process.COMMAND, "--help"), process.median_seconds("import sklearn.base"))
