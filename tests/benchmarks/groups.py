@@ -25,6 +25,7 @@ _ENGINE = "bayestwin.analytic.engine"
 _FINE_GRID = Effort(depth=24.0, tolerance=2e-5, stride=3, most_nodes=3_000_000, spacing=0.5)
 _FAR_FINER = {
     "collapsed.MODERATE": _FINE_GRID,
+    "collapsed.THOROUGH": _FINE_GRID._replace(depth=40.0, spacing=0.1),
     "collapsed._MOST_POINTS": 2**20,
     "collapsed._WORK": 1e15,
     "sobol._SEED": 1,
