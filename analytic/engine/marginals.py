@@ -34,6 +34,9 @@ _ROOT = 4
 _MOST_BINS = 2**17
 _PRECISE = 1e-8
 """A grid with a smaller error than this is worth a histogram that is as good."""
+_SMOOTHING_A_GRID = 5
+_SMOOTHING_POINTS = 128
+"""In bins, for a density: about a hundredth of an sd, and a quarter of one where the histogram is of a sample."""
 _LEAST_LENGTH = 1e-3
 """Of a segment, in bins."""
 _PINNED = 0.01
@@ -134,7 +137,10 @@ class ScaleMarginals:
             kernel = np.diff(factor.cdf(np.exp(width * (steps - 0.5))))
             counts = _convolved(counts, kernel)[-steps[0] :][: len(counts)]
         cumulative = np.append(0.0, np.cumsum(counts))
-        return Histogram(edges, cumulative / cumulative[-1], self._is_correlation(name), *self._mean_and_variance(name))
+        reach = width * (_SMOOTHING_A_GRID if isinstance(self._rule, Grid) else _SMOOTHING_POINTS)
+        return Histogram(
+            edges, cumulative / cumulative[-1], reach, self._is_correlation(name), *self._mean_and_variance(name)
+        )
 
     @cached_property
     def _box(self) -> tuple[Array, dict[str, Array]]:

@@ -39,7 +39,10 @@ def of(result: Result, assessment: Assessment) -> Predictors:
     labels = {sign.column for sign, _ in assessment.advice if sign.kind == "clustered"}
     variables = [item for name, item in assessment.effects.variables.items() if name not in labels]
     if not assessment.effects.variables:
-        parts = "its intercept, its group effects" if result.model.encoding_.groups else "its intercept"
+        parts = ", ".join(
+            ["its intercept"] * result.model.prior_.intercept
+            + ["its group effects"] * bool(result.model.encoding_.groups)
+        )
         return Predictors(f"The model has no predictors, so only {parts} and its noise are fitted.", [], "", [])
 
     lost = set(assessment.effects.not_estimable)

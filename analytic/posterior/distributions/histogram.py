@@ -7,15 +7,14 @@ import numpy as np
 from ...arrays import Array
 from .scales import ScaleBatch
 
-_SMOOTHING = 5
-"""The density is the mean over so many bins on each side, which is about a hundredth of an sd."""
-
 
 @dataclass(eq=False)
 class Histogram(ScaleBatch):
     edges: Array
     cumulative: Array
     """The probability below each edge."""
+    reach: float
+    """The density is the histogram's mean height within this distance."""
     is_correlation: bool
     mean: float
     variance: float
@@ -28,7 +27,7 @@ class Histogram(ScaleBatch):
         return np.asarray(np.interp(self._unbounded(x), self.edges, self.cumulative))
 
     def logpdf(self, x: Array) -> Array:
-        reach = _SMOOTHING * (self.edges[1] - self.edges[0])
+        reach = self.reach
         below, above = (np.interp(self._unbounded(x) + step, self.edges, self.cumulative) for step in (-reach, reach))
         height = (above - below) / (2 * reach)
         slope = 1 - x**2 if self.is_correlation else x
