@@ -100,3 +100,15 @@ def test_private_members_are_read_only_by_their_owner():
                 if owner not in ("self", "cls", "super()") and node.attr not in NAMED_TUPLE | OF_LIBRARIES:
                     found.append(f"{path}:{node.lineno} {owner}.{node.attr}")
     assert found == []
+
+
+def test_only_a_familys_own_files_and_the_table_import_it():
+    families = {"laplace", "horseshoe", "spike_and_slab", "student", "Laplace", "Horseshoe", "SpikeAndSlab", "StudentT"}
+    their_own = families | {"__init__", "pruned", "stepwise", "one_by_one"}
+    found = {
+        path.as_posix()
+        for path in FILES
+        if path.parts[0] != "scripts" and their_own.isdisjoint(path.with_suffix("").parts)
+        if any(families.intersection(parts) for parts in imports(path))
+    }
+    assert found == {"analytic/plan.py"}
