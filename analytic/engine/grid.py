@@ -33,6 +33,8 @@ _EVEN_WIDTHS = 4.0
 _FINEST_FIRST_STEP = {1: 1e-5, 2: 5e-3, 3: 5e-2}
 """By the number of dimensions. It keeps the box around distant modes within ``_MOST_CELLS``."""
 _MOST_CELLS = 2**23
+_LEAST_ERROR = 1e-12
+"""What rounding leaves in the sums over the nodes, with room to spare."""
 _HALVING_POWER = 1.5
 """Halving the spacing squares the error in theory. We claim less."""
 _CENTRE_WEIGHT = 0.25
@@ -184,7 +186,7 @@ def integrate(integrand: Integrand, modes: Sequence[Mode], effort: Effort, seeds
         survey = survey.halved(int(errors.argmax()))
 
     log_masses, log_total = _normalised(survey.log_masses, matters)
-    error = float(errors.sum()) + _left_out(shares, survey, matters) + rounding
+    error = float(errors.sum()) + _left_out(shares, survey, matters) + rounding + _LEAST_ERROR
     order = np.lexsort(survey.index.T[::-1])
     return Grid(survey.axes, survey.index[order], log_masses[order], matters[order], log_total, error, rounding)
 

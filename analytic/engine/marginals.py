@@ -22,7 +22,7 @@ from ..posterior.distributions.histogram import Histogram
 from ..posterior.distributions.scales import PointMass, ScaleBatch, inverse_chi
 from .collapsed import Collapsed
 from .grid import Grid
-from .rule import SobolRule, Rule
+from .rule import Rule, SobolRule
 from .sobol import LEVELS, SDS_BETWEEN_LEVELS
 from .space import from_ratios
 
