@@ -2,7 +2,7 @@
 
 from .comparison import coverage_score, log_density_score, rank_by_evidence
 from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable
-from .errors import BayestwinWarning, ImproperPosteriorError
+from .errors import BayestwinWarning, ImproperPosteriorError, NoTwinError
 from .estimator import AnalyticRegressor
 from .likelihoods.base import Likelihood, ScaleMixture
 from .likelihoods.student import StudentT
@@ -26,6 +26,7 @@ __all__ = [
     "HalfStudentT",
     "Horseshoe",
     "ImproperPosteriorError",
+    "NoTwinError",
     "InverseGamma",
     "Jeffreys",
     "Laplace",

@@ -39,6 +39,11 @@ def blocks(count: int, cells_each: int) -> Iterator[slice]:
         yield slice(start, min(start + step, count))
 
 
+def spaced(count: int, most: int) -> Array:
+    """The places of at most so many among ``count`` items, evenly spread."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).astype(int))
+
+
 def dense(rows: Any) -> Array:
     """A block of rows, which may be cut from a sparse matrix."""
     return np.asarray(rows.toarray() if issparse(rows) else rows)

@@ -11,6 +11,17 @@ class ImproperPosteriorError(ValueError):
     """The data and the priors together do not define a probability distribution."""
 
 
+class NoTwinError(ValueError):
+    """The posterior is beyond what can be integrated with no Markov chain."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(reason, remedy)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return "This model has no twin: {}. {}.".format(*self.args)
+
+
 class BayestwinWarning(UserWarning):
     """The result stands, but something about it needs the user's attention."""
 

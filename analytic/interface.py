@@ -4,8 +4,10 @@ A test keeps them to it. It is no promise to users.
 """
 
 from . import density
+from .any_density.target import Target, Variable
+from .any_density.twin import DensityTwin, Precision
 from .arguments import AUTO, Arguments, Coding, Defaults, Grouping, Terms
-from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, sum_of_squares
+from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, spaced, sum_of_squares
 from .data.cells import Cells
 from .data.rows import Rows
 from .data.summary import Summary
@@ -60,8 +62,10 @@ __all__ = [  # noqa: RUF022
     "may_have_two_modes", "sparse_search", "require_resolvable",
     # The same for noise that is not Gaussian
     "Rowwise", "Points", "fits_densely", "Proposal", "NOTABLE", "Modes", "search", "squared_distances",
+    # The twin of any density
+    "Target", "Variable", "DensityTwin", "Precision",
     # Arrays and messages
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
-    "listed", "warn",
+    "spaced", "listed", "warn",
 ]
 # fmt: on

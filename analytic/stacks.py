@@ -1,5 +1,7 @@
 """Linear algebra on stacks of matrices, of shape (..., n, n): thousands of tiny ones, or a few large ones."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
@@ -17,11 +19,12 @@ def diagonal(matrices: Array) -> Array:
 
 
 def cholesky(matrices: Array) -> Array:
-    """The lower factors. Callers allow for rounding with ``padded``, so that every pivot is positive."""
+    """The lower factors, with NaN where a pivot is not positive. ``padded`` keeps rounding from causing that."""
     size = matrices.shape[-1]
     if _TINY < size < _LARGE:
-        return np.linalg.cholesky(matrices)
-    if size >= _LARGE:
+        with suppress(np.linalg.LinAlgError):  # NumPy does not say which failed.
+            return np.linalg.cholesky(matrices)
+    if size > _TINY:
         lower = np.array(matrices, dtype=float, order="C")
         for index in np.ndindex(matrices.shape[:-2]):
             _, failed = lapack.dpotrf(lower[index].T, overwrite_a=True)  # In place, on LAPACK's own order.

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import testing
+    from .any_model.twin import twin_of
     from .calibration import calibrate
     from .checks.external import check_draws
     from .estimator import MCMCRegressor
@@ -24,6 +26,8 @@ __all__ = [
     "pymc_model",
     "pymc_prior",
     "save",
+    "testing",
+    "twin_of",
 ]
 
 _HOMES = {
@@ -37,10 +41,13 @@ _HOMES = {
     "pymc_model": ".export",
     "pymc_prior": ".families",
     "save": ".storage",
+    "twin_of": ".any_model.twin",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module(".testing", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,5 +1,6 @@
 """ArviZ's convergence diagnostics, and what they mean in plain words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from scipy.special import ndtri
 
 from ..analytic.interface import Array, Regression, blocks
 from .compat import TREE_DEPTH_FLAGS
-from .inference_data import Chains
+from .inference_data import Chains, by_chain
 
 MOST_RHAT = 1.01
 LEAST_ESS = 400.0
@@ -19,6 +20,7 @@ LEAST_BFMI = 0.3
 """The limit below which ArviZ and Stan warn."""
 MOST_SATURATED = 0.05
 """The share of NUTS trajectories that may be cut short by the tree depth."""
+_USE_GIBBS = "Use the Gibbs sampler, which cannot diverge, or give the scales tighter priors"
 _TAILS = (0.05, 0.95)
 """The quantiles of the tail ESS. ArviZ's default would follow its global setting for intervals."""
 _BLOM = 3 / 8
@@ -35,27 +37,37 @@ class Diagnostics:
     saturated: float | None
     bfmi: float | None
     """The lowest of any chain. These three are ``None`` where the sampler does not record them."""
+    effective_length: float
+    """The ESS of a typical chain on its own, for the parameter with the largest R-hat."""
+    remedy: str
+    """For a posterior that NUTS cannot explore."""
 
     @classmethod
     def of(cls, regression: Regression, chains: Chains) -> "Diagnostics":
-        learned = regression.model.sampled
-        coefficients = regression.coefficients(chains.draws.theta)
-        reported = regression.model.reported(chains.draws.scales)
-        scales = [reported[name] for name in learned]
-        series = chains.split(np.column_stack([coefficients, *scales]))
+        model = regression.model
+        reported = model.reported(chains.draws.scales)
+        values = np.column_stack([regression.coefficients(chains.draws.theta), *map(reported.get, model.sampled)])
+        return cls.of_series([*model.names, *model.sampled], values, chains.number, chains.stats, _USE_GIBBS)
+
+    @classmethod
+    def of_series(
+        cls, names: list[str], values: Array, chains: int, stats: Mapping[str, Array], remedy: str
+    ) -> "Diagnostics":
+        """``values`` has a column for each name, and the draws chain after chain."""
+        series = by_chain(values, chains)
         batches = (np.ascontiguousarray(series[part]) for part in blocks(len(series), _COPIES * series[0].size))
         table = pd.concat(pd.DataFrame(_convergence(batch)) for batch in batches)
-        table.index = pd.Index([*regression.model.names, *learned])
-        if regression.model.selects:  # All chains agree about a column that none of them ever included.
-            table.loc[~series.any(axis=(1, 2))] = (1.0, len(coefficients), len(coefficients))
+        table.index = pd.Index(names)
+        table.loc[~values.any(axis=0)] = (1.0, len(values), len(values))  # All agree on a column that none included.
 
-        stats = chains.stats
         depth_flag = next((flag for flag in TREE_DEPTH_FLAGS if flag in stats), None)
         return cls(
             table,
             divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
             saturated=float(stats[depth_flag].mean()) if depth_flag else None,
             bfmi=float(np.min(_arviz().bfmi(stats["energy"]))) if "energy" in stats else None,
+            effective_length=_effective_length(series[table["r_hat"].to_numpy().argmax()]),
+            remedy=remedy,
         )
 
     @property
@@ -66,7 +78,7 @@ class Diagnostics:
         if self.divergences:
             messages.append(
                 f"{self.divergences:,} draws ended in a divergence, so the sampler may have missed part of the "
-                "posterior. Use the Gibbs sampler, which cannot diverge, or give the scales tighter priors."
+                f"posterior. {self.remedy}."
             )
         if rhat.max() > MOST_RHAT:
             messages.append(
@@ -81,12 +93,12 @@ class Diagnostics:
         if self.saturated is not None and self.saturated > MOST_SATURATED:
             messages.append(
                 f"{self.saturated:.0%} of trajectories were cut short at the greatest tree depth, so the "
-                "sampler explores slowly. Use the Gibbs sampler, or standardise the columns."
+                f"sampler explores slowly. Standardise the columns. {self.remedy}."
             )
         if self.bfmi is not None and self.bfmi < LEAST_BFMI:
             messages.append(
                 f"The sampler moves slowly between energy levels (BFMI {self.bfmi:.2f}, below {LEAST_BFMI}), "
-                "so it may miss the tails. Use the Gibbs sampler."
+                f"so it may miss the tails. {self.remedy}."
             )
         return messages
 
@@ -128,6 +140,14 @@ def _convergence(series: Array) -> dict[str, Array]:
         "ess_bulk": np.nan_to_num(ess_bulk),
         "ess_tail": np.nan_to_num(ess_tail),
     }
+
+
+def _effective_length(series: Array) -> float:
+    """For draws of shape (chain, draw). A single chain counts as two halves, as it does for R-hat."""
+    length = series.size / max(len(series), 2)
+    with np.errstate(all="ignore"):
+        alone = _arviz().ess(_normal_scores(series[:, None]), method="mean")
+    return float(min(np.median(np.nan_to_num(alone, nan=length)), length))
 
 
 def _normal_scores(series: Array) -> Array:

@@ -27,9 +27,10 @@ class Chains(NamedTuple):
         lp = log_density.reshape(number, -1)
         return cls(draws, number, {"lp": lp, "diverging": np.zeros(lp.shape, dtype=bool)})
 
-    def split(self, series: Array) -> Array:
-        """From (all draws, quantities) to ArviZ's (quantities, chain, draw)."""
-        return np.ascontiguousarray(series.T).reshape(series.shape[1], self.number, -1)
+
+def by_chain(series: Array, chains: int) -> Array:
+    """From (all draws, quantities) to ArviZ's (quantities, chain, draw)."""
+    return np.ascontiguousarray(series.T).reshape(series.shape[1], chains, -1)
 
 
 def label(name: str) -> str:

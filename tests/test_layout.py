@@ -10,8 +10,8 @@ from support import ROOT
 MODELS = [
     {"columns", "centring"},
     {"compat", "files", "progress", "families", "inference_data", "sensitivity"},
-    {"priors", "likelihoods", "diagnostics"},
-    {"statement"},
+    {"priors", "likelihoods", "diagnostics", "reading"},
+    {"statement", "any_model"},
     {"group_effects"},
     {"plain"},
     {"samplers"},
@@ -19,7 +19,7 @@ MODELS = [
     {"checks", "arviz_groups", "export"},
     {"estimator"},
     {"storage", "plots"},
-    {"calibration"},
+    {"calibration", "testing"},
     {"__init__"},
 ]
 """From the bottom up. Each may import only from those before it."""

@@ -111,7 +111,7 @@ def maximise(function: LogFunction, point: Array, tolerance: float = ROUGHLY, wi
     for _ in range(_MOST_MOVES):
         step_in_sds = max(_SHORTEST_STEP, math.sqrt(tolerance), math.sqrt(_CLEAR * rounding_of(value)))
         steps = np.minimum(step_in_sds * np.broadcast_to(width, len(point)), _SPACING)
-        gradient, hessian = _derivatives(function, point, value, steps)
+        gradient, hessian = derivatives(function, point, value, steps)
         curvatures, directions = np.linalg.eigh(-hessian)
         mode = Mode(point, directions * np.maximum(curvatures, _WIDEST**-2) @ directions.T, value)
         were_too_long = bool((mode.width < np.divide(width, 2)).any())
@@ -134,7 +134,7 @@ def _uphill(function: LogFunction, point: Array, value: float, move: Array) -> t
     return None
 
 
-def _derivatives(function: LogFunction, point: Array, value: float, steps: Array) -> tuple[Array, Array]:
+def derivatives(function: LogFunction, point: Array, value: float, steps: Array) -> tuple[Array, Array]:
     """The gradient and the Hessian, from steps along each axis and along each pair of axes together."""
     size = len(point)
     axes = np.diag(steps)

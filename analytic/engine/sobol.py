@@ -90,13 +90,13 @@ class Proposal(NamedTuple):
         """For the coordinates in this mask."""
         return Proposal(self.centre[kept], np.linalg.cholesky(self.root[kept] @ self.root[kept].T))
 
-    def moved_toward(self, points: Array, mass: Array) -> "Proposal":
+    def moved_toward(self, points: Array, mass: Array, trust: float = TRUST) -> "Proposal":
         """To their mean, and toward their covariance as far as their effective number warrants."""
         effective = 1 / float(mass @ mass)
         deviations = points - mass @ points
         found = (mass * deviations.T) @ deviations
         earlier = self.root @ self.root.T / _WIDTH**2
-        return Proposal.of(mass @ points, (effective * found + TRUST * earlier) / (effective + TRUST))
+        return Proposal.of(mass @ points, (effective * found + trust * earlier) / (effective + trust))
 
 
 def adapted(integrand: Integrand, mode: Mode, count: int) -> Proposal:

@@ -3,11 +3,15 @@
 import pandas as pd
 
 from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Regression, may_have_two_modes
-from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE, REPORTED
+from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE, RECORDED_DENSITY, REPORTED, SUPPORT
+
+ANOTHER_MODEL = "these are the draws of another model, with other priors or data, or they were changed after sampling"
+_NOT_CONVERGED = "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
+_CORRELATIONS = "the marginals are right but the correlations are not. Parameters may have been drawn or shuffled separately"
 
 
-def explain(failed: pd.DataFrame, regression: Regression) -> list[str]:
-    """The worst comparison of each part, most basic part first, and then one likely cause."""
+def findings(failed: pd.DataFrame, tolerance: float | None) -> list[str]:
+    """The worst comparison of each part, most basic part first."""
     failed = failed.assign(excess=failed["score"] / failed["limit"], size=failed["error"].abs())
     failed = failed.sort_values(["joint", "excess", "size"], ascending=[True, False, False])
     lines = []
@@ -16,8 +20,8 @@ def explain(failed: pd.DataFrame, regression: Regression) -> list[str]:
         if part in (IDENTITIES, REPORTED) and POSTERIOR in set(failed["part"]):  # They would say the same again.
             continue
         if len(rows):
-            lines.append(_finding(_most_telling(rows)))
-    return [*lines, f"Likely cause: {_cause(failed, regression)}."]
+            lines.append(_finding(_most_telling(rows), tolerance))
+    return lines
 
 
 def _most_telling(rows: pd.DataFrame) -> pd.Series:
@@ -30,12 +34,18 @@ def _most_telling(rows: pd.DataFrame) -> pd.Series:
     return (sized if len(sized) else named).iloc[0]
 
 
-def _finding(row: pd.Series) -> str:
+def _finding(row: pd.Series, tolerance: float | None) -> str:
     name, error, statistic = repr(row["quantity"]), row["error"], row["statistic"]
     if row["part"] == DIAGNOSTICS:
         return f"The chains disagree about {name}: R-hat is {error:.2f}."
     if row["part"] == DENSITY and row["quantity"] == "summary":
         return "The data's summary does not reproduce the residuals of the rows."
+    if row["quantity"] == SUPPORT:
+        return f"{error:,.0f} draws lie where the model's density is 0."
+    if row["quantity"] == RECORDED_DENSITY:
+        return f"The log density that the sampler recorded strays from this model's by {error:.2g} between draws."
+    if statistic == "deterministic":
+        return f"The draws of {name} are not what the model makes of the other variables' draws."
     if row["part"] == DENSITY:
         return f"The log density of {row['quantity']} strays from the plain PyMC model's by {error:.2g} between draws."
     if row["part"] == MAP:
@@ -43,7 +53,8 @@ def _finding(row: pd.Series) -> str:
     if row["part"] == REPORTED:
         times = row["score"] / row["limit"]
         return f"{row['quantity']}: its {statistic!r} does not follow from the draws ({times:.3g} times the limit)."
-    evidence = f"({row['score']:.1f} standard errors; the limit is {row['limit']:.1f})"
+    beyond = f" beyond the tolerance of {tolerance:g}" if tolerance else ""
+    evidence = f"({row['score']:.1f} standard errors{beyond}; the limit is {row['limit']:.1f})"
     unit = "predictive sd" if row["part"] == PREDICTIVE else "posterior sd"
     if pd.isna(error):
         return f"The {statistic} of {name} breaks its score identity {evidence}."
@@ -57,10 +68,24 @@ def _finding(row: pd.Series) -> str:
     return f"The {statistic} of {name} holds {0.05 + error:.1%} of the draws in place of 5% {evidence}."
 
 
-def _cause(failed: pd.DataFrame, regression: Regression) -> str:
+def in_any_model(failed: pd.DataFrame, same_density: bool | None, remedy: str) -> str:
+    """``same_density`` is whether the sampler's recorded log density is the model's, if there is one."""
+    parts = set(failed["part"])
+    if DENSITY in parts or same_density is False:
+        return ANOTHER_MODEL
+    if DIAGNOSTICS in parts:
+        return _NOT_CONVERGED
+    if same_density:
+        return f"the sampler is wrong. It had this model's density, and did not draw from it. {remedy}"
+    if failed["joint"].all():
+        return _CORRELATIONS
+    return "a wrong sampler, an approximation, or the draws of another model. A recorded log density would tell which"
+
+
+def in_a_regression(failed: pd.DataFrame, regression: Regression) -> str:
     parts = set(failed["part"])
     if DIAGNOSTICS in parts:
-        return "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
+        return _NOT_CONVERGED
     if "summary" in set(failed.loc[failed["part"] == DENSITY, "quantity"]):
         return "a row is missing from the summary, or these are not the rows and weights that were fitted"
     if DENSITY in parts or parts == {MAP}:
@@ -76,10 +101,7 @@ def _cause(failed: pd.DataFrame, regression: Regression) -> str:
     rows = failed[failed["part"] == (POSTERIOR if POSTERIOR in parts else IDENTITIES)]
     marginal = rows[~rows["joint"]]
     if not len(marginal):
-        return (
-            "the marginals are right but the correlations are not. Parameters "
-            "may have been drawn or shuffled separately"
-        )
+        return _CORRELATIONS
     if may_have_two_modes(regression) and NOISE_SD in set(marginal["quantity"]):
         return "a missed mode, as an absolute Laplace scale with learned noise can have two; or else another prior"
     shifts = marginal[marginal["statistic"].isin(["mean", "location"])]
@@ -90,7 +112,7 @@ def _cause(failed: pd.DataFrame, regression: Regression) -> str:
             return "all weights are too certain: the likelihood counted twice, or too small a noise sd or prior scale"
         return "all weights are too uncertain: rows left out, or a variance passed as an sd"
     # A wrong scale also moves the weights that it shrinks, but by less.
-    most_moved = set(shifts.loc[shifts["size"] >= shifts["size"].max() / 2, "quantity"])
+    most_moved = set(shifts.loc[shifts["error"].abs() >= shifts["error"].abs().max() / 2, "quantity"])
     if most_moved and most_moved <= {NOISE_SD, PRIOR_SCALE}:
         return "a scale's density is wrong: another prior on it, a missing Jacobian, or a variance passed as an sd"
     if len(moved) == 1:

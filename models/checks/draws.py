@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, Draws, Regression, Rows, Solution, density
+from ...analytic.interface import Array, Draws, Regression, Rows, Solution, density, spaced
 from ..inference_data import Chains, effect_labels
 from . import robust
 from .identities.whitened import direction_names
@@ -72,11 +72,11 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
     scales = [normal_scores(draws.scales[name][:, None], reference.marginal(label)) for name, label in labels.items()]
     names = [*model.names, *labels.values()]
     for place, (grouping, effects) in enumerate(zip(model.groupings, draws.effects, strict=True)):
-        chosen = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
+        chosen = spaced(grouping.size, _MOST_EFFECTS)
         reported = (effects @ model.term_matrices[place].T).reshape(len(effects), -1)
         scales.append(normal_scores(reported[:, chosen], reference.effects(place, chosen)))
         names += effect_labels(grouping, chosen)
-    tables = [standard_normal(POSTERIOR, names, np.hstack([coefficients, *scales]), chains, reference)]
+    tables = [standard_normal(POSTERIOR, names, np.hstack([coefficients, *scales]), chains, reference.components)]
 
     if regression.data.width > 1:
         pooled = (regression.weights(coefficients) ** 2).mean(axis=1, keepdims=True) - 1
@@ -90,7 +90,7 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
     names, rows = _directions(regression)
     if regression.size > 1 and names and _are_clear(draws, least_noise):
         along = normal_scores(draws.theta @ rows.T, reference.linear(rows))
-        tables.append(standard_normal(POSTERIOR, names, along, chains, reference).assign(joint=True))
+        tables.append(standard_normal(POSTERIOR, names, along, chains, reference.components).assign(joint=True))
     return tables
 
 
@@ -98,7 +98,7 @@ def predictive(
     regression: Regression, reference: Solution | None, chains: Chains, predicted: Predicted, least_noise: float
 ) -> list[pd.DataFrame]:
     """Against the reference's predictive, and against each draw's own line, which needs no reference."""
-    kept = np.unique(np.linspace(0, len(predicted.X) - 1, _MOST_PREDICTED).astype(int))
+    kept = spaced(len(predicted.X), _MOST_PREDICTED)
     names = [predicted.names[i] for i in kept]
     X = predicted.X[kept]
     values = predicted.values[:, kept]
@@ -115,5 +115,5 @@ def predictive(
         )
     if reference is not None:
         scores = normal_scores(values, reference.predictive(X))
-        tables.append(standard_normal(PREDICTIVE, names, scores, chains, reference))
+        tables.append(standard_normal(PREDICTIVE, names, scores, chains, reference.components))
     return tables

@@ -11,7 +11,7 @@ from . import density, mode, reported
 from .draws import Predicted, probe_rows
 from .plain_model import PlainModel
 from .report import CheckReport
-from .verdict import Evidence, judge
+from .of_regression import Evidence, judge
 
 _WITHOUT_ROWS = (
     "the density and the MAP on the real rows, as X and y were not given. The plain model was built on "

@@ -11,6 +11,7 @@ from ..diagnostics import Diagnostics
 DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE = "density", "posterior", "score identities", "predictive"
 REPORTED, MAP, DIAGNOSTICS = "reported", "MAP", "diagnostics"
 PARTS = (DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED, MAP, DIAGNOSTICS)
+SUPPORT, RECORDED_DENSITY = "the support", "the recorded log density"
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 
 
@@ -40,6 +41,7 @@ class CheckReport:
     skipped: list[str]
     """What could not be checked, and why."""
     diagnostics: Diagnostics
+    tolerance: float | None = None
 
     def __bool__(self) -> bool:
         """Whether it passed, so that ``assert report`` means what it says."""
@@ -47,8 +49,9 @@ class CheckReport:
 
     @property
     def headline(self) -> str:
+        within = f", in every mean and sd, to within {self.tolerance:g} sd" if self.tolerance else ""
         return {
-            PASS: "the draws match the posterior. This verifies the computation, not the model's fit.",
+            PASS: f"the draws match the posterior{within}. This verifies the computation, not the model's fit.",
             FAIL: "the draws are not the posterior. Do not use them.",
             INCONCLUSIVE: "no error was found, but the draws could not be verified.",
         }[self.verdict]

@@ -4,14 +4,15 @@ Series have shape (draws, quantities). Every test gives a table with a row for e
 """
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import special
 
-from ...analytic.interface import Array, Distribution, Solution
-from ..inference_data import Chains
+from ...analytic.interface import Array, Components, Distribution, Precision
+from ..inference_data import by_chain
 
 TAIL = 0.05
 FARTHEST = 4.0
@@ -22,10 +23,17 @@ _DRAWS_PER_DEGREE = 5
 """An ESS is itself an estimate, about as good as a variance from a fifth as many values."""
 
 
-def _effective_size(chains: Chains, series: Array, reference_draws: float) -> Array:
+class Chained(Protocol):
+    """Draws that lie chain after chain."""
+
+    @property
+    def number(self) -> int: ...
+
+
+def _effective_size(chains: Chained, series: Array, reference_draws: float) -> Array:
     """The series' ESS, lowered for a reference that is itself only as precise as so many draws."""
     with np.errstate(all="ignore"):
-        own = np.nan_to_num(array_stats.ess(chains.split(series), method="mean"), nan=len(series))
+        own = np.nan_to_num(array_stats.ess(by_chain(series, chains.number), method="mean"), nan=len(series))
     return np.asarray(1 / (1 / own + 1 / reference_draws))
 
 
@@ -60,21 +68,22 @@ def _rows(
 
 
 def standard_normal(
-    part: str, names: Sequence[str], scores: Array, chains: Chains, reference: Solution | None
+    part: str, names: Sequence[str], scores: Array, chains: Chained, reference: Components | Precision | None
 ) -> pd.DataFrame:
     """Test that each column is standard normal: its mean, its spread and both tails.
 
     The errors are a shift in sds, the sd's ratio less 1, and a tail's share less 5%.
     """
-    bulk_draws = reference.components.effective_draws if reference else np.inf
-    tail_draws = reference.components.effective_tail_draws if reference else np.inf
+    bulk_draws = reference.effective_draws if reference else np.inf
+    tail_draws = reference.effective_tail_draws if reference else np.inf
 
     mean = scores.mean(axis=0)
     ess = _effective_size(chains, scores, bulk_draws)
     tables = [_rows(part, names, "mean", mean, ess**-0.5, mean * np.sqrt(ess), ess)]
 
-    square = (scores**2).mean(axis=0)
-    ess = _effective_size(chains, scores**2, tail_draws)
+    squares = (scores - mean) ** 2
+    square = squares.mean(axis=0)
+    ess = _effective_size(chains, squares, tail_draws)
     t = (np.cbrt(square) - 1 + 2 / (9 * ess)) / np.sqrt(2 / (9 * ess))  # Wilson and Hilferty's cube root.
     tables.append(_rows(part, names, "spread", np.sqrt(square) - 1, (2 * ess) ** -0.5, t, ess))
 
@@ -90,7 +99,7 @@ def shares(
     statistic: str,
     series: Array,
     expected: Array | float,
-    chains: Chains,
+    chains: Chained,
     reference_draws: float,
 ) -> pd.DataFrame:
     """Test the mean of a series of 0s and 1s. For probabilities in their place, which scatter less, it is lenient."""
@@ -107,7 +116,7 @@ def zero_mean(
     statistic: str,
     series: Array,
     response: Array | None,
-    chains: Chains,
+    chains: Chained,
     reference_draws: float = np.inf,
 ) -> pd.DataFrame:
     """Test that each column has mean 0. ``response``, where it is known, is how far an error of one unit moves it."""

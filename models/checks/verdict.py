@@ -1,17 +1,15 @@
-"""From comparisons to a verdict."""
+"""From comparisons to a verdict, whatever the model."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ...analytic.interface import NOISE_SD, Regression, Solution, one_thread
 from ..diagnostics import Diagnostics
-from ..inference_data import Chains
-from . import causes, draws, identities, robust, rounding
-from .identities import modes
-from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, POSTERIOR, CheckReport, exact_row
+from . import causes
+from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, PREDICTIVE, CheckReport, exact_row
 
 LEVEL = 0.002
 """The chance that right draws fail any of the statistical comparisons."""
@@ -20,104 +18,109 @@ REQUIRED_SHIFT = 0.25
 """A pass needs that power against a shift of this many posterior sds."""
 _DISAGREEMENT = 1.1
 _SHORT_CHAINS = 25.0
-"""R-hat fails above the first, or above 1 + this / length, which short chains can reach by chance."""
-_GROSS = 3.0
-"""In sds. Where the reference itself is lost in rounding, only an error this large counts."""
+"""R-hat fails above the first, or above 1 + this / a chain's effective length, which can be reached by chance."""
 _COLUMNS = ["part", "quantity", "statistic", "error", "standard_error", "score", "limit", "passed"]
+_SHIFTS = ["mean", "location"]
 
 
-class Evidence(NamedTuple):
-    """What a caller has found or can offer, beside the draws."""
+class Basis(NamedTuple):
+    """What a verdict rests on."""
 
+    reference: str
+    parts: tuple[str, ...]
+    """Those whose comparisons give the power."""
+    spreads: str = "any one"
+    """Whose spread that power is about."""
+    caveat: str = ""
+
+
+class Case(NamedTuple):
     exact: list[pd.DataFrame]
     statistical: list[pd.DataFrame]
-    predicted: draws.Predicted | None
+    diagnostics: Diagnostics
+    basis: Basis
     skipped: list[str]
+    cause: Callable[[pd.DataFrame], str]
+    """Of the comparisons that failed."""
+    doubts: Callable[[], list[str]]
+    """Why draws that fail nothing cannot pass all the same."""
 
 
-def judge(regression: Regression, twin: Solution | None, chains: Chains, evidence: Evidence) -> CheckReport:
-    """Run the statistical parts, and weigh them together with the caller's."""
-    model = regression.model
-    reference = None if twin is None or twin.components.accuracy.approximate else twin
-    diagnostics = Diagnostics.of(regression, chains)
-    least_noise = rounding.least_noise(regression, chains.draws.theta.mean(axis=0) if twin is None else twin.centre)
-    high_noise = np.quantile(chains.draws.noise_sd, 0.9) if twin is None else twin.marginal(NOISE_SD).ppf(0.9)
-    blurred = high_noise < least_noise
-
-    with np.errstate(all="ignore"), one_thread():
-        tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
-        tested = regression, chains
-        if not model.likelihood.is_gaussian:
-            for name in filter(model.hyperpriors.__contains__, model.shapes):
-                tables += robust.shape_identities(regression, chains, name)
-            tested = robust.for_the_identities(regression, chains)
-        tables += identities.compare(*tested, least_noise)
-        if evidence.predicted:
-            tables += draws.predictive(regression, reference, chains, evidence.predicted, least_noise)
-    statistical = pd.concat(tables + evidence.statistical, ignore_index=True)
-    limit = float(-ndtri(LEVEL / (2 * len(statistical))))  # Bonferroni's, on both sides.
+def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
+    diagnostics = case.diagnostics
+    statistical = pd.concat([pd.DataFrame(), *case.statistical], ignore_index=True)
+    statistical = statistical.reindex(columns=[*_COLUMNS, "joint"])
+    statistical["joint"] = statistical["joint"].notna()
+    if tolerance:
+        statistical = _beyond(statistical, case.basis, tolerance)
+    limit = float(-ndtri(LEVEL / (2 * max(len(statistical), 1))))  # Bonferroni's, on both sides.
     statistical["limit"] = limit
-    if blurred:
-        statistical = statistical[statistical["part"] == POSTERIOR]
-        statistical["score"] = statistical["score"].where(statistical["error"].abs() > _GROSS, 0.0)
 
-    table = pd.concat([*evidence.exact, statistical, _agreement(diagnostics, chains)], ignore_index=True)
+    exact = pd.concat([*case.exact, _agreement(diagnostics)]).assign(joint=False)
+    table = pd.concat([exact[:-1], *[statistical] * bool(len(statistical)), exact[-1:]], ignore_index=True)
     table = table.reindex(columns=[*_COLUMNS, "joint"])
     table["passed"] = table["score"] <= table["limit"]
-    table["joint"] = table["joint"].notna()
-    shift, sensitivity = _sensitivity(table, limit, twin)
+    shift, sensitivity = _sensitivity(statistical, limit, case.basis, tolerance)
 
-    if not table["passed"].all():
+    if len(failed := table[~table["passed"]]):
         verdict = FAIL
-        reasons = causes.explain(table[~table["passed"]], regression)
+        reasons = [*causes.findings(failed, tolerance), f"Likely cause: {case.cause(failed)}."]
     else:
-        reasons = diagnostics.warnings + _doubts(shift, blurred or np.isinf(table["limit"]).any())
-        if reference is None:
-            reasons += modes.doubts(regression, chains)
-        if not model.likelihood.is_gaussian:
-            reasons += robust.doubts(regression, chains, has_reference=reference is not None)
+        reasons = diagnostics.warnings + case.doubts()
+        if tolerance:
+            reasons += _undecided(statistical, tolerance)
+        elif len(statistical) and not shift <= REQUIRED_SHIFT:
+            reasons.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
         verdict = INCONCLUSIVE if reasons else PASS
-    skipped = list(evidence.skipped)
-    if reference is None:
-        why = "this model does not have" if twin is None else "have no error bound"
-        skipped.append(f"the comparisons with the analytic posterior and predictive, which {why}.")
-    accuracy = "none: this model has no analytic twin" if twin is None else str(twin.components.accuracy)
-    return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, accuracy, skipped, diagnostics)
+    reference, skipped = case.basis.reference, case.skipped
+    return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, reference, skipped, diagnostics, tolerance)
 
 
-def _agreement(diagnostics: Diagnostics, chains: Chains) -> pd.DataFrame:
+def _agreement(diagnostics: Diagnostics) -> pd.DataFrame:
     rhat = diagnostics.table["r_hat"]
-    length = len(chains.draws.theta) / max(chains.number, 2)
-    return exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), max(_DISAGREEMENT, 1 + _SHORT_CHAINS / length))
+    limit = max(_DISAGREEMENT, 1 + _SHORT_CHAINS / diagnostics.effective_length)
+    return exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), limit)
 
 
-def _sensitivity(table: pd.DataFrame, limit: float, twin: Solution | None) -> tuple[float, str]:
+def _beyond(table: pd.DataFrame, basis: Basis, tolerance: float) -> pd.DataFrame:
+    """The comparisons whose errors are in sds, each scored by how far it exceeds the tolerance."""
+    is_spread = table["statistic"] == "spread"
+    is_sized = (is_spread | (table["statistic"].isin(_SHIFTS) & ~table["joint"])) & table["standard_error"].notna()
+    table = table.assign(is_spread=is_spread)[is_sized & table["part"].isin([*basis.parts, PREDICTIVE])]
+    is_repeated = table.duplicated(["quantity", "is_spread"]) & (table["part"] == IDENTITIES) & ~table["joint"]
+    table = table[~is_repeated]
+    standard_error = table["standard_error"] * np.maximum(1 + table["error"] * table["is_spread"], 1.0)
+    excess = np.maximum(table["error"].abs() - tolerance, 0.0) / standard_error
+    return table.assign(standard_error=standard_error, score=np.minimum(table["score"], excess))
+
+
+def _undecided(table: pd.DataFrame, tolerance: float) -> list[str]:
+    """Every error must be surely smaller. A false pass needs the largest to seem so, so no correction is due."""
+    own = table[~table["joint"]]
+    bounds = own["error"].abs() - ndtri(LEVEL) * own["standard_error"]
+    if not len(own) or bounds.max() <= tolerance:
+        return []
+    worst = own.loc[bounds.idxmax()]
+    return [
+        f"The {worst['statistic']} of {worst['quantity']!r} is off by {abs(worst['error']):.2f} ± "
+        f"{worst['standard_error']:.2f} posterior sd, which is neither surely within {tolerance:g} nor surely beyond. "
+        "Raise draws."
+    ]
+
+
+def _sensitivity(table: pd.DataFrame, limit: float, basis: Basis, tolerance: float | None) -> tuple[float, str]:
     """The least shift that would have been caught in any parameter, and that in words."""
-    compared = twin is not None and not twin.components.accuracy.approximate
-    carrying = table[(table["part"] == (POSTERIOR if compared else IDENTITIES)) & ~table["joint"]]
-    reach = (limit + ndtri(POWER)) * carrying["standard_error"]
-    shift = float(reach[carrying["statistic"].isin(["mean", "location"])].max())
-    spread = float(reach[carrying["statistic"] == "spread"].max())
+    carrying = table[table["part"].isin(basis.parts)]
+    carrying = carrying[carrying["quantity"].isin(carrying.loc[~carrying["joint"], "quantity"])]
+    if not len(carrying):
+        return np.inf, "No draws were compared."
+    reach = (tolerance or 0.0) + (limit + ndtri(POWER)) * carrying["standard_error"]
+    shift, spread = (
+        float(reach[carrying["statistic"].isin(statistics)].groupby(carrying["quantity"]).min().max())
+        for statistics in (_SHIFTS, ["spread"])
+    )
     words = (
         f"With {POWER:.0%} probability, this check would have caught a shift of {shift:.2f} posterior sd in any one "
-        f"parameter, or an error of {spread:.0%} in the spread of {'any one' if compared else 'all weights together'}."
+        f"parameter, or an error of {spread:.0%} in the spread of {basis.spreads}. {basis.caveat}"
     )
-    if not compared:
-        lack = "There is no analytic reference" if twin is None else "The analytic reference is only approximate"
-        words += (
-            f" {lack} here, so the score identities carry the verdict. "
-            "They are weak on a single weight's spread, and cannot see a mode that no chain visited."
-        )
-    return shift, words
-
-
-def _doubts(shift: float, blurred: bool) -> list[str]:
-    doubts = []
-    if not shift <= REQUIRED_SHIFT:
-        doubts.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
-    if blurred:
-        doubts.append(
-            "The noise is so small beside the data that rounding hides the density. If the columns fit y "
-            "exactly, pass a known noise sd; otherwise subtract large offsets from the columns and from y."
-        )
-    return doubts
+    return shift, words.strip()

@@ -12,8 +12,6 @@ from .. import progress
 
 TUNE = {"gibbs": 200, "nuts": 1000, "textbook": 1000}
 """Each sampler's default warm-up."""
-FEWEST_DRAWS = 8
-"""For R-hat a single chain is cut in two, and ArviZ needs four draws in each half."""
 
 
 def whole_number(value: Any, name: str, least: int) -> int:

@@ -23,6 +23,7 @@ from bayestwin.analytic import (
 )
 from bayestwin.analytic.interface import Array
 from bayestwin.models import MCMCRegressor
+from bayestwin.models.inference_data import by_chain
 
 from .problems import diabetes
 
@@ -87,7 +88,7 @@ def posteriordb_errors(reference: Path, name: str, sampled: bool) -> Array:
     if isinstance(model, MCMCRegressor):
         chains = model.state_.chains
         series = np.column_stack([model.state_.regression.coefficients(chains.draws.theta), chains.draws.noise_sd])
-        standard = chains.split((series - series.mean(axis=0)) / series.std(axis=0))
+        standard = by_chain((series - series.mean(axis=0)) / series.std(axis=0), chains.number)
         errors = [array_stats.mcse(standard, method="mean"), array_stats.mcse(standard**2, method="mean") / 2]
         variance = (np.column_stack(errors) * ours[["sd"]].to_numpy()) ** 2
     combined = np.sqrt(variance + theirs[["mcse_mean", "mcse_sd"]].to_numpy() ** 2)

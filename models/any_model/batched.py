@@ -1,0 +1,79 @@
+"""Evaluating a PyTensor graph at many points."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.compile.mode import Mode
+from pytensor.graph.replace import vectorize_graph
+
+from ...analytic.interface import Array
+
+Batched = Callable[[Array], list[Array]]
+
+_NUMPY = Mode(linker="py", optimizer="fast_run").excluding("fusion", "inplace", "cxx_only")
+"""Each operation is one call to NumPy. Fused ones would run in Python, a number at a time."""
+_SLOW = 5e-5
+"""Seconds for each point. A twin and a check take some 100,000 points, so beyond this it pays to compile."""
+_TRIAL = 64
+_RUN_TIME = 0.005
+"""In seconds. A run of points this long hides Python's overhead, and its arrays stay in the cache."""
+
+
+def batched(point: Any, outputs: Sequence[Any], example: Array) -> Batched:
+    """A function from rows of points to each output's rows.
+
+    Most graphs run in NumPy on whole batches as fast as compiled code does on single points, and save its 5 to 25
+    seconds of compiling. The others are compiled, as they are for sampling.
+    """
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with suppress(Exception):  # Any operation may lack a batched form. A fault in the graph itself recurs below.
+            if function := _in_numpy(point, outputs, example):
+                return function
+        return _compiled(point, outputs)
+
+
+def _in_numpy(point: Any, outputs: Sequence[Any], example: Array) -> Batched | None:
+    points = pt.matrix(shape=(None, len(example)))
+    rows = [
+        pt.broadcast_to(batch, (points.shape[0], *batch.shape)) if batch.ndim == output.ndim else batch
+        for output, batch in zip(outputs, vectorize_graph(list(outputs), {point: points}), strict=True)
+    ]
+    function = pm.compile([points], rows, mode=_NUMPY, on_unused_input="ignore")
+
+    def seconds(count: int) -> float:
+        start = perf_counter()
+        function(np.tile(example, (count, 1)))
+        return perf_counter() - start
+
+    overhead = min(seconds(2), seconds(2))
+    if overhead > 4 * _TRIAL * _SLOW:
+        return None
+    each = (min(seconds(_TRIAL), seconds(_TRIAL)) - overhead) / _TRIAL
+    if each > _SLOW:
+        return None
+    run = max(_TRIAL, int(max(_RUN_TIME, 4 * overhead) / max(each, _SLOW / 100)))
+
+    def evaluate(points: Array) -> list[Array]:
+        with np.errstate(all="ignore"):
+            results = [function(points[start : start + run]) for start in range(0, len(points), run)]
+        return [np.concatenate(output) for output in zip(*results, strict=True)]
+
+    return evaluate
+
+
+def _compiled(point: Any, outputs: Sequence[Any]) -> Batched:
+    function = pm.compile([point], list(outputs), on_unused_input="ignore")
+    function.trust_input = True
+
+    def evaluate(points: Array) -> list[Array]:
+        with np.errstate(all="ignore"):
+            results = [function(row) for row in np.ascontiguousarray(points, dtype=float)]
+        return [np.array(output) for output in zip(*results, strict=True)]
+
+    return evaluate
