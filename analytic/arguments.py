@@ -153,6 +153,7 @@ class Arguments:
     unpenalized: Any
     likelihood: Any
     weight_kind: Any
+    intercept_prior: Any = None
     terms: Terms = field(default_factory=Terms)
     defaults: Defaults | None = None
     """Those that a loaded model was saved with. ``None`` means this release's."""

@@ -80,7 +80,7 @@ def integrated(
     if isinstance(likelihood, ScaleMixture):
         cavities = _under_row_weights(Rowwise(regression), likelihood, chosen, source, draws, given, rng)
     else:
-        cavities = (_by_level if model.groupings else _spectral)(regression, weighted, given)
+        cavities = (_spectral if _is_spectral(regression) else _by_level)(regression, weighted, given)
     log_density, pit, error, log_likelihood = np.empty((4, len(draws.theta), len(chosen)))
     for part, cavity in cavities:
         noise_sd = draws.noise_sd[part, None]
@@ -97,13 +97,18 @@ def integrated(
     return AtDraws(Predictions(log_density, pit, error), log_likelihood)
 
 
+def _is_spectral(regression: Regression) -> bool:
+    """Whether the spectrum says all that is known of the coefficients, beside their blocks' priors."""
+    return not regression.model.groupings and regression.intercept_row is None
+
+
 def _work(regression: Regression, rows: int) -> float:
     """Roughly the multiplications for one draw."""
     model = regression.model
     if not model.likelihood.is_gaussian:
         size = regression.size + model.effect_count
         summed = len(regression.kept_rows.y)
-    elif model.groupings:
+    elif not _is_spectral(regression):
         size = len(regression.levels.within)
         summed = regression.levels.work // size**2
     else:

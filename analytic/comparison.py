@@ -89,7 +89,7 @@ def _difference(first: AnalyticRegressor, second: AnalyticRegressor) -> str | No
     """What keeps the arbitrary constants of two evidences from cancelling, if anything does."""
     if not _same_target(first, second):
         return "y or the sample weights"
-    if first.prior_.intercept != second.prior_.intercept:
+    if first.prior_.flat_intercept != second.prior_.flat_intercept:
         return "the flat intercept"
     if not _same_flat_columns(first, second):
         return "their unpenalized columns"
@@ -122,7 +122,7 @@ def _same_flat_columns(first: AnalyticRegressor, second: AnalyticRegressor) -> b
 
 def _fingerprints(model: AnalyticRegressor, chosen: Array) -> Array:
     """xᵀx and |xᵀy| for each chosen column, which identify it whatever its name and place."""
-    root = model.state_.data.root(centred=model.prior_.intercept)
+    root = model.state_.data.root(centred=model.prior_.flat_intercept)
     columns = root[:, :-1][:, chosen]
     return np.column_stack([sum_of_squares(columns.T), np.abs(root[:, -1] @ columns)])
 

@@ -11,6 +11,8 @@ One Cholesky factorisation gives all three:
     [ V⁻¹ + XᵀX     V⁻¹m₀ + Xᵀy    ]                  [ P   0 ]
     [     …        m₀ᵀV⁻¹m₀ + yᵀy  ]  =  L·Lᵀ,   L =  [ lᵀ  r ],   S⁻¹ = P·Pᵀ,   m = P⁻ᵀl.
 
+A prior on the intercept is one more row of [X y], whose error is not the noise's. A QR factorisation adds it to L.
+
 Given its scales, every model in bayestwin is this one. Every array here has a first axis for sets of scales.
 """
 
@@ -29,6 +31,8 @@ class GaussianPrior(NamedTuple):
     """log |V|^½, without the flat coefficients."""
     mean: Array | None = None
     """m₀, unless that is 0."""
+    row: Array | None = None
+    """[x y] of a further factor, y ~ Normal(x·(w − m₀), σ²). Its constant is in ``log_volume``."""
 
     @classmethod
     def independent(cls, sds: Array, flat: int = 0) -> "GaussianPrior":
@@ -43,8 +47,15 @@ class GaussianPrior(NamedTuple):
         """Without its precision for this mask of coefficients, which are independent of the others."""
         return self._replace(precision=self.precision * ~columns)
 
+    @property
+    def further_row(self) -> Array | None:
+        """``row``, as one of [X y]."""
+        if self.row is None or self.mean is None:
+            return self.row
+        return np.column_stack([self.row[:, :-1], self.row[:, -1] + np.vecdot(self.row[:, :-1], self.mean)])
+
     def added_to(self, gram: Array) -> Array:
-        """The matrix that is factored."""
+        """The matrix that is factored, which is without ``row``."""
         matrix = gram.copy()
         if self.precision.ndim == 2:
             stacks.diagonal(matrix)[:, :-1] += self.precision
@@ -65,6 +76,8 @@ class Dense:
         self._entries = stacks.diagonal(matrix)
         self._entries[:] = stacks.padded(self._entries)
         self._lower = stacks.cholesky(matrix)
+        if (row := prior.further_row) is not None:  # It can far outweigh the others, whose squares it would round away.
+            self._lower = stacks.with_row(self._lower, row)
 
         self.root = self._lower[:, :-1, :-1]
         """P."""
@@ -97,7 +110,13 @@ class Dense:
         return stacks.lost_precision(self._entries + subtracted, self._lower)
 
 
-def eliminated(matrix: Array, kept: Array) -> Array:
+def eliminated(gram: Array, prior: GaussianPrior, kept: Array) -> Array:
     """The Gram matrix that is left to the ``kept`` columns once the others' coefficients are integrated out."""
-    cross = matrix[:, ~kept][:, :, kept]
-    return np.asarray(matrix[:, kept][:, :, kept] - cross.mT @ np.linalg.solve(matrix[:, ~kept][:, :, ~kept], cross))
+    matrix = prior.added_to(gram)
+    others, cross = matrix[:, ~kept][:, :, ~kept], matrix[:, ~kept][:, :, kept]
+    left = matrix[:, kept][:, :, kept] - cross.mT @ np.linalg.solve(others, cross)
+    if (row := prior.further_row) is not None:  # The others take their share of it, and add their variance to its own.
+        gain = np.linalg.solve(others, row[:, ~kept, None])[..., 0]
+        rest = row[:, kept] - np.vecmat(gain, cross)
+        left += rest[:, :, None] * rest[:, None] / (1 + np.vecdot(gain, row[:, ~kept]))[:, None, None]
+    return np.asarray(left)

@@ -17,7 +17,7 @@ from .data.summary import Summary
 from .errors import listed
 from .group_scales import with_groups_and_smooths
 from .likelihoods.base import LIKELIHOODS
-from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Choice, Model, Scale, Unit
+from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Choice, InterceptPrior, Model, Scale, Unit
 from .priors.base import PRIORS, PerColumn, WeightPrior
 from .priors.flat import Flat
 from .priors.gaussian import Gaussian
@@ -85,6 +85,7 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         likelihood=LIKELIHOODS.instance(arguments.likelihood),
         scales={NOISE_SD: _noise(arguments.noise, default_noise), PRIOR_SCALE: weights.scale},
         choice=choice,
+        intercept_prior=_intercept_prior(arguments),
     )
     shapes = model.likelihood.shapes(arguments.defaults or DEFAULTS, by_name=isinstance(arguments.likelihood, str))
     model = replace(model, scales={**model.scales, **shapes})
@@ -192,6 +193,28 @@ def _noise(given: Any, default: ScalePrior) -> Scale:
     if isinstance(given, str) and given != EVIDENCE:
         raise ValueError(f"noise cannot be {given!r}. Pass a known sd, a scale prior, 'evidence' or None.")
     return given if isinstance(given, ScalePrior | str) else positive_number(given, "noise")
+
+
+def _intercept_prior(arguments: Arguments) -> InterceptPrior | None:
+    prior = arguments.intercept_prior
+    if prior is None:
+        return None
+    remedy = "Pass Gaussian(mean, scale) with two numbers in the units of y, or None for a flat prior."
+    if type(prior) is not Gaussian:
+        raise ValueError(f"intercept_prior cannot be {prior!r}. {remedy}")
+    if not isinstance(prior.scale, float):
+        given = "a covariance" if prior.cov is not None else repr(prior.scale)
+        raise ValueError(f"The scale of intercept_prior must be one known number, and not {given}. {remedy}")
+    if not isinstance(prior.mean, float):
+        raise ValueError(f"The mean of intercept_prior must be one number, and not {prior.mean!r}. {remedy}")
+    if prior.relative_to_noise:
+        raise ValueError(f"intercept_prior cannot be relative to the noise. {remedy}")
+    if not arguments.fit_intercept:
+        raise ValueError(
+            "intercept_prior was given, but the model has no intercept. Leave the prior out, or restore the intercept "
+            "that fit_intercept=False, --no-intercept, or a formula's 0 or -1 removed."
+        )
+    return InterceptPrior(prior.mean, prior.scale)
 
 
 def _chosen_columns(chosen: Any, features: tuple[str, ...]) -> Array:

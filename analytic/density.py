@@ -93,6 +93,18 @@ def log_weight_priors(regression: Regression, draws: Draws) -> Array:
     return np.asarray(terms)
 
 
+def log_intercept_prior(regression: Regression, draws: Draws) -> Array:
+    """0 where it is flat."""
+    if (prior := regression.model.intercept_prior) is None:
+        return np.zeros(len(draws.theta))
+    z = (regression.coefficients(draws.theta)[:, 0] - prior.mean) / prior.sd
+    return np.asarray(-(z**2 + LOG_2PI) / 2 - np.log(prior.sd))
+
+
+def log_coefficient_priors(regression: Regression, draws: Draws) -> Array:
+    return np.asarray(log_weight_priors(regression, draws).sum(axis=1) + log_intercept_prior(regression, draws))
+
+
 def log_effect_priors(regression: Regression, draws: Draws) -> list[Array]:
     """For each grouping, a term for each level."""
     pairs = zip(regression.model.groupings, draws.effects, strict=True)
@@ -120,7 +132,7 @@ def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
 
 
 def log_prior(regression: Regression, draws: Draws) -> Array:
-    total = log_weight_priors(regression, draws).sum(axis=1) + sum(log_hyperpriors(regression, draws).values())
+    total = log_coefficient_priors(regression, draws) + sum(log_hyperpriors(regression, draws).values())
     return np.asarray(total + sum(terms.sum(axis=1) for terms in log_effect_priors(regression, draws)))
 
 
@@ -151,4 +163,7 @@ def gradient(regression: Regression, draws: Draws) -> Draws:
         places = model.places(block)
         score[:, places] = block.prior_at(draws.scales).score(x[:, places])
     by_theta[:, regression.penalised] += model.unit.per_weight(score / scale)
+    if (prior := model.intercept_prior) is not None:
+        slope = (prior.mean - regression.coefficients(draws.theta)[:, :1]) / prior.sd**2
+        by_theta += slope * regression.contrasts(np.eye(1, regression.coefficient_count))
     return Draws(by_theta, {}, by_effects)

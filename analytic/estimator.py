@@ -25,8 +25,10 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         That and "laplace" are Bayesian ridge and lasso, whose scale is learned from the data, in any units.
     noise : float, scale prior, "evidence" or None
         A known noise sd, or how to learn it. ``None`` is p(σ) ∝ 1/σ.
+    intercept_prior : ``Gaussian(mean, scale)`` or None
+        The prior of the intercept as it is reported, at X = 0, in the units of y. ``None`` is flat.
     fit_intercept : bool
-        Whether there is an intercept. Its prior is flat.
+        Whether there is an intercept.
     standardize : "auto" or bool
         Whether each weight's prior scale is divided by its column's sd. "auto": only if it is learned.
     unpenalized : names or positions

@@ -68,7 +68,7 @@ def _tails(regression: Regression) -> Iterator[_Tail]:
             continue
         ray = LogScales(noise, scale, absolute=scale + noise if model.block.relative else scale)
         prior_slope = _prior_slope(noise_prior, noise) + _prior_slope(scale_prior, scale)
-        yield _Tail(ray, _likelihood_slope(regression.spectrum, ray) + prior_slope)
+        yield _Tail(ray, _likelihood_slope(regression.spectrum, ray) + _intercept_slope(regression, ray) + prior_slope)
 
 
 def _directions(scale: Scale) -> tuple[int, ...]:
@@ -91,6 +91,23 @@ def _likelihood_slope(spectrum: Spectrum, ray: LogScales) -> float:
     if (ray.noise < 0 and spectrum.residual > 0) or (widest < 0 and spectrum.signal.any()):
         return -math.inf
     return float(-spectrum.rank * widest - (spectrum.dof - spectrum.rank) * ray.noise)
+
+
+def _intercept_slope(regression: Regression, ray: LogScales) -> float:
+    """Its prior is one more direction of y, whose sd is the greatest of its own, σ, and t if it has an unseen part."""
+    if regression.intercept_row is None:
+        return 0.0
+    return -float(max(0, ray.noise, ray.absolute if _unseen_by_the_intercept(regression).any() else 0))
+
+
+def _unseen_by_the_intercept(regression: Regression) -> Array:
+    """The direction of u that moves the intercept, and that the data have not seen. It is 0 if there is none."""
+    row, spectrum = regression.intercept_row, regression.spectrum
+    assert row is not None
+    flat, penalised = np.split(row.slopes, [regression.flat_count])
+    unseen = spectrum.unseen(penalised)
+    size = sum_of_squares(penalised) + sum_of_squares(flat) * spectrum.singular.max(initial=0.0) ** 2
+    return np.asarray(unseen * (sum_of_squares(unseen) > _ROUNDING**2 * size))
 
 
 _KNOWN_MOMENTS: WeakKeyDictionary[Regression, dict[str, int]] = WeakKeyDictionary()
@@ -136,7 +153,23 @@ def coefficient_moments(regression: Regression) -> dict[str, int]:
 
 
 def moments_of(regression: Regression, rows: Array, noise: bool) -> Array:
-    """How many of the first two moments each of these linear functions of θ has, with the noise added if asked."""
+    """How many of the first two moments each of these linear functions of θ has, with the noise added if asked.
+
+    An intercept with a prior has them all, so a function has as many as what is left of it without any multiple of
+    that. The multiples worth trying are those that remove its part in the line's level, or in the unseen directions.
+    """
+    orders = _orders(regression, rows, noise)
+    if (row := regression.intercept_row) is None or (orders == 2).all():
+        return orders
+    multiples = [rows[:, 0]]
+    if (unseen := _unseen_by_the_intercept(regression)).any():
+        multiples.append(regression.project(rows).penalised @ unseen / sum_of_squares(unseen))
+    for multiple in multiples:
+        orders = np.maximum(orders, _orders(regression, rows - np.outer(multiple, row.of_theta), noise))
+    return orders
+
+
+def _orders(regression: Regression, rows: Array, noise: bool) -> Array:
     model = regression.model
     orders = np.full(len(rows), 2)
     by_kind = coefficient_moments(regression)
@@ -189,8 +222,9 @@ def _cause(regression: Regression, ray: LogScales) -> str:
             f"{model.scales[PRIOR_SCALE]!r}. Use a proper scale prior such as LogNormal or HalfNormal"
         )
     if ray.noise > 0 or spectrum.dof <= 0:
+        flat = regression.flat_count - (model.intercept_prior is not None)
         return (
-            f"{samples(regression.data.count)} cannot bound the noise beside {len(spectrum.flat_factor)} flat "
+            f"{samples(regression.data.count)} cannot bound the noise beside {flat} flat "
             "coefficient(s). Add rows (sample weights are counts), or pass noise= a known sd or a "
             "proper prior such as HalfNormal"
         )

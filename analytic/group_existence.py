@@ -23,7 +23,7 @@ def require_moments(regression: Regression) -> None:
     dof = regression.spectrum.dof
     if NOISE_SD not in model.fixed:
         decay = model.hyperpriors[NOISE_SD].decay[1] if NOISE_SD in model.hyperpriors else 0.0
-        if dof + decay <= 2:
+        if dof + decay + (model.intercept_prior is not None) <= 2:
             raise ImproperPosteriorError(
                 f"{regression.data.count:g} sample(s) are too few to learn the noise beside group effects or smooths. "
                 "Add rows, or pass noise= a known sd or a proper prior such as HalfNormal."

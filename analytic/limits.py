@@ -5,7 +5,7 @@ import numpy as np
 from .arrays import TINY, Array
 from .data.summary import Summary
 from .errors import listed
-from .model import NOISE_SD, PRIOR_SCALE, Model
+from .model import NOISE_SD, PRIOR_SCALE, InterceptPrior, Model
 
 _SMALLEST = 1e-130
 """Of y, a weight or a scale, and its inverse is the largest. Their variances must not underflow or overflow, though an
@@ -17,6 +17,8 @@ _MOST_SAMPLED_ROWS = 1e14
 At this count the rounding nears 1, which is all that tells a likely point from an unlikely one."""
 _MOST_ROUNDING = 1e-3
 """Of the masses on a grid of scales. Its stated error then passes a hundredth of an sd."""
+_NARROWEST = 1e-12
+"""Of the intercept's prior, beside the size of y. The intercept is found by subtraction from numbers of that size."""
 
 
 def require_representable(data: Summary, model: Model) -> None:
@@ -42,6 +44,21 @@ def require_representable(data: Summary, model: Model) -> None:
             f"{target:.0e}, which puts their weights' variances beyond float64. Change their units, or those of y."
         )
     _require_moderate_priors(model, columns[model.penalised], noise=model.fixed.get(NOISE_SD, target or 1.0))
+    if model.intercept_prior is not None:
+        _require_moderate_intercept(model.intercept_prior, max(target, abs(data.mean[-1])) or 1.0)
+
+
+def _require_moderate_intercept(prior: InterceptPrior, size: float) -> None:
+    """``size`` is that of y."""
+    if prior.sd < _NARROWEST * max(size, abs(prior.mean)):
+        raise ValueError(
+            f"The intercept's prior, {prior}, is so narrow that rounding hides its width. "
+            "If the intercept is known, subtract it from y and fit without one."
+        )
+    if prior.sd * _SMALLEST > min(size, 1.0):
+        raise ValueError(
+            f"The intercept's prior, {prior}, is so wide that its variance is beyond float64. Leave it flat."
+        )
 
 
 def _require_moderate_priors(model: Model, columns: Array, noise: float) -> None:

@@ -3,8 +3,8 @@
     y = intercept + X·w + noise,   w = mean + unit·u,   u_j = t × x_j
 
 The columns fall into blocks. Within one, the x_j have the standard density of the block's prior, and t is the
-block's scale, times the noise sd if it is relative. The intercept, and columns in no block, are flat. A smooth
-is a further block, and group effects are added to the line (see priors/groups.py).
+block's scale, times the noise sd if it is relative. Columns in no block are flat, and so is the intercept unless it
+has a prior of its own. A smooth is a further block, and group effects are added to the line (see priors/groups.py).
 
 A prior that is not Gaussian gives a category's baseline a weight too (see columns.py), so u is longer than w. Then w
 is followed by the baselines' weights, which add nothing to the line: its own weights are differences from them.
@@ -113,6 +113,16 @@ class Block:
         return self.prior.given((self.absolute_scale(scales) / scales[NOISE_SD])[:, None])
 
 
+class InterceptPrior(NamedTuple):
+    """Normal(mean, sd²), for the line at X = 0."""
+
+    mean: float
+    sd: float
+
+    def __str__(self) -> str:
+        return f"Gaussian(mean = {self.mean:.6g}, scale = {self.sd:.6g})"
+
+
 class Choice(NamedTuple):
     """What ``prior="auto"`` came to. Its ``str`` says which prior, and why."""
 
@@ -158,6 +168,17 @@ class Model:
     """The runs of sds that have one prior between them."""
     choice: Choice | None = None
     """``None`` where the user named the prior, or no column has one."""
+    intercept_prior: InterceptPrior | None = None
+    """``None`` where the intercept is flat, or absent."""
+
+    @property
+    def flat_intercept(self) -> bool:
+        return self.intercept and self.intercept_prior is None
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether any coefficient or effect has a proper prior."""
+        return self.multilevel or not self.flat or (self.intercept_prior is not None and not self.noiseless)
 
     @property
     def multilevel(self) -> bool:
@@ -337,7 +358,7 @@ class Model:
                 lines[name] = f"{value:.6g}, known"
         if not self.likelihood.is_gaussian:
             lines["noise"] = f"noise_sd × {self.likelihood.in_words}"
-        lines[INTERCEPT] = "flat" if self.intercept else "none"
+        lines[INTERCEPT] = str(self.intercept_prior or "flat") if self.intercept else "none"
         width = max(12, *map(len, lines))
         return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
 

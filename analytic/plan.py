@@ -36,7 +36,7 @@ Solver = Callable[[Regression], Twin]
 
 
 class Accelerators(NamedTuple):
-    """For one prior, under normal noise and on one block of weights."""
+    """For one prior, under normal noise and on one block of weights, with no prior on the intercept."""
 
     peak: Peak = reweighted_ridge
     kernel: str | None = None
@@ -85,7 +85,7 @@ class Plan(NamedTuple):
 def choose(model: Model) -> Plan:
     prior, likelihood = model.block.prior, model.likelihood
     own = ACCELERATORS.get(prior.name, Accelerators())
-    is_ordinary = likelihood.is_gaussian and not model.multilevel
+    is_ordinary = likelihood.is_gaussian and not model.multilevel and model.intercept_prior is None
 
     compiled = {name for name, hyperprior in model.hyperpriors.items() if hyperprior.is_built_in}
     if prior.is_sparse:  # Only its kernel can free a weight from 0.
@@ -108,6 +108,8 @@ def choose(model: Model) -> Plan:
         limit = own.limit(model) if own.limit else None
         return Plan(own, sampler, None, f" {limit}") if limit else Plan(own, sampler, own.twin, "")
     beside = " beside group effects or smooths" if model.multilevel else ""
+    if likelihood.is_gaussian and not model.multilevel:
+        beside = " beside a prior on the intercept"
     return Plan(own, sampler, None, beside + ("" if likelihood.is_gaussian else f" under {likelihood.title} noise"))
 
 

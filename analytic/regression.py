@@ -1,5 +1,6 @@
 """A model together with its data, and the coordinates in which their posterior is computed."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .arrays import EPSILON, Array, Scales
+from .arrays import EPSILON, LOG_2PI, Array, Scales
 from .data.cells import Membership, memberships
 from .data.rows import Rows
 from .data.summary import Summary
@@ -87,6 +88,26 @@ class Projection(NamedTuple):
     flat: Array
 
 
+class InterceptRow(NamedTuple):
+    """The intercept's prior, as one more observation: target ~ Normal(slopes·ξ, sd²).
+
+    Its sd does not follow σ, so it cannot join the data's rows. The spectrum and the coordinates count the intercept
+    among the flat coefficients, and each form of the conditional posterior takes this row in at its own σ.
+    """
+
+    of_theta: Array
+    """The linear function of θ that is the intercept."""
+    slopes: Array
+    target: float
+    mean: float
+    sd: float
+
+    @property
+    def log_volume(self) -> float:
+        """The log of what its density is divided by."""
+        return math.log(self.sd) + LOG_2PI / 2
+
+
 @dataclass(frozen=True, eq=False)
 class Regression:
     """There are four sets of coordinates.
@@ -154,7 +175,7 @@ class Regression:
 
     @cached_property
     def penalised(self) -> Array:
-        """Which entries of θ have a proper prior."""
+        """Which entries of θ belong to a block."""
         mask = np.append(False, self.model.penalised) if self.model.intercept else self.model.penalised
         return self._with_baselines(mask, True)
 
@@ -265,6 +286,16 @@ class Regression:
     def coefficient_rows(self) -> Array:
         """The linear functions of θ that give the coefficients themselves."""
         return self.contrasts(np.eye(self.coefficient_count))
+
+    @cached_property
+    def intercept_row(self) -> InterceptRow | None:
+        """``None`` where the intercept has no prior, or an exact fit leaves that nothing to move."""
+        prior = self.model.intercept_prior
+        if prior is None or self.model.noiseless:
+            return None
+        rows = self.contrasts(np.eye(1, self.coefficient_count))
+        constant, slopes = self.slopes(rows)
+        return InterceptRow(rows[0], slopes[0], prior.mean - float(constant[0]), *prior)
 
     def resolution(self, theta: Array) -> Array:
         """How far rounding the fitted values can move the vector of all residuals, in the units of y."""

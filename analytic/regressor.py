@@ -59,6 +59,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         prior: Any = AUTO,
         *,
         noise: Any = None,
+        intercept_prior: Any = None,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         unpenalized: Any = (),
@@ -67,6 +68,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     ) -> None:
         self.prior = prior
         self.noise = noise
+        self.intercept_prior = intercept_prior
         self.fit_intercept = fit_intercept
         self.standardize = standardize
         self.unpenalized = unpenalized
@@ -87,13 +89,14 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. A name such as ``prior__scale`` replaces the prior with a changed copy."""
-        changes = {key.removeprefix("prior__"): params.pop(key) for key in list(params) if key.startswith("prior__")}
-        if changes:
-            prior = PRIORS.instance(params.get("prior", self.prior))
-            known = [field.name for field in fields(prior)]
-            if unknown := sorted(set(changes) - set(known)):
-                raise ValueError(f"{prior!r} has no argument {listed(unknown)}. It has {listed(known) or 'none'}.")
-            params["prior"] = replace(prior, **changes)
+        for name in ("prior", "intercept_prior"):
+            start = f"{name}__"
+            if changes := {key.removeprefix(start): params.pop(key) for key in list(params) if key.startswith(start)}:
+                prior = PRIORS.instance(params.get(name, getattr(self, name)) or "gaussian")
+                known = [field.name for field in fields(prior)]
+                if unknown := sorted(set(changes) - set(known)):
+                    raise ValueError(f"{prior!r} has no argument {listed(unknown)}. It has {listed(known) or 'none'}.")
+                params[name] = replace(prior, **changes)
         super().set_params(**params)
         return self
 
@@ -298,7 +301,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
                 "determine. Use to_arviz, or pymc_model."
             )
         draws, shape = self._points(coef, intercept, None)
-        log_prior = density.log_weight_priors(regression, draws).sum(axis=1)
+        log_prior = density.log_coefficient_priors(regression, draws)
         return (density.log_likelihood(regression, draws) + log_prior).reshape(shape)[()]
 
     def _points(self, coef: ArrayLike, intercept: ArrayLike, noise_sd: float | None) -> tuple[Draws, tuple[int, ...]]:

@@ -29,4 +29,7 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
         u[:, places] *= block.prior_at(scales).standard_draws((count, int(places.sum())), rng)
     theta = regression.with_units(stand_ins.theta, u)
     effects = tuple(groups.draws(grouping, scales, len(grouping.levels), rng) for grouping in model.groupings)
+    if model.intercept_prior is not None:
+        intercept = rng.normal(*model.intercept_prior, count)
+        theta[:, 0] = intercept + regression.weights(theta) @ regression.data.mean[:-1]
     return Draws(theta, scales, effects)

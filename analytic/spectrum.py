@@ -171,10 +171,14 @@ def _require_independent(columns: Array, norms: Array, model: Model, count: floa
     if width == 0:
         return
     remedy = "give them a Gaussian or Laplace prior"
+    problem = "The posterior is improper"
+    if model.intercept_prior is not None:
+        problem = "The rows must determine the flat weights without the help of the intercept's prior"
     if rows < width:
         coefficients = width + 1 if model.intercept else width
+        how = "have a flat prior" if model.intercept_prior is None else "are left to them"
         raise ImproperPosteriorError(
-            f"The posterior is improper: {coefficients} coefficients have a flat prior, more than "
+            f"{problem}: {coefficients} coefficients {how}, more than "
             f"the distinct rows ({samples(count)}) can determine. Add rows, or {remedy}."
         )
     _, singular, right = np.linalg.svd(columns / np.where(norms > 0, norms, 1.0), full_matrices=False)
@@ -183,6 +187,6 @@ def _require_independent(columns: Array, norms: Array, model: Model, count: floa
         names = np.array(model.features)[~model.penalised][np.abs(null).max(axis=0) > _INVOLVED]
         aside = " (counting the intercept)" if model.intercept else ""
         raise ImproperPosteriorError(
-            f"The posterior is improper: under a flat prior, the columns {listed(names)} are constant or "
+            f"{problem}: under a flat prior, the columns {listed(names)} are constant or "
             f"collinear{aside}. Drop one of them, or {remedy}."
         )

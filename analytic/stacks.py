@@ -36,6 +36,12 @@ def cholesky(matrices: Array) -> Array:
     return lower
 
 
+def with_row(lower: Array, row: Array) -> Array:
+    """The lower factor of L·Lᵀ + row·rowᵀ."""
+    upper = np.linalg.qr(np.concatenate([row[..., None, :], lower.mT], axis=-2), mode="r")
+    return np.ascontiguousarray((upper * np.copysign(1.0, diagonal(upper))[..., None]).mT)
+
+
 def padded(entries: Array) -> Array:
     """Diagonal entries, raised by as much as rounding can take from them in a factorisation."""
     return np.asarray(entries * (1 + 4 * entries.shape[-1] * EPSILON))

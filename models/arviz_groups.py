@@ -80,7 +80,7 @@ class _Groups:
         regression, draws = self.regression, self.chains.draws
         terms = np.zeros(draws.theta.shape)
         terms[:, regression.penalised] = density.log_weight_priors(regression, draws)
-        values = {WEIGHTS: regression.weights(terms), INTERCEPT: terms[:, 0]}
+        values = {WEIGHTS: regression.weights(terms), INTERCEPT: density.log_intercept_prior(regression, draws)}
         values |= density.log_hyperpriors(regression, draws)
         variables = {name: values[name] for name in inference_data.variable_names(regression) if name in values}
         dataset = inference_data.dataset(variables, self.chains.number, feature=self.features)
@@ -107,8 +107,8 @@ class _Groups:
     @cached_property
     def improper(self) -> list[str]:
         model = self.regression.model
-        names = [INTERCEPT] if model.intercept else []
-        if model.flat:
+        names = [INTERCEPT] if model.flat_intercept else []
+        if model.flat and (model.features or model.intercept_prior is None):
             names.append(WEIGHTS)
         return names + [name for name, prior in model.hyperpriors.items() if not prior.proper]
 

@@ -134,7 +134,7 @@ def _quantities(regression: Regression, draws: Draws, X: Array, y: Array) -> Arr
 
 def _require_proper(model: Model) -> None:
     cause = None
-    if model.flat:
+    if model.flat and (model.features or model.intercept_prior is None):
         cause = "the weights are flat. Pass a Gaussian or Laplace prior"
     elif EVIDENCE in model.scales.values():
         cause = "'evidence' sets a scale from y. Fix the scale, or give it a prior"

@@ -19,7 +19,7 @@ from .state import Sampled
 class MCMCRegressor(BayesianRegressor[Sampled]):
     """Bayesian linear regression by MCMC on a PyMC model, with a check against its analytic twin.
 
-    The first seven parameters are those of ``AnalyticRegressor``.
+    The first eight parameters are those of ``AnalyticRegressor``.
 
     Parameters
     ----------
@@ -40,6 +40,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         prior: Any = AUTO,
         *,
         noise: Any = None,
+        intercept_prior: Any = None,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         unpenalized: Any = (),
@@ -56,6 +57,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         super().__init__(
             prior,
             noise=noise,
+            intercept_prior=intercept_prior,
             fit_intercept=fit_intercept,
             standardize=standardize,
             unpenalized=unpenalized,

@@ -29,7 +29,7 @@ def build(statement: Statement, rows: Rows) -> Any:
 
         noise_sd = scale_variable("noise_sd", statement.noise)
         weights = _weights(statement, noise_sd)
-        intercept = pm.Flat("intercept") if statement.intercept else 0.0
+        intercept = _intercept(statement.intercept_prior) if statement.intercept else 0.0
 
         line = intercept + X @ weights
         for grouping, (level, Z) in zip(statement.groupings, group_columns(statement.groupings, rows.X), strict=True):
@@ -38,6 +38,13 @@ def build(statement: Statement, rows: Rows) -> Any:
             noise_sd = noise_sd / pt.sqrt(pm.Data("precision", np.array(rows.precision), dims="row"))
         _observe(statement, line, noise_sd, rows)
     return model
+
+
+def _intercept(prior: Any) -> Any:
+    if prior is None:
+        return pm.Flat("intercept")
+    mean, scale = (pt.constant(value, dtype="float64") for value in (prior.mean, prior.scale))
+    return pm.Normal("intercept", mu=mean, sigma=scale)
 
 
 def _weights(statement: Statement, noise_sd: Any) -> Any:

@@ -25,6 +25,7 @@ def sensitivity(fitted: State) -> pd.DataFrame:
     standard = (coefficients - coefficients.mean(axis=0)) / spread
 
     log_prior = sum(density.log_hyperpriors(regression, draws).values(), np.zeros(len(coefficients)))
+    log_prior = log_prior + density.log_intercept_prior(regression, draws)
     if PRIOR_SCALE not in regression.model.hyperpriors:
         log_prior = log_prior + density.log_weight_priors(regression, draws).sum(axis=1)
     table = {"prior": _power_scaling(standard, log_prior)}

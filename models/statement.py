@@ -132,6 +132,8 @@ class Statement:
     centrings: Sequence[Centring]
     """Where a set of group terms has one, its ``spreads`` and ``correlations`` are those of the centred terms."""
     shapes: Shapes
+    intercept_prior: Any
+    """The user's ``Gaussian``, unless the intercept is flat."""
 
     @property
     def flat(self) -> Array:
@@ -199,6 +201,7 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
         lkj_shape=defaults.lkj_shape,
         centrings=centrings,
         shapes=SHAPES.get(_name(arguments.likelihood), Shapes)(arguments.likelihood, defaults),
+        intercept_prior=arguments.intercept_prior,
     )
 
 

@@ -112,6 +112,7 @@ MODEL = _together(
     ),
     click.option("--unpenalized", multiple=True, metavar="COLUMN", help="A predictor that gets a flat prior."),
     click.option("--intercept/--no-intercept", default=True, help="Whether there is an intercept."),
+    click.option("--intercept-prior", metavar="P", help="Such as 'Gaussian(100, 20)', in the target's units."),
     click.option("--standardize/--no-standardize", default=None, help="Whether the scale is per sd of each column."),
     click.option("--relative/--absolute", default=None, help="Whether the scale is in units of the noise sd."),
 )

@@ -116,8 +116,11 @@ class Collapsed:
         return self.budget.points == _FEWEST_POINTS
 
     def search(self, tolerance: float = modes.ROUGHLY) -> list[Mode]:
-        """Where evaluations are expensive the data are many, and their peak is sharp enough to find without a scan."""
-        if self.is_expensive:
+        """Where evaluations are expensive the data are many, and their peak is sharp enough to find without a scan.
+
+        But a prior on the intercept that contradicts them can raise a second peak, far from the first.
+        """
+        if self.is_expensive and self.regression.intercept_row is None:
             return [modes.maximise(self.log_density, self.space.typical, tolerance)]
         return modes.search(self.log_density, self.space.box(SEARCH_MARGIN), self.space.typical, tolerance)
 

@@ -9,10 +9,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..arrays import Array, Scales
+from ..conjugate import GaussianPrior
 from ..data.rows import Rows
-from ..model import NOISE_SD, Model
+from ..model import INTERCEPT, NOISE_SD, Model
 from ..posterior.moments import Moments
-from ..regression import Functions
+from ..regression import Functions, Regression
 
 AT_THE_MEAN = 1e-100
 """A local variance that holds a weight at its prior's mean."""
@@ -22,7 +23,7 @@ class Given(NamedTuple):
     """Sets of scales, a set to a row."""
 
     ratios: Scales
-    """The scales as they would be at σ = 1."""
+    """The scales as they would be at σ = 1. The sd of any prior on the intercept is among them, under its name."""
     local: Array | float = 1.0
     """The local variances of the estimator's ``prior``."""
 
@@ -39,6 +40,14 @@ class Given(NamedTuple):
         sds = model.absolute_scales(self.ratios)
         sds[:, model.places(model.block)] *= np.sqrt(self.local)
         return sds
+
+    def prior(self, regression: Regression) -> GaussianPrior:
+        """Of ξ."""
+        prior = GaussianPrior.independent(self.prior_sds(regression.model), regression.flat_count)
+        if (row := regression.intercept_row) is None:
+            return prior
+        scaled = np.append(row.slopes, row.target) / self.ratios[INTERCEPT][:, None]
+        return prior._replace(log_volume=prior.log_volume + row.log_volume, row=scaled)
 
 
 class Evidence(NamedTuple):

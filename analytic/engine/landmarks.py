@@ -6,9 +6,14 @@ Beyond the outermost of these, the log posterior only falls or levels off, so ev
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..arrays import sum_of_squares
 from ..model import NOISE_SD, PRIOR_SCALE
 from ..regression import Regression
+
+_OFF_CENTRE = 1e-9
+"""In sds. A column's mean that is nearer to 0 is there but for rounding."""
 
 
 class Landmarks(NamedTuple):
@@ -35,6 +40,9 @@ def _noise_sds(regression: Regression) -> list[float]:
     values = [nothing_explained, least_squares]
     if NOISE_SD in model.hyperpriors:  # A prior can pull σ far above the residuals, but hardly below them.
         values.append(max(model.hyperpriors[NOISE_SD].typical or 0.0, least_squares))
+    if (row := regression.intercept_row) is not None:  # The noise may have to explain why y is far from that prior.
+        flat = row.slopes[: regression.flat_count]
+        values.append(math.hypot(nothing_explained, row.target / math.sqrt(dof * sum_of_squares(flat))))
     return _positive(values)
 
 
@@ -48,6 +56,10 @@ def _prior_scales(regression: Regression, noise_sds: list[float]) -> list[float]
     if PRIOR_SCALE in model.hyperpriors:
         typical = model.hyperpriors[PRIOR_SCALE].typical or 0.0
         values += [model.block.absolute_scale({NOISE_SD: sd, PRIOR_SCALE: typical}) for sd in noise_sds]
+    if (row := regression.intercept_row) is not None:  # Or the weights may have to, unless their columns' means are 0.
+        of_flat, of_weights = (math.sqrt(sum_of_squares(own)) for own in np.split(row.slopes, [regression.flat_count]))
+        if of_weights > _OFF_CENTRE * of_flat * spectrum.singular.max(initial=0.0):
+            values.append(max(abs(row.target) / of_weights, min(values, default=0.0)))
     return _positive(values)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array, Scales, sum_of_squares
 from ..existence import SEEN, SIZES, UNSEEN, LogScales, finite_moments
-from ..model import NOISE_SD, PRIOR_SCALE, Model
+from ..model import INTERCEPT, NOISE_SD, PRIOR_SCALE, Model
 from ..priors.groups import LKJ, correlations
 from ..priors.scales import EVIDENCE, Conjugate
 from ..regression import Regression
@@ -28,19 +28,24 @@ _LIKELY = (-3.0, 7.0)
 
 def conjugate_noise(model: Model) -> Conjugate | None:
     """The noise's prior, if σ integrates out in closed form: every other sd must be relative to it."""
-    if isinstance(model.noise, Conjugate) and model.likelihood.is_gaussian and all(map(model.is_relative, model.sds)):
+    are_relative = model.intercept_prior is None and all(map(model.is_relative, model.sds))
+    if isinstance(model.noise, Conjugate) and model.likelihood.is_gaussian and are_relative:
         return model.noise
     return None
 
 
 def to_ratios(model: Model, scales: Scales) -> dict[str, Array]:
     """Every scale as it would be at σ = 1."""
-    return {name: values / scales[NOISE_SD] if model.has_units(name) else values for name, values in scales.items()}
+    ratios = {name: values / scales[NOISE_SD] if model.has_units(name) else values for name, values in scales.items()}
+    if model.intercept_prior is not None:
+        ratios[INTERCEPT] = model.intercept_prior.sd / scales[NOISE_SD]
+    return ratios
 
 
 def from_ratios(model: Model, ratios: Scales, noise_sd: Array) -> dict[str, Array]:
     """The scales that users see."""
     scales = {name: values * noise_sd if model.has_units(name) else values for name, values in ratios.items()}
+    scales.pop(INTERCEPT, None)
     return scales | {name: np.full(len(noise_sd), value) for name, value in model.fixed.items()}
 
 
@@ -106,6 +111,8 @@ class Space:
             ratios[name] = model.hyperpriors[name].least + np.exp(points[:, self.place[name]])
         for names, size, x in self._correlated_sets(points):
             ratios |= zip(names, correlations(np.tanh(x), size).T, strict=True)
+        if model.intercept_prior is not None:
+            ratios[INTERCEPT] = model.intercept_prior.sd * np.exp(-self.log_noise(points))
         return ratios | {NOISE_SD: np.ones(len(points))}
 
     def scales(self, points: Array) -> dict[str, Array]:

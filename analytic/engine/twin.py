@@ -49,8 +49,8 @@ class Conjugates(Twin):
         self.nodes = Nodes(collapsed.given(self.rule.points), noise, self.rule.mass)
         self.df = collapsed.noise.df
 
-        has_a_proper_prior = regression.model.multilevel or not regression.model.flat
-        self.log_evidence = collapsed.noise.log_baseline + self.rule.log_total if has_a_proper_prior else math.nan
+        log_evidence = collapsed.noise.log_baseline + self.rule.log_total
+        self.log_evidence = log_evidence if regression.model.has_evidence else math.nan
         self._rounding = float(self.rule.mass @ rounding)
         require_precise(self._rounding)
         if isinstance(self.rule, Grid):
@@ -103,7 +103,8 @@ class Conjugates(Twin):
     def sketch(self) -> Sketch | None:
         """With one learned scale, the grid gives way to a few Gauss nodes."""
         regression, points, mass = self.regression, self.rule.points, self.rule.mass
-        if regression.model.multilevel or points.shape[1] > 1 or not regression.spectrum.full_rank:
+        is_diagonal = not regression.model.multilevel and regression.intercept_row is None
+        if not is_diagonal or points.shape[1] > 1 or not regression.spectrum.full_rank:
             return None
         if points.shape[1]:
             line, mass = gauss_nodes(points[:, 0], mass)

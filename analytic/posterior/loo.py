@@ -47,4 +47,7 @@ def are_unpredictable(regression: Regression, rows: Rows, left_out: Array) -> Ar
     """Which rows alone determine a flat coefficient, so that the posterior is improper without them."""
     flat = regression.project(regression.rows(rows.X)).flat
     leverage = left_out * rows.each_precision * sum_of_squares(flat)
+    if (row := regression.intercept_row) is not None:  # Its prior can stand in for a row that the intercept rests on.
+        slopes = row.slopes[: regression.flat_count]
+        leverage *= (flat @ slopes) ** 2 <= NO_LEVERAGE * sum_of_squares(flat) * sum_of_squares(slopes)
     return np.asarray(leverage > 1 - NO_LEVERAGE)

@@ -54,7 +54,7 @@ def compare(
     model = regression.model
     if not model.likelihood.is_gaussian:
         tables += [*noise.compare(model, draws), *_of_the_solvers(fitted, plain, "the dense model")]
-    elif model.multilevel or fitted.plan.sampler is Sampler.SWEEP:
+    elif model.multilevel or model.intercept_prior is not None or fitted.plan.sampler is Sampler.SWEEP:
         tables += _of_the_solvers(fitted, plain, "the collapsed model")
     elif fitted.settings.sampler == "textbook" and not model.sparse:  # NUTS records its density, in the scales' logs.
         jacobian = sum(np.log(draws.scales[name]) for name in model.hyperpriors)

@@ -15,8 +15,11 @@ _CLEAR = 100.0
 
 
 def of_residuals(regression: Regression, theta: Array, noise_sd: Array | float) -> Array:
-    """How far rounding can move the vector of all residuals, in noise sds."""
-    return np.asarray(OPERATIONS * regression.resolution(theta) / noise_sd)
+    """How far rounding can move the vector of all residuals, in noise sds. The intercept's prior has one too."""
+    error = OPERATIONS * regression.resolution(theta)
+    if (prior := regression.model.intercept_prior) is None:
+        return np.asarray(error / noise_sd)
+    return np.asarray(error / noise_sd + error / (prior.sd * np.sqrt(regression.data.weight)))
 
 
 def least_noise(regression: Regression, centre: Array) -> float:

@@ -152,6 +152,7 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
         *np.array(regression.model.names)[regression.penalised[: regression.coefficient_count]],
         *(n for n, p in regression.model.hyperpriors.items() if p.proper),
         *regression.model.correlations,
+        *regression.model.names[: regression.model.intercept_prior is not None],
     }
     figure, axes = panels(len(shown))
     for ax, name in zip(axes, shown, strict=True):

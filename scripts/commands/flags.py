@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,18 @@ def group_scale(text: str | None) -> Any:
     return {name.strip(): _value(scale.strip(), "--group-scale") for name, scale in re.findall(_NAMED_SCALE, text)}
 
 
+def _intercept_prior(text: str | None) -> analytic.Gaussian | None:
+    if text is None or text.strip().lower() == "flat":
+        return None
+    if call := re.fullmatch(r"gaussian\((.+),(.+)\)", text.strip(), re.IGNORECASE):
+        with suppress(ValueError):
+            return analytic.Gaussian(float(call[1]), float(call[2]))
+    raise ValueError(
+        f"--intercept-prior cannot be {text!r}. Pass 'flat', or a mean and a positive sd in the target's units, "
+        "as in 'Gaussian(100, 20)'."
+    )
+
+
 def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
     """--se stands for precision weights of 1 / its square, with a noise sd of 1."""
     if flags["se"] is None:
@@ -111,6 +124,7 @@ def estimator(flags: dict[str, Any], prior: str, likelihood: Any, method: str) -
     options = {
         "prior": _prior(flags, prior),
         "noise": _value(flags["noise"], "--noise"),
+        "intercept_prior": _intercept_prior(flags["intercept_prior"]),
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
         "unpenalized": flags["unpenalized"],

@@ -18,7 +18,7 @@ from .signs import Remedy
 _LEFT_SIDE = re.compile(r"^(?:`[^`]*`|[^`~])*~")
 _MOST_WRITTEN = 12
 """Columns. With more, a dot stands for them where it can."""
-_IN_THE_TARGETS_UNITS = ("noise", "se", "prior_mean", "prior_scale", "group_scale")
+_IN_THE_TARGETS_UNITS = ("noise", "se", "prior_mean", "prior_scale", "group_scale", "intercept_prior")
 
 
 def command(model: TableRegressor, remedy: Remedy) -> str | None:

@@ -185,6 +185,8 @@ def _sensitivity(result: Result) -> dict[str, Any]:
         return {"sensitivity": None, "sensitivity_text": "The weights have a flat prior, so there is no scale to vary."}
     if prior.choice is not None and prior.choice.weak:
         text = "The prior is too weak to move any weight that the rows can estimate."
+        if prior.intercept_prior is not None:
+            text = "The weights' own prior is too weak to move any that the rows can estimate. The intercept's may."
         return {"sensitivity": None, "sensitivity_text": text}
     table = sensitivity(result.model.estimator_.state_).drop(result.curved)
     shift, leaning = table[["halved", "doubled"]].abs().max(axis=1), int((table["prior"] > _SENSITIVE).sum())

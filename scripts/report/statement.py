@@ -51,6 +51,11 @@ def _sentences(result: Result) -> Iterator[str]:
         yield f"How hard it pulls is {_origin(model, PRIOR_SCALE)}."
     elif model.features:
         yield "The weights have a flat prior, which pulls them nowhere, as in least squares."
+    if (intercept := model.intercept_prior) is not None:
+        yield (
+            f"The constant, which is the prediction where every term is 0, has a Gaussian prior with mean "
+            f"{intercept.mean:.6g} and sd {intercept.sd:.6g}."
+        )
 
 
 def _origin(model: Model, scale: str) -> str:

@@ -32,8 +32,7 @@ class ByLevel:
         self._given = given
 
     def _prior(self, index: Array | slice) -> GaussianPrior:
-        regression = self._regression
-        return GaussianPrior.independent(self._given.take(index).prior_sds(regression.model), regression.flat_count)
+        return self._given.take(index).prior(self._regression)
 
     def _blocks(self, cells: int = 0) -> Iterator[slice]:
         """``cells`` is how many numbers the caller needs for each set of scales."""
@@ -100,7 +99,7 @@ class ByLevel:
         own = self._regression.in_first_block
         prior = self._prior(slice(None)).flat_along(own)
         gram = eliminate(self._levels, self._given.ratios, self._given.size).gram
-        return eliminated(prior.added_to(gram), np.append(own, True))
+        return eliminated(gram, prior, np.append(own, True))
 
     def moments(self, functions: Functions) -> tuple[Array, Array]:
         regression = self._regression

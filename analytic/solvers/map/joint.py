@@ -21,7 +21,7 @@ Peak = Callable[[Spectrum, Any, float, float], Array]
 def mode(peak: Peak, regression: Regression, scales: Mapping[str, float]) -> Draws:
     """As a single draw."""
     model = regression.model
-    if model.multilevel:
+    if model.multilevel or regression.intercept_row is not None:
         return _with_the_rest(peak, regression, scales)
     u = np.zeros(0)  # Under a flat prior it is least squares, whatever the noise, which is 0 in an exact fit.
     if not model.flat:

@@ -14,7 +14,7 @@ from scipy.linalg import block_diag, solve_triangular
 
 from ...arrays import EPSILON, TINY, Array, log_sum_exp, sum_of_squares
 from ...engine.sobol import efficiency, flattened
-from ...model import PRIOR_SCALE
+from ...model import NOISE_SD, PRIOR_SCALE
 from .rowwise import Points, Rowwise
 from .search import Modes
 
@@ -56,6 +56,10 @@ class _Whitening:
         tallness = 0.0 if likelihood.has_kink(scales) else rowwise.count / (rowwise.count + _TALL * rowwise.size)
         shares = np.maximum(tallness * at_the_mode + (1 - tallness) * on_average, _LEAST_CURVATURE)
         information = rowwise.grams(mode.weights * shares, mode.points.xi)[0, :-1, :-1]
+        if (row := rowwise.regression.intercept_row) is not None:  # As it weighs at the mode's σ.
+            weight = (scales[NOISE_SD][0] / row.sd) ** 2
+            information = information + weight * np.outer(row.slopes, row.slopes)
+            pull += weight * (row.target - row.slopes @ origin) * row.slopes
 
         flat = rowwise.regression.flat_count
         root = np.linalg.cholesky(information[:flat, :flat])

@@ -121,6 +121,8 @@ class Rowwise:
             total += (prior.log_density(x[:, own]) + prior.spikes(x[:, own]) * np.log(scale[:, own])).sum(axis=1)
         for grouping, index in zip(self.model.groupings, self._effects, strict=True):
             total += groups.log_density(grouping, xi[:, index], scales).sum(axis=1)
+        if (row := self.regression.intercept_row) is not None:
+            total -= ((xi[:, : self.regression.size] @ row.slopes - row.target) / row.sd) ** 2 / 2 + row.log_volume
         return np.asarray(total)
 
     def trial(self, count: int, rng: np.random.Generator) -> Trial:
@@ -149,7 +151,7 @@ class Rowwise:
 
     def prior(self, given: Given) -> GaussianPrior:
         """Of ξ."""
-        prior = GaussianPrior.independent(given.prior_sds(self.model), self.regression.flat_count)
+        prior = given.prior(self.regression)
         if not self._effects:
             return prior
         precision = np.zeros((given.size, self.size, self.size))
@@ -159,7 +161,8 @@ class Rowwise:
             root = groups.covariance_root(grouping, given.ratios)
             precision[:, index[:, :, None], index[:, None, :]] = stacks.inverse(root)[:, None]
             log_volume = log_volume + len(index) * stacks.log_determinant(root)
-        return GaussianPrior(precision, log_volume)
+        row = None if prior.row is None else np.insert(prior.row, [-1] * self.model.effect_count, 0.0, axis=1)
+        return GaussianPrior(precision, log_volume, row=row)
 
 
 class Reweighted(Collapsed):
@@ -205,4 +208,4 @@ class ByRow:
     def left_to_the_prior(self) -> Array:
         """The origin must be 0 in the first block."""
         own = self._rowwise.in_first_block
-        return eliminated(self.prior.flat_along(own).added_to(self._gram), np.append(own, True))
+        return eliminated(self._gram, self.prior.flat_along(own), np.append(own, True))

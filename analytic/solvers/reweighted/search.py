@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ...arrays import Array, blocks, one_thread, sum_of_squares
-from ...model import NOISE_SD
+from ...model import INTERCEPT, NOISE_SD
 from .existence import require_no_collapse
 from .rowwise import ByRow, Points, Rowwise
 from .starts import LEFT_OUT, starting_weights
@@ -34,6 +34,8 @@ _DIFFERENCE = 0.05
 """In a log scale, for its slope and curvature."""
 _WIDEST = 2.0
 """The sd of a log scale, where its curvature says nothing."""
+_HELD = 1e-3
+"""An sd for the intercept's prior, beside the standard error that the rows leave it, at which the prior prevails."""
 _NEGLIGIBLE = 15.0
 """A mode whose log mass is this far below the best one's is dropped. That leaves room for the estimate's error."""
 
@@ -92,12 +94,21 @@ def squared_distances(rowwise: Rowwise, modes: Modes, residuals: Array) -> Array
 
 
 def _first_fits(rowwise: Rowwise, weights: Array) -> Modes:
-    """Each start's fit, with the median size of its residuals for σ."""
+    """Each start's fit, with the median size of its residuals for σ.
+
+    Where the intercept's prior contradicts the rows, either can prevail. So each start is also made from that prior.
+    """
+    row = rowwise.regression.intercept_row
+    if row is not None:
+        weights = np.vstack([weights, weights])
     count, space = len(weights), rowwise.space
     spread = float(np.median(np.abs(rowwise.y - np.median(rowwise.y))) or rowwise.y.std() or 1.0)
     logs = np.tile(space.typical_at(spread), (count, 1))
     reweighted = rowwise.given_weights(weights, np.zeros((count, rowwise.size)))
-    xi = reweighted.conditional(reweighted.given(logs)).xi()
+    given = reweighted.given(logs)
+    if row is not None:
+        given.ratios[INTERCEPT][count // 2 :] = _HELD * np.linalg.norm(row.slopes[: rowwise.regression.flat_count])
+    xi = reweighted.conditional(given).xi()
     sizes = np.abs(rowwise.residuals(xi))
     if NOISE_SD in space.place:
         logs[:, space.place[NOISE_SD]] = np.log(np.maximum(np.median(sizes, axis=1), LEFT_OUT * spread))
@@ -138,9 +149,15 @@ def _divergence(rowwise: Rowwise, q: ByRow, noise_sd: Array) -> Array:
     """Kullback and Leibler's, of q = Normal(m, σ²S) from the prior Normal(0, σ²V), up to a constant:
 
     (mᵀV⁻¹m / σ² + trace(V⁻¹S) + log |V| − log |S|) / 2, less log σ for each flat coefficient.
+
+    The intercept's prior adds half the expected square of its row's residual.
     """
     rows = np.concatenate([(q.xi() / noise_sd[:, None])[:, None], q.dense.covariance_root], axis=1)
     expected_squares = (rows * q.prior.times(rows)).sum(axis=(1, 2))
+    if (row := q.prior.row) is not None:
+        residuals = np.matvec(rows, row[:, :-1])
+        residuals[:, 0] -= row[:, -1] / noise_sd
+        expected_squares += sum_of_squares(residuals)
     return np.asarray(expected_squares / 2 + q.dense.log_volume - rowwise.regression.flat_count * np.log(noise_sd))
 
 

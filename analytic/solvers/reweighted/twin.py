@@ -35,7 +35,7 @@ def solve(regression: Regression) -> Weighted:
 
     # The flat coefficients have density 1 in their own units, and not in those of ξ.
     constant = regression.data.log_precision / 2 - np.log(regression.spectrum.flat_factor.diagonal()).sum()
-    log_evidence = math.nan if regression.model.flat else float(sample.log_total + constant)
+    log_evidence = float(sample.log_total + constant) if regression.model.has_evidence else math.nan
     method = f"importance sampling around {'one mode' if len(modes.hits) == 1 else f'{len(modes.hits)} modes'}"
     if modes.is_saturated and len(modes.hits) <= MOST_MODES:
         return Weighted(regression, draws, sample, method, log_evidence)

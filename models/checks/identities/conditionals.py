@@ -136,11 +136,20 @@ def _site(regression: Regression, rest: Regression, design: Array, draws: Draws)
     model = rest.model
     if isinstance(model.likelihood, ScaleMixture):
         slope, information = _given_fresh_row_weights(rest, model.likelihood, draws)
+        if (row := regression.intercept_row) is not None:
+            slope += np.outer((row.mean - draws.theta @ row.of_theta) / row.sd, _intercept_row(regression))
     else:
         slope, information = _in_units(rest, density.gradient(rest, draws).theta), sum_of_squares(design.T)
     scale = model.block.absolute_scale(draws.scales)[:, None]
     x = regression.units(draws.theta)[:, model.places(model.block)] / scale
-    return _Site(x, slope * scale, information * (scale / draws.noise_sd[:, None]) ** 2)
+    curvature = information * (scale / draws.noise_sd[:, None]) ** 2 + (scale * _intercept_row(regression)) ** 2
+    return _Site(x, slope * scale, curvature)
+
+
+def _intercept_row(regression: Regression) -> Array:
+    """Its prior is a Gaussian factor in the sparse weights too. These are its slopes in them, over its sd."""
+    row = regression.intercept_row
+    return _in_units(regression, np.zeros((1, regression.size)) if row is None else row.of_theta[None] / row.sd)[0]
 
 
 def _given_fresh_row_weights(regression: Regression, likelihood: ScaleMixture, draws: Draws) -> tuple[Array, Array]:
@@ -218,6 +227,7 @@ def _along_directions(
         e = per_variance * v
         slope = np.vecdot(e, site.slope) - np.vecdot(per_variance, site.x)
         variance = ratio**2 * sum_of_squares(e @ design.T) + np.vecdot(per_variance, e)
+        variance += (ratio * draws.noise_sd * (e @ _intercept_row(regression))) ** 2
         scores.append(np.where(variance > 0, slope / np.sqrt(variance), rng.standard_normal(len(e))))
     names = [f"direction {k + 1}" for k in chosen]
     along = np.clip(np.column_stack(scores), -FARTHEST, FARTHEST)

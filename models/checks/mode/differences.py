@@ -36,6 +36,8 @@ def _sds(regression: Regression, peak: Peak) -> Array:
     directions = np.eye(regression.size)
     directions[np.ix_(penalised, penalised)] = model.unit.weights(np.eye(len(model.mean)))
     column_lengths = np.linalg.norm(regression.compact.rows @ directions.T, axis=0)
+    if (row := regression.intercept_row) is not None:
+        column_lengths = np.hypot(column_lengths, directions @ row.of_theta * peak.noise_sd / row.sd)
 
     u = np.abs(regression.units(peak.theta))
     is_zero = u <= _ZERO * model.absolute_scales(repeated(peak.scales, 1))[0]

@@ -97,6 +97,8 @@ def _by_whitening(regression: Regression, peak: Peak, slope: Array, has_kinks: b
     # Setting some slopes to 0 turns rounding along the posterior's narrowest direction into error along its widest.
     widest = whitening.sd.max() if spectrum.full_rank else whitening.scale[0, 0]
     narrowest = peak.noise_sd / spectrum.singular.max()
+    if (row := regression.intercept_row) is not None:
+        narrowest = 1 / np.hypot(1 / narrowest, np.linalg.norm(row.slopes[regression.flat_count :]) / row.sd)
     return _Distance(distance, float(max(1.0, widest / narrowest)))
 
 
@@ -112,6 +114,8 @@ def _by_the_draws(fitted: Sampled, peak: Peak, slope: Array, slopes: dict[str, A
 
     # How far one sd of each moves the vector of fitted values.
     moves = list(sds * np.linalg.norm(regression.compact.rows, axis=0))
+    if (row := regression.intercept_row) is not None:
+        moves += list(sds * np.abs(row.of_theta) * peak.noise_sd / row.sd)
     for name, typical in regression.model.typical_ratios.items():
         moves.append(peak.scales[name] / typical * np.sqrt(regression.data.count))
     return _Distance(float(distance), float(max(1.0, max(moves) / peak.noise_sd)))
