@@ -12,7 +12,17 @@ from .priors.flat import Flat
 from .priors.gaussian import Gaussian
 from .priors.horseshoe import Horseshoe
 from .priors.laplace import Laplace
-from .priors.scales import Exponential, HalfCauchy, HalfNormal, HalfStudentT, InverseGamma, Jeffreys, LogNormal
+from .priors.scales import (
+    Exponential,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    InverseGamma,
+    Jeffreys,
+    LogNormal,
+    Uniform,
+)
 from .priors.spike_and_slab import SpikeAndSlab
 
 __all__ = [
@@ -20,6 +30,7 @@ __all__ = [
     "BayestwinWarning",
     "Exponential",
     "Flat",
+    "Gamma",
     "Gaussian",
     "HalfCauchy",
     "HalfNormal",
@@ -34,6 +45,7 @@ __all__ = [
     "ScaleMixture",
     "SpikeAndSlab",
     "StudentT",
+    "Uniform",
     "WeightPrior",
     "coefficient_path",
     "conditional_from_joint",

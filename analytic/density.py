@@ -117,10 +117,10 @@ def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
     Correlations have a joint density, known up to a constant, and those of one set share it equally.
     """
     model = regression.model
-    logs = {name: np.log(draws.scales[name] - prior.least) for name, prior in model.hyperpriors.items()}
+    logs = {name: prior.coordinate(draws.scales[name]) for name, prior in model.hyperpriors.items()}
     log_noise = np.log(draws.noise_sd)
     terms = model.log_hyperpriors({name: x - log_noise if name in model.per_noise else x for name, x in logs.items()})
-    terms = {name: terms[name] - x for name, x in logs.items()}
+    terms = {name: terms[name] - model.hyperpriors[name].log_jacobian(x) for name, x in logs.items()}
     for grouping in model.groupings:
         log_pivots = np.log(stacks.diagonal(groups.correlation_root(grouping, draws.scales)))
         for correlated in grouping.sets:

@@ -10,10 +10,13 @@ from .data.cells import Cells
 from .engine.collapsed import Collapsed
 from .errors import ImproperPosteriorError
 from .model import INTERCEPT, NOISE_SD, PRIOR_SCALE
+from .priors.scales import Gamma
 from .regression import Regression
 
 _FAR_OUT = np.array([9.0, 10.0])
 """Two values of a log scale, above its typical one, between which the log density has become a straight line."""
+_LEAST_ALPHA = 0.5
+"""The engine follows an sd for 30 log units toward 0. Beyond that, a Gamma has about exp(−30·alpha) of its mass."""
 _FAR_FROM_ZERO = 5.0
 """In sds. A slope's column whose mean is further than this from 0 ties the slope to the intercept."""
 
@@ -42,6 +45,11 @@ def require_moments(regression: Regression) -> None:
             "Give the rows' known standard errors, or leave the noise and the group scale at their defaults."
         )
     for name, prior in model.hyperpriors.items():
+        if name != NOISE_SD and isinstance(prior, Gamma) and prior.alpha < _LEAST_ALPHA:
+            raise ValueError(
+                f"{prior!r} puts so much of {name} so near 0 that rounding hides it beside group effects or smooths. "
+                f"It lies on the sd, and not on a precision. Use an alpha of at least {_LEAST_ALPHA:g}."
+            )
         bounded_by_data = name == PRIOR_SCALE and regression.spectrum.full_rank
         if (
             name != NOISE_SD

@@ -26,7 +26,7 @@ from .likelihoods.base import Likelihood
 from .likelihoods.normal import Normal
 from .priors.base import PRIORS, WeightPrior
 from .priors.groups import LKJ, Shared
-from .priors.scales import FlooredJeffreys, ScalePrior
+from .priors.scales import FlooredJeffreys, ScalePrior, Uniform
 
 WEIGHTS = "weights"
 BASELINES = "baseline_weights"
@@ -237,7 +237,7 @@ class Model:
         return {name: float(reported[name][0]) for name in values}
 
     def log_hyperpriors(self, logs: Scales) -> dict[str, Array]:
-        """The log density of each of these logs of the quantities that ``hyperpriors`` lie on."""
+        """The log density of each of these coordinates of the quantities that ``hyperpriors`` lie on."""
         priors = self.hyperpriors
         terms = {name: priors[name].log_density(x) for name, x in logs.items()}
         for run in self.shared:
@@ -300,6 +300,11 @@ class Model:
     def hyperpriors(self) -> dict[str, ScalePrior]:
         """The scales that are integrated over, or sampled."""
         return {name: value for name, value in self.scales.items() if isinstance(value, ScalePrior)}
+
+    @cached_property
+    def bounded(self) -> dict[str, Uniform]:
+        """Those whose priors have bounds on both sides."""
+        return {name: value for name, value in self.scales.items() if isinstance(value, Uniform)}
 
     @cached_property
     def fixed(self) -> dict[str, float]:

@@ -93,7 +93,8 @@ def choose(model: Model) -> Plan:
     else:
         prior_redraws = prior.can_redraw
     noise_redraws = likelihood.is_gaussian or (isinstance(likelihood, ScaleMixture) and fits_densely(model))
-    if own.kernel and is_ordinary and compiled == model.hyperpriors.keys():
+    # A kernel carries σ along with the prior's scale, so a bound that stops one of them would stop both.
+    if own.kernel and is_ordinary and compiled == model.hyperpriors.keys() and not model.bounded:
         sampler = Sampler.KERNEL
     elif prior.is_gaussian and likelihood.is_gaussian:
         sampler = Sampler.SCALES

@@ -17,7 +17,7 @@ import pytensor.tensor as pt
 from ..analytic.interface import Array, Grouping
 from .centring import CENTRED
 from .inference_data import effect_names, label
-from .priors.scales import scale_variable
+from .priors.scales import free_scale, scale_variable
 from .statement import Spread, Statement
 
 
@@ -135,7 +135,7 @@ def free_scales(statement: Statement, values: Mapping[str, Array]) -> tuple[dict
             free[label(f"ratio|{name}_log__")] = np.log(values[name] / values["noise_sd"])
             log_jacobian -= np.log(values["noise_sd"])
         else:
-            free[label(f"{name}_log__")] = np.log(values[name])
+            free |= free_scale(label(name), spread.scale, values[name])
     for grouping in statement.groupings:
         for terms in grouping.sets:
             for run in _shared_runs(grouping.only(terms), statement):

@@ -18,7 +18,7 @@ from ..analytic.interface import Array, Grouping, Rows
 from . import families
 from .group_effects import effects_variable, sd_variable
 from .inference_data import effect_names, label
-from .priors.scales import scale_variable
+from .priors.scales import free_scale, scale_variable
 from .statement import Shrinkage, Statement, group_columns
 
 
@@ -139,10 +139,11 @@ def contents(model: Any) -> dict[str, bytes]:
 def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, Array]:
     """From the weights, intercept and two scales of ``idata_``, a draw to a row, to the model's own variables.
 
-    PyMC works on the scales' logs. group_effects.py does the same for group effects and smooths.
+    group_effects.py does the same for group effects and smooths.
     """
     free = dict(values) | statement.shapes.free_values(values)
-    free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale")}
+    free |= free_scale("noise_sd", statement.noise, values["noise_sd"])
+    free |= free_scale("prior_scale", statement.shrinkage and statement.shrinkage.scale, values["prior_scale"])
     if _weights_are_free(statement):
         return free
     free["unpenalized"] = values["weights"][:, statement.flat]

@@ -78,6 +78,10 @@ def scale_log_density(prior, s):
             return stats.expon(scale=prior.scale).logpdf(s)
         case analytic.InverseGamma():
             return stats.invgamma(prior.shape, scale=prior.scale).logpdf(s**2) + np.log(2 * s)
+        case analytic.Gamma():
+            return stats.gamma(prior.alpha, scale=1 / prior.beta).logpdf(s)
+        case analytic.Uniform():
+            return stats.uniform(prior.lower, prior.upper - prior.lower).logpdf(s)
         case analytic.Jeffreys():
             return -np.log(s)
     return np.zeros_like(s)

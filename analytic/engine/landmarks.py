@@ -40,6 +40,8 @@ def _noise_sds(regression: Regression) -> list[float]:
     values = [nothing_explained, least_squares]
     if NOISE_SD in model.hyperpriors:  # A prior can pull σ far above the residuals, but hardly below them.
         values.append(max(model.hyperpriors[NOISE_SD].typical or 0.0, least_squares))
+    if NOISE_SD in model.bounded:
+        values += model.bounded[NOISE_SD].inside(np.array(values)).tolist()
     if (row := regression.intercept_row) is not None:  # The noise may have to explain why y is far from that prior.
         flat = row.slopes[: regression.flat_count]
         values.append(math.hypot(nothing_explained, row.target / math.sqrt(dof * sum_of_squares(flat))))

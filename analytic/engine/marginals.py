@@ -138,9 +138,11 @@ class ScaleMarginals:
             counts = _convolved(counts, kernel)[-steps[0] :][: len(counts)]
         cumulative = np.append(0.0, np.cumsum(counts))
         reach = width * (_SMOOTHING_A_GRID if isinstance(self._rule, Grid) else _SMOOTHING_POINTS)
-        return Histogram(
+        histogram = Histogram(
             edges, cumulative / cumulative[-1], reach, self._is_correlation(name), *self._mean_and_variance(name)
         )
+        prior = self._model.bounded.get(name)
+        return histogram if prior is None else histogram.within(prior.lower, prior.upper)
 
     @cached_property
     def _box(self) -> tuple[Array, dict[str, Array]]:

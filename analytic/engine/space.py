@@ -1,7 +1,8 @@
 """Unbounded coordinates for the scales that a model does not fix, and the prior's density in them.
 
 A point holds log σ; the log of each other sd, or of its ratio to σ; the artanh of each partial correlation; and last,
-the log of each of the noise's shapes, less its lower bound.
+the log of each of the noise's shapes, less its lower bound. A scale whose prior has two bounds is held in that prior's
+own coordinate, in which the density is smooth up to both.
 """
 
 import math
@@ -67,6 +68,8 @@ class Space:
     def _is_measured_absolutely(self, name: str) -> bool:
         """Whether an sd's coordinate is its own log, and not that of its ratio to σ. Independent axes are the best."""
         model = self.model
+        if name in model.bounded:
+            return not model.is_relative(name)
         if NOISE_SD not in self.place:
             return False
         if model.scales[name] == EVIDENCE and NOISE_SD in model.hyperpriors:  # It stays still while σ is integrated.
@@ -80,16 +83,26 @@ class Space:
 
     # From points to scales
 
+    def log_along(self, name: str, points: Array) -> Array:
+        """The log of what an sd's axis measures."""
+        x = points[:, self.place[name]]
+        return np.log(self.model.bounded[name].value(x)) if name in self.model.bounded else x
+
+    def coordinate(self, name: str, log: Array) -> Array:
+        """Its inverse, as a place to start from. A value that is beyond a bound, or close to one, is moved inside."""
+        prior = self.model.bounded.get(name)
+        return log if prior is None else prior.coordinate(prior.inside(np.exp(log)))
+
     def log_noise(self, points: Array) -> Array:
         """It is 0 where σ is integrated out, or is itself 0, since then only ratios matter."""
         if NOISE_SD in self.place:
-            return points[:, self.place[NOISE_SD]]
+            return self.log_along(NOISE_SD, points)
         return np.full(len(points), math.log(self.model.fixed.get(NOISE_SD) or 1.0))
 
     def _log_ratio(self, name: str, points: Array) -> Array:
         """Of an sd to σ."""
         if name in self.place:
-            log_value, is_absolute = points[:, self.place[name]], name in self._absolute
+            log_value, is_absolute = self.log_along(name, points), name in self._absolute
         else:
             log_value, is_absolute = np.full(len(points), math.log(self.model.fixed[name])), self.model.has_units(name)
         return log_value - self.log_noise(points) if is_absolute else log_value
@@ -108,7 +121,7 @@ class Space:
         ratios = {name: np.full(len(points), value) for name, value in model.fixed.items() if name not in model.sds}
         ratios |= {name: np.exp(self._log_ratio(name, points)) for name in model.sds}
         for name in self.place.keys() & model.shapes:
-            ratios[name] = model.hyperpriors[name].least + np.exp(points[:, self.place[name]])
+            ratios[name] = model.hyperpriors[name].value(points[:, self.place[name]])
         for names, size, x in self._correlated_sets(points):
             ratios |= zip(names, correlations(np.tanh(x), size).T, strict=True)
         if model.intercept_prior is not None:
@@ -131,7 +144,7 @@ class Space:
         """Of the coordinates themselves. A scale that is set by ``"evidence"`` has none."""
         model = self.model
         logs = {name: points[:, k] for name, k in self.place.items() if name in model.hyperpriors}
-        for name in logs.keys() & model.sds:
+        for name in (logs.keys() & model.sds) - model.bounded.keys():
             if model.is_relative(name):
                 logs[name] = self._log_ratio(name, points)
             elif name not in self._absolute:
@@ -153,7 +166,10 @@ class Space:
         kinds = [NOISE_SD, PRIOR_SCALE] if model.multilevel else [NOISE_SD, PRIOR_SCALE, UNSEEN, SEEN]
         sizes = {kind: SIZES[kind](logs) for kind in kinds}
         sizes |= {name: self._log_ratio(name, points) + logs.noise for name in model.typical_ratios}
-        return [self.moments[kind] * size for kind, size in sizes.items() if self.moments[kind]]
+        powers = [self.moments[kind] * size for kind, size in sizes.items() if self.moments[kind]]
+        for name, prior in model.bounded.items():  # Pressed against a bound, its variance is that of its distance.
+            powers += [2 * distance for distance in prior.log_distances(points[:, self.place[name]])]
+        return powers
 
     def integrand(self, log_density: Callable[[Array], Array]) -> Callable[[Array], Array]:
         """The density beside those moments, for a space that has σ."""
@@ -164,10 +180,13 @@ class Space:
     def typical_at(self, noise_sd: float) -> Array:
         """With this σ, and with every other sd adding as much to a row."""
         model, spectrum = self.model, self.regression.spectrum
+        if NOISE_SD in model.bounded:
+            noise_sd = float(model.bounded[NOISE_SD].inside(np.array(noise_sd)))
         signal = float(sum_of_squares(spectrum.basis[model.places(model.block)] * spectrum.singular).sum())
         ratios = {**model.typical_ratios, PRIOR_SCALE: (signal / self.regression.data.count or 1.0) ** -0.5}
         values = {name: ratio * noise_sd if name in self._absolute else ratio for name, ratio in ratios.items()}
-        return np.log([noise_sd if name == NOISE_SD else values.get(name, 1.0) for name in self.names])
+        logs = np.log([noise_sd if name == NOISE_SD else values.get(name, 1.0) for name in self.names])
+        return np.array(list(map(self.coordinate, self.names, logs)))
 
     @cached_property
     def typical(self) -> Array:
@@ -189,7 +208,8 @@ class Space:
         log_noise, log_scale = landmarks(self.regression)
         if PRIOR_SCALE not in self._absolute:
             log_scale = [min(log_scale) - max(log_noise), max(log_scale) - min(log_noise)]
-        marks = {NOISE_SD: log_noise, PRIOR_SCALE: log_scale}
+        logs = {NOISE_SD: log_noise, PRIOR_SCALE: log_scale}
+        marks = {name: self.coordinate(name, np.array(own)) for name, own in logs.items()}
         return np.reshape([(min(marks[name]) - margin, max(marks[name]) + margin) for name in self.names], (-1, 2))
 
     def along(self, name: str) -> Array | None:
@@ -203,4 +223,7 @@ class Space:
         )
         if block.columns.any() and follows_the_noise:
             return None
-        return np.asarray(direction - np.isin(self.names, list(set(self.model.sds) - self._absolute)))
+        ratios = (self.place.keys() & self.model.sds) - self._absolute
+        if ratios and self.model.bounded.keys() & {NOISE_SD, *ratios}:  # The path that keeps those sds still is bent.
+            return None
+        return np.asarray(direction - np.isin(self.names, list(ratios)))

@@ -69,7 +69,10 @@ class Posterior(Generic[Kind]):
             fixed = model.reported(repeated(model.fixed, 1))
             batch = PointMass(float(fixed[name][0])) if name in fixed else self.components.scale_batch(name)
             is_correlation = name.removeprefix(CENTRED) in model.correlations
-            self._scales[name] = ScaleDistribution(batch, (-1.0, 1.0) if is_correlation else (0.0, np.inf))
+            support = (-1.0, 1.0) if is_correlation else (0.0, np.inf)
+            if prior := model.bounded.get(name):
+                support = prior.lower, prior.upper
+            self._scales[name] = ScaleDistribution(batch, support)
         return self._scales[name]
 
     def contrast(self, factors: Mapping[str, float]) -> Distribution:

@@ -7,14 +7,20 @@ from numbers import Real
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import log_expit, polygamma
 
-from ..arrays import LOG_2PI, Array
+from ..arrays import EPSILON, LOG_2PI, Array
 from ..registry import Registry
 
 EVIDENCE = "evidence"
 """In place of a prior: fix the scale where the marginal likelihood is greatest."""
 
 SCALE_PRIORS: Registry["ScalePrior"] = Registry("scale prior")
+
+_CLEAR = 0.05
+"""Of a bound, as a share of the width. It only places the start of a search, which goes on from there."""
+_ROUNDING = 64 * EPSILON
+"""A value stays this far within a bound, so that a trip through logs and ratios does not take it across."""
 
 
 def positive_number(value: object, name: str) -> float:
@@ -25,11 +31,9 @@ def positive_number(value: object, name: str) -> float:
 
 @dataclass(frozen=True, repr=False)
 class ScalePrior(ABC):
-    """A prior for a standard deviation s, described through x = log s."""
+    """A prior for a standard deviation s, described through a coordinate x that has no bounds: as a rule, log s."""
 
     proper: ClassVar[bool] = True
-    least: ClassVar[float] = 0.0
-    """A prior for one of the noise's shapes may have another lower bound. Then x = log(s − least)."""
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         if not abstract:
@@ -51,14 +55,31 @@ class ScalePrior(ABC):
     def parameters(self) -> dict[str, float]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @property
+    def least(self) -> float:
+        """The lower bound. Then x = log(s − least), unless there is an upper one too."""
+        return 0.0
+
+    def coordinate(self, s: Array) -> Array:
+        """x."""
+        return np.asarray(np.log(s - self.least))
+
+    def value(self, x: Array) -> Array:
+        """s."""
+        return np.asarray(self.least + np.exp(x))
+
+    def log_jacobian(self, x: Array) -> Array:
+        """log ds/dx."""
+        return x
+
     @abstractmethod
     def log_density(self, x: Array) -> Array:
-        """The log density of x = log s, which includes the Jacobian."""
+        """The log density of x, which includes the Jacobian."""
 
     @property
     @abstractmethod
     def decay(self) -> tuple[float, float]:
-        """How fast the log density falls per unit of x, toward s = 0 and toward s = ∞."""
+        """How fast the log density falls per unit of log s, toward s = 0 and toward s = ∞."""
 
     @property
     @abstractmethod
@@ -178,6 +199,97 @@ class HalfCauchy(_HalfStudent):
 
     scale: float
     df = 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Gamma(ScalePrior):
+    """s itself, and not its square or its inverse, has p(s) ∝ s^(alpha − 1) exp(−beta·s). So ``beta`` is a rate."""
+
+    alpha: float
+    beta: float
+
+    def log_density(self, x: Array) -> Array:
+        x = x + math.log(self.beta)
+        return np.asarray(self.alpha * x - np.exp(x) - math.lgamma(self.alpha))
+
+    @property
+    def decay(self) -> tuple[float, float]:
+        return self.alpha, math.inf
+
+    @property
+    def typical(self) -> float:
+        return self.alpha / self.beta
+
+    @property
+    def log_width(self) -> float:
+        return math.sqrt(polygamma(1, self.alpha))
+
+    def rvs(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.gamma(self.alpha, 1 / self.beta, size)
+
+
+@dataclass(frozen=True, repr=False)
+class Uniform(ScalePrior):
+    """s itself is uniform between ``lower``, which may be 0, and ``upper``.
+
+    A posterior can be greatest at a bound, where its density in log s would jump. It is smooth in
+    x = log width + logit((s − lower) / width), which is still about log s where both bounds are far off.
+    """
+
+    lower: float
+    upper: float
+
+    def __post_init__(self) -> None:
+        lower, upper = self.lower, positive_number(self.upper, "The upper bound of Uniform")
+        if isinstance(lower, bool) or not isinstance(lower, Real) or not 0 <= float(lower) < upper:
+            raise ValueError(
+                f"The lower bound of Uniform cannot be {lower!r}. Pass a number from 0 to below the upper, {upper:g}."
+            )
+        object.__setattr__(self, "lower", float(lower))
+        object.__setattr__(self, "upper", upper)
+
+    @property
+    def least(self) -> float:
+        return self.lower
+
+    @property
+    def width(self) -> float:
+        return self.upper - self.lower
+
+    def coordinate(self, s: Array) -> Array:
+        """It is ``nan`` beyond the bounds."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.log(s - self.lower) - np.log((self.upper - s) / self.width))
+
+    def value(self, x: Array) -> Array:
+        s = self.lower + np.exp(self.log_distances(x)[0])
+        return np.asarray(np.clip(s, self.lower * (1 + _ROUNDING), self.upper * (1 - _ROUNDING)))
+
+    def log_distances(self, x: Array) -> tuple[Array, Array]:
+        """Of s from each bound. They keep their digits where s has rounded to that bound."""
+        log_width = math.log(self.width)
+        return log_width + log_expit(x - log_width), log_width + log_expit(log_width - x)
+
+    def log_jacobian(self, x: Array) -> Array:
+        return np.asarray(np.add(*self.log_distances(x)) - math.log(self.width))
+
+    def log_density(self, x: Array) -> Array:
+        return self.log_jacobian(x) - math.log(self.width)
+
+    def inside(self, s: Array) -> Array:
+        """The nearest values that are clear of the bounds."""
+        return np.clip(s, self.lower + _CLEAR * min(self.lower, self.width), self.upper - _CLEAR * self.width)
+
+    @property
+    def decay(self) -> tuple[float, float]:
+        return math.inf if self.lower else 1.0, math.inf
+
+    @property
+    def typical(self) -> float:
+        return self.lower + self.width / 2
+
+    def rvs(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.uniform(self.lower, self.upper, size)
 
 
 class Conjugate(ScalePrior, abstract=True):

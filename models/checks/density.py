@@ -56,8 +56,9 @@ def compare(
         tables += [*noise.compare(model, draws), *_of_the_solvers(fitted, plain, "the dense model")]
     elif model.multilevel or model.intercept_prior is not None or fitted.plan.sampler is Sampler.SWEEP:
         tables += _of_the_solvers(fitted, plain, "the collapsed model")
-    elif fitted.settings.sampler == "textbook" and not model.sparse:  # NUTS records its density, in the scales' logs.
-        jacobian = sum(np.log(draws.scales[name]) for name in model.hyperpriors)
+    elif fitted.settings.sampler == "textbook" and not model.sparse:  # NUTS records its density, with the Jacobians.
+        priors = model.hyperpriors.items()
+        jacobian = sum(prior.log_jacobian(prior.coordinate(draws.scales[name])) for name, prior in priors)
         tables.append(against_the_definition("sampler", chains.stats["lp"].ravel()[index] - jacobian))
     return tables
 

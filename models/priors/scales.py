@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import log
@@ -38,6 +39,8 @@ _VARIABLES: dict[str, Callable[..., Any]] = {
     "HalfCauchy": lambda name, scale: pm.HalfCauchy(name, beta=scale),
     "HalfStudentT": lambda name, df, scale: pm.HalfStudentT(name, nu=df, sigma=scale),
     "Exponential": lambda name, scale: pm.Exponential(name, lam=1 / scale),
+    "Gamma": lambda name, alpha, beta: pm.Gamma(name, alpha=alpha, beta=beta),
+    "Uniform": lambda name, lower, upper: pm.Uniform(name, lower=lower, upper=upper),
     "InverseGamma": _inverse_gamma,
     "Jeffreys": _jeffreys,
     "FlooredJeffreys": _jeffreys,
@@ -58,6 +61,13 @@ def scale_variable(name: str, scale: Any) -> Any:
         return pt.constant(scale, dtype="float64")
     # Left to itself, PyTensor would store a number such as 300.0 in single precision, and take its log in that.
     return _variable(name, scale, {key: pt.constant(value, dtype="float64") for key, value in scale.parameters.items()})
+
+
+def free_scale(name: str, prior: Any, values: Any) -> dict[str, Any]:
+    """A scale's values as PyMC works on them, under its name for that: their logs, or log odds between two bounds."""
+    if type(prior).__name__ == "Uniform":
+        return {f"{name}_interval__": np.log(values - prior.lower) - np.log(prior.upper - values)}
+    return {f"{name}_log__": np.log(values)}
 
 
 def scale_log_density(prior: Any, value: Any, parameters: Mapping[str, Any]) -> Any:

@@ -25,6 +25,8 @@ _SCALE_PRIORS = {
         "HalfCauchy",
         "HalfStudentT",
         "Exponential",
+        "Gamma",
+        "Uniform",
         "InverseGamma",
         "Jeffreys",
         "Flat",
@@ -47,7 +49,7 @@ def _value(text: str | None, flag: str) -> Any:
     except (TypeError, ValueError):
         raise ValueError(
             f"{flag} cannot be {text!r}. Pass a number, 'name=value,…', 'evidence', or a prior with positive "
-            "numbers such as 'HalfNormal(2)' or 'LogNormal(1, 0.5)'."
+            "numbers such as 'HalfNormal(2)' or 'LogNormal(1, 0.5)', or with bounds such as 'Uniform(0, 10)'."
         ) from None
 
 

@@ -77,7 +77,8 @@ def _scale_modes(gaussian: Collapsed, log_density: LogFunction) -> list[Mode]:
     if may_have_two_modes(gaussian.regression):  # Start also where the weights explain nothing, and where all.
         is_noise = np.array(gaussian.space.names) == NOISE_SD
         for log_noise in landmarks(gaussian.regression).log_noise[:2]:
-            starts.append(main._replace(point=np.where(is_noise, log_noise, main.point)))
+            coordinate = gaussian.space.coordinate(NOISE_SD, np.array(log_noise))
+            starts.append(main._replace(point=np.where(is_noise, coordinate, main.point)))
     found = [maximise(log_density, start.point, _ROUGHLY, start.width) for start in starts]
     return sorted(found, key=lambda mode: -mode.log_mass)
 

@@ -111,7 +111,8 @@ def _first_fits(rowwise: Rowwise, weights: Array) -> Modes:
     xi = reweighted.conditional(given).xi()
     sizes = np.abs(rowwise.residuals(xi))
     if NOISE_SD in space.place:
-        logs[:, space.place[NOISE_SD]] = np.log(np.maximum(np.median(sizes, axis=1), LEFT_OUT * spread))
+        noise_sd = np.maximum(np.median(sizes, axis=1), LEFT_OUT * spread)
+        logs[:, space.place[NOISE_SD]] = space.coordinate(NOISE_SD, np.log(noise_sd))
     z, weights = _implied_weights(rowwise, sizes, logs)
     return Modes(Points(xi, logs), np.ones(logs.shape), z, weights, np.full(count, -np.inf), np.ones(count, dtype=int))
 

@@ -33,10 +33,11 @@ def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
 def compare_the_rest(
     regression: Regression, chains: Chains, chosen: Array, further_scores: Mapping[str, Array]
 ) -> list[pd.DataFrame]:
-    """Of the ``chosen`` entries of θ, the effects and the scales, whose scores have a further part from elsewhere."""
+    """Of the ``chosen`` entries of θ, the effects and the scales, whose scores by their logs have a further part."""
     tested = [_coefficients(regression, chains, chosen)]
     for name, x, score in _scales(regression, chains):
-        tested.append(([name], x, score + np.reshape(further_scores.get(name, 0.0), (-1, 1))))
+        further = further_scores.get(name, 0.0) * _log_slope(regression, chains.draws, name)
+        tested.append(([name], x, score + np.reshape(further, (-1, 1))))
     tables = []
     for names, x, score in tested:
         if names:
@@ -83,18 +84,26 @@ def _location(names: list[str], x: Array, score: Array, chains: Chains) -> pd.Da
 
 
 def _scale_score(regression: Regression, draws: Draws, name: str) -> tuple[Array, Array]:
-    """x, which is a scale's log or a correlation's artanh, and the derivative of the log density by it."""
-    is_correlation = name in regression.model.correlations
-    x = np.arctanh(draws.scales[name]) if is_correlation else np.log(draws.scales[name])
+    """x, which is a scale's coordinate or a correlation's artanh, and the derivative of the log density by it."""
+    prior = regression.model.hyperpriors.get(name)
+    x = prior.coordinate(draws.scales[name]) if prior else np.arctanh(draws.scales[name])
 
     def log_prior(step: float) -> Array:
-        moved = np.tanh(x + step) if is_correlation else np.exp(x + step)
-        log_jacobian = np.log1p(-(moved**2)) if is_correlation else x + step
+        moved = prior.value(x + step) if prior else np.tanh(x + step)
+        log_jacobian = prior.log_jacobian(x + step) if prior else np.log1p(-(moved**2))
         return np.asarray(
             density.log_prior(regression, draws._replace(scales={**draws.scales, name: moved})) + log_jacobian
         )
 
     score = (log_prior(_STEP) - log_prior(-_STEP)) / (2 * _STEP)
     if name == NOISE_SD:
-        score += density.residual_squares(regression, draws) / draws.noise_sd**2 - regression.data.count
+        by_log = density.residual_squares(regression, draws) / draws.noise_sd**2 - regression.data.count
+        score += by_log * _log_slope(regression, draws, name)
     return x, score
+
+
+def _log_slope(regression: Regression, draws: Draws, name: str) -> Array | float:
+    """The derivative of a scale's log by its coordinate."""
+    if (prior := regression.model.bounded.get(name)) is None:
+        return 1.0
+    return np.asarray(np.exp(prior.log_jacobian(prior.coordinate(draws.scales[name]))) / draws.scales[name])

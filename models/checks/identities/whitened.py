@@ -18,7 +18,7 @@ from ..report import IDENTITIES
 from ..statistics import zero_mean
 
 _STEP = 1e-4
-"""In a scale's log, for a central difference: its own error is then about 1e-8."""
+"""In a scale's coordinate, for a central difference: its own error is then about 1e-8."""
 _MARGIN_FOR_DIFFERENCES = 1000.0
 """A difference magnifies rounding, so the scales are tested only if every noise sd is this far above the least."""
 
@@ -68,10 +68,10 @@ def _of_coefficients(regression: Regression, chains: Chains, least_noise: float)
 
 
 def _of_scale(regression: Regression, chains: Chains, name: str) -> list[pd.DataFrame]:
-    logs = np.log(chains.draws.scales[name])
+    x = regression.model.hyperpriors[name].coordinate(chains.draws.scales[name])
     score = _scale_score(regression, chains.draws, name)
-    response = np.array([-score.var() * logs.std()])
-    spread = -(logs - logs.mean()) * score - 1
+    response = np.array([-score.var() * x.std()])
+    spread = -(x - x.mean()) * score - 1
     return [
         zero_mean(IDENTITIES, [name], "location", score[:, None], response, chains),
         zero_mean(IDENTITIES, [name], "spread", spread[:, None], None, chains),
@@ -79,13 +79,18 @@ def _of_scale(regression: Regression, chains: Chains, name: str) -> list[pd.Data
 
 
 def _scale_score(regression: Regression, draws: Draws, name: str) -> Array:
-    """The derivative by a log scale with z held still, so that the weights follow as they would in the twin."""
+    """The derivative by a scale's coordinate with z held still, so that the weights follow as they would in the twin.
+
+    The density vanishes at both ends of that coordinate, as integration by parts needs, even where a prior has bounds.
+    """
+    prior = regression.model.hyperpriors[name]
+    x = prior.coordinate(draws.scales[name])
     z = Whitening(regression, draws.scales).z(draws.theta)
 
     def log_density(step: float) -> Array:
-        scales = {**draws.scales, name: draws.scales[name] * np.exp(step)}
+        scales = {**draws.scales, name: prior.value(x + step)}
         whitening = Whitening(regression, scales)
-        log_jacobian = whitening.log_jacobian + step
+        log_jacobian = whitening.log_jacobian + prior.log_jacobian(x + step)
         return np.asarray(density.log_joint(regression, Draws(whitening.theta(z), scales)) + log_jacobian)
 
     return np.asarray((log_density(_STEP) - log_density(-_STEP)) / (2 * _STEP))

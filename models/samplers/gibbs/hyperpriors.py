@@ -1,7 +1,7 @@
 """Every scale prior as the coefficients of one formula, so that a kernel is compiled once for them all."""
 
 from collections.abc import Callable
-from math import log, sqrt
+from math import inf, log, sqrt
 from typing import NamedTuple
 
 from ....analytic.interface import ScalePrior
@@ -12,7 +12,7 @@ class Hyperprior(NamedTuple):
 
     power·log s − normal·(log s)² − linear·s − square·s² − inverse/s² − student·log(1 + s²).
 
-    The density is that of the log, so ``power`` includes 1 for the Jacobian.
+    The density is that of the log, so ``power`` includes 1 for the Jacobian. It is 0 unless least ≤ s ≤ most.
     """
 
     log_unit: float = 0.0
@@ -22,6 +22,8 @@ class Hyperprior(NamedTuple):
     square: float = 0.0
     inverse: float = 0.0
     student: float = 0.0
+    least: float = 0.0
+    most: float = inf
 
 
 FORMS: dict[str, Callable[..., Hyperprior]] = {
@@ -30,6 +32,8 @@ FORMS: dict[str, Callable[..., Hyperprior]] = {
     "Exponential": lambda scale: Hyperprior(log(scale), power=1.0, linear=1.0),
     "HalfCauchy": lambda scale: Hyperprior(log(scale), power=1.0, student=1.0),
     "HalfStudentT": lambda df, scale: Hyperprior(log(scale * sqrt(df)), power=1.0, student=(df + 1) / 2),
+    "Gamma": lambda alpha, beta: Hyperprior(-log(beta), power=alpha, linear=1.0),
+    "Uniform": lambda lower, upper: Hyperprior(log(upper), power=1.0, least=lower / upper, most=1.0),
     "InverseGamma": lambda shape, scale: Hyperprior(log(sqrt(scale)), power=-2 * shape, inverse=1.0),
     "FlooredJeffreys": lambda floor: Hyperprior(log(floor), inverse=0.5),
     "Jeffreys": lambda: Hyperprior(),

@@ -53,7 +53,10 @@ class ByKernel:
             state = State(scales, self._steps[k], self._local[k].copy(), u[k].copy())
             state = self._kernel.run(model.block.prior, _equations(gram), self._model, state, tuning, self._rng, trace)
             self._steps[k], self._local[k] = state.step, state.local
-            if self._model.learn_scale:
+            if prior := model.bounded.get(PRIOR_SCALE):
+                scale = draws.scales[PRIOR_SCALE][k] * math.exp(state.scales.ratio - scales.ratio)
+                points[k, collapsed.space.place[PRIOR_SCALE]] = prior.coordinate(scale)
+            elif self._model.learn_scale:
                 points[k, collapsed.space.place[PRIOR_SCALE]] += state.scales.ratio - scales.ratio
         return points
 

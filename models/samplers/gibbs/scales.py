@@ -67,6 +67,8 @@ def log_hyperprior(prior: Hyperprior, log_scale: float) -> float:
     """The formula in ``Hyperprior``."""
     log_s = log_scale - prior.log_unit
     s = math.exp(log_s)
+    if s < prior.least or s > prior.most:
+        return -math.inf
     density = prior.power * log_s - prior.normal * log_s**2
     density -= prior.linear * s + prior.square * s**2 + prior.inverse / s**2
     if prior.student > 0:  # Most priors can do without the cost of a logarithm.

@@ -35,8 +35,9 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
         fitted = estimator.state_
         if fitted.plan.sampler is not Sampler.KERNEL or fitted.stated.sparse:
             raise ValueError(
-                "GibbsStep needs a compiled Gibbs kernel: normal noise, built-in priors that are not sparse, and no "
-                "group effects or smooths. For this model, let pm.sample choose its own steps."
+                "GibbsStep needs a compiled Gibbs kernel: normal noise, built-in priors that are not sparse or "
+                "Uniform, no prior on the intercept, and no group effects or smooths. For this model, let pm.sample "
+                "choose its own steps."
             )
         self._guide = fitted.guide
         self._kernel = kernel_for(self._guide)
