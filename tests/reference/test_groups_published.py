@@ -88,10 +88,10 @@ def test_reml_reaches_a_boundary_where_the_peak_is_there():
 def test_eight_schools(reference, sampled):
     """Within four Monte Carlo errors, theirs and ours together, in each mean and in the mass below each quantile."""
     stated = published(reference, "eight_schools.json")
-    table = pd.read_csv(reference / "groups" / stated["csv"]).assign(one=1.0)
-    arguments = {"prior": Gaussian(scale=5.0), "noise": 1.0, "weight_kind": "precision"}
+    table = pd.read_csv(reference / "groups" / stated["csv"])
+    arguments = {"intercept_prior": Gaussian(0.0, 5.0), "noise": 1.0, "weight_kind": "precision"}
     estimator = MCMCRegressor(**arguments, draws=2500, random_state=0) if sampled else AnalyticRegressor(**arguments)
-    model = TableRegressor(estimator, "y ~ 0 + one + (1 | school)", group_scale=HalfCauchy(5.0))
+    model = TableRegressor(estimator, "y ~ 1 + (1 | school)", group_scale=HalfCauchy(5.0))
     model.fit(table, sample_weight=table["sd"] ** -2)
 
     draws = 10_000
@@ -102,7 +102,8 @@ def test_eight_schools(reference, sampled):
         ours = float(arviz.ess(model.idata_["posterior"]["sd(intercept|school)"].values))
         draws = 1 / (1 / draws + 1 / ours)
     levels = np.array(stated["probabilities"])
-    distributions = {"mu": model.posterior_.marginal("one"), "tau": model.posterior_.marginal("sd(intercept|school)")}
+    marginal = model.posterior_.marginal
+    distributions = {"mu": marginal("intercept"), "tau": marginal("sd(intercept|school)")}
     distributions |= {f"theta[{k + 1}]": model.predictive(table[k : k + 1], noise=False) for k in range(8)}
     for name, distribution in distributions.items():
         theirs = stated["posteriordb"][name]

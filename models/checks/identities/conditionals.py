@@ -149,7 +149,8 @@ def _site(regression: Regression, rest: Regression, design: Array, draws: Draws)
 def _intercept_row(regression: Regression) -> Array:
     """Its prior is a Gaussian factor in the sparse weights too. These are its slopes in them, over its sd."""
     row = regression.intercept_row
-    return _in_units(regression, np.zeros((1, regression.size)) if row is None else row.of_theta[None] / row.sd)[0]
+    by_theta = np.zeros(regression.size) if row is None else row.of_theta / row.sd
+    return _in_units(regression, by_theta[None]).ravel()
 
 
 def _given_fresh_row_weights(regression: Regression, likelihood: ScaleMixture, draws: Draws) -> tuple[Array, Array]:
