@@ -36,7 +36,7 @@ Solver = Callable[[Regression], Twin]
 
 
 class Accelerators(NamedTuple):
-    """For one prior, under normal noise and on one block of weights."""
+    """For one prior, under normal noise and on one block of weights, with no prior on the intercept."""
 
     peak: Peak = reweighted_ridge
     kernel: str | None = None
@@ -85,7 +85,7 @@ class Plan(NamedTuple):
 def choose(model: Model) -> Plan:
     prior, likelihood = model.block.prior, model.likelihood
     own = ACCELERATORS.get(prior.name, Accelerators())
-    is_ordinary = likelihood.is_gaussian and not model.multilevel
+    is_ordinary = likelihood.is_gaussian and not model.multilevel and model.intercept_prior is None
 
     compiled = {name for name, hyperprior in model.hyperpriors.items() if hyperprior.is_built_in}
     if prior.is_sparse:  # Only its kernel can free a weight from 0.
@@ -93,7 +93,8 @@ def choose(model: Model) -> Plan:
     else:
         prior_redraws = prior.can_redraw
     noise_redraws = likelihood.is_gaussian or (isinstance(likelihood, ScaleMixture) and fits_densely(model))
-    if own.kernel and is_ordinary and compiled == model.hyperpriors.keys():
+    # A kernel carries σ along with the prior's scale, so a bound that stops one of them would stop both.
+    if own.kernel and is_ordinary and compiled == model.hyperpriors.keys() and not model.bounded:
         sampler = Sampler.KERNEL
     elif prior.is_gaussian and likelihood.is_gaussian:
         sampler = Sampler.SCALES
@@ -108,6 +109,8 @@ def choose(model: Model) -> Plan:
         limit = own.limit(model) if own.limit else None
         return Plan(own, sampler, None, f" {limit}") if limit else Plan(own, sampler, own.twin, "")
     beside = " beside group effects or smooths" if model.multilevel else ""
+    if likelihood.is_gaussian and not model.multilevel:
+        beside = " beside a prior on the intercept"
     return Plan(own, sampler, None, beside + ("" if likelihood.is_gaussian else f" under {likelihood.title} noise"))
 
 

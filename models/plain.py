@@ -18,7 +18,7 @@ from ..analytic.interface import Array, Grouping, Rows
 from . import families
 from .group_effects import effects_variable, sd_variable
 from .inference_data import effect_names, label
-from .priors.scales import scale_variable
+from .priors.scales import free_scale, scale_variable
 from .statement import Shrinkage, Statement, group_columns
 
 
@@ -29,7 +29,7 @@ def build(statement: Statement, rows: Rows) -> Any:
 
         noise_sd = scale_variable("noise_sd", statement.noise)
         weights = _weights(statement, noise_sd)
-        intercept = pm.Flat("intercept") if statement.intercept else 0.0
+        intercept = _intercept(statement.intercept_prior) if statement.intercept else 0.0
 
         line = intercept + X @ weights
         for grouping, (level, Z) in zip(statement.groupings, group_columns(statement.groupings, rows.X), strict=True):
@@ -38,6 +38,13 @@ def build(statement: Statement, rows: Rows) -> Any:
             noise_sd = noise_sd / pt.sqrt(pm.Data("precision", np.array(rows.precision), dims="row"))
         _observe(statement, line, noise_sd, rows)
     return model
+
+
+def _intercept(prior: Any) -> Any:
+    if prior is None:
+        return pm.Flat("intercept")
+    mean, scale = (pt.constant(value, dtype="float64") for value in (prior.mean, prior.scale))
+    return pm.Normal("intercept", mu=mean, sigma=scale)
 
 
 def _weights(statement: Statement, noise_sd: Any) -> Any:
@@ -132,10 +139,11 @@ def contents(model: Any) -> dict[str, bytes]:
 def free_values(statement: Statement, values: Mapping[str, Array]) -> dict[str, Array]:
     """From the weights, intercept and two scales of ``idata_``, a draw to a row, to the model's own variables.
 
-    PyMC works on the scales' logs. group_effects.py does the same for group effects and smooths.
+    group_effects.py does the same for group effects and smooths.
     """
     free = dict(values) | statement.shapes.free_values(values)
-    free |= {f"{name}_log__": np.log(values[name]) for name in ("noise_sd", "prior_scale")}
+    free |= free_scale("noise_sd", statement.noise, values["noise_sd"])
+    free |= free_scale("prior_scale", statement.shrinkage and statement.shrinkage.scale, values["prior_scale"])
     if _weights_are_free(statement):
         return free
     free["unpenalized"] = values["weights"][:, statement.flat]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ _SCALE_PRIORS = {
         "HalfCauchy",
         "HalfStudentT",
         "Exponential",
+        "Gamma",
+        "Uniform",
         "InverseGamma",
         "Jeffreys",
         "Flat",
@@ -46,7 +49,7 @@ def _value(text: str | None, flag: str) -> Any:
     except (TypeError, ValueError):
         raise ValueError(
             f"{flag} cannot be {text!r}. Pass a number, 'name=value,…', 'evidence', or a prior with positive "
-            "numbers such as 'HalfNormal(2)' or 'LogNormal(1, 0.5)'."
+            "numbers such as 'HalfNormal(2)' or 'LogNormal(1, 0.5)', or with bounds such as 'Uniform(0, 10)'."
         ) from None
 
 
@@ -57,6 +60,18 @@ def group_scale(text: str | None) -> Any:
     if not re.fullmatch(f"(?:{_NAMED_SCALE})+", text):
         raise ValueError(f"--group-scale cannot be {text!r}. Name each scale, as in 'g=HalfNormal(2),s(x)=evidence'.")
     return {name.strip(): _value(scale.strip(), "--group-scale") for name, scale in re.findall(_NAMED_SCALE, text)}
+
+
+def _intercept_prior(text: str | None) -> analytic.Gaussian | None:
+    if text is None or text.strip().lower() == "flat":
+        return None
+    if call := re.fullmatch(r"gaussian\((.+),(.+)\)", text.strip(), re.IGNORECASE):
+        with suppress(ValueError):
+            return analytic.Gaussian(float(call[1]), float(call[2]))
+    raise ValueError(
+        f"--intercept-prior cannot be {text!r}. Pass 'flat', or a mean and a positive sd in the target's units, "
+        "as in 'Gaussian(100, 20)'."
+    )
 
 
 def with_weights_settled(flags: dict[str, Any]) -> dict[str, Any]:
@@ -111,6 +126,7 @@ def estimator(flags: dict[str, Any], prior: str, likelihood: Any, method: str) -
     options = {
         "prior": _prior(flags, prior),
         "noise": _value(flags["noise"], "--noise"),
+        "intercept_prior": _intercept_prior(flags["intercept_prior"]),
         "fit_intercept": flags["intercept"],
         "standardize": "auto" if flags["standardize"] is None else flags["standardize"],
         "unpenalized": flags["unpenalized"],
