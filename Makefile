@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := PYTHONPATH=tests $(BIN)/python -m benchmarks
 
-.PHONY: demo test lint bench bench-accuracy bench-check bench-groups bench-robust bench-sparse
+.PHONY: demo test lint bench bench-accuracy bench-any-model bench-check bench-groups bench-robust bench-sparse
 
 demo: $(VENV)/.dev
 	$(BIN)/bayestwin demo --out out/demo
@@ -25,6 +25,9 @@ bench: $(VENV)/.bench
 
 bench-accuracy: $(VENV)/.dev
 	$(BENCHMARKS) defaults accuracy misfit
+
+bench-any-model: $(VENV)/.bench
+	$(BENCHMARKS) any_model
 
 bench-check: $(VENV)/.dev
 	$(BENCHMARKS) check

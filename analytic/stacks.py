@@ -79,7 +79,18 @@ def solve(lower: Array, right: Array, *, transposed: bool = False) -> Array:
     return result
 
 
+def inverted(lower: Array) -> Array:
+    """L⁻¹."""
+    size = lower.shape[-1]
+    if size <= _TINY**2:
+        return solve(lower, np.eye(size))
+    result = np.array(lower, order="C")
+    for index in np.ndindex(lower.shape[:-2]):
+        lapack.dtrtri(result[index].T, overwrite_c=True)
+    return result
+
+
 def inverse(lower: Array) -> Array:
     """Of L·Lᵀ."""
-    root = solve(lower, np.eye(lower.shape[-1]))
+    root = inverted(lower)
     return np.asarray(root.mT @ root)

@@ -16,6 +16,8 @@ from .inference_data import Chains, by_chain
 MOST_RHAT = 1.01
 LEAST_ESS = 400.0
 """These two are what Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) recommend."""
+_USUAL_CHAINS = 4
+"""They assume so many. At the same total ESS, R-hat's excess over 1 grows in proportion to the chains."""
 LEAST_BFMI = 0.3
 """The limit below which ArviZ and Stan warn."""
 MOST_SATURATED = 0.05
@@ -37,6 +39,7 @@ class Diagnostics:
     saturated: float | None
     bfmi: float | None
     """The lowest of any chain. These three are ``None`` where the sampler does not record them."""
+    chains: int
     effective_length: float
     """The ESS of a typical chain on its own, for the parameter with the largest R-hat."""
     remedy: str
@@ -66,6 +69,7 @@ class Diagnostics:
             divergences=int(stats["diverging"].sum()) if "diverging" in stats else None,
             saturated=float(stats[depth_flag].mean()) if depth_flag else None,
             bfmi=float(np.min(_arviz().bfmi(stats["energy"]))) if "energy" in stats else None,
+            chains=chains,
             effective_length=_effective_length(series[table["r_hat"].to_numpy().argmax()]),
             remedy=remedy,
         )
@@ -80,9 +84,10 @@ class Diagnostics:
                 f"{self.divergences:,} draws ended in a divergence, so the sampler may have missed part of the "
                 f"posterior. {self.remedy}."
             )
-        if rhat.max() > MOST_RHAT:
+        most_rhat = 1 + (MOST_RHAT - 1) * max(self.chains / _USUAL_CHAINS, 1)
+        if rhat.max() > most_rhat:
             messages.append(
-                f"The chains do not agree about {rhat.idxmax()!r} (R-hat {rhat.max():.3f}, above {MOST_RHAT}), "
+                f"The chains do not agree about {rhat.idxmax()!r} (R-hat {rhat.max():.3f}, above {most_rhat:.4g}), "
                 "so they may not have converged. Raise tune and draws, or try another sampler."
             )
         if ess.min() < LEAST_ESS:

@@ -64,6 +64,11 @@ class Collapsed:
         names = listed(variable.name for variable in self.gaussian)
         return NoTwinError(f"{names} have {what}", "Sample it, and use check_draws, which needs no twin")
 
+    @property
+    def gradients_each(self) -> int:
+        """For each point of the rest."""
+        return 2 if self._span else self.arrow.colours + 1
+
     def whole(self, rest: Array, block: Array) -> Array:
         """Whole points, of the shape that the two broadcast to."""
         points = np.empty((*np.broadcast_shapes(rest.shape[:-1], block.shape[:-1]), len(self.target.start)))

@@ -1,21 +1,22 @@
 """Integrating over the variables that are not Gaussian, and refusing where that would give a wrong answer."""
 
-from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 from ..arrays import EPSILON, TINY, Array, blocks, spaced
 from ..engine import sobol
 from ..engine.defensive import Defensive
 from ..engine.grid import SDS_PER_ERROR
 from ..errors import ImproperPosteriorError, NoTwinError, listed
+from ..posterior.distributions.empirical import Empirical
 from . import peaks
 from .block import gaussian_variables
-from .collapsed import MOST_EXAMPLES, Collapsed
+from .collapsed import MOST_EXAMPLES, Collapsed, Given
 from .peaks import Peak
-from .target import Target
+from .target import Target, Variable
 
 MOST_OTHERS = 40
 """With more coordinates that are not Gaussian, too few points would be effective."""
@@ -25,14 +26,11 @@ CONFIRMED = 1e-4
 """The most by which a log density may miss the Gaussian form."""
 
 _SEED = 19820301
-_AIM = 0.01
-"""Points are added until the stated error is below this many sds."""
-FOR_QUANTILES, FOR_A_CHECK = 2**14, 2**12
-"""The fewest points to stop at. Quantiles converge more slowly than means, and a check allows for their error."""
 _FIRST_POINTS, _MOST_POINTS = 2**8, 2**16
-_MOST_WORK = 2**33
-"""Multiplications in the factorisations of the last round."""
+_MOST_WORK, _MOST_GRADIENTS = 2**34, 2**20
+"""In the last round: multiplications in its factorisations, and evaluations of the gradient."""
 _MOST_PILOTS = 5
+_LEAST_TAIL = 1e-4
 _REACH = 20.0
 """Of a log or a logit from the mode: a factor of 5e8. Further out, many a log density is all rounding."""
 _OUTSKIRTS = 15.0
@@ -42,6 +40,7 @@ _LEAST_TERMS = 30.0
 """A variance that rests on fewer effective points than this may not exist."""
 _DISTANCES = 1.5 ** np.arange(60)
 """In sds, at which the tails are probed."""
+_FEWEST_PROBES = 6
 _LEVEL = 0.01
 """A log density that falls by less than this between two such probes is level."""
 _STARTS = 8
@@ -52,6 +51,19 @@ _DEPTH = 15.0
 _JITTERS = np.repeat([1.0, 0.1, 0.01], 8)[:, None]
 _BASES = 32
 """Of the user's draws, to test for Gaussian variables at."""
+
+
+class Aim(NamedTuple):
+    """Points are added until there are so many, and the stated error is below so many sds."""
+
+    points: int
+    error: float
+
+
+FOR_READING = Aim(2**14, 0.01)
+"""Quantiles converge more slowly than means, and need the points."""
+FOR_A_CHECK = Aim(2**12, 0.025)
+"""The standard error is a fifth of that, which adds little to the draws' own."""
 
 
 class Integral:
@@ -82,19 +94,17 @@ class Integral:
         """In sds: what no more points would remove."""
         return SDS_PER_ERROR * float(self.sample.mass @ np.where(self.doubtful, 1.0, self.given.misfit + EPSILON))
 
-    def moments(self) -> Iterator[tuple[Array, Array]]:
-        """The mean and variance of each coordinate at each point, in runs of rows: the Gaussian ones, then the rest."""
-        for part in blocks(self.given.mean.shape[1], 4 * len(self.points)):
-            yield self.given.mean[:, part].T, self.given.variance[:, part].T
-        yield self.points.T, np.zeros(self.points.T.shape)
-
     @cached_property
     def error(self) -> float:
-        """Of the worst coordinate's mean or sd."""
+        """Of the worst coordinate's mean or sd. The rest count by their normal scores, which always have those."""
         if not self.sample.is_bounded or not self.domain.is_searched:
             return np.inf
-        errors = [0.0]
-        for means, variances in self.moments() if self.points.size else []:
+        if not self.points.size:
+            return self.least_error
+        levels = Empirical(self.points.T, self.sample.mass).cdf(self.points).T
+        errors = [self.sample.moment_error(ndtri(levels.clip(_LEAST_TAIL, 1 - _LEAST_TAIL)))]
+        for part in blocks(self.given.mean.shape[1], 4 * len(self.points)):
+            means, variances = self.given.mean[:, part].T, self.given.variance[:, part].T
             exist = have_moments(self.sample.mass, means, variances, self.doubtful)
             errors.append(self.sample.moment_error(means[exist], variances[exist]))
         return max(errors) + self.least_error
@@ -123,16 +133,14 @@ class Domain:
         collapsed.settle(bases)
         values = collapsed.log_density(bases)
         if not np.isfinite(values).any():
-            raise ImproperPosteriorError(
-                f"The posterior is improper, or nearly so: the data and priors leave a combination of "
-                f"{listed(variable.name for variable in collapsed.gaussian)} free. Give them proper priors, or "
-                "remove collinear columns."
-            )
+            raise _undetermined(collapsed.gaussian)
         self.centre = bases[values.argmax()]
         self.peaks = [Peak(self.centre, 0.0, np.zeros((0, 0)))]
         if len(self.centre):
             main = self._summit(self._summit(self.centre, rng).point, rng)
             self._require_falling_tails(main, rng)
+            if not main.is_resolved:
+                raise _undetermined(collapsed.others)
             self._search(main, bases, rng)
 
     def holds(self, points: Array, reach: float = _REACH) -> Array:
@@ -157,11 +165,7 @@ class Domain:
         for axis, width in enumerate(np.where(self._is_log, np.minimum(widths, 1.0), widths)):
             for sign, way in ((1, "rises"), (-1, "falls")):
                 line = main.point + sign * width * np.outer(_DISTANCES, np.arange(len(widths)) == axis)
-                given = self.collapsed.given(line[self.holds(line)], rng)
-                values = given.log_density[np.cumprod(np.isfinite(given.log_density) & (given.misfit < _LEVEL / 10)) > 0]
-                # Where nothing ended the line, a density must fall faster than 1/distance.
-                least_fall = _LEVEL + (np.log(_DISTANCES[1]) if len(values) == len(_DISTANCES) else 0.0)
-                if len(values) > 5 and values[-2] - values[-1] < least_fall:
+                if _stays_level(self.collapsed.given(line[self.holds(line)], rng)):
                     raise ImproperPosteriorError(
                         f"The posterior seems improper: its density does not die away as {self._owners[axis].name!r} "
                         f"{way}. Give that a proper prior, on the scale of the data."
@@ -185,7 +189,8 @@ class Domain:
             notable = [end for end in ends if end.log_density > highest - 2 * _DEPTH]
             found = peaks.distinct(self.log_density, found, notable)
             starts, tried = starts[:0], tried + each
-        self.is_searched = len(found) <= _MOST_MODES
+        self.is_searched = len(found) <= _MOST_MODES and all(peak.is_resolved for peak in found)
+        found = [peak for peak in found if peak.is_resolved] or [main]
         self.peaks = [peak for peak in found[:_MOST_MODES] if peak.log_mass > found[0].log_mass - _DEPTH]
 
     def proposal(self) -> Defensive:
@@ -193,7 +198,28 @@ class Domain:
         return Defensive(modes, softmax([peak.log_mass for peak in self.peaks]))
 
 
-def integrate(target: Target, draws: Array | None, enough: int) -> Integral:
+def _undetermined(variables: list[Variable]) -> ImproperPosteriorError:
+    return ImproperPosteriorError(
+        "The posterior is improper, or so nearly that rounding hides it: the data and priors leave a combination of "
+        f"{listed(variable.name for variable in variables)} all but free. Give them proper priors, centre the "
+        "columns, and remove collinear ones."
+    )
+
+
+def _stays_level(line: Given) -> bool:
+    """Whether the density, at ``_DISTANCES``, was still level where it could last be evaluated."""
+    valid = int(np.cumprod(np.isfinite(line.log_density) & (line.misfit < _LEVEL / 10)).sum())
+    if valid < _FEWEST_PROBES:
+        return False
+    fall = line.log_density[valid - 2] - line.log_density[valid - 1]
+    if valid == len(_DISTANCES):  # Then it must fall faster than 1/distance.
+        return bool(fall < _LEVEL + np.log(_DISTANCES[1]))
+    # Rounding sets in by degrees, and overflow far away. A density that ends abruptly and nearby has met a wall.
+    ends_abruptly = valid < len(line.misfit) and line.misfit[valid - 1] < CONFIRMED**2
+    return bool(fall < _LEVEL) and not (ends_abruptly and valid < 2 * _FEWEST_PROBES)
+
+
+def integrate(target: Target, draws: Array | None, aim: Aim) -> Integral:
     """``draws`` only show where to look, so wrong ones do no harm."""
     rng = np.random.default_rng(_SEED)
     bases = _bases(target, draws, rng)
@@ -207,7 +233,7 @@ def integrate(target: Target, draws: Array | None, enough: int) -> Integral:
                 f"At most {MOST_OTHERS} can be integrated. Sample it, and use check_draws, which needs no twin",
             )
         collapsed = Collapsed(target, gaussian, bases[0], rng)
-        integral = _refined(Domain(collapsed, bases[:, collapsed.rest], rng), enough, rng)
+        integral = _refined(Domain(collapsed, bases[:, collapsed.rest], rng), aim, rng)
 
         # A feature too thin for the first probes shows at the draws that miss the Gaussian form.
         misses = integral.sample.mass * (integral.given.misfit > CONFIRMED)
@@ -236,12 +262,17 @@ def _bases(target: Target, draws: Array | None, rng: np.random.Generator) -> Arr
     return points
 
 
-def _refined(domain: Domain, enough: int, rng: np.random.Generator) -> Integral:
+def _refined(domain: Domain, aim: Aim, rng: np.random.Generator) -> Integral:
     """Each round adapts the proposal of the next, which has four times the points once the proposal is good."""
     collapsed, proposal = domain.collapsed, domain.proposal()
     if not len(domain.centre):
         return Integral(domain, proposal, sobol.REPLICATES, rng)
-    affordable = min(_MOST_POINTS, MOST_CELLS / len(collapsed.target.start), _MOST_WORK / (collapsed.arrow.work + 1))
+    affordable = min(
+        _MOST_POINTS,
+        MOST_CELLS / len(collapsed.target.start),
+        _MOST_WORK / (collapsed.arrow.work + 1),
+        _MOST_GRADIENTS / collapsed.gradients_each,
+    )
     most = max(2 ** int(np.log2(affordable)), 2 * _FIRST_POINTS)
     count = min(_FIRST_POINTS * 2 ** min(len(domain.centre) // 3, 4), most // 2)
     pilots = 0
@@ -249,7 +280,7 @@ def _refined(domain: Domain, enough: int, rng: np.random.Generator) -> Integral:
         integral = Integral(domain, proposal, count, rng)
         is_good = integral.sample.is_bounded
         pilots += not is_good
-        is_enough = count >= enough and integral.error <= _AIM
+        is_enough = count >= aim.points and integral.error <= aim.error
         if pilots > _MOST_PILOTS or (is_good and (count == most or is_enough)):
             return integral
         proposal = proposal.moved_toward(integral.points, integral.sample.mass)
@@ -262,10 +293,7 @@ def _require_nothing_beyond(integral: Integral) -> None:
     if mass @ integral.doubtful < _NEGLIGIBLE:
         return
     if np.median(integral.given.misfit) > CONFIRMED:
-        raise NoTwinError(
-            f"the density of {listed(variable.name for variable in domain.collapsed.gaussian)} is lost in rounding",
-            "Centre and scale the data, and remove collinear columns",
-        )
+        raise _undetermined(domain.collapsed.gaussian)
     raise ImproperPosteriorError(
         f"The posterior seems improper: {mass @ integral.doubtful:.1%} of what was found lies where {domain.names} "
         "are too extreme to compute with. Give them proper priors, on the scale of the data."

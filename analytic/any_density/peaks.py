@@ -21,6 +21,8 @@ _LENGTHS = 4.0 ** np.arange(-5, 3)
 """Of a quasi-Newton move, all tried at once."""
 _FLATTEST = 1e-4
 """The least curvature that is believed, in the frame's steps."""
+_THINNEST = 1e7
+"""A ridge's length over its width. The covariance squares it."""
 _BETWEEN = np.linspace(0, 1, 12)[:, None]
 _VALLEY = 1.0
 """In log density. A shallower dip does not need a proposal of its own on each side."""
@@ -34,6 +36,12 @@ class Peak(NamedTuple):
     @property
     def log_mass(self) -> float:
         return self.log_density + float(np.linalg.slogdet(self.frame).logabsdet)
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether it is round enough for its covariance to be factored."""
+        standard = self.frame / np.linalg.norm(self.frame, axis=1, keepdims=True)
+        return bool(np.isfinite(standard).all() and np.linalg.cond(standard) < _THINNEST)
 
 
 def _at(function: LogFunction, points: Array) -> Array:

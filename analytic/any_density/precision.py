@@ -93,9 +93,9 @@ class Factor:
         stacks.diagonal(D)[:, arrow.groups == arrow.size] = 1.0
 
         # L = [[L_D, 0], [Wᵀ, L_S]], where W = L_D⁻¹B and S = C − WᵀW. The two diagonal blocks are kept inverted.
-        self._groups = stacks.solve(stacks.cholesky(D), np.eye(members))
+        self._groups = stacks.inverted(stacks.cholesky(D))
         self._W = (self._groups @ B).reshape(len(products), arrow.groups.size, len(arrow.border))
-        self._border = stacks.solve(stacks.cholesky(C - self._W.mT @ self._W), np.eye(len(arrow.border)))
+        self._border = stacks.inverted(stacks.cholesky(C - self._W.mT @ self._W))
 
     @property
     def log_determinant(self) -> Array:

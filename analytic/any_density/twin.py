@@ -17,7 +17,7 @@ from ..posterior.distributions.empirical import Empirical
 from ..posterior.distributions.frozen import Distribution, Pieces
 from ..posterior.distributions.mixture import Mixture, standard_cdf
 from ..state import describe
-from .integral import FOR_A_CHECK, FOR_QUANTILES, MOST_CELLS, have_moments, integrate
+from .integral import FOR_A_CHECK, FOR_READING, MOST_CELLS, have_moments, integrate
 from .target import Target
 
 _DERIVED_DRAWS = 2**16
@@ -141,7 +141,7 @@ class DensityTwin:
     @_quietly
     def __init__(self, target: Target, draws: Array | None = None, *, for_a_check: bool = False) -> None:
         self.target = target
-        self.integral = integral = integrate(target, draws, FOR_A_CHECK if for_a_check else FOR_QUANTILES)
+        self.integral = integral = integrate(target, draws, FOR_A_CHECK if for_a_check else FOR_READING)
         self._collapsed = collapsed = integral.domain.collapsed
         self.log_evidence = integral.sample.log_total
         """The log of the density's integral. It means little where a prior is improper."""

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 from ..arrays import LOG_2PI, TINY, Array, log_sum_exp, sum_of_squares
 from .sobol import TRUST, Proposal
 
-_SHARES = np.array([0.5, 0.4375, 0.0625])
+_SHARES = np.array([8, 7, 1]) / 16
 """Of a mode's points: a Gaussian's, which are efficient in many dimensions; the t's; and far wider t's, as a guard."""
-_FEW_DIMENSIONS = 3
-_SHARES_IN_FEW = np.array([0.0, 0.9375, 0.0625])
+_FEW_DIMENSIONS = 12
+_SHARES_IN_FEW = np.array([0, 15, 1]) / 16
 """There the t's are efficient enough, and their weights fade at the cube's faces, which suits Sobol points."""
 _GAUSSIAN_WIDTH = 1.15
 _GUARD_WIDTH = 8.0

@@ -3,21 +3,35 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import reduce
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
 
 from ...analytic.interface import Array
 
-Batched = Callable[[Array], list[Array]]
 
-_NUMPY = Mode(linker="py", optimizer="fast_run").excluding("fusion", "inplace", "cxx_only")
-"""Each operation is one call to NumPy. Fused ones would run in Python, a number at a time."""
+@node_rewriter([pt.add, pt.mul, pt.softplus])
+def _to_ufuncs(_: Any, node: Any) -> list[Any] | None:
+    """NumPy has no function for these, so they would run in Python, a number at a time. So would fused operations."""
+    x, *others = node.inputs
+    if node.op == pt.softplus:
+        return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
+    return [reduce(node.op, others, x).astype(node.out.dtype)] if len(others) > 1 else None
+
+
+_LAST = 100
+_NUMPY = (
+    Mode(linker="py", optimizer="fast_run")
+    .excluding("fusion", "inplace", "cxx_only")
+    .register((in2out(_to_ufuncs), _LAST))
+)
 _SLOW = 5e-5
 """Seconds for each point. A twin and a check take some 100,000 points, so beyond this it pays to compile."""
 _TRIAL = 64
@@ -25,15 +39,19 @@ _RUN_TIME = 0.005
 """In seconds. A run of points this long hides Python's overhead, and its arrays stay in the cache."""
 
 
-def batched(point: Any, outputs: Sequence[Any], example: Array) -> Batched:
-    """A function from rows of points to each output's rows.
+class Batched(NamedTuple):
+    function: Callable[[Array], list[Array]]
+    """From rows of points to each output's rows."""
+    is_compiled: bool = False
 
-    Most graphs run in NumPy on whole batches as fast as compiled code does on single points, and save its 5 to 25
+
+def batched(point: Any, outputs: Sequence[Any], example: Array, *, is_dear: bool = False) -> Batched:
+    """Most graphs run in NumPy on whole batches as fast as compiled code does on single points, and save its 5 to 25
     seconds of compiling. The others are compiled, as they are for sampling.
     """
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         with suppress(Exception):  # Any operation may lack a batched form. A fault in the graph itself recurs below.
-            if function := _in_numpy(point, outputs, example):
+            if not is_dear and (function := _in_numpy(point, outputs, example)):
                 return function
         return _compiled(point, outputs)
 
@@ -64,7 +82,7 @@ def _in_numpy(point: Any, outputs: Sequence[Any], example: Array) -> Batched | N
             results = [function(points[start : start + run]) for start in range(0, len(points), run)]
         return [np.concatenate(output) for output in zip(*results, strict=True)]
 
-    return evaluate
+    return Batched(evaluate)
 
 
 def _compiled(point: Any, outputs: Sequence[Any]) -> Batched:
@@ -76,4 +94,4 @@ def _compiled(point: Any, outputs: Sequence[Any]) -> Batched:
             results = [function(row) for row in np.ascontiguousarray(points, dtype=float)]
         return [np.array(output) for output in zip(*results, strict=True)]
 
-    return evaluate
+    return Batched(evaluate, is_compiled=True)

@@ -12,14 +12,15 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob import transforms
+from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import clone_replace, graph_replace
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.traversal import ancestors, graph_inputs
 
-from ...analytic.interface import Array, Target, Variable, blocks, listed
+from ...analytic.interface import Array, Target, Variable, listed
 from .batched import Batched, batched
 
 INTERPRETED = Mode(linker="py", optimizer=None)
@@ -50,7 +51,8 @@ class ModelTarget(Target):
         self.expressions = self._expressions()
         """The quantities that users read, as functions of the model's random variables."""
         self._graphs = self._of_the_point(model.replace_rvs_by_values(list(self.expressions.values())))
-        self._densities = self._of_the_point([model.logp(), model.logp(jacobian=False)])
+        self._logps = _frozen([_without_zero_sums(model.logp(jacobian=jacobian)) for jacobian in (True, False)])
+        self._densities = self._of_the_point(self._logps)
         examples = _evaluate(self._point, self._graphs, self.start)
         self.shapes = {name: example.shape for name, example in zip(self.expressions, examples, strict=True)}
         self.dims = {name: list(model.named_vars_to_dims.get(name) or []) for name in self.shapes}
@@ -98,7 +100,7 @@ class ModelTarget(Target):
         return batched(self._point, [graphs[name] for name in names], self.start)
 
     def quantities(self, names: Sequence[str], points: Array) -> list[Array]:
-        return self._function(tuple(names))(points)
+        return self._function(tuple(names)).function(points)
 
     def quantities_at_a_few(self, names: Sequence[str], points: Array) -> list[Array]:
         graphs = dict(zip(self.expressions, self._graphs, strict=True))
@@ -113,17 +115,18 @@ class ModelTarget(Target):
         return batched(self._point, self._densities[:1], self.start)
 
     def log_density(self, points: Array) -> Array:
-        (values,) = self._log_density(points)
+        (values,) = self._log_density.function(points)
         within_a_turn = (np.abs(points[:, self._is_angle]) <= np.pi).all(axis=1)
         return np.where(np.isfinite(values) & within_a_turn, values, -np.inf)
 
     @cached_property
     def _gradient(self) -> Batched:
         try:
-            gradient = pt.grad(rewrite_pregrad(self._densities[0]), self._point, disconnected_inputs="ignore")
+            parts = pt.grad(rewrite_pregrad(self._logps[0]), list(self._values), disconnected_inputs="ignore")
         except (NotImplementedError, NullTypeGradError):
-            return self._differences
-        return batched(self._point, [gradient], self.start)
+            return Batched(self._differences)
+        gradient = self._of_the_point([pt.concatenate([part.ravel() for part in parts])])
+        return batched(self._point, gradient, self.start, is_dear=self._log_density.is_compiled)
 
     def _differences(self, points: Array) -> list[Array]:
         steps = _DIFFERENCE * np.diag(np.ones(points.shape[1]))[:, None] * np.maximum(np.abs(points), _DIFFERENCE**0.5)
@@ -131,7 +134,7 @@ class ModelTarget(Target):
         return [np.column_stack(rises) / (2 * steps.sum(axis=0))]
 
     def gradient(self, points: Array) -> Array:
-        return self._gradient(points)[0]
+        return self._gradient.function(points)[0]
 
     def points(self, arrays: Mapping[str, Array]) -> Array:
         """From draws of the ``needed`` quantities, a draw to a row. A draw outside the support is not finite."""
@@ -146,9 +149,8 @@ class ModelTarget(Target):
             transform.forward(rv, *rv.owner.inputs) if (transform := self.model.rvs_to_transforms[rv]) else rv
             for rv in rvs
         ]
-        point = graph_replace(pt.concatenate([value.ravel() for value in forward]), given, strict=False)
-        function = batched(row, _frozen([point]), rows[0])
-        return np.concatenate([function(rows[part])[0] for part in blocks(*rows.shape)])
+        point = clone_replace(pt.concatenate([value.ravel() for value in forward]), given, rebuild_strict=False)
+        return batched(row, _frozen([point]), rows[0]).function(rows)[0]
 
 
 def _initial_values(model: Any) -> list[Array]:
@@ -170,6 +172,15 @@ def _cut(vector: Any, variables: Sequence[Any], shapes: Sequence[tuple[int, ...]
         (vector[end - math.prod(shape) : end].reshape(shape) if shape else vector[end - 1]).astype(variable.dtype)
         for variable, shape, end in zip(variables, shapes, ends, strict=True)
     ]
+
+
+def _without_zero_sums(density: Any) -> Any:
+    """``ZeroSumNormal`` asserts a sum under 1e-9. Its transform ensures that, but for rounding in large values."""
+    for variable in ancestors([density]):
+        op = variable.owner and variable.owner.op
+        if isinstance(op, CheckParameterValue) and "zerosum" in op.msg:
+            return _without_zero_sums(graph_replace(density, {variable: variable.owner.inputs[0]}))
+    return density
 
 
 def _frozen(graphs: list[Any]) -> list[Any]:

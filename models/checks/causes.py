@@ -77,7 +77,7 @@ def in_any_model(failed: pd.DataFrame, same_density: bool | None, remedy: str) -
         return _NOT_CONVERGED
     if same_density:
         return f"the sampler is wrong. It had this model's density, and did not draw from it. {remedy}"
-    if failed["joint"].all():
+    if failed["joint"].all() and (failed["statistic"] == "spread").any():
         return _CORRELATIONS
     return "a wrong sampler, an approximation, or the draws of another model. A recorded log density would tell which"
 

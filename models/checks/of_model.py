@@ -19,7 +19,7 @@ from .report import DENSITY, IDENTITIES, POSTERIOR, RECORDED_DENSITY, SUPPORT, C
 from .statistics import normal_scores, standard_normal
 from .verdict import Basis, Case, weigh
 
-_MOST_TERMS = 2**20
+_MOST_TERMS = 2**19
 """Components times coordinates, of the Gaussian mixtures whose cdfs are read."""
 _REMEDY = "Reparameterise, raise target_accept, or draw from twin_of(model).sample()"
 _WITH_TWIN = "The twin carries the verdict. It cannot see a mode that neither its search nor any chain found."

@@ -72,8 +72,8 @@ def _resampled(index: Array, weights: Array) -> Array:
 
 def _gathered(index: Array, rows: Array) -> Array:
     """Equal draws all go to the place of one of them. It is picked at random, or the commonest would come first."""
-    as_bytes = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
-    kind = np.unique(as_bytes, return_inverse=True)[1][index]
+    kinds: dict[bytes, int] = {}
+    kind = np.array([kinds.setdefault(row.tobytes(), len(kinds)) for row in rows])[index]
     shuffled = np.random.default_rng(0).permutation(len(index))
     place = np.empty(kind.max() + 1, dtype=int)
     place[kind[shuffled]] = shuffled

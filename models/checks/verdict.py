@@ -19,6 +19,8 @@ REQUIRED_SHIFT = 0.25
 _DISAGREEMENT = 1.1
 _SHORT_CHAINS = 25.0
 """R-hat fails above the first, or above 1 + this / a chain's effective length, which can be reached by chance."""
+_UNSEEN_LAGS = 10.0
+"""A chain that is only a few autocorrelation times long overstates its ESS: at this many, by up to twofold."""
 _COLUMNS = ["part", "quantity", "statistic", "error", "standard_error", "score", "limit", "passed"]
 _SHIFTS = ["mean", "location"]
 
@@ -54,6 +56,7 @@ def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
     if tolerance:
         statistical = _beyond(statistical, case.basis, tolerance)
     limit = float(-ndtri(LEVEL / (2 * max(len(statistical), 1))))  # Bonferroni's, on both sides.
+    limit *= float(np.sqrt(1 + _UNSEEN_LAGS / diagnostics.effective_length))
     statistical["limit"] = limit
 
     exact = pd.concat([*case.exact, _agreement(diagnostics)]).assign(joint=False)

@@ -53,7 +53,9 @@ def sample(regression: Regression, model: Any, settings: Settings) -> tuple[Chai
     """The chains, and the seconds that they took, with compiling."""
     began = time.perf_counter()
     # Without a funnel, what slows NUTS down is the columns' correlation, and a low-rank mass matrix learns that.
-    is_low_rank = settings.sampler == "nuts" and _acceptance(regression) == _ACCEPTANCE
+    # It divides by the gradient, which between the kinks of a noise like Laplace's can be exactly 0.
+    is_smooth = bool(regression.model.shapes) or not regression.model.likelihood.has_kink({})
+    is_low_rank = settings.sampler == "nuts" and is_smooth and _acceptance(regression) == _ACCEPTANCE
     with quietly():
         result = pm.sample(
             model=model,

@@ -11,6 +11,7 @@ PAGES = {
     "bglr": "performance.md",
     "scale": "performance.md",
     "check": "checking.md",
+    "any_model": "pymc.md",
     "accuracy": "accuracy.md",
     "defaults": "accuracy.md",
     "misfit": "report.md",

@@ -7,9 +7,10 @@ import pytensor.tensor as pt
 from scipy.interpolate import BSpline
 from scipy.special import expit
 
+from bayestwin.models.testing import PROBLEMS
+
 EXAMPLES = {}
-SCHOOL_EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
-SCHOOL_ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
+SCHOOLS = PROBLEMS["eight_schools"]
 
 
 def example(define):
@@ -20,7 +21,7 @@ def example(define):
             return define(np.random.default_rng(len(define.__name__))) or model
 
     EXAMPLES[define.__name__] = build
-    return build
+    return define
 
 
 def line(rng, rows=100, columns=3):
@@ -74,13 +75,13 @@ def half_normal_slopes(rng):
 @example
 def centred_schools(rng):
     theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
-    pm.Normal("y", theta, SCHOOL_ERRORS, observed=SCHOOL_EFFECTS)
+    pm.Normal("y", theta, SCHOOLS.errors, observed=SCHOOLS.y)
 
 
 @example
 def noncentred_schools(rng):
     theta = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("z", shape=8)
-    pm.Normal("y", pm.Deterministic("theta", theta), SCHOOL_ERRORS, observed=SCHOOL_EFFECTS)
+    pm.Normal("y", pm.Deterministic("theta", theta), SCHOOLS.errors, observed=SCHOOLS.y)
 
 
 @example
