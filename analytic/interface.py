@@ -7,7 +7,19 @@ from . import density
 from .any_density.target import Target, Variable
 from .any_density.twin import DensityTwin, Precision
 from .arguments import AUTO, Arguments, Coding, Defaults, Grouping, Terms
-from .arrays import EPSILON, Array, Scales, Seed, blocks, dense, generator, log_sum_exp, one_thread, spaced, sum_of_squares
+from .arrays import (
+    EPSILON,
+    Array,
+    Scales,
+    Seed,
+    blocks,
+    dense,
+    generator,
+    log_sum_exp,
+    one_thread,
+    spaced,
+    sum_of_squares,
+)
 from .data.cells import Cells
 from .data.rows import Rows
 from .data.summary import Summary

@@ -49,7 +49,9 @@ class Diagnostics:
     def of(cls, regression: Regression, chains: Chains) -> "Diagnostics":
         model = regression.model
         reported = model.reported(chains.draws.scales)
-        values = np.column_stack([regression.coefficients(chains.draws.theta), *map(reported.get, model.sampled)])
+        values = np.column_stack(
+            [regression.coefficients(chains.draws.theta), *(reported[name] for name in model.sampled)]
+        )
         return cls.of_series([*model.names, *model.sampled], values, chains.number, chains.stats, _USE_GIBBS)
 
     @classmethod

@@ -27,6 +27,8 @@ _FEW_COLOURS = 4
 """With no more steps than these, a span would save little."""
 MOST_EXAMPLES = 16
 """Of Q, before the search for a span is given up."""
+_REFINEMENTS = 3
+"""A mean's error is in proportion to its distance from the anchor, so each gains as many digits as the first."""
 _COPIES = 4
 """Arrays of the size of Q's entries that one evaluation holds."""
 
@@ -98,9 +100,9 @@ class Collapsed:
         self._span = None
         if not len(self.block):
             return
-        mean = self._conditional(rest[:1])[1][0, 0]
-        if np.isfinite(mean).all():
-            self._anchor = mean
+        for _ in range(_REFINEMENTS):
+            mean = self._conditional(rest[:1])[1][0, 0]
+            self._anchor = mean if np.isfinite(mean).all() else self._anchor
         if self.arrow.colours <= _FEW_COLOURS:
             return
         examples: list[Array] = []

@@ -82,7 +82,7 @@ class Integral:
             raise NoTwinError(f"the density of {domain.names} has no width at its peak", "Give them smooth priors")
         self.sample = sobol.Sample(self.log_weight)
         self.points = points[self.sample.kept]
-        self.given = given._make(values[np.searchsorted(inside, self.sample.kept)] for values in given)
+        self.given = Given(*(values[np.searchsorted(inside, self.sample.kept)] for values in given))
 
     @cached_property
     def doubtful(self) -> Array:
@@ -259,7 +259,7 @@ def _bases(target: Target, draws: Array | None, rng: np.random.Generator) -> Arr
             "its density is 0 or undefined all around its initial point",
             "Pass draws, or give its variables an initval where it is not; model.debug() shows the cause",
         )
-    return points
+    return np.asarray(points)
 
 
 def _refined(domain: Domain, aim: Aim, rng: np.random.Generator) -> Integral:

@@ -133,7 +133,7 @@ def shaped(function: LogFunction, peak: Peak) -> Peak:
 
 
 def distinct(function: LogFunction, known: list[Peak], ends: list[Peak]) -> list[Peak]:
-    """The known peaks, and the ends that a valley parts from all of them. A higher end of the same hill replaces one."""
+    """The known peaks, and the ends that a valley parts from them. A higher end of the same hill replaces one."""
     peaks = list(known)
     for end in sorted(ends, key=lambda end: -end.log_density):
         same = _same_hill(function, peaks, end.point)

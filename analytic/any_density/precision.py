@@ -31,7 +31,6 @@ class Arrow(NamedTuple):
     @classmethod
     def of(cls, pattern: csr_array) -> "Arrow":
         """The cheapest to factor, among those whose border is the variables with the most neighbours."""
-        size = pattern.shape[0]
         degrees = pattern.sum(axis=1)
         busiest_first = np.argsort(-degrees, kind="stable")
         widths = np.flatnonzero(np.diff(degrees[busiest_first], prepend=-1, append=-1))

@@ -161,7 +161,9 @@ class DensityTwin:
     def precision(self) -> Precision:
         error = max(self.integral.error, TINY**0.25)
         of_quantiles = max(self.others.errors()[1], _QUANTILE_SE * error)
-        return Precision((sobol.STANDARD_ERRORS / error) ** 2, (sobol.STANDARD_ERRORS * _QUANTILE_SE / of_quantiles) ** 2)
+        return Precision(
+            (sobol.STANDARD_ERRORS / error) ** 2, (sobol.STANDARD_ERRORS * _QUANTILE_SE / of_quantiles) ** 2
+        )
 
     @cached_property
     def _names(self) -> list[str]:

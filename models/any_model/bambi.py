@@ -47,7 +47,9 @@ class BambiTarget(ModelTarget):
         for intercept, (slopes, means) in self._centred.items():
             shape = expressions[intercept].shape
             stacked = pt.concatenate([expressions[name].reshape((-1, pt.prod(shape))) for name in slopes])
-            expressions[intercept] = expressions[intercept] - (means @ stacked).reshape(shape, ndim=expressions[intercept].ndim)
+            expressions[intercept] = expressions[intercept] - (means @ stacked).reshape(
+                shape, ndim=expressions[intercept].ndim
+            )
         row_by_row = {name for name, dims in self.model.named_vars_to_dims.items() if "__obs__" in (dims or ())}
         return {name: value for name, value in expressions.items() if name not in row_by_row | set(self._offsets)}
 

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
-from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
 
 from ...analytic.interface import Array
 
 
-@node_rewriter([pt.add, pt.mul, pt.softplus])
 def _to_ufuncs(_: Any, node: Any) -> list[Any] | None:
     """NumPy has no function for these, so they would run in Python, a number at a time. So would fused operations."""
     x, *others = node.inputs
@@ -30,7 +31,7 @@ _LAST = 100
 _NUMPY = (
     Mode(linker="py", optimizer="fast_run")
     .excluding("fusion", "inplace", "cxx_only")
-    .register((in2out(_to_ufuncs), _LAST))
+    .register((in2out(node_rewriter([pt.add, pt.mul, pt.softplus])(_to_ufuncs)), _LAST))
 )
 _SLOW = 5e-5
 """Seconds for each point. A twin and a check take some 100,000 points, so beyond this it pays to compile."""
@@ -58,11 +59,19 @@ def batched(point: Any, outputs: Sequence[Any], example: Array, *, is_dear: bool
 
 def _in_numpy(point: Any, outputs: Sequence[Any], example: Array) -> Batched | None:
     points = pt.matrix(shape=(None, len(example)))
+    # A failed check of a parameter must become −∞ first, or it would fail the whole batch.
+    outputs = rewrite_graph(
+        clone_replace(list(outputs)), include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch)
+    )
     rows = [
         pt.broadcast_to(batch, (points.shape[0], *batch.shape)) if batch.ndim == output.ndim else batch
         for output, batch in zip(outputs, vectorize_graph(list(outputs), {point: points}), strict=True)
     ]
     function = pm.compile([points], rows, mode=_NUMPY, on_unused_input="ignore")
+
+    alone, beside_nonsense = function(example[None]), function(np.array([example, example * np.nan]))
+    if not all(np.allclose(one, two[:1], equal_nan=True) for one, two in zip(alone, beside_nonsense, strict=True)):
+        return None
 
     def seconds(count: int) -> float:
         start = perf_counter()

@@ -59,7 +59,8 @@ class ModelTarget(Target):
         self.coords = {dim: list(labels) for dim, labels in model.coords.items() if labels is not None}
         self.labels = {name: self._labels(name, name, shape) for name, shape in self.shapes.items()}
 
-        self.variables, self.coordinate_labels = [], []
+        self.variables = []
+        self.coordinate_labels: list[str] = []
         for rv, value, example in zip(model.free_RVs, values, initial, strict=True):
             transform = model.rvs_to_transforms[rv]
             places = len(self.coordinate_labels) + np.arange(example.size)

@@ -7,7 +7,9 @@ from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE
 
 ANOTHER_MODEL = "these are the draws of another model, with other priors or data, or they were changed after sampling"
 _NOT_CONVERGED = "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
-_CORRELATIONS = "the marginals are right but the correlations are not. Parameters may have been drawn or shuffled separately"
+_CORRELATIONS = (
+    "the marginals are right but the correlations are not. Parameters may have been drawn or shuffled separately"
+)
 
 
 def findings(failed: pd.DataFrame, tolerance: float | None) -> list[str]:

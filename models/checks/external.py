@@ -115,7 +115,7 @@ def _of_estimator(
             raise ValueError(
                 f"predictive has shape {array.shape}. It must be (chain, draw, row): {(*shape, len(rows))}."
             )
-        predicted = Predicted([f"row {i}" for i in range(len(rows))], rows, np.concatenate(array)[order.index.ravel()])
+        predicted = Predicted([f"row {i}" for i in range(len(rows))], rows, np.concatenate(array)[order.places.ravel()])
     solution = reference.state_.solution if reference.state_.has_twin else None
     audit = exact_row(DENSITY, "summary", "residuals of the rows", regression.data.audit, 1.0)
     return judge(regression, solution, chains, Evidence([audit], [], predicted, skipped), tolerance)

@@ -97,7 +97,7 @@ def _read(draws: Any, target: ModelTarget, var_names: Mapping[str, Any], weights
     stats = {name: array for name, array in groups.sample_stats.items() if array.shape == shape}
     known = {*target.model.named_vars, *(value.name for value in target.model.value_vars), *stats}
     foreign = [name for name in groups.posterior if name not in known and name not in var_names.values()]
-    return _Run(target.points(pooled(arrays)), len(order.index), order.applied(stats), pooled(deterministics), foreign)
+    return _Run(target.points(pooled(arrays)), len(order.places), order.applied(stats), pooled(deterministics), foreign)
 
 
 def _ranked(target: ModelTarget, draws: int) -> Array:

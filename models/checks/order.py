@@ -22,15 +22,15 @@ _NOISE = 5.0
 
 
 class Order(NamedTuple):
-    index: Array
+    places: Array
     """Shape (chain, draw). It counts the given draws chain after chain."""
 
     @classmethod
     def of(cls, arrays: Mapping[str, Array], weights: Any = None) -> "Order":
         """``arrays`` have the shape (chain, draw, …)."""
         shape = next(iter(arrays.values())).shape[:2]
-        rows = np.column_stack([array.reshape(np.prod(shape), -1) for array in arrays.values() if array.size])
-        index = np.arange(len(rows)).reshape(shape)
+        rows = np.column_stack([array.reshape(shape[0] * shape[1], -1) for array in arrays.values() if array.size])
+        index: Array = np.arange(len(rows)).reshape(shape)
         if (walkers := _walkers(rows)) > 1:
             index = index.ravel()[len(rows) % walkers :].reshape(-1, walkers).T
         taken = index.ravel()
@@ -39,7 +39,7 @@ class Order(NamedTuple):
         return cls(_gathered(taken, rows).reshape(index.shape))
 
     def applied(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        return {name: np.concatenate(array)[self.index] for name, array in arrays.items()}
+        return {name: np.concatenate(array)[self.places] for name, array in arrays.items()}
 
 
 def _walkers(rows: Array) -> int:

@@ -9,9 +9,9 @@ from ..state import Sampled
 from ..statement import effective
 from . import density, mode, reported
 from .draws import Predicted, probe_rows
+from .of_regression import Evidence, judge
 from .plain_model import PlainModel
 from .report import CheckReport
-from .of_regression import Evidence, judge
 
 _WITHOUT_ROWS = (
     "the density and the MAP on the real rows, as X and y were not given. The plain model was built on "

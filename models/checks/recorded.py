@@ -46,7 +46,9 @@ def deterministics(target: ModelTarget, points: Array, recorded: Mapping[str, Ar
         return []
     chosen = spaced(len(points), _DRAWS)
     rows = []
-    for (name, array), ours in zip(recorded.items(), target.quantities_at_a_few(list(recorded), points[chosen]), strict=True):
+    for (name, array), ours in zip(
+        recorded.items(), target.quantities_at_a_few(list(recorded), points[chosen]), strict=True
+    ):
         theirs, ours = np.nan_to_num(array[chosen]), np.nan_to_num(ours.astype(float))
         allowed = 1e3 * _SHORTENED * theirs.std(axis=0) + 10 * _precision(theirs) * (np.abs(theirs).max() + _DOUBLE)
         rows.append(exact_row(DENSITY, name, "deterministic", (np.abs(ours - theirs) / allowed).max(initial=0.0), 1.0))

@@ -11,7 +11,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import special
 
-from ...analytic.interface import Array, Components, Distribution, Precision
+from ...analytic.interface import Array, Distribution, Precision, Twin
 from ..inference_data import by_chain
 
 TAIL = 0.05
@@ -68,7 +68,7 @@ def _rows(
 
 
 def standard_normal(
-    part: str, names: Sequence[str], scores: Array, chains: Chained, reference: Components | Precision | None
+    part: str, names: Sequence[str], scores: Array, chains: Chained, reference: Twin | Precision | None
 ) -> pd.DataFrame:
     """Test that each column is standard normal: its mean, its spread and both tails.
 

@@ -76,7 +76,9 @@ def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
             reasons.append(f"These draws are too few to reveal a shift of {REQUIRED_SHIFT} posterior sd. Raise draws.")
         verdict = INCONCLUSIVE if reasons else PASS
     reference, skipped = case.basis.reference, case.skipped
-    return CheckReport(verdict, table[_COLUMNS], reasons, shift, sensitivity, reference, skipped, diagnostics, tolerance)
+    return CheckReport(
+        verdict, table[_COLUMNS], reasons, shift, sensitivity, reference, skipped, diagnostics, tolerance
+    )
 
 
 def _agreement(diagnostics: Diagnostics) -> pd.DataFrame:

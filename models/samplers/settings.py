@@ -9,6 +9,7 @@ import numpy as np
 
 from ...analytic.interface import Model, Sampler, choose, generator, warn
 from .. import progress
+from ..reading import FEWEST_DRAWS
 
 TUNE = {"gibbs": 200, "nuts": 1000, "textbook": 1000}
 """Each sampler's default warm-up."""

@@ -106,10 +106,10 @@ class CollinearLasso(Problem):
 
 
 class SeparatedLogistic(Problem):
-    """12 rows that a line separates, with Normal(0, 2.5) weights: steep on one side, and the prior on the other."""
+    """8 rows that a line separates, with Normal(0, 2.5) weights: steep on one side, and the prior on the other."""
 
     size = 2
-    X = _made_up(12, [0.0, 0.0])[0]
+    X = _made_up(8, [0.0, 0.0])[0]
     y = (X @ [1.0, 0.5] > 0).astype(int)
     _sd = 2.5
 

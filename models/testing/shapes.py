@@ -147,7 +147,8 @@ class TwoModes(Problem):
     _centres = np.array([[-4.0, -4.0], [4.0, 4.0]])
 
     def _declare(self) -> None:
-        pm.Mixture("x", self._shares, [pm.MvNormal.dist(centre, np.eye(self.size)) for centre in self._centres])
+        by_mode = pm.logp(pm.Normal.dist(self._centres), pm.Flat("x", shape=self.size)).sum(axis=1)
+        pm.Potential("mixture", by_mode.max() + pt.log(pt.dot(self._shares, pt.exp(by_mode - by_mode.max()))))
 
     def _by_mode(self, x: Array) -> Array:
         return np.asarray(np.log(self._shares) - ((x[..., None, :] - self._centres) ** 2).sum(axis=-1) / 2)

@@ -176,7 +176,9 @@ def _hidden(name, seed):
         "emcee, a chain to a walker": (chain.swapaxes(0, 1), None),
         "emcee, 300 steps, flattened": (chain[:300].reshape(1, -1, problem.size), None),
         "Importance draws, with `weights`": (points[None], weights),
-        **{f"Resampled, from a t {w} times as wide": (other_samplers.resampled(problem, seed, w), None) for w in (1, 2)},
+        **{
+            f"Resampled, from a t {w} times as wide": (other_samplers.resampled(problem, seed, w), None) for w in (1, 2)
+        },
     }
     return {case: check_draws(problem.variables(x), problem.twin, weights=w).verdict for case, (x, w) in cases.items()}
 
@@ -204,7 +206,10 @@ def own_models():
         "Lasso, 30 × 4": (AnalyticRegressor(Laplace()), *few),
         "Lasso, diabetes": (AnalyticRegressor("laplace"), X, y),
         "Student-t, 30 × 4": (AnalyticRegressor(likelihood="student"), *few),
-        **{f"`{f}`": (TableRegressor(AnalyticRegressor(), f), simulated(0)) for f in ("y ~ x + (1 | g)", "y ~ x + (x | g)")},
+        **{
+            f"`{f}`": (TableRegressor(AnalyticRegressor(), f), simulated(0))
+            for f in ("y ~ x + (1 | g)", "y ~ x + (x | g)")
+        },
     }
 
 
@@ -212,7 +217,9 @@ def against_our_own(estimator, *rows):
     """The worst errors of means and sds and of quantiles, in sds, and both twins' accuracies."""
     ours = estimator.fit(*rows).summary()
     twin = twin_of(pymc_model(estimator, *rows))
-    theirs = twin.summary().rename(lambda label: label.removeprefix("weights[").removesuffix("]") if label.startswith("weights[") else label)
+    theirs = twin.summary().rename(
+        lambda label: label.removeprefix("weights[").removesuffix("]") if label.startswith("weights[") else label
+    )
     errors = (theirs.loc[ours.index] - ours).abs().div(ours["sd"], axis=0)
     accuracy = getattr(estimator, "estimator_", estimator).accuracy_
     return errors[["mean", "sd"]].max().max(), errors[["lower", "median", "upper"]].max().max(), twin.accuracy, accuracy
@@ -292,7 +299,11 @@ def _rate(name, draw):
         ess = array_stats.ess(np.moveaxis(series, -1, 0), method="bulk").min()
         found.append([ess / (seconds[0] - seconds[1]), ess, np.abs(errors / truth["sd"].to_numpy()).max()])
     per_second, ess, error = np.median(found, axis=0)
-    return {"Effective draws a second": figure(per_second), "Least ESS": figure(ess), "Worst error, sds": f"{error:.2f}"}
+    return {
+        "Effective draws a second": figure(per_second),
+        "Least ESS": figure(ess),
+        "Worst error, sds": f"{error:.2f}",
+    }
 
 
 def speed():

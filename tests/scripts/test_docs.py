@@ -1,9 +1,7 @@
 """The documentation's Python examples and bayestwin commands, run in order in an empty folder."""
 
-import importlib.util
 import re
 import shlex
-import warnings
 
 import arviz as az
 import numpy as np
@@ -35,13 +33,11 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         if language == "sh":
             for line in re.findall("^bayestwin (.*)", code.replace("\\\n", ""), re.MULTILINE):
                 run(*shlex.split(line, comments=True))
-        elif "bambi" in code and not importlib.util.find_spec("bambi"):
-            warnings.warn(f"Bambi is not installed, so its example in {page.name} was not run.", stacklevel=1)
         else:
             exec(code, names)
     assert names.get("report") is None or names["report"].verdict == "pass"
-    if page == README:  # Two samplers under two priors.
-        assert re.findall(r"Check: (\w+)", capsys.readouterr().out) == ["pass"] * 4
+    if page == README:  # A user's own model, and two samplers under two priors.
+        assert re.findall(r"Check: (\w+)", capsys.readouterr().out) == ["pass"] * 5
 
 
 def test_the_readmes_line_opens_idata_to_the_installed_arviz():
