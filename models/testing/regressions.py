@@ -162,7 +162,7 @@ class EightSchools(Problem):
         """mu and tau come from their priors, by rejection, and then each school is Gaussian."""
 
         def from_the_priors(n: int) -> Array:
-            return self._scale * np.column_stack([rng.standard_normal(n), np.abs(rng.standard_cauchy(n))])
+            return np.column_stack([rng.normal(0, self._scale, n), self._scale * np.abs(rng.standard_cauchy(n))])
 
         def log_likelihood(pairs: Array) -> Array:
             """Over a bound on it."""
