@@ -275,17 +275,18 @@ def _refined(domain: Domain, aim: Aim, rng: np.random.Generator) -> Integral:
     )
     most = max(2 ** int(np.log2(affordable)), 2 * _FIRST_POINTS)
     count = min(_FIRST_POINTS * 2 ** min(len(domain.centre) // 3, 4), most // 2)
-    pilots = 0
-    while True:
-        integral = Integral(domain, proposal, count, rng)
-        is_good = integral.sample.is_bounded
-        pilots += not is_good
-        is_enough = count >= aim.points and integral.error <= aim.error
-        if pilots > _MOST_PILOTS or (is_good and (count == most or is_enough)):
-            return integral
-        proposal = proposal.moved_toward(integral.points, integral.sample.mass)
-        if is_good:
+    rounds: list[Integral] = []
+    while sum(not earlier.sample.is_bounded for earlier in rounds) <= _MOST_PILOTS:
+        rounds.append(integral := Integral(domain, proposal, count, rng))
+        if integral.sample.is_bounded:
+            if count == most or (count >= aim.points and integral.error <= aim.error):
+                return integral
             count = min(4 * count, most)
+        proposal = proposal.moved_toward(integral.points, integral.sample.mass)
+    # Tails like a Cauchy's spoil the adaptation, so an earlier round may be the best approximation.
+    best = max(rounds, key=lambda integral: sobol.efficiency(integral.log_weight) * integral.count)
+    best.error = np.inf
+    return best
 
 
 def _require_nothing_beyond(integral: Integral) -> None:
@@ -295,6 +296,6 @@ def _require_nothing_beyond(integral: Integral) -> None:
     if np.median(integral.given.misfit) > CONFIRMED:
         raise _undetermined(domain.collapsed.gaussian)
     raise ImproperPosteriorError(
-        f"The posterior seems improper: {mass @ integral.doubtful:.1%} of what was found lies where {domain.names} "
-        "are too extreme to compute with. Give them proper priors, on the scale of the data."
+        f"The posterior is improper, or spans too many orders of magnitude: {mass @ integral.doubtful:.1%} of what was "
+        f"found lies where {domain.names} are too extreme to compute with. Give them priors on the scale of the data."
     )

@@ -24,6 +24,8 @@ class Target(ABC):
     start: Array
     labels: dict[str, list[str]]
     """The quantities that users read, each with a label for every number in it."""
+    sources: dict[str, set[str]]
+    """For each of those, the variables that it is a function of."""
 
     @abstractmethod
     def log_density(self, points: Array) -> Array:

@@ -169,25 +169,23 @@ class DensityTwin:
     def _names(self) -> list[str]:
         largest = max(_SMALL, len(self.target.start))
         free = {variable.name for variable in self.target.variables}
-        return [name for name, labels in self.target.labels.items() if name in free or len(labels) <= largest]
+        return [
+            name for name, labels in self.target.labels.items() if labels and (name in free or len(labels) <= largest)
+        ]
 
     @cached_property
     @_quietly
     def _derived(self) -> dict[str, Marginals]:
         """Every quantity but the Gaussian variables themselves, from its values at weighted draws."""
         names = [name for name in self._names if name not in self._exact]
-        if not names:
-            return {}
-        integral = self.integral
-        at_draws = self.target.quantities(names, integral.given.draw)
-        at_means = self.target.quantities(names, self._collapsed.whole(integral.points, integral.given.mean))
-        found, varying = {}, []
-        for name, values, others in zip(names, at_draws, at_means, strict=True):
-            if np.array_equal(values, others, equal_nan=True):
+        gaussian = {variable.name for variable in self._collapsed.gaussian}
+        varying = [name for name in names if self.target.sources[name] & gaussian]
+        found = self._from_many_draws(varying) if varying else {}
+        if known := [name for name in names if name not in varying]:
+            integral = self.integral
+            for name, values in zip(known, self.target.quantities(known, integral.given.draw), strict=True):
                 found[name] = Marginals(integral.sample, _rows(values), None, integral.doubtful)
-            else:
-                varying.append(name)
-        return found | (self._from_many_draws(varying) if varying else {})
+        return found
 
     def _from_many_draws(self, names: list[str]) -> dict[str, Marginals]:
         """Each point gets a run of Sobol draws of the Gaussian variables, which covers them evenly."""

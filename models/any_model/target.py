@@ -19,6 +19,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.tensor.random.type import RandomType
 
 from ...analytic.interface import Array, Target, Variable, listed
 from .batched import Batched, batched
@@ -48,15 +49,27 @@ class ModelTarget(Target):
         self._point = pt.vector("point", shape=self.start.shape, dtype="float64")
         self._values = dict(zip(values, _cut(self._point, values, [value.shape for value in initial]), strict=True))
 
-        self.expressions = self._expressions()
-        """The quantities that users read, as functions of the model's random variables."""
-        self._graphs = self._of_the_point(model.replace_rvs_by_values(list(self.expressions.values())))
+        expressions = self._expressions()
+        graphs = dict(zip(expressions, model.replace_rvs_by_values(list(expressions.values())), strict=True))
+        graphs = {name: graph for name, graph in graphs.items() if not _is_random(graph)}
+        self.sources = {
+            name: {model.values_to_rvs[leaf].name for leaf in graph_inputs([graph]) if leaf in self._values}
+            for name, graph in graphs.items()
+        }
+        self._graphs = dict(zip(graphs, self._of_the_point(list(graphs.values())), strict=True))
+        self.is_single_precision = any(value.dtype == "float32" for value in values)
         self._logps = _frozen([_without_zero_sums(model.logp(jacobian=jacobian)) for jacobian in (True, False)])
         self._densities = self._of_the_point(self._logps)
-        examples = _evaluate(self._point, self._graphs, self.start)
-        self.shapes = {name: example.shape for name, example in zip(self.expressions, examples, strict=True)}
+        if _is_random(self._logps[0]):
+            raise ValueError("The model's density is random, as with pm.Minibatch. Pass the model with all its data.")
+        examples = _evaluate(self._point, list(self._graphs.values()), self.start)
+        self.shapes = {name: example.shape for name, example in zip(graphs, examples, strict=True)}
         self.dims = {name: list(model.named_vars_to_dims.get(name) or []) for name in self.shapes}
-        self.coords = {dim: list(labels) for dim, labels in model.coords.items() if labels is not None}
+        self.coords = {
+            dim: [str(label) if isinstance(label, tuple) else label for label in labels]
+            for dim, labels in model.coords.items()
+            if labels is not None
+        }
         self.labels = {name: self._labels(name, name, shape) for name, shape in self.shapes.items()}
 
         self.variables = []
@@ -64,8 +77,9 @@ class ModelTarget(Target):
         for rv, value, example in zip(model.free_RVs, values, initial, strict=True):
             transform = model.rvs_to_transforms[rv]
             places = len(self.coordinate_labels) + np.arange(example.size)
-            is_reported = transform is None and self.expressions.get(rv.name) is rv
-            self.variables.append(Variable(rv.name, places, isinstance(transform, _LOGS), is_reported))
+            is_reported = transform is None and expressions.get(rv.name) is rv
+            if example.size:
+                self.variables.append(Variable(rv.name, places, isinstance(transform, _LOGS), is_reported))
             is_monotone = transform is None or isinstance(transform, _LOGS)
             self.coordinate_labels += self._labels(rv.name if is_monotone else value.name, rv.name, example.shape)
         angles = [isinstance(model.rvs_to_transforms[rv], transforms.CircularTransform) for rv in model.free_RVs]
@@ -73,12 +87,13 @@ class ModelTarget(Target):
         self._function = cache(self._function_of)
 
     def _expressions(self) -> dict[str, Any]:
+        """The quantities that users read, as functions of the model's random variables."""
         return {variable.name: variable for variable in [*self.model.free_RVs, *self.model.deterministics]}
 
     @property
     def needed(self) -> list[str]:
         """The quantities from which a draw's point follows."""
-        return list(self._free)
+        return [name for name in self._free if self.labels.get(name) != []]
 
     def free_values(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
         """The random variables' values, from those quantities."""
@@ -88,7 +103,7 @@ class ModelTarget(Target):
         """As ArviZ writes them."""
         dims = [*(self.model.named_vars_to_dims.get(name) or []), *[None] * len(shape)]
         axes = [
-            self.coords[dim] if len(self.coords.get(dim, ())) == length else range(length)
+            self.coords[dim] if dim in self.coords and len(self.coords[dim]) == length else range(length)
             for dim, length in zip(dims, shape, strict=False)
         ]
         return [f"{shown}[{', '.join(map(str, index))}]" if shape else shown for index in product(*axes)]
@@ -97,15 +112,13 @@ class ModelTarget(Target):
         return _frozen(clone_replace(list(graphs), self._values, rebuild_strict=False))
 
     def _function_of(self, names: tuple[str, ...]) -> Batched:
-        graphs = dict(zip(self.expressions, self._graphs, strict=True))
-        return batched(self._point, [graphs[name] for name in names], self.start)
+        return batched(self._point, [self._graphs[name] for name in names], self.start)
 
     def quantities(self, names: Sequence[str], points: Array) -> list[Array]:
         return self._function(tuple(names)).function(points)
 
     def quantities_at_a_few(self, names: Sequence[str], points: Array) -> list[Array]:
-        graphs = dict(zip(self.expressions, self._graphs, strict=True))
-        return _evaluate(self._point, [graphs[name] for name in names], points)
+        return _evaluate(self._point, [self._graphs[name] for name in names], points)
 
     def densities_at_a_few(self, points: Array) -> list[Array]:
         """The log density with the transforms' Jacobians, and without."""
@@ -139,8 +152,10 @@ class ModelTarget(Target):
 
     def points(self, arrays: Mapping[str, Array]) -> Array:
         """From draws of the ``needed`` quantities, a draw to a row. A draw outside the support is not finite."""
-        values = self.free_values(arrays)
-        rows = np.column_stack([values[name].reshape(len(values[name]), -1) for name in self._free]).astype(float)
+        count = len(arrays[self.needed[0]])
+        empty = {name: np.zeros((count, *shape)) for name, shape in self.shapes.items() if 0 in shape}
+        values = {**self.free_values(arrays), **empty}
+        rows = np.column_stack([values[name].reshape(count, values[name][0].size) for name in self._free]).astype(float)
         if not any(self.model.rvs_to_transforms.values()):
             return rows
         row = pt.vector(shape=rows.shape[1:], dtype="float64")
@@ -182,6 +197,10 @@ def _without_zero_sums(density: Any) -> Any:
         if isinstance(op, CheckParameterValue) and "zerosum" in op.msg:
             return _without_zero_sums(graph_replace(density, {variable: variable.owner.inputs[0]}))
     return density
+
+
+def _is_random(graph: Any) -> bool:
+    return any(isinstance(leaf.type, RandomType) for leaf in graph_inputs([graph]))
 
 
 def _frozen(graphs: list[Any]) -> list[Any]:

@@ -92,7 +92,8 @@ def _read(draws: Any, target: ModelTarget, var_names: Mapping[str, Any], weights
     def pooled(arrays: Mapping[str, Array]) -> dict[str, Array]:
         return {name: np.concatenate(array) for name, array in order.applied(arrays).items()}
 
-    others = [name for name in target.shapes if name not in arrays and var_names.get(name, name) in groups.posterior]
+    others = [name for name, labels in target.labels.items() if labels and name not in arrays]
+    others = [name for name in others if var_names.get(name, name) in groups.posterior]
     deterministics = read_arrays(target, groups.posterior, others, var_names, shape)
     stats = {name: array for name, array in groups.sample_stats.items() if array.shape == shape}
     known = {*target.model.named_vars, *(value.name for value in target.model.value_vars), *stats}
@@ -148,7 +149,7 @@ def _reference(target: ModelTarget, run: _Run, twin: DensityTwin | None) -> _Ref
     try:
         twin = twin or DensityTwin(target, run.points, for_a_check=True)
     except ImproperPosteriorError as error:
-        return _Reference(None, "none: the posterior seems improper", [str(error)])
+        return _Reference(None, "none: the posterior may be improper", [str(error)])
     except NoTwinError as error:
         return _Reference(None, f"none: {error.reason}", [])
     integral = twin.integral

@@ -18,9 +18,9 @@ _DOUBLE, _SHORTENED = 1e-11, 1e-5
 _SHORT_DIGITS = 9
 
 
-def _precision(values: Array) -> float:
+def _precision(target: ModelTarget, values: Array) -> float:
     some = values.ravel()[:_DRAWS]
-    is_single = (some == some.astype(np.float32)).all()
+    is_single = target.is_single_precision or (some == some.astype(np.float32)).all()
     return _SHORTENED if is_single or all(float(f"{x:.{_SHORT_DIGITS}g}") == x for x in some) else _DOUBLE
 
 
@@ -37,7 +37,7 @@ def density(target: ModelTarget, points: Array, score: Array, stats: Mapping[str
     # The quartiles leave out draws so near a bound that their stored values have lost digits.
     stray = min(np.ptp(np.quantile(gap, [0.25, 0.75])) for gap in gaps)
     size = np.median(1 + np.abs(theirs) + np.vecdot(np.abs(score[chosen]), np.abs(points[chosen])))
-    return exact_row(DENSITY, RECORDED_DENSITY, name, stray, _precision(theirs) * size)
+    return exact_row(DENSITY, RECORDED_DENSITY, name, stray, _precision(target, theirs) * size)
 
 
 def deterministics(target: ModelTarget, points: Array, recorded: Mapping[str, Array]) -> list[pd.DataFrame]:
@@ -50,6 +50,8 @@ def deterministics(target: ModelTarget, points: Array, recorded: Mapping[str, Ar
         recorded.items(), target.quantities_at_a_few(list(recorded), points[chosen]), strict=True
     ):
         theirs, ours = np.nan_to_num(array[chosen]), np.nan_to_num(ours.astype(float))
-        allowed = 1e3 * _SHORTENED * theirs.std(axis=0) + 10 * _precision(theirs) * (np.abs(theirs).max() + _DOUBLE)
+        allowed = 1e3 * _SHORTENED * theirs.std(axis=0) + 10 * _precision(target, theirs) * (
+            np.abs(theirs).max() + _DOUBLE
+        )
         rows.append(exact_row(DENSITY, name, "deterministic", (np.abs(ours - theirs) / allowed).max(initial=0.0), 1.0))
     return rows

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -63,6 +64,14 @@ def test_a_density_may_be_recorded_in_other_ways(written):
     report = check_draws(draws, CONJUGATE.twin)
     assert report, report
     assert "density" in report.parts
+
+
+def test_a_model_in_single_precision():
+    with pytensor.config.change_flags(floatX="float32"), pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 10), 2.0, observed=[4.1, 5.6, 3.2])
+        mu = np.random.default_rng(0).normal(12.9 / 3.04, 2 / 3.04**0.5, SHAPE)
+        report = check_draws({"mu": mu, "lp": stats.norm.logpdf(mu, 12.9 / 3.04, 2 / 3.04**0.5)}, model)
+    assert report, report
 
 
 def test_a_reparameterised_run_verifies_the_centred_model_and_a_stale_deterministic_fails():

@@ -9,7 +9,7 @@ from scipy import integrate, linalg, sparse, special, stats
 
 from bayestwin.analytic import BayestwinWarning, ImproperPosteriorError, NoTwinError
 from bayestwin.analytic.any_density.precision import Arrow, Factor
-from bayestwin.models import twin_of
+from bayestwin.models import check_draws, twin_of
 from bayestwin.models.any_model import batched
 from bayestwin.models.any_model.target import ModelTarget
 from bayestwin.models.testing import PROBLEMS
@@ -99,6 +99,30 @@ def test_an_angle_and_a_bound_that_is_itself_a_variable():
     found = twin(declare)
     assert_matches(found, "b", stats.expon())
     assert found.marginal("cosine").mean() == pytest.approx(special.i1(2) / special.i0(2), abs=found.accuracy.error)
+
+
+def test_deterministics_that_are_seldom_false_constant_or_random_and_an_empty_variable():
+    def declare():
+        x = pm.Normal("x", 2)
+        pm.Normal("empty", shape=0)
+        pm.Deterministic("positive", x > 0)
+        pm.Deterministic("zero", pt.constant(0.0))
+        pm.Deterministic("new", pm.Normal.dist(x))
+
+    found = twin(declare)
+    summary = found.summary()
+    assert list(summary.index) == ["x", "positive", "zero"]
+    error = found.accuracy.error * summary.loc["positive", "sd"]
+    assert abs(summary.loc["positive", "mean"] - special.ndtr(2)) < error < 0.001
+    assert not summary.loc["zero"].any()
+    assert check_draws(found.sample(random_state=0), found)
+
+
+@pytest.mark.filterwarnings("ignore::bayestwin.analytic.BayestwinWarning")
+def test_a_cauchy_is_approximate_but_near():
+    found = twin(lambda: pm.Cauchy("x", 0, 1))
+    assert found.accuracy.approximate
+    assert found.marginal("x").cdf(1) == pytest.approx(0.75, abs=0.02)
 
 
 def test_modes_that_are_hundreds_of_sds_apart():

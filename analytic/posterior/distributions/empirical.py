@@ -40,7 +40,8 @@ class Empirical(Batch):
 
     def cdf(self, x: Array) -> Array:
         tables = zip(x.T, self.sorted, self.levels, strict=True)
-        return np.column_stack([np.interp(*table, left=0.0, right=1.0) for table in tables])
+        levels = np.column_stack([np.interp(*table, left=0.0) for table in tables])
+        return np.where(x >= self.sorted[:, -1], 1.0, levels)
 
     def ppf(self, q: Array) -> Array:
         return np.column_stack([np.interp(*table) for table in zip(q.T, self.levels, self.sorted, strict=True)])
