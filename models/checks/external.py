@@ -160,10 +160,6 @@ def _parameter(regression: Regression, name: str, theirs: str | Sequence[str], v
         raise ValueError(
             f"{name} ({theirs!r}) has draws of {prior.least:g} or less. The reference's prior is {prior!r}."
         )
-    if (bounded := regression.model.bounded.get(name)) and (array >= bounded.upper).any():
-        raise ValueError(
-            f"{name} ({theirs!r}) has draws of {bounded.upper:g} or more. The reference's prior is {bounded!r}."
-        )
     if prior and (array <= 0).any():
         raise ValueError(f"{name} ({theirs!r}) has draws that are not positive. Pass the sd itself, not its log.")
     return array

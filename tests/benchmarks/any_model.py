@@ -317,7 +317,7 @@ def speed():
 
 
 TABLES = {
-    "verdicts": verdicts,
+    "verdicts-pymc5" if compat.PYMC_5 else "verdicts": verdicts,
     "rates": rates,
     "funnel": funnel,
     "hidden": hidden,

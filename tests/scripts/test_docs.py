@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bayestwin.analytic.interface import PRIORS
+from bayestwin.analytic.interface import LIKELIHOODS, PRIORS
 from bayestwin.models import MCMCRegressor
 from support import ROOT, regression, run
 
@@ -27,7 +27,8 @@ def runnable(page):
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(PRIORS, "kinds", dict(PRIORS.kinds))  # An example registers a prior.
+    for registry in (PRIORS, LIKELIHOODS):  # Examples register their own.
+        monkeypatch.setattr(registry, "kinds", dict(registry.kinds))
     names = {}
     for language, code in blocks(page):
         if language == "sh":

@@ -82,12 +82,15 @@ def test_transforms():
     def declare():
         pm.Binomial("count", 10, pm.Beta("p", 1, 2), observed=1)
         pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
-        pm.ZeroSumNormal("z", 3.0, shape=4)
 
     found = twin(declare)
-    assert found.method.startswith("3 of 6")
     assert_matches(found, "p", stats.beta(2, 11))
     assert found.marginal("pair[1]").mean() == pytest.approx(np.pi**-0.5, abs=found.accuracy.error)
+
+
+def test_a_zero_sum_normal_is_gaussian():
+    found = twin(lambda: pm.ZeroSumNormal("z", 3.0, shape=4))
+    assert found.method.startswith("3 of 3")
     assert_matches(found, "z[3]", stats.norm(0, 3 * np.sqrt(3 / 4)))
 
 
