@@ -23,7 +23,7 @@ MOST_GAUSSIAN = 20_000
 """Finding which of them touch takes a gradient for each."""
 _MOST_WORK = 600**3
 """Of one factorisation, of which an integral takes thousands."""
-_FEW_COLOURS = 4
+_FEW_COLOURS = 2
 """With no more steps than these, a span would save little."""
 MOST_EXAMPLES = 16
 """Of Q, before the search for a span is given up."""

@@ -45,6 +45,8 @@ _LEVEL = 0.01
 """A log density that falls by less than this between two such probes is level."""
 _STARTS = 8
 """For each mode found, and four times as many where evaluations are cheap."""
+_CHAINS = 4
+"""Starts among the user's draws, which gives the usual chains one each."""
 _MOST_MODES = 8
 _DEPTH = 15.0
 """A mode whose log mass is this far below the best one's is dropped."""
@@ -58,11 +60,13 @@ class Aim(NamedTuple):
 
     points: int
     error: float
+    effort: float
+    """The share of the limits on work and memory that may be used."""
 
 
-FOR_READING = Aim(2**14, 0.01)
+FOR_READING = Aim(2**14, 0.01, 1.0)
 """Quantiles converge more slowly than means, and need the points."""
-FOR_A_CHECK = Aim(2**12, 0.025)
+FOR_A_CHECK = Aim(2**12, 0.025, 0.5)
 """The standard error is a fifth of that, which adds little to the draws' own."""
 
 
@@ -180,7 +184,7 @@ class Domain:
         each = _STARTS * (4 if len(self.collapsed.target.start) < 20 else 1)
 
         found, tried = [main], 0
-        starts = bases[spaced(len(bases), _STARTS)]
+        starts = bases[-_BASES:][spaced(min(len(bases), _BASES), _CHAINS)]
         while tried < max(each, 2 * _STARTS * (len(found) - 1)) and len(found) <= _MOST_MODES:
             offsets = spread * rng.standard_normal((each // 2, len(start))) * rng.choice([0.5, 1, 3], (each // 2, 1))
             starts = np.vstack([starts, start + offsets, start - offsets])
@@ -267,7 +271,7 @@ def _refined(domain: Domain, aim: Aim, rng: np.random.Generator) -> Integral:
     collapsed, proposal = domain.collapsed, domain.proposal()
     if not len(domain.centre):
         return Integral(domain, proposal, sobol.REPLICATES, rng)
-    affordable = min(
+    affordable = aim.effort * min(
         _MOST_POINTS,
         MOST_CELLS / len(collapsed.target.start),
         _MOST_WORK / (collapsed.arrow.work + 1),

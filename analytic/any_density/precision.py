@@ -69,8 +69,9 @@ class Arrow(NamedTuple):
 
     def split(self, vectors: Array) -> tuple[Array, Array]:
         """Along the last axis, into the groups' part and the border's."""
-        padded = np.concatenate([vectors, np.zeros((*vectors.shape[:-1], 1))], axis=-1)
-        return padded[..., self.groups], vectors[..., self.border]
+        of_groups = vectors.take(self.groups, axis=-1, mode="clip")
+        of_groups[..., self.groups == self.size] = 0.0
+        return of_groups, vectors.take(self.border, axis=-1)
 
     def joined(self, of_groups: Array, of_border: Array) -> Array:
         vectors = np.empty((*of_border.shape[:-1], self.size + 1))

@@ -48,6 +48,11 @@ class Case(NamedTuple):
     """Why draws that fail nothing cannot pass all the same."""
 
 
+def bonferroni(tests: float) -> float:
+    """The limit for each of so many two-sided tests, in standard errors."""
+    return float(-ndtri(LEVEL / (2 * max(tests, 1))))
+
+
 def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
     diagnostics = case.diagnostics
     statistical = pd.concat([pd.DataFrame(), *case.statistical], ignore_index=True)
@@ -55,8 +60,7 @@ def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
     statistical["joint"] = statistical["joint"].notna()
     if tolerance:
         statistical = _beyond(statistical, case.basis, tolerance)
-    limit = float(-ndtri(LEVEL / (2 * max(len(statistical), 1))))  # Bonferroni's, on both sides.
-    limit *= float(np.sqrt(1 + _UNSEEN_LAGS / diagnostics.effective_length))
+    limit = bonferroni(len(statistical)) * float(np.sqrt(1 + _UNSEEN_LAGS / diagnostics.effective_length))
     statistical["limit"] = limit
 
     exact = pd.concat([*case.exact, _agreement(diagnostics)]).assign(joint=False)

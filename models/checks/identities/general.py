@@ -24,6 +24,7 @@ from scipy.special import expit
 from ....analytic.interface import Array
 from ..report import IDENTITIES
 from ..statistics import Chained, zero_mean
+from ..verdict import bonferroni
 
 MOST_IN_FULL = 256
 """Coordinates that get every test. Any others get that of their location."""
@@ -37,8 +38,8 @@ _REACH = 3.0
 _TAIL, _TAIL_SHARPNESS = 1.5, 3.0
 _FLUX_STEP = 0.5
 """In sds. A shorter one is noisier at a wall, and a longer one is seldom accepted."""
-_SUSPECT = 3.5
-"""In standard errors. No limit of a verdict is lower."""
+_JUDGED = 1 / 8
+"""The least share of these tests that a verdict counts, which gives the least limit that it can set."""
 _CLEAR, _ENOUGH = 7.0, 3
 """So many failures by this many standard errors settle the verdict, and the other suspects are dropped untried."""
 _FLOOR = 1e-12
@@ -135,7 +136,8 @@ def compare(
         beyond = (table["error"].abs() - tolerance) / table["standard_error"]
         return np.asarray(np.minimum(table["score"], beyond) if tolerance else table["score"].fillna(np.inf))
 
-    suspects = [(z, t, k) for t, table in enumerate(tables) for k, z in enumerate(excess(table)) if z > _SUSPECT]
+    least_limit = bonferroni(_JUDGED * sum(map(len, tables)))
+    suspects = [(z, t, k) for t, table in enumerate(tables) for k, z in enumerate(excess(table)) if z > least_limit]
     at_draws = log_density(scored.x) if suspects else scored.x
     clear = 0
     # A parameter's own tests come first, since they are the ones to report.
