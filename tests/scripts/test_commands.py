@@ -186,6 +186,8 @@ def imported_by(*arguments):
 def test_quick_commands_import_nothing_slow(command, saved, data):
     arguments = {"fit": [data, "--target", "price", "--method", "analytic"], "predict": [saved, data]}[command]
     unavoidable = imported_by("-c", "import sklearn.base")  # Before scikit-learn 1.10, this includes scipy.stats.
+    if command == "predict":  # xarray loads Dask where it finds it, and Dask loads Numba beside Bambi 0.17's packages.
+        unavoidable |= imported_by("-c", "import xarray; xarray.Dataset({'a': ('x', [1.0])})")
     ours = imported_by(*COMMAND[1:], command, *arguments) - unavoidable
     assert "bayestwin.analytic" in ours
     assert ours & {"scipy.stats", "arviz_stats", "pymc", "numba", "matplotlib"} == set()
