@@ -52,18 +52,27 @@ class Diagnostics:
         values = np.column_stack(
             [regression.coefficients(chains.draws.theta), *(reported[name] for name in model.sampled)]
         )
-        return cls.of_series([*model.names, *model.sampled], values, chains.number, chains.stats, _USE_GIBBS)
+        names = [*model.names, *model.sampled]
+        return cls.of_series(names, values, chains.number, chains.stats, _USE_GIBBS, selects=model.selects)
 
     @classmethod
     def of_series(
-        cls, names: list[str], values: Array, chains: int, stats: Mapping[str, Array], remedy: str
+        cls,
+        names: list[str],
+        values: Array,
+        chains: int,
+        stats: Mapping[str, Array],
+        remedy: str,
+        *,
+        selects: bool = False,
     ) -> "Diagnostics":
         """``values`` has a column for each name, and the draws chain after chain."""
         series = by_chain(values, chains)
         batches = (np.ascontiguousarray(series[part]) for part in blocks(len(series), _COPIES * series[0].size))
         table = pd.concat(pd.DataFrame(_convergence(batch)) for batch in batches)
         table.index = pd.Index(names)
-        table.loc[~values.any(axis=0)] = (1.0, len(values), len(values))  # All agree on a column that none included.
+        if selects:  # All chains agree about a column that none of them ever included.
+            table.loc[~values.any(axis=0)] = (1.0, len(values), len(values))
 
         depth_flag = next((flag for flag in TREE_DEPTH_FLAGS if flag in stats), None)
         return cls(
