@@ -25,6 +25,7 @@ from ..analytic.interface import (
     generator,
     prior_draws,
     repeated,
+    spaced,
 )
 from . import progress as progress_bar
 from .checks.report import FAIL, PASS
@@ -122,7 +123,7 @@ def _posterior_draws(model: BayesianRegressor[Any], X: Any, y: Array, rng: np.ra
     if not isinstance(model, MCMCRegressor):
         return model.fit(X, y).posterior_.components.sample(_RANKED, rng)
     draws = model.set_params(random_state=rng, progress=False).fit(X, y).state_.chains.draws
-    return draws.take(np.unique(np.linspace(0, len(draws.theta) - 1, _RANKED).astype(int)))
+    return draws.take(spaced(len(draws.theta), _RANKED))
 
 
 def _quantities(regression: Regression, draws: Draws, X: Array, y: Array) -> Array:

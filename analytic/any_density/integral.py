@@ -113,6 +113,10 @@ class Integral:
             errors.append(self.sample.moment_error(means[exist], variances[exist]))
         return max(errors) + self.least_error
 
+    @property
+    def is_approximate(self) -> bool:
+        return bool(np.isinf(self.error))
+
 
 def have_moments(mass: Array, means: Array, variances: Array, doubtful: Array) -> Array:
     """A variance that does not exist shows as a sum that a few far points dominate."""

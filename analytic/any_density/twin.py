@@ -229,7 +229,7 @@ class DensityTwin:
     def accuracy(self) -> Accuracy:
         """Of every row of ``summary``."""
         integral = self.integral
-        if np.isinf(integral.error):
+        if integral.is_approximate:
             return Accuracy(self.method, np.inf, np.inf, np.inf)
         has_points = bool(len(self.places[1]))
         errors = [self._variable(name).errors() for name in self._names if has_points or name not in self._exact]

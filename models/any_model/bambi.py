@@ -1,6 +1,7 @@
 """A Bambi model. Its draws are not its PyMC model's variables: it drops the offsets, and un-centres the intercept."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class BambiTarget(ModelTarget):
                 self._centred[intercept] = slopes, part.design_matrix_without_intercept.mean(axis=0)
         super().__init__(model.backend.model)
 
-    @property
+    @cached_property
     def _offsets(self) -> dict[str, tuple[str, str]]:
         """For each offset, the effect that it is part of and that effect's sd: effect = offset × sd."""
         found = {}

@@ -1,7 +1,7 @@
 """Evaluating a PyTensor graph at many points."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 from time import perf_counter
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
@@ -27,6 +28,8 @@ def _to_ufuncs(_: Any, node: Any) -> list[Any] | None:
     return [reduce(node.op, others, x).astype(node.out.dtype)] if len(others) > 1 else None
 
 
+INTERPRETED = Mode(linker="py", optimizer=None)
+"""A dozen evaluations do not repay compiling, and graphs that are not rewritten are the more independent."""
 _LAST = 100
 _NUMPY = (
     Mode(linker="py", optimizer="fast_run")
@@ -44,6 +47,13 @@ class Batched(NamedTuple):
     function: Callable[[Array], list[Array]]
     """From rows of points to each output's rows."""
     is_compiled: bool = False
+
+
+def interpreted(inputs: Sequence[Any], outputs: Sequence[Any], columns: Sequence[Iterable[Any]]) -> list[Array]:
+    """Each output at a few points. Each input has a column, with its value at every point."""
+    function = pytensor.function(list(inputs), list(outputs), mode=INTERPRETED, on_unused_input="ignore")
+    results = [function(*point) for point in zip(*columns, strict=True)]
+    return [np.array(values) for values in zip(*results, strict=True)]
 
 
 def batched(point: Any, outputs: Sequence[Any], example: Array, *, is_dear: bool = False) -> Batched:

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob import transforms
 from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import rewrite_pregrad
-from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import clone_replace, graph_replace
@@ -22,9 +20,8 @@ from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.random.type import RandomType
 
 from ...analytic.interface import Array, Target, Variable, listed
-from .batched import Batched, batched
+from .batched import INTERPRETED, Batched, batched, interpreted
 
-INTERPRETED = Mode(linker="py", optimizer=None)
 _LOGS = (transforms.LogTransform, transforms.LogOddsTransform, transforms.IntervalTransform)
 _DIFFERENCE = 1e-6
 """Relative, for the gradient of a density that has none of its own."""
@@ -62,8 +59,8 @@ class ModelTarget(Target):
         self._densities = self._of_the_point(self._logps)
         if _is_random(self._logps[0]):
             raise ValueError("The model's density is random, as with pm.Minibatch. Pass the model with all its data.")
-        examples = _evaluate(self._point, list(self._graphs.values()), self.start)
-        self.shapes = {name: example.shape for name, example in zip(graphs, examples, strict=True)}
+        examples = self.quantities_at_a_few(list(graphs), self.start[None])
+        self.shapes = {name: example.shape[1:] for name, example in zip(graphs, examples, strict=True)}
         self.dims = {name: list(model.named_vars_to_dims.get(name) or []) for name in self.shapes}
         self.coords = {
             dim: [str(label) if isinstance(label, tuple) else label for label in labels]
@@ -118,11 +115,15 @@ class ModelTarget(Target):
         return self._function(tuple(names)).function(points)
 
     def quantities_at_a_few(self, names: Sequence[str], points: Array) -> list[Array]:
-        return _evaluate(self._point, [self._graphs[name] for name in names], points)
+        return self._at_a_few([self._graphs[name] for name in names], points)
 
     def densities_at_a_few(self, points: Array) -> list[Array]:
         """The log density with the transforms' Jacobians, and without."""
-        return _evaluate(self._point, self._densities, points)
+        return self._at_a_few(self._densities, points)
+
+    def _at_a_few(self, graphs: Sequence[Any], points: Array) -> list[Array]:
+        with np.errstate(all="ignore"):
+            return interpreted([self._point], graphs, [points])
 
     @cached_property
     def _log_density(self) -> Batched:
@@ -208,11 +209,3 @@ def _frozen(graphs: list[Any]) -> list[Any]:
     data = [leaf for leaf in graph_inputs(graphs) if isinstance(leaf, SharedVariable) and hasattr(leaf.type, "shape")]
     constants = {leaf: leaf.type.make_constant(leaf.get_value()) for leaf in data}
     return list(clone_replace(graphs, constants))
-
-
-def _evaluate(point: Any, outputs: Sequence[Any], points: Array) -> list[Array]:
-    """At one point, or at rows of a few, which do not repay any rewriting."""
-    function = pytensor.function([point], list(outputs), mode=INTERPRETED, on_unused_input="ignore")
-    with np.errstate(all="ignore"):
-        results = [function(row) for row in np.atleast_2d(points)]
-    return [np.array(output if points.ndim == 2 else output[0]) for output in zip(*results, strict=True)]

@@ -30,7 +30,7 @@ class ModelTwin(DensityTwin):
         """Independent draws, laid out as ``pm.sample`` lays out its own."""
         if not all(isinstance(count, Integral) and count > 0 for count in (draws, chains)):
             raise ValueError(f"draws and chains must be positive whole numbers, but they are {draws!r} and {chains!r}.")
-        if np.isinf(self.integral.error):
+        if self.integral.is_approximate:
             warn("This twin is approximate, and so are its draws. Use pm.sample, and check_draws.")
         points = self.points(chains * draws, generator(random_state))
         target = self.target
@@ -111,7 +111,7 @@ def twin_of(model: Any, draws: Any = None) -> ModelTwin:
         arrays = read_arrays(target, reading.groups(draws).posterior, target.needed, {})
         points = target.points({name: np.concatenate(array) for name, array in arrays.items()})
     twin = ModelTwin(target, points)
-    if np.isinf(twin.integral.error):
+    if twin.integral.is_approximate:
         warn(
             f"The twin is approximate, with no bound on its error: {twin.integral.domain.names} are not Gaussian "
             "given the rest, and too far from it to integrate. check_draws needs no twin."

@@ -153,7 +153,7 @@ def _reference(target: ModelTarget, run: _Run, twin: DensityTwin | None) -> _Ref
     except NoTwinError as error:
         return _Reference(None, f"none: {error.reason}", [])
     integral = twin.integral
-    if np.isfinite(integral.error):
+    if not integral.is_approximate:
         return _Reference(twin, f"its twin, to {max(integral.error, 1e-15):.1g} posterior sd: {twin.method}", [])
     doubt = (
         "The posterior has several modes, and it could not be integrated, so their shares are not verified. "

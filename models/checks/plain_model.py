@@ -5,25 +5,19 @@ from typing import Any
 
 import numpy as np
 import pytensor
-from pytensor.compile.mode import Mode
 
 from ...analytic.interface import Array, Rows
 from .. import plain
+from ..any_model.batched import interpreted
 from ..centring import CENTRED
 from ..group_effects import free_effects, free_scales
 from ..inference_data import label
 from ..state import Sampled
 
-_INTERPRETED = Mode(linker="py", optimizer=None)
-"""A dozen evaluations do not repay compiling, and graphs that are not rewritten are the more independent."""
-
 
 def evaluate(model: Any, outputs: list[Any], points: Mapping[str, Array]) -> list[Array]:
     """Each output at each point. ``points`` has the model's free variables, a point to a row."""
-    function = pytensor.function(model.value_vars, outputs, mode=_INTERPRETED, on_unused_input="ignore")
-    columns = [points[variable.name] for variable in model.value_vars]
-    results = [function(*point) for point in zip(*columns, strict=True)]
-    return [np.array(values) for values in zip(*results, strict=True)]
+    return interpreted(model.value_vars, outputs, [points[variable.name] for variable in model.value_vars])
 
 
 class PlainModel:

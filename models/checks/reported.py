@@ -25,6 +25,7 @@ from ...analytic.interface import (
     Grouping,
     Model,
     Scales,
+    spaced,
 )
 from ..inference_data import Chains, effect_names
 from . import rounding, statistics
@@ -133,7 +134,7 @@ def by_the_twin(
     """A mean or sd is tested only where the tails are light enough for the draws to pin it down."""
     parameters = list(_of_parameters(twin, variables))
     count = len(parameters[0].value)
-    tested = np.unique(np.linspace(0, count - 1, _MOST_TESTED).astype(int))
+    tested = spaced(count, _MOST_TESTED)
     parameters = [claim.take(tested) for claim in parameters]
     light = np.concatenate([_light_tailed(twin.posterior_.marginal(name)) for name in parameters[0].about.names])
     claims = [(claim, light) for claim in parameters]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ....analytic.interface import NOISE_SD, Array, Draws, Regression, density
+from ....analytic.interface import NOISE_SD, Array, Draws, Regression, density, spaced
 from ...inference_data import Chains, effect_labels
 from ..report import IDENTITIES
 from ..statistics import zero_mean
@@ -59,7 +59,7 @@ def _coefficients(regression: Regression, chains: Chains, chosen: Array) -> tupl
     names = [name for name, is_chosen in zip([*model.names, *model.baselines], chosen, strict=True) if is_chosen]
     values, scores = [draws.theta[:, chosen]], [gradient.theta[:, chosen]]
     for grouping, effects, slopes in zip(model.groupings, draws.effects, gradient.effects, strict=True):
-        tested = np.unique(np.linspace(0, grouping.size - 1, _MOST_EFFECTS).astype(int))
+        tested = spaced(grouping.size, _MOST_EFFECTS)
         names += effect_labels(grouping, tested)
         values.append(effects.reshape(len(effects), -1)[:, tested])
         scores.append(slopes.reshape(len(slopes), -1)[:, tested])
