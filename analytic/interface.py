@@ -8,6 +8,7 @@ from .any_density.target import Target, Variable
 from .any_density.twin import DensityTwin, Precision
 from .arguments import AUTO, Arguments, Coding, Defaults, Grouping, Terms
 from .arrays import (
+    BLOCK_CELLS,
     EPSILON,
     Array,
     Scales,
@@ -21,6 +22,7 @@ from .arrays import (
     sum_of_squares,
 )
 from .data.cells import Cells
+from .data.partitions import in_memory
 from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
@@ -44,6 +46,7 @@ from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import Particles
+from .posterior.sketch import FEWEST_ROWS as SKETCHED_ROWS
 from .preparation import Prepared
 from .priors.base import PRIORS
 from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
@@ -78,6 +81,6 @@ __all__ = [  # noqa: RUF022
     "Target", "Variable", "DensityTwin", "Precision",
     # Arrays and messages
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
-    "spaced", "listed", "warn",
+    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "SKETCHED_ROWS",
 ]
 # fmt: on

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from . import density
 from .arguments import AUTO, Arguments, Terms
 from .arrays import Array
-from .data import leverage, partitions
+from .data import audit, leverage, partitions
 from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
 from .errors import listed
@@ -148,8 +148,11 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             if needs_rows and data is not None:
                 data = replace(data, rows=rows.copied())
         arguments = self.arguments()
+        parts = [(data, 1.0)] if data else []
         if earlier is not None:
-            data = partitions.merge(earlier.data.as_weighted().discounted(discount), data)
+            parts.append((earlier.data, discount / earlier.data.count_per_weight))
+            kept = earlier.data.as_weighted().discounted(discount)
+            data = kept.merge(data) if data else kept
             arguments = replace(arguments, defaults=earlier.arguments.defaults)
         if data is None:
             raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
@@ -158,6 +161,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         data = replace(data, hides_rows=can_hide and rows is not None and leverage.hides(data, rows))
         if self.weight_kind == "sampling":
             data = data.at_effective_size()
+        if earlier is not None or self.weight_kind == "sampling":
+            data = data.audited(*((part, share * data.count_per_weight) for part, share in parts))
+        if earlier is not None and not _keeps_the_levels(earlier.arguments.terms, arguments.terms):
+            data = replace(data, audit=np.inf)
         self._state = self._new_state(data, arguments, _counted(rows, data) if first and rows else None)
 
     @abstractmethod
@@ -355,6 +362,15 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         self._state = self._new_state(data, arguments, None)
         return self
 
+    @contextmanager
+    def adding(self, rows: int, weight: float, discount: float) -> Iterator[None]:
+        """Audit a caller's batches as a whole: so many rows of positive weight, with this sum, after one discount."""
+        earlier = self._state.data.total if self.__sklearn_is_fitted__() else 0.0
+        yield
+        expected = discount * earlier + (rows if self.weight_kind == "precision" else weight)
+        data = self._state.data
+        self._state.data = replace(data, audit=max(data.audit, abs(data.total / expected - 1) / audit.ROUNDING))
+
     def feature_names(self) -> list[str]:
         return feature_names(self)
 
@@ -376,3 +392,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 def _counted(rows: Rows, data: Summary) -> Rows:
     """With any sampling weights scaled as those of the summary were."""
     return rows if data.count_per_weight == 1 else rows._replace(counts=data.count_per_weight * rows.each_count)
+
+
+def _keeps_the_levels(earlier: Terms, later: Terms) -> bool:
+    """The summary knows a level by its number, so new levels must come after the known ones."""
+    pairs = zip(earlier.groupings, later.groupings, strict=True)
+    return all(after.levels[: len(before.levels)] == before.levels for before, after in pairs)

@@ -111,14 +111,17 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
 
         With the training rows, the check also covers the summary that both twins share.
         """
-        from .checks.own import check
+        return self.check_as(self, X, y, sample_weight)
+
+    def check_as(self, model: Any, X: Any, y: Any, sample_weight: Any, **options: Any) -> CheckReport:
+        """For the rest of bayestwin: the check of a model around this one, with any ``options`` of ``Request``."""
+        from .checks.own import Request, check
 
         self.state_.data.require_whole()
         if X is None and (y is not None or sample_weight is not None):
             raise ValueError("check was given y or sample_weight without X. Pass the training X and y, or nothing.")
-        rows = None if X is None else self.observed_rows(X, y, sample_weight)
         with progress.if_slow("Checking", self.progress):
-            return check(self, self.twin_ if self.state_.has_twin else None, rows)
+            return check(self, Request(model, X, y, sample_weight, **options))
 
     def to_arviz(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Sequence[str] = arviz_groups.GROUPS

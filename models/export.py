@@ -7,9 +7,9 @@ from typing import Any
 from sklearn.base import clone
 
 from ..analytic import AnalyticRegressor
-from ..analytic.interface import EVIDENCE, BayesianRegressor
+from ..analytic.interface import EVIDENCE, BayesianRegressor, in_memory
 from . import plain
-from .statement import effective, state
+from .statement import state, with_meaning
 from .tabular.estimator import TableRegressor
 
 
@@ -39,5 +39,6 @@ def pymc_model(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None)
     twin = AnalyticRegressor(**arguments.parameters).set_terms(arguments.terms).partial_fit(X, y, sample_weight)
     twin.restore(twin.state_.data, arguments, getattr(twin, "feature_names_in_", None))
     estimates = twin.state_.estimates if EVIDENCE in twin.state_.stated.scales.values() else {}
-    rows = effective(twin.observed_rows(X, y, sample_weight), arguments)
+    X, y, sample_weight = in_memory(X, y, sample_weight)
+    rows = with_meaning(twin.observed_rows(X, y, sample_weight).X, y, sample_weight, arguments)
     return plain.build(state(arguments, rows, twin.feature_names(), estimates), rows)

@@ -70,6 +70,8 @@ class Shrinkage:
     baselines: tuple[str, ...] = ()
     """The levels that have a weight, but no feature. They come last in ``mean`` and ``factor``."""
     settled: Settled | None = None
+    names: tuple[str, ...] = ()
+    """Of the columns that it lies on."""
 
     def further_at(self, noise_sd: Any) -> dict[str, Any]:
         """Whatever else the family's PyMC form takes."""
@@ -205,12 +207,17 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     )
 
 
-def effective(rows: Rows, arguments: Arguments) -> Rows:
-    """All the rows, with any sampling weights as counts that add up to Kish's effective number of rows."""
-    if arguments.weight_kind != "sampling" or rows.counts is None:
-        return rows
-    shares = rows.counts / rows.counts.sum()
-    return rows._replace(counts=shares / np.sum(shares**2))
+def with_meaning(X: Array, y: Any, sample_weight: Any, arguments: Arguments) -> Rows:
+    """All the rows, with their sample weights as precisions, or as counts. The user's arrays must be valid."""
+    y = np.asarray(y, dtype=float).ravel()
+    if sample_weight is None:
+        return Rows(X, y)
+    weights = np.broadcast_to(np.asarray(sample_weight, dtype=float).ravel(), y.shape)
+    if arguments.weight_kind == "precision":  # A row of no precision does not count.
+        return Rows(X, y, None if weights.all() else 1.0 * (weights > 0), np.where(weights > 0, weights, 1.0))
+    if arguments.weight_kind == "sampling":  # They add up to Kish's effective number of rows.
+        return Rows(X, y, weights * weights.sum() / np.sum(weights**2))
+    return Rows(X, y, weights)
 
 
 def _is_weak(arguments: Arguments, rows: Rows, width: int) -> bool:
@@ -305,7 +312,8 @@ def _shrinkage(
     elif products is not None:
         products = np.vstack([products, np.eye(len(names))[len(mean) :]])
         mean = np.append(mean, np.zeros(len(baselines)))
-    return Shrinkage(name, family, mean, scale, factor, bool(relative), covariance, products, baselines, settled)
+    relative = bool(relative)
+    return Shrinkage(name, family, mean, scale, factor, relative, covariance, products, baselines, settled, tuple(names))
 
 
 def _usual_defaults(prior: Any, defaults: Defaults, sizes: Sizes) -> Settled:

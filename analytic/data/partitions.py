@@ -40,7 +40,7 @@ def summarise_rows(rows: Rows, widths: tuple[int, ...]) -> Summary | None:
 def merge(first: Summary | None, second: Summary | None = None) -> Summary | None:
     if first is None or second is None:
         return first or second
-    return first.merge(second)
+    return first.merge(second).audited((first, 1.0), (second, 1.0))
 
 
 def summarise_partitions(

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from ..arrays import EPSILON, Array, blocks, dense, one_thread, side_by_side, sum_of_squares
-from . import gram
-from .cells import Cells, memberships
+from ..arrays import Array, dense, one_thread, sum_of_squares
+from . import audit, gram
+from .cells import Cells
 from .rows import Rows
 
 _BLOCK_ROWS = 2048
@@ -77,7 +77,7 @@ class Summary:
     count: float
     """How many rows there are."""
     audit: float = 0.0
-    """The worst ``mismatch`` of any batch with its own rows."""
+    """The worst mismatch so far: of a batch with its own rows, or of a merge or a discount with what went into it."""
     mean_precision: float = 1.0
     log_precision: float = 0.0
     """The sum, over the rows, of the log of their precision."""
@@ -179,6 +179,11 @@ class Summary:
         """The sum of the rows' weights: their count, unless they have precisions."""
         return self.count * self.mean_precision
 
+    @property
+    def total(self) -> float:
+        """The sum of the counts as they were given."""
+        return self.count / self.count_per_weight
+
     @cached_property
     def offset(self) -> Array:
         """The means of ``[X y]``, less the origin."""
@@ -215,38 +220,11 @@ class Summary:
         return Rows(rows[:, :-1], rows[:, -1], np.full(len(rows), self.count / len(rows)), precision)
 
     def mismatch(self, rows: Rows) -> float:
-        """Compare with the rows' own residuals under a fixed, arbitrary set of weights and effects.
+        """In units of what rounding can explain: above 1, these are not the summarised rows."""
+        return audit.mismatch(self, [(rows, 1.0)])
 
-        The result is in units of what rounding can explain: above 1, these are not the summarised rows.
-        """
-        spread = self.spread(centred=True)
-        size = self.spread(centred=False)
-        unit = np.where(spread > 0, spread, np.where(size > 0, size, 1.0))
-        probe = np.cos(np.arange(1.0, len(unit) + 1)) / unit
-        level = self.mean @ probe + 1
-
-        def sums(part: slice) -> Array:
-            found = np.zeros(5)
-            own = rows.take(part)
-            weights = own.each_weight
-            residuals = (
-                (own.X if self.cells is None else own.X[:, : self.width]) @ probe[:-1] + own.y * probe[-1] - level
-            )
-            found[:4] += (
-                self.mean_precision * own.each_count.sum(),
-                weights.sum(),
-                weights @ residuals,
-                weights @ residuals**2,
-            )
-            if self.cells is not None:
-                found[4] += weights @ (residuals + self.cells.probe(memberships(dense(own.X), self.cells.widths))) ** 2
-            return found
-
-        found = np.sum(side_by_side(sums, blocks(len(rows.y), self.width)), axis=0)
-        squares = self.weight + sum_of_squares(self.root(centred=True) @ probe)
-        expected = np.array([self.weight, self.weight, -self.weight, squares, 0.0])
-        if (cells := self.cells) is not None:
-            residuals = cells.data @ probe - cells.ones * (self.offset @ probe + 1)
-            expected[4] = sum_of_squares(residuals + cells.probe(cells.members))
-        rounding = 1e-11 + 64 * EPSILON * (size @ np.abs(probe))
-        return float(np.abs(found - expected).max() / (expected.max() * rounding))
+    def audited(self, *parts: "tuple[Summary, float]") -> "Summary":
+        """With its ``audit`` against the summaries that it came from, and the factor for the counts of each."""
+        squares = sum(share**2 * part.count_squares for part, share in parts)
+        of_squares = np.nan_to_num(abs(self.count_squares / squares - 1)) / audit.ROUNDING  # Older files lack them.
+        return replace(self, audit=max(self.audit, audit.mismatch(self, list(parts)), of_squares))

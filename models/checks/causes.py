@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Regression, may_have_two_modes
-from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE, RECORDED_DENSITY, REPORTED, SUPPORT
+from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE, RECORDED_DENSITY, REPORTED, SUPPORT, TABLE
 
 ANOTHER_MODEL = "these are the draws of another model, with other priors or data, or they were changed after sampling"
 _NOT_CONVERGED = "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"
@@ -17,7 +17,7 @@ def findings(failed: pd.DataFrame, tolerance: float | None) -> list[str]:
     failed = failed.assign(excess=failed["score"] / failed["limit"], size=failed["error"].abs())
     failed = failed.sort_values(["joint", "excess", "size"], ascending=[True, False, False])
     lines = []
-    for part in (DIAGNOSTICS, DENSITY, MAP, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED):
+    for part in (DIAGNOSTICS, TABLE, DENSITY, MAP, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED):
         rows = failed[failed["part"] == part]
         if part in (IDENTITIES, REPORTED) and POSTERIOR in set(failed["part"]):  # They would say the same again.
             continue
@@ -40,6 +40,8 @@ def _finding(row: pd.Series, tolerance: float | None) -> str:
     name, error, statistic = repr(row["quantity"]), row["error"], row["statistic"]
     if row["part"] == DIAGNOSTICS:
         return f"The chains disagree about {name}: R-hat is {error:.2f}."
+    if row["part"] == TABLE:
+        return f"What the estimator was given is not what the rows and the arguments say: {row['quantity']}."
     if row["part"] == DENSITY and row["quantity"] == "summary":
         return "The data's summary does not reproduce the residuals of the rows."
     if row["quantity"] == SUPPORT:
@@ -88,8 +90,10 @@ def in_a_regression(failed: pd.DataFrame, regression: Regression) -> str:
     parts = set(failed["part"])
     if DIAGNOSTICS in parts:
         return _NOT_CONVERGED
+    if TABLE in parts:
+        return "the table, the formula or the row weights were misread, so another model was fitted"
     if "summary" in set(failed.loc[failed["part"] == DENSITY, "quantity"]):
-        return "a row is missing from the summary, or these are not the rows and weights that were fitted"
+        return "these are not the rows and weights that were fitted, or a batch was summarised or merged wrongly"
     if DENSITY in parts or parts == {MAP}:
         return "the model that was solved is not the stated one: a prior, the likelihood or a Jacobian differs"
     if REPORTED in parts and not parts & {POSTERIOR, IDENTITIES}:

@@ -43,10 +43,13 @@ def compare(
     def against_the_definition(quantity: str, log_density: Array) -> pd.DataFrame:
         return exact_row(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)
 
+    analytic = density.log_joint(regression, draws)
+    made_up = regression.data.log_precision - plain.rows.each_count @ np.log(plain.rows.each_precision)
+    plain.constant, plain.blur = float(np.median(definition - analytic) + made_up / 2), limit
     audit = max(regression.data.audit, regression.data.mismatch(rows) if rows else 0.0)
     tables = [
         exact_row(DENSITY, "summary", "residuals of the rows", audit, 1.0),
-        against_the_definition("the analytic model", density.log_joint(regression, draws)),
+        against_the_definition("the analytic model", analytic),
     ]
     for name, values in plain.formula_scales(chosen).items():
         errors = np.abs(chosen[name] - values) / (1.0 if name in regression.model.correlations else values)

@@ -1,26 +1,48 @@
-"""The check of bayestwin's own draws, with all its parts."""
+"""The check of bayestwin's own draws, with all its parts: from the user's raw rows to the results that they read."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ...analytic import AnalyticRegressor
-from ...analytic.interface import BayesianRegressor, Rows
+from ...analytic import BayestwinWarning
+from ...analytic.interface import BayesianRegressor, Rows, in_memory, one_thread
 from .. import inference_data
 from ..state import Sampled
-from ..statement import effective
-from . import density, mode, reported
+from ..statement import with_meaning
+from . import density, mode, results
 from .draws import Predicted, probe_rows
 from .of_regression import Evidence, judge
 from .plain_model import PlainModel
 from .report import CheckReport
+from .results.claims import Finding
+from .results.held import Held, array_probes, table_probes
+from .results.labelled import Labelled
+from .table import Table, same
 
 _WITHOUT_ROWS = (
-    "the density and the MAP on the real rows, as X and y were not given. The plain model was built on "
-    "made-up rows with the same summary, and each batch's summary was verified against its rows when fitted."
+    "the density and the MAP on the real rows, as X and y were not given. The plain model was built on made-up rows "
+    "with the same summary. Each batch, merge and discount was audited when it was made."
 )
 _AT_A_KINK = "the MAP, as the noise's density has a kink, where its slope cannot show a peak."
 
 
-def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None, rows: Rows | None) -> CheckReport:
+class Request(NamedTuple):
+    model: Any
+    """The object that the user holds: the estimator, or a ``TableRegressor`` around it."""
+    X: Any = None
+    y: Any = None
+    sample_weight: Any = None
+    is_whole: bool = True
+    """Whether X has all the fitted rows. If not, it is a table of some of them."""
+    further: Callable[[Held], Iterator[Finding]] | None = None
+    """Whatever else the caller has made from the model's results."""
+
+
+def check(estimator: BayesianRegressor[Sampled], request: Request) -> CheckReport:
     fitted = estimator.state_
     regression = fitted.regression
     rng = np.random.default_rng([fitted.settings.seed, 2])
@@ -29,20 +51,73 @@ def check(estimator: BayesianRegressor[Sampled], twin: AnalyticRegressor | None,
     chains = inference_data.from_tree(regression, fitted.tree)
     variables = inference_data.pooled(inference_data.arrays(regression, fitted.tree))
     variables |= {centred: chains.draws.scales[name] for name, centred in regression.model.centred.items()}
-    plain = PlainModel(fitted, effective(rows, fitted.arguments) if rows else fitted.stand_in_rows())
-    names, X = probe_rows(regression, rows.X if rows else None, rng)
+    draws = Labelled(fitted, variables)
 
-    rows = rows or fitted.data.rows
-    exact = density.compare(fitted, plain, variables, chains, rows)
-    skipped = [] if rows else [_WITHOUT_ROWS]
+    rows, table, exact = _rows(estimator, request, draws)
+    plain = PlainModel(fitted, rows or fitted.stand_in_rows())
+    names, X = probe_rows(regression, rows.X if rows else None, rng)
+    has_rows = bool(rows or fitted.data.rows)
+    exact += density.compare(fitted, plain, variables, chains, rows or fitted.data.rows)
+    skipped = [] if has_rows else [_WITHOUT_ROWS]
     if regression.model.likelihood.has_kink(chains.draws.scales):
         skipped.append(_AT_A_KINK)
     else:
         exact.append(mode.compare(estimator, plain))
-    exact += reported.by_the_sampler(estimator, variables, names, X)
-    statistical = []
-    if twin is not None and not twin.accuracy_.approximate:
-        statistical = reported.by_the_twin(twin, variables, names, X, chains)
+
+    held = Held(estimator, fitted, draws, chains, plain, has_rows, *array_probes(estimator, draws, names, X))
+    with warnings.catch_warnings(action="ignore", category=BayestwinWarning), np.errstate(all="ignore"), one_thread():
+        found = _results(held, request, table)
     predicted = Predicted(names, X, fitted.posterior.predictive(X).given(chains.draws, rng))
-    evidence = Evidence(exact, statistical, predicted, skipped)
-    return judge(regression, None if twin is None else fitted.solution, chains, evidence)
+    evidence = Evidence(exact + found.exact, found.statistical, predicted, skipped)
+    report = judge(regression, fitted.solution if fitted.has_twin else None, chains, evidence)
+    return replace(report, unchecked=sorted(set(found.unchecked)))
+
+
+def _rows(
+    estimator: BayesianRegressor[Sampled], request: Request, draws: Labelled
+) -> tuple[Rows | None, Table | None, list[pd.DataFrame]]:
+    """The fitted rows, if all are given; the table, if it has the model's shape; and the comparisons on the way."""
+    model, given = request.model, (request.X, request.y, request.sample_weight)
+    if request.X is None:
+        return None, None, []
+    table, exact = None, []
+    if model is not estimator:
+        given = model.training_rows(*given)
+        with warnings.catch_warnings(action="ignore", category=BayestwinWarning):
+            table = Table(model, request.X, request.y, request.sample_weight)
+            exact = list(table.compare(model, given, draws.levels))
+    X, y, sample_weight = in_memory(*given)
+    theirs = estimator.observed_rows(X, y, sample_weight)
+    own = with_meaning(theirs.X, y, sample_weight, estimator.state_.arguments)
+    unit = 1.0 if request.is_whole else theirs.each_count.sum() / own.each_count.sum()  # As sampling weights have.
+    columns = [np.column_stack([r.y, factor * r.each_count, r.each_precision]) for r, factor in ((theirs, 1), (own, unit))]
+    exact.append(same("", *columns, ["y", "the counts", "the precisions"]))
+    is_usable = table is not None and all((rows["score"] <= rows["limit"]).all() for rows in exact)
+    return own if request.is_whole else None, table if is_usable else None, exact
+
+
+def _results(held: Held, request: Request, table: Table | None) -> results.Outcome:
+    found = results.Outcome([], [], [])
+    estimator, model = held.model, request.model
+    everything = results.public(estimator) | results.public(model)
+    own = held
+    if table is not None:
+        known, new = table_probes(table, held.draws)
+        own = replace(held, model=model, table=table, known=known, new=new)
+        found.add(replace(held, name="estimator_."), results.predictions.predict(held))
+    examined = found.examine(own, results.OF_ROWS)
+    if model is not estimator and table is None:
+        examined.clear()
+    examined |= found.examine(replace(own, model=model), results.OF_PARAMETERS)
+    examined |= found.examine(held, results.OF_THE_ESTIMATOR)
+    found.unchecked.extend(everything - examined - {"loo"})  # A table model has it for an analytic estimator alone.
+
+    if held.fitted.has_twin:
+        twin = replace(held, model=estimator.twin_, name="twin_.")
+        examined = set() if twin.model.accuracy_.approximate else found.examine(twin, results.OF_THE_TWIN)
+        own_results = results.public(twin.model) - results.public(estimator)
+        found.unchecked.extend(["twin_"] if not examined else (twin.name + name for name in own_results - examined))
+    if request.further:
+        own = replace(own, model=model)
+        found.add(own, request.further(own))
+    return found

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytensor
 
 from ...analytic.interface import Array, Rows
@@ -24,6 +25,10 @@ class PlainModel:
     """``variables`` are those of ``idata_``, a draw to a row."""
 
     def __init__(self, fitted: Sampled, rows: Rows) -> None:
+        self.rows = rows
+        self.constant = 0.0
+        """Its log density, less the analytic model's. The density part finds this and its rounding."""
+        self.blur = 0.0
         self.statement = fitted.statement(rows)
         self._model = plain.build(self.statement, rows)
 
@@ -51,6 +56,12 @@ class PlainModel:
             | free_effects(statement, values)[0]
         )
 
+    def shrunk(self, variables: Mapping[str, Array]) -> pd.DataFrame:
+        """The weights that the estimator's prior lies on, by name."""
+        assert self.statement.shrinkage is not None
+        free = plain.free_values(self.statement, self._with_constants(variables))
+        return pd.DataFrame(free.get("penalized", free["weights"]), columns=self.statement.shrinkage.names)
+
     def log_density(self, variables: Mapping[str, Array], *, of_logs: bool = False) -> Array:
         """Of the variables themselves; or ``of_logs`` of the scales, and of the artanh of partial correlations."""
         values = self._with_constants(variables)
@@ -63,6 +74,8 @@ class PlainModel:
             total += model.logp(own, jacobian=False) - model.logp(own)
         (log_density,) = evaluate(model, [total], free | latents.values)
         log_density -= latents.log_conditional
+        if (shrinkage := self.statement.shrinkage) is not None and shrinkage.products is not None:
+            log_density -= np.linalg.slogdet(shrinkage.even_products).logabsdet
         log_density += free_effects(self.statement, values)[1]
         return log_density if of_logs else log_density + free_scales(self.statement, values)[1]
 

@@ -1,7 +1,7 @@
 """The result of a check."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ import pandas as pd
 from ..diagnostics import Diagnostics
 
 DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE = "density", "posterior", "score identities", "predictive"
-REPORTED, MAP, DIAGNOSTICS = "reported", "MAP", "diagnostics"
-PARTS = (DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED, MAP, DIAGNOSTICS)
+TABLE, REPORTED, MAP, DIAGNOSTICS = "rows", "reported", "MAP", "diagnostics"
+PARTS = (TABLE, DENSITY, POSTERIOR, IDENTITIES, PREDICTIVE, REPORTED, MAP, DIAGNOSTICS)
 SUPPORT, RECORDED_DENSITY = "the support", "the recorded log density"
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 
@@ -42,6 +42,8 @@ class CheckReport:
     """What could not be checked, and why."""
     diagnostics: Diagnostics
     tolerance: float | None = None
+    unchecked: list[str] = field(default_factory=list)
+    """The public results that the verdict does not cover."""
 
     def __bool__(self) -> bool:
         """Whether it passed, so that ``assert report`` means what it says."""
@@ -52,7 +54,7 @@ class CheckReport:
         within = f", in every mean and sd, to within {self.tolerance:g} sd" if self.tolerance else ""
         return {
             PASS: f"the draws match the posterior{within}. This verifies the computation, not the model's fit.",
-            FAIL: "the draws are not the posterior. Do not use them.",
+            FAIL: "the draws are not the posterior, or results do not follow from them. Do not use them.",
             INCONCLUSIVE: "no error was found, but the draws could not be verified.",
         }[self.verdict]
 
@@ -71,6 +73,8 @@ class CheckReport:
         lines = [f"Check: {self.verdict}: {self.headline}"]
         lines += [f"  {name:<17} {text}" for name, text in (self.parts | {"reference": self.reference}).items()]
         notes = [*self.reasons, *[self.sensitivity] * (self.verdict != FAIL), *(f"Not run: {s}" for s in self.skipped)]
+        if self.unchecked and self.verdict == PASS:
+            notes.append(f"Not checked: {', '.join(self.unchecked)}.")
         return "\n".join(
             lines + [textwrap.fill(note, 110, initial_indent="- ", subsequent_indent="  ") for note in notes]
         )

@@ -110,6 +110,22 @@ def shares(
     return _rows(part, names, statistic, share - expected, np.sqrt(expected * (1 - expected) / ess), t, ess)
 
 
+def two_shares(
+    part: str, names: Sequence[str], statistic: str, series: Array, sample: Array, chains: Chained, worth: float
+) -> pd.DataFrame:
+    """Test that a series of 0s and 1s has the mean of a sample, which is worth so many independent draws."""
+    own, other = series.mean(axis=0), sample.mean(axis=0)
+    ess = _effective_size(chains, series, worth)
+    t = 2 * np.sqrt(ess) * (np.arcsin(np.sqrt(other)) - np.arcsin(np.sqrt(own)))  # This steadies the variance.
+    return _rows(part, names, statistic, other - own, np.sqrt(own * (1 - own) / ess), t, ess)
+
+
+def relative_variance(series: Array) -> float:
+    """Of the mean of a single series, over that mean squared."""
+    ess = np.nan_to_num(array_stats.ess(series[None], method="mean"), nan=len(series))
+    return float(series.var() / series.mean() ** 2 / ess)
+
+
 def zero_mean(
     part: str,
     names: Sequence[str],

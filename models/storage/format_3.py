@@ -140,7 +140,7 @@ def _table(model: TableRegressor, parameters: dict[str, Any]) -> dict[str, Any]:
             {name: value if name == "random_state" else given[name] for name, value in parameters.items()}
         )
     encoding = model.encoding_.to_json()
-    return {"formula": model.formula, "degree": model.degree, "encoding": encoding, "parameters": template}
+    return {"formula": model.first_fit.formula, "degree": model.degree, "encoding": encoding, "parameters": template}
 
 
 def _summary(data: Summary) -> xr.Dataset:
@@ -221,6 +221,7 @@ def read(description: dict[str, Any], tree: xr.DataTree, data: xr.DataTree | str
         model.set_params(group_scale=terms.group_scale)
     model.encoding_ = Encoding.from_json(table["encoding"])
     model.estimator_ = estimator
+    model.remember_first_fit(estimator, rows=0)
     return model
 
 

@@ -1,8 +1,9 @@
 """Either estimator, on a raw DataFrame."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from .averages import Averages
 from .codings import codings
 from .effects import Effects, Together, in_percent
 from .encoding import Encoding
-from .expression import Expression
+from .expression import Expression, State
 from .frames import as_frame, require_columns
 from .functions import MOST_DEGREE
 from .groups import natural_order
@@ -25,6 +26,19 @@ from .roles import Request, learn_from
 from .screening import Screening
 from .shifted import Shifted
 from .training import Extent
+
+
+class FirstFit(NamedTuple):
+    """What was asked for and what was learned, kept apart from all that later calls change. The check starts from it."""
+
+    formula: str | None
+    estimator: BayesianRegressor[Any]
+    """Unfitted."""
+    group_scale: Any
+    levels: dict[str, list[str]]
+    constants: State
+    rows: int
+    """How many rows of positive weight those were learned from. It is 0 for a loaded model."""
 
 
 class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -48,6 +62,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     estimator_: BayesianRegressor[Any]
     encoding_: Encoding
+    first_fit: FirstFit
     _weight_by_row: pd.Series | None = None
 
     def __init__(
@@ -105,8 +120,10 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 self._warn_of_notes()
             self._require_no_totals(frame, y)
             with unchanged_on_error(self.estimator_):
-                rows = self.admitted_rows(frame, y, sample_weight, is_update=True)
-                self.estimator_.partial_fit(*rows, discount=discount)
+                X, y, given = self.admitted_rows(frame, y, sample_weight, is_update=True)
+                weights = np.ones(len(y)) if given is None else given
+                with self.estimator_.adding(np.count_nonzero(weights), weights.sum(), discount):
+                    self.estimator_.partial_fit(X, y, given, discount=discount)
             self._remember_weights(frame, sample_weight)
         return self
 
@@ -143,12 +160,17 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if degree > (MOST_DEGREE if self.formula is None else 1):
             raise ValueError(f"degree must be at most {MOST_DEGREE}, and cannot go with a formula: use poly() there.")
         request = replace(request, as_written=self._as_written())
-        encoding, intercept = learn_from(request, self.formula, degree, bool(estimator.fit_intercept))
+        encoding, intercept, rows = learn_from(request, self.formula, degree, bool(estimator.fit_intercept))
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
         Screening(encoding, encoding.as_written).require_plain_levels(request.frame)
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
         self.estimator_.set_terms(replace(encoding.terms(self.group_scale), codings=codings(encoding)))
+        self.remember_first_fit(estimator, rows)
+
+    def remember_first_fit(self, estimator: BayesianRegressor[Any], rows: int) -> None:
+        asked_and_learned = deepcopy((self.group_scale, self.encoding_.levels, self.encoding_.state))
+        self.first_fit = FirstFit(self.formula, clone(estimator), *asked_and_learned, rows)
 
     def _as_written(self) -> list[str]:
         return [self.as_written] if isinstance(self.as_written, str) else list(map(str, self.as_written or ()))
@@ -389,10 +411,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return pd.Series(values, frame.index, name="weight")
 
     def check(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
-        """``MCMCRegressor.check``."""
-        if X is None:
-            return unwrapped(self).check(None, y, sample_weight)
-        return unwrapped(self).check(*self.training_rows(X, y, sample_weight))
+        """``MCMCRegressor.check``. With the training rows, it starts from them and the formula's text."""
+        return unwrapped(self).check_as(self, X, y, sample_weight)
 
     def to_arviz(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """``MCMCRegressor.to_arviz``."""

@@ -157,6 +157,11 @@ class Expression:
         assert isinstance(node, ast.Name)
         return self.columns[int(node.id[1:])]
 
+    def spelled(self, node: ast.expr) -> str:
+        """With the columns' own names, so that log(x) is the same text in every expression that holds it."""
+        text = ast.unparse(node).replace("np.", "")
+        return re.sub(r"\b_(\d+)\b", lambda match: repr(self.columns[int(match[1])]), text)
+
     def state_key(self, call: ast.expr) -> str:
         """Saved models hold these keys."""
         return f"{ast.unparse(call)} of {self.columns}"
@@ -287,6 +292,10 @@ def _tree(source: str, label: str) -> ast.expr:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
     raise ValueError(f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`.")
+
+
+def is_constant(node: ast.expr) -> bool:
+    return not any(isinstance(part, ast.Name) and part.id.startswith("_") for part in ast.walk(node))
 
 
 def _is_amount(node: ast.expr) -> bool:

@@ -12,7 +12,7 @@ from .expression import Expression
 from .quoting import Aliases
 from .terms import INTERCEPT, Expansion, Term, expression_at, is_leaf
 
-_MOST_FACTORS = 6
+MOST_FACTORS = 6
 """formulaic's work on a term doubles with each category in it."""
 _EXAMPLE = "Write it like 'log(y) ~ a + b * c'."
 
@@ -227,9 +227,9 @@ def _has(term: Term, function: str) -> bool:
 
 
 def _vet_term(term: Term) -> None:
-    if len(term) > _MOST_FACTORS:
+    if len(term) > MOST_FACTORS:
         raise ValueError(
-            f"The formula multiplies more than the limit of {_MOST_FACTORS} factors in one term. "
+            f"The formula multiplies more than the limit of {MOST_FACTORS} factors in one term. "
             "Use lower interactions."
         )
     if len(term) > 1 and _has(term, "s"):

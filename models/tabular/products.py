@@ -6,14 +6,13 @@ coefficients. Their variables are numeric columns, whole categories, and whateve
 """
 
 import ast
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
 from . import functions
-from .expression import Expression
+from .expression import Expression, is_constant
 from .formula import Block, Factor
 
 Monomial = tuple[str, ...]
@@ -106,7 +105,7 @@ def _block_groups(
 
 def _factor_groups(expression: Expression, names: list[str], is_category: bool) -> list[_Group]:
     if is_category:
-        return [_Group(names, _variable(f"levels of {_spelled(expression.argument, expression)}"))]
+        return [_Group(names, _variable(f"levels of {expression.spelled(expression.argument)}"))]
     if expression.function != "poly":
         return [_Group(names, _polynomial(expression.tree, expression))]
     base = _polynomial(expression.argument, expression)
@@ -126,17 +125,13 @@ def _polynomial(node: ast.expr, expression: Expression) -> Polynomial:
             expanded = _polynomial(left, expression) | _polynomial(right, expression)
         case ast.BinOp(left=left, op=ast.Mult(), right=right):
             expanded = _times([_polynomial(left, expression), _polynomial(right, expression)])
-        case ast.BinOp(left=left, op=ast.Div(), right=right) if _is_constant(right):
+        case ast.BinOp(left=left, op=ast.Div(), right=right) if is_constant(right):
             expanded = _polynomial(left, expression)
         case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int() | float() as power)) if power in _POWERS:
             expanded = _times([_polynomial(left, expression)] * int(power))
-        case _ if _is_constant(node):
+        case _ if is_constant(node):
             expanded = _CONSTANT
-    return expanded or _variable(_spelled(node, expression))
-
-
-def _is_constant(node: ast.expr) -> bool:
-    return not any(isinstance(part, ast.Name) and part.id.startswith("_") for part in ast.walk(node))
+    return expanded or _variable(expression.spelled(node))
 
 
 def _times(factors: list[Polynomial]) -> Polynomial | None:
@@ -151,9 +146,3 @@ def _times(factors: list[Polynomial]) -> Polynomial | None:
 
 def _variable(name: str) -> Polynomial:
     return frozenset({(name,)})
-
-
-def _spelled(node: ast.expr, expression: Expression) -> str:
-    """With the columns' own names, so that log(x) is one variable in every expression that holds it."""
-    text = ast.unparse(node).replace("np.", "")
-    return re.sub(r"\b_(\d+)\b", lambda match: repr(expression.columns[int(match[1])]), text)

@@ -44,8 +44,8 @@ class Request:
         return self.sample_weight if isinstance(self.sample_weight, str) else None
 
 
-def learn_from(request: Request, text: str | None, degree: int, fit_intercept: bool) -> tuple[Encoding, bool]:
-    """The encoding, and whether the model has an intercept. Without a formula's text, every column is a predictor."""
+def learn_from(request: Request, text: str | None, degree: int, fit_intercept: bool) -> tuple[Encoding, bool, int]:
+    """The encoding, whether the model has an intercept, and how many rows counted. With no text, every column is used."""
     require_columns(request.frame, [name for name in (request.y, request.weight) if isinstance(name, str)])
     given = request.frame
     target = None if text is None else target_of(text)
@@ -58,12 +58,13 @@ def learn_from(request: Request, text: str | None, degree: int, fit_intercept: b
     formula = formula._replace(intercept=formula.intercept and fit_intercept)
 
     frame = request.frame
-    encoding = learning.learn(_training(request, formula), formula, degree if text is None else None)
+    training = _training(request, formula)
+    encoding = learning.learn(training, formula, degree if text is None else None)
     if target is not None and request.y is not None and not targets.repeats_target(request.y, encoding, frame):
         targets.values_of(target, encoding, frame.dropna(subset=list(target.columns)))  # Names a column of text.
         raise ValueError(f"y is not the formula's target, {target.label!r}, or a column of it. {_ONE_TARGET}")
     encoding = replace(encoding, y_is_column=frame is not given, as_written=list(request.as_written))
-    return encoding, formula.intercept
+    return encoding, formula.intercept, int(training.counted.sum())
 
 
 def _formula(request: Request, text: str | None, in_target: list[str]) -> Formula:

@@ -1,0 +1,246 @@
+"""A table's effects, from their definition: the change in the line when the rows' values are changed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ....analytic.interface import Array, spaced, sum_of_squares
+from ...tabular.expression import Expression
+from ..table.design import Feature, Values
+from .claims import Claim, Finding, Implied, described, equal, holds
+from .held import Held
+from .labelled import blur
+from .parameters import OTHER_PROB
+
+_MOST_TESTED = 24
+_MOST_JOINT = 3
+_STEP = 1e-5
+"""Of the central difference that stands for a slope, as a share of the column's spread."""
+_OF_A_SLOPE = 1e-7
+"""The relative error that the differences on both sides leave."""
+_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
+_RANK = (1e-11, 1e-7)
+"""A singular value between these shares of the largest may or may not count."""
+
+
+class _Change(NamedTuple):
+    """Of the mean of each feature, and last of the offset; and how far each may be off."""
+
+    means: Array
+    error: Array
+
+    def times(self, factor: float) -> "_Change":
+        return _Change(factor * self.means, abs(factor) * self.error)
+
+
+class _Effects:
+    def __init__(self, held: Held, frame: pd.DataFrame, counts: Array | None) -> None:
+        assert held.table is not None
+        self._draws = held.draws
+        self._design = design = held.table.design
+        self._values = design.read(frame)
+        self._shares = np.full(len(frame), 1 / len(frame)) if counts is None else counts / counts.sum()
+        self._features = [design.features[name] for name in held.draws.features]
+        self.expressions = list(dict.fromkeys(factor.expression for block in design.blocks for factor in block))
+        self.slopes: list[str] = []
+        self.rows: dict[str, Callable[[], tuple[_Change, _Change]]] = {}
+        """By label: the effect, and the change for one sd."""
+        self._find_the_rows()
+
+    def _find_the_rows(self) -> None:
+        design, booleans = self._design, self._design.encoding.reader.booleans
+        numeric = [item for item in self.expressions if not design.is_category(item)]
+        switches = {name for item in numeric for name in item.numbers if name in booleans}
+        levels = {name: design.levels(x) for x in self.expressions[::-1] if design.is_category(x) for name in x.numbers}
+        for name in levels.keys() - switches:
+            self.rows |= {f"{name}[T.{x}]": partial(self._of_a_level, name, x, levels[name][0]) for x in levels[name][1:]}
+        for item in numeric:
+            if item.is_step:
+                self.rows[item.label] = partial(self._of_a_switch, item.label, item)
+            for name in item.numbers:
+                if name in switches:
+                    self.rows[name] = partial(self._of_a_switch, name, None)
+                elif name not in levels and not item.is_step:
+                    self.rows[name] = partial(self._of_a_number, name)
+                    self.slopes += [name] * (name not in self.slopes)
+
+    def sd(self, values: Array) -> float:
+        return float(np.sqrt(self._shares @ (values - self._shares @ values) ** 2))
+
+    def _at(self, name: str, value: str | float) -> Values:
+        """With a level, or a switch's 0 or 1, in every row. The same column may be a category and a number."""
+        design, (count, numbers, labels, _) = self._design, self._values
+        if isinstance(value, str):
+            labels = {**labels, name: np.full(count, value, dtype=object)}
+        elif name in labels:
+            labels = {**labels, **design.read(pd.DataFrame({name: [value] * count}), self._categories(name)).labels}
+        if name in numbers or not isinstance(value, str):
+            number = design.number_of(name, value) if isinstance(value, str) else value
+            numbers = {**numbers, name: np.full(count, number)}
+        return Values(count, numbers, labels)
+
+    def _categories(self, name: str) -> list[Expression]:
+        return [item for item in self.expressions if self._design.is_category(item) and name in item.numbers]
+
+    def _of_a_level(self, name: str, level: str, baseline: str) -> tuple[_Change, _Change]:
+        change = self._between([name], self._at(name, level), self._at(name, baseline))
+        return change, change.times(self.sd(1.0 * (self._values.labels[name] == level)))
+
+    def _of_a_switch(self, name: str, step: Expression | None) -> tuple[_Change, _Change]:
+        change = self._between([name], self._at(name, 1.0), self._at(name, 0.0))
+        return change, change.times(self.sd(self._design.value(step, self._values) if step else self._values.numbers[name]))
+
+    def _of_a_number(self, name: str) -> tuple[_Change, _Change]:
+        x = self._values.numbers[name]
+        step = _STEP * (np.ptp(x) or np.abs(x).max() or 1.0)
+        step = np.abs(x).max() + step - np.abs(x).max()  # So that x ± step are as good as exact.
+        steps = self._values._replace(compared=self._values.numbers)
+        fine, coarse = (
+            self._between([name], *(_moved(steps, {name: sign * h}) for sign in (1, -1))).times(1 / (2 * h))
+            for h in (step, 2 * step)
+        )
+        error = fine.error + np.abs(fine.means - coarse.means) + _OF_A_SLOPE * np.abs(fine.means).max()
+        return _Change(fine.means, np.where(fine.error > 0, error, 0.0)), self.rise({name: 1.0})
+
+    def rise(self, sds: Mapping[str, float]) -> _Change:
+        steps = {name: count * self.sd(self._values.numbers[name]) for name, count in sds.items()}
+        return self._between(list(sds), _moved(self._values, steps), self._values)
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        """Of the features that each variable is in."""
+        places: dict[str, list[int]] = {}
+        for place, feature in enumerate(self._features):
+            for name in {name for part in feature for name in _variables(part.expression)}:
+                places.setdefault(name, []).append(place)
+        return places
+
+    def _between(self, names: list[str], after: Values, before: Values) -> _Change:
+        """Rows where the formula has no value are left out."""
+        places = sorted({place for name in names for place in self._places[name]})
+        features = [self._features[place] for place in places]
+        high, low = (np.column_stack([self._design.matrix(features, v), self._design.offset(v)]) for v in (after, before))
+        exists = np.isfinite(high - low).all(axis=1)
+        shares = self._shares[exists] / self._shares[exists].sum()
+        change = _Change(*np.zeros((2, len(self._features) + 1)))
+        change.means[[*places, -1]] = shares @ (high - low)[exists]
+        change.error[[*places, -1]] = blur(shares @ (np.abs(high) + np.abs(low))[exists])
+        is_slope = after.compared is not None  # Whether it exists at such a row depends on the step.
+        return change.times(np.nan) if not exists.any() or (is_slope and not exists.all()) else change
+
+    def implied(self, changes: Mapping[str, _Change]) -> Implied:
+        means, errors = (np.column_stack(parts) for parts in zip(*changes.values(), strict=True))
+        weights = np.column_stack([self._draws.weights, np.ones(self._draws.count)])
+        return Implied.of(list(changes), weights @ means, np.abs(weights) @ errors)
+
+    def rounding(self, name: str) -> Array:
+        """Of each feature that it is in."""
+        features = [self._features[place] for place in self._places[name]]
+        return blur(np.abs(self._design.matrix(features, self._values)).max(axis=0))
+
+    def deviations(self, name: str) -> tuple[Array, list[int]]:
+        """Of the features that it is in: with its own factors less their mean, and times the root of each row's share."""
+        places = self._places[name]
+        moving: list[Feature] = [tuple(p for p in self._features[k] if name in _variables(p.expression)) for k in places]
+        others = [tuple(p for p in self._features[k] if name not in _variables(p.expression)) for k in places]
+        own = self._design.matrix(moving, self._values)
+        deviations = (own - self._shares @ own) * self._design.matrix(others, self._values)
+        return np.sqrt(self._shares)[:, None] * deviations, places
+
+
+def _variables(expression: Expression) -> list[str]:
+    return [*expression.numbers, *[expression.label] * expression.is_step]
+
+
+def _moved(values: Values, steps: Mapping[str, float]) -> Values:
+    return values._replace(numbers={**values.numbers, **{x: values.numbers[x] + step for x, step in steps.items()}})
+
+
+def _counts(held: Held) -> tuple[Array | None, dict[str, Array]]:
+    """Of the known rows, and the argument that passes them on. Those in a column the model must find for itself."""
+    counts = None if held.has_precisions else held.known.weights
+    is_found = counts is None or held.model.encoding_.weight == getattr(held.table, "weight_column", None) is not None
+    return counts, {} if is_found or counts is None else {"sample_weight": counts}
+
+
+def effects(held: Held) -> Iterator[Finding]:
+    assert held.table is not None
+    counts, options = _counts(held)
+    rows = held.known.given
+    own = _Effects(held, rows, counts)
+    sds = dict(zip(own.slopes, (1.0, -2.0), strict=False))
+    together = {"\N{SNOWMAN}": sds} if sds else {}
+    table = held.model.effects(rows, OTHER_PROB, together=together, **options)
+    own.rows |= {name: lambda: (own.rise(sds),) * 2 for name in together}
+    yield from _claims("effects()", table, own, OTHER_PROB)
+
+    target = held.table.design.target
+    if target is not None and target.log_base is not None:
+        percent = held.model.effects(rows, OTHER_PROB, together=together, percent=True, **options)
+        expected = table.reindex(columns=percent.columns)
+        quantiles = ["lower", "median", "upper"]
+        expected[quantiles] = 100 * _BASES[target.function or ""] ** expected[quantiles] - 100
+        yield equal("effects(percent=True)", "values", percent.reindex(expected.index), expected, 1e-12)
+
+
+def effects_table(
+    held: Held, call: str, table: pd.DataFrame, prob: float, frame: pd.DataFrame, counts: Array | None
+) -> Iterator[Finding]:
+    return _claims(call, table, _Effects(held, frame, counts), prob)
+
+
+def _claims(call: str, table: pd.DataFrame, own: _Effects, prob: float) -> Iterator[Finding]:
+    yield holds(call, "labels", set(table.index) == own.rows.keys())
+    table = table[table.index.isin(list(own.rows))].dropna(how="all")
+    table = table.iloc[spaced(len(table), _MOST_TESTED)]
+    if table.empty:
+        return
+    changes = {label: own.rows[label]() for label in table.index}
+    about, per_sd = (own.implied({label: pair[k] for label, pair in changes.items()}) for k in (0, 1))
+    exists = np.flatnonzero(np.isfinite(per_sd.centre[0]))
+    yield Claim(call, "effect_per_sd", table["effect_per_sd"].to_numpy(), per_sd).take(exists)
+
+    exists = np.flatnonzero(np.isfinite(about.centre[0]))
+    table, about = table.iloc[exists].drop(columns="effect_per_sd"), about.take(exists)
+    if "prob_included" in table:  # Between that of an effect, and that of any weight which it might involve.
+        least = (np.abs(about.centre) > 2 * about.blur).mean(axis=0) * (about.blur.min(axis=0) == 0)
+        most = (about.blur > 0).mean(axis=0)
+        yield equal(call, "prob_included", table.pop("prob_included"), (least + most) / 2, (most - least) / 2 + 1e-9)
+    yield from described(call, table, about, prob)
+
+
+def joint_effects(held: Held) -> Iterator[Finding]:
+    counts, options = _counts(held)
+    own = _Effects(held, held.known.given, counts)
+    names = list(dict.fromkeys(label for item in own.expressions for label in _variables(item)))
+    names = [name for name in names if any(label == name or label.startswith(f"{name}[T.") for label in own.rows)]
+    sets = {names[k]: [names[k]] for k in spaced(len(names), _MOST_JOINT)}
+    if not sets:
+        return
+    table = held.model.joint_effects(held.known.given, OTHER_PROB, together=sets, **options)
+    call = "joint_effects()"
+    for name in sets:
+        deviations, places = own.deviations(name)
+        weights = held.draws.weights[:, places]
+        sizes = np.linalg.norm(deviations, axis=0)
+        spread = np.sqrt(sum_of_squares(weights @ deviations.T))
+        about = Implied.of([name], spread[:, None], (np.abs(weights) @ (_RANK[1] * sizes + own.rounding(name)))[:, None])
+        yield from described(call, table.loc[[name]].drop(columns=["directions", "excludes_zero_at"]), about, OTHER_PROB)
+
+        _, singular, axes = np.linalg.svd(deviations / np.where(sizes > 0, sizes, 1.0), full_matrices=False)
+        most, least = (int(np.sum(singular > share * singular[0])) for share in _RANK)
+        if most == least and (sizes > 1e6 * own.rounding(name)).all():
+            yield equal(call, "directions", table.loc[name, "directions"], most)
+            z = weights * sizes @ axes[:most].T
+            yield equal(call, "excludes_zero_at", table.loc[name, "excludes_zero_at"], _contour(z), 0.01)
+
+
+def _contour(z: Array) -> float:
+    """The share of the draws that lie nearer to their mean than 0 does, in Mahalanobis distance."""
+    z = z / np.where(z.any(axis=0), z.std(axis=0), 1.0)
+    whitening = np.linalg.pinv(np.linalg.qr(z - z.mean(axis=0), mode="r"), rcond=1e-9)
+    distances = sum_of_squares((np.vstack([0 * z[0], z]) - z.mean(axis=0)) @ whitening)
+    return float(np.mean((distances[1:] < distances[0]) & z.any(axis=1)))

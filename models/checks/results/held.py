@@ -1,0 +1,175 @@
+"""The object that a user holds, and the rows at which the check calls it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ....analytic.interface import Array, Distribution, Rows, spaced
+from ...inference_data import Chains
+from ...state import Sampled
+from .. import statistics
+from ..plain_model import PlainModel
+from ..report import REPORTED
+from ..table import Table
+from .claims import Implied
+from .labelled import Labelled
+
+_TABLE_ROWS = 12
+_NEW_LEVELS = np.array(["\N{SNOWMAN} 1", "\N{SNOWMAN} 1", "\N{SNOWMAN} 2"])
+"""Labels that no table has, for the last rows. Two share theirs."""
+_LEAST_WIDTH = 1e-6
+"""A quantity that varies by less than this share of its size is a constant, but for rounding."""
+_LEAST_SHARE = 0.02
+"""A tail that is rarer than this, as beside a spike, has too few draws to compare."""
+_RADII = np.array([[1.5], [4.0], [10.0]])
+_LIGHT_TAIL = 1e-3 * _RADII**-5
+"""With less probability than this beyond so many widths of the 95% interval, a few thousand draws pin down an sd.
+Student's t is that light from about nine degrees of freedom."""
+
+
+class Probes(NamedTuple):
+    """A few rows, as a user would pass them and as the check reads them."""
+
+    names: list[str]
+    given: Any
+    X: Array
+    offset: Array
+    y: Array
+    """On the scale of the formula's target."""
+    y_given: Array | None
+    weights: Array | None
+    weights_given: Any
+
+    def take(self, index: Array) -> "Probes":
+        def taken(values: Any) -> Any:
+            if isinstance(values, pd.DataFrame):
+                return values.iloc[index]
+            return values[index] if isinstance(values, np.ndarray) else values
+
+        return Probes([self.names[k] for k in index], *map(taken, self[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    model: Any
+    fitted: Sampled
+    """Whose draws its results must follow from."""
+    draws: Labelled
+    chains: Chains
+    plain: PlainModel
+    has_rows: bool
+    known: Probes
+    """Rows whose levels were all fitted."""
+    new: Probes
+    """Rows to predict. Some have new levels, and those of an array may lie far out."""
+    table: Table | None = None
+    name: str = ""
+    """What stands before its results' names: nothing, or such as ``twin_.``."""
+
+    @property
+    def rows(self) -> Rows:
+        """The fitted rows; or without ``has_rows``, made-up ones with the same summary."""
+        return self.plain.rows
+
+    @property
+    def is_twin(self) -> bool:
+        return not isinstance(self.model.state_, Sampled)
+
+    @property
+    def has_precisions(self) -> bool:
+        return bool(self.fitted.arguments.weight_kind == "precision")
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.fitted.settings.seed, 4])
+
+    @cached_property
+    def column_sds(self) -> Array:
+        deviations = self.rows.X - np.average(self.rows.X, axis=0, weights=self.rows.each_weight)
+        return np.asarray(np.sqrt(np.average(deviations**2, axis=0, weights=self.rows.each_weight)))
+
+    def line(self, probes: Probes) -> Implied:
+        return self.draws.line(probes.names, probes.X, probes.offset)
+
+    def observation(self, probes: Probes, *, weighted: bool = False) -> Implied:
+        precision = probes.weights if weighted and self.has_precisions and probes.weights is not None else 1.0
+        return self.draws.observation(self.line(probes), precision)
+
+    def precisions(self, probes: Probes) -> dict[str, Any]:
+        """The argument that makes a prediction match ``observation(probes, weighted=True)``."""
+        return {"sample_weight": probes.weights_given} if self.has_precisions else {}
+
+    def has_mean_zero(self, names: list[str], statistic: str, series: Array) -> pd.DataFrame:
+        """For a number that may have come from the twin."""
+        twin = self.fitted.solution.components if self.fitted.has_twin else None
+        worth = min(twin.effective_draws if twin else np.inf, self.draws.count)
+        return statistics.zero_mean(REPORTED, names, statistic, series, None, self.chains, worth)
+
+    def is_light(self, *distributions: Distribution) -> Array | bool:
+        """For ``Claim``, where it matters."""
+        return np.all([_is_light(own) for own in distributions], axis=0) if self.is_twin else True
+
+    def alike(self, call: str, names: list[str], sample: Array, own: Array) -> pd.DataFrame:
+        """Test independent joint draws against the check's own: each column, and its sum and difference with the last."""
+
+        def views(values: Array) -> Array:
+            standard = values / np.maximum(np.subtract(*np.quantile(own, [0.9, 0.1], axis=0)), np.finfo(float).tiny)
+            return np.hstack([standard, standard[:, 1:] + standard[:, :-1], standard[:, 1:] - standard[:, :-1]])
+
+        pairs = [f"{second} {sign} {first}" for sign in "+−" for first, second in zip(names, names[1:], strict=False)]
+        labels = [f"{call} at {name}" for name in (*names, *pairs)]
+        sample, own = views(sample), views(own)
+        lower, upper = np.quantile(own, [0.15, 0.85], axis=0)
+        varies = upper - lower > _LEAST_WIDTH * (1 + np.abs(upper))
+        margin = _LEAST_WIDTH * (upper - lower)  # A spike must not fall apart by rounding.
+        events = [np.hstack([(v < lower - margin)[:, varies], (v > upper + margin)[:, varies]]) for v in (sample, own)]
+        pooled = np.vstack(events).mean(axis=0)
+        tested = np.flatnonzero(pooled > _LEAST_SHARE)
+        labels = list(np.tile(np.array(labels)[varies], 2)[tested])
+        reference = self.model.state_.solution.components.effective_tail_draws if self.is_twin else np.inf
+        in_sample, series = (own[:, tested].astype(float) for own in events)
+        worth = 1 / (1 / len(sample) + 1 / reference)
+        return statistics.two_shares(REPORTED, labels, "tails", series, in_sample, self.chains, worth)
+
+
+def _is_light(distribution: Distribution) -> Array:
+    lower, upper = np.reshape(distribution.ppf([[0.025], [0.975]]), (2, -1))
+    centre = (lower + upper) / 2
+    reach = _RADII * (upper - lower)
+    beyond = distribution.cdf(centre - reach) + distribution.sf(centre + reach)
+    return np.asarray((beyond < _LIGHT_TAIL).all(axis=0))
+
+
+def as_given(estimator: Any, X: Array) -> Any:
+    """With the names that the fitted columns had."""
+    is_named = hasattr(estimator, "feature_names_in_") or not X.size
+    return pd.DataFrame(X, columns=estimator.feature_names()) if is_named else X
+
+
+def array_probes(estimator: Any, draws: Labelled, names: list[str], X: Array) -> tuple[Probes, Probes]:
+    """``known`` and ``new``, from these rows of X. Their y and row weights are made up."""
+    line = draws.line(names, X)
+    y = np.median(line.centre, axis=0) + np.median(draws.scales["noise_sd"]) * np.resize([0.3, -1.0, 4.0], len(X))
+    weights = np.resize([1.0, 4.0, 2.0], len(X))
+    new = Probes(names, as_given(estimator, X), X, np.zeros(len(X)), y, y, weights, weights)
+    is_near = np.char.startswith(names, "near")
+    return new.take(np.flatnonzero(is_near & ~line.variance.any(axis=0))), new
+
+
+def table_probes(table: Table, draws: Labelled) -> Iterator[Probes]:
+    """``known`` and ``new``, from a few of its rows."""
+    chosen = table.counted[spaced(len(table.counted), _TABLE_ROWS)]
+    y, weights = table.y[chosen], None if table.weights is None else table.weights[chosen]
+    rest = table.offset[chosen], y, None if table.has_target else y, weights, table.weight_column or weights
+    known = table.frame.iloc[chosen]
+    new = known.copy()
+    for name in set(table.design.encoding.columns) - set(table.design.encoding.term_columns):
+        new[name] = new[name].astype(object)
+        new.iloc[-len(_NEW_LEVELS) :, new.columns.get_loc(name)] = _NEW_LEVELS[-len(new) :]
+    for frame in (known, new):
+        X = pd.DataFrame(dict(table.design.columns(frame, draws.levels)), range(len(frame)))[draws.columns].to_numpy()
+        yield Probes([f"row {place + 1}" for place in chosen], frame, X, *rest)

@@ -1,0 +1,124 @@
+"""Results about new rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....analytic.interface import BLOCK_CELLS, SKETCHED_ROWS, Array
+from ..table import Table
+from .claims import Claim, Finding, equal, holds, quantile
+from .held import Held, Probes
+from .parameters import JOINT_DRAWS, OTHER_PROB
+
+_STEP = 1e-3
+"""Of the difference of a cdf that stands for its density, as a share of the interval's width."""
+_LEAST_CELLS = 64
+"""That a row counts as, where a long table is cut into blocks."""
+_SKETCH_ERROR = 0.02
+"""Of a long table's limits, as a share of their width. The sketch allows itself a quarter of the Monte Carlo error."""
+_LOGARITHMS = {"log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p}
+
+
+def predict(held: Held) -> Iterator[Finding]:
+    model, probes = held.model, held.new
+    line, observation = held.line(probes), held.observation(probes, weighted=True)
+    precisions = held.precisions(probes)
+    is_light = held.is_light(*(model.predictive(probes.given, noise) for noise in (True, False)))
+    mean, sd = model.predict(probes.given, return_std=True, **precisions)
+    yield Claim("predict()", "mean", mean, line, is_light=is_light)
+    yield Claim("predict()", "sd", sd, observation, is_light=is_light)
+    yield equal("predict()", "mean alone", model.predict(probes.given), mean)
+
+    call = f"predict_interval({OTHER_PROB}, noise=False)"
+    for name, limits, about, tail in (
+        ("predict_interval()", model.predict_interval(probes.given, **precisions), observation, 0.025),
+        (call, model.predict_interval(probes.given, OTHER_PROB, noise=False), line, 0.1),
+    ):
+        yield quantile(name, "lower", limits[:, 0], about, tail)
+        yield quantile(name, "upper", limits[:, 1], about, 1 - tail)
+
+
+def in_original_units(held: Held) -> Iterator[Finding]:
+    if (logarithm := logarithm_of(held.table)) is not None:
+        probes = held.known
+        about = held.observation(probes, weighted=True)
+        about = about._replace(blur=about.blur + 1e-15)  # log1p takes a number near −1 with this error.
+        options = {"original_units": True, **held.precisions(probes)}
+        lower, upper = held.model.predict_interval(probes.given, OTHER_PROB, **options).T
+        median = held.model.predict(probes.given, **options)
+        for name, values, level in (("lower", lower, 0.1), ("median", median, 0.5), ("upper", upper, 0.9)):
+            claim = quantile("predict(original_units=True)", name, logarithm(values), about, level)
+            yield claim.take(np.flatnonzero(~np.isinf(claim.value)))
+
+
+def logarithm_of(table: Table | None) -> np.ufunc | None:
+    """The function, where the target is the logarithm of a column."""
+    target = table.design.target if table else None
+    return _LOGARITHMS.get(target.function or "") if target and target.inner.is_column else None
+
+
+def predictive(held: Held) -> Iterator[Finding]:
+    """Its quantiles must follow from the draws, and its other methods from those."""
+    probes = held.known
+    distribution = held.model.predictive(probes.given, **held.precisions(probes))
+    about = held.observation(probes, weighted=True)
+    lower, median, upper = limits = distribution.ppf([[0.1], [0.5], [0.9]])
+    width = upper - lower
+    rounding = 1e3 * about.blur.max(axis=0) / width
+    rise = np.subtract(*distribution.cdf([upper + _STEP * width, upper - _STEP * width]))
+    yield equal("predictive().pdf", "density", distribution.pdf(upper) * 2 * _STEP * width, rise, rise * (0.01 + rounding))
+    if held.is_twin:  # The rest is the same code for both.
+        return
+
+    for name, values, level in zip(("lower", "median", "upper"), limits, (0.1, 0.5, 0.9), strict=True):
+        yield quantile("predictive().ppf", name, values, about, level)
+    yield Claim("predictive().mean", "mean", distribution.mean(), about)
+    yield Claim("predictive().std", "sd", distribution.std(), about)
+    yield Claim("predictive().var", "sd", np.sqrt(distribution.var()), about)
+    yield Claim("predictive().cdf", "prob below", probes.y, about, distribution.cdf(probes.y))
+    yield Claim("predictive().sf", "prob above", probes.y, about, 1 - distribution.sf(probes.y))
+    yield equal("predictive().logpdf", "density", np.exp(distribution.logpdf(upper)), distribution.pdf(upper))
+    yield equal("predictive().median", "median", distribution.median() - lower, median - lower, rounding * width)
+    yield equal("predictive().interval", "limits", distribution.interval(0.8) - median, limits[::2] - median, rounding * width)
+
+
+def joint_draws(held: Held) -> Iterator[Finding]:
+    """The first row comes twice: the two share their line, and not their noise."""
+    count = len(held.new.names)
+    probes = held.new.take(np.array([0, 0, *range(count)[-3:]]))
+    for noise, about in ((True, held.observation(probes, weighted=True)), (False, held.line(probes))):
+        distribution = held.model.predictive(probes.given, noise, **(held.precisions(probes) if noise else {}))
+        sample = distribution.rvs(JOINT_DRAWS, held.rng)
+        own = held.draws.simulated(about, probes.X, held.rng)
+        yield held.alike(f"predictive(noise={noise}).rvs()", probes.names, sample, own)
+        if held.is_twin:
+            break
+        if not noise:
+            yield equal("predictive(noise=False).rvs()", "a repeated row", sample[:, 1], sample[:, 0], about.blur.max())
+
+
+def long_tables(held: Held) -> Iterator[Finding]:
+    """They are cut into blocks, and their intervals may come from a sketch. A row's answer must stay what it was."""
+    model, probes = held.model, held.known
+    width = max(len(held.draws.parameters.names), _LEAST_CELLS)
+    block = BLOCK_CELLS // (held.draws.count if held.draws.effects and not held.is_twin else width)
+    has_sketch = not held.draws.effects and held.draws.model.likelihood.is_gaussian
+    if held.is_twin and not has_sketch:
+        return
+    index, long = _repeated(probes, block + block // 8)
+    mean, sd = model.predict(probes.given, return_std=True, **held.precisions(probes))
+    found = model.predict(long.given, return_std=True, **held.precisions(long))
+    rounding = held.line(probes).blur.max(axis=0)[index]
+    yield equal("predict() of a long table", "mean and sd", found, (mean[index], sd[index]), rounding)
+    if has_sketch:
+        short = model.predict_interval(probes.given)
+        index, long = _repeated(probes, SKETCHED_ROWS)
+        errors = model.predict_interval(long.given) - short[index]
+        allowed = _SKETCH_ERROR * np.diff(short)[index] + rounding.max()
+        yield holds("predict_interval() of a long table", "limits", (np.abs(errors) <= allowed).all())
+
+
+def _repeated(probes: Probes, count: int) -> tuple[Array, Probes]:
+    """In no regular order, so that a block which is out of place shows."""
+    index = np.random.default_rng(0).integers(len(probes.names), size=count)
+    return index, probes.take(index)

@@ -1,0 +1,159 @@
+"""Results about rows whose target is known: scores, likelihoods and leave-one-out."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from scipy.special import ndtri
+
+from ....analytic import coverage_score, log_density_score
+from ....analytic.interface import NOISE_SD, Array, Draws, Rows, density, repeated, spaced
+from .. import statistics
+from ..report import REPORTED
+from .claims import Finding, equal
+from .held import Held, Probes, as_given
+from .parameters import OTHER_PROB
+
+_STEP = 1e-4
+"""Of the difference that stands for the slope of the noise's log density."""
+_CANDIDATES = 200
+_TESTED = 6
+_MOST_UNEVEN = 0.5
+"""A row is tested only if its log likelihood has a smaller sd over the draws. Their reweighting is then reliable."""
+_MOST_LEFT_OUT = 20_000
+"""Rows. With more, a twin's ``loo`` would take longer than the rest of the check."""
+
+
+def scores(held: Held) -> Iterator[Finding]:
+    """They follow from the predictive, which has been checked."""
+    probes, model = held.known, held.model
+    weights = np.ones(len(probes.y)) if probes.weights is None else probes.weights
+    arguments = probes.given, probes.y_given, probes.weights
+    figures = held_out(held, probes, OTHER_PROB)
+    yield equal("log_density_score()", "mean", log_density_score(model, *arguments), figures["log_density"])
+    yield equal("coverage_score()", "share", coverage_score(model, *arguments, prob=OTHER_PROB), figures["coverage"])
+    predicted = model.predict(probes.given)
+    if np.ptp(probes.y) and np.isfinite(predicted).all():
+        spread = weights @ (probes.y - np.average(probes.y, weights=weights)) ** 2
+        found = model.score(probes.given, probes.y_given, probes.weights_given)
+        yield equal("score()", "R²", 1 - found, weights @ (probes.y - predicted) ** 2 / spread, 1e-12)
+
+
+def held_out(held: Held, probes: Probes, prob: float) -> dict[str, float]:
+    """The usual scores of these rows."""
+    predictive = held.model.predictive(probes.given, sample_weight=probes.weights if held.has_precisions else None)
+    counts = None if held.has_precisions else probes.weights
+    return {
+        "log_density": np.average(predictive.logpdf(probes.y), weights=counts),
+        "coverage": np.average(np.abs(predictive.cdf(probes.y) - 0.5) <= prob / 2, weights=counts),
+        "rmse": np.sqrt(np.average((probes.y - predictive.mean()) ** 2, weights=counts)),
+    }
+
+
+def row_weights(held: Held) -> Iterator[Finding]:
+    probes = held.known
+    found = held.model.row_weights(probes.given, probes.y_given, probes.weights_given)
+    yield from weights_of_rows(held, "row_weights()", np.asarray(found), probes)
+    if held.table is not None:
+        yield equal("row_weights()", "labels", found.index == probes.given.index, np.ones(len(found)))
+    elif (kept := held.fitted.data.rows) is not None and len(kept.y) <= _CANDIDATES * _TESTED:
+        chosen = spaced(len(kept.y), _TESTED)
+        yield from weights_of_rows(held, "row_weights()", held.model.row_weights()[chosen], as_probes(kept, chosen))
+
+
+def weights_of_rows(held: Held, call: str, found: Array, probes: Probes) -> Iterator[Finding]:
+    """A row's weight is −(the slope of the noise's log density) / z, over that of a row at z = 1."""
+    likelihood, scales = held.draws.model.likelihood, held.draws.scales
+    if likelihood.has_kink(scales):
+        yield call
+        return
+    about = held.observation(probes, weighted=True)
+    z = np.abs(probes.y - about.centre) / about.noise_sd
+    z = np.maximum(np.column_stack([z, np.ones(len(z))]), 10 * _STEP)
+    fall = likelihood.log_density(z * (1 - _STEP), scales) - likelihood.log_density(z * (1 + _STEP), scales)
+    weights = fall / (2 * _STEP * z**2)
+    expected = weights[:, :-1].mean(axis=0) / weights[:, -1].mean()
+    yield equal(call, "mean", found, expected, expected * (_STEP + (about.blur / about.noise_sd).max(axis=0)))
+
+
+def as_probes(rows: Rows, index: Array) -> Probes:
+    own = rows.take(index)
+    names = [f"row {place + 1}" for place in index]
+    return Probes(names, own.X, own.X, np.zeros(len(index)), own.y, own.y, own.precision, own.precision)
+
+
+def log_likelihoods(held: Held) -> Iterator[Finding]:
+    """At a few draws of the coefficients. The density part has checked the densities that they are compared with."""
+    model, regression = held.model, held.fitted.regression
+    if regression.model.groupings:
+        return
+    chosen = spaced(held.draws.count, _TESTED)
+    arguments = held.draws.weights[chosen], held.draws.intercept[chosen]
+    scales = repeated(regression.model.fixed | {x: model.map_scales_[x] for x in regression.model.sampled}, len(chosen))
+    draws = Draws(held.chains.draws.theta[chosen], scales)
+    rounding = np.abs(density.log_likelihood(regression, draws)).max() * 1e-9 + held.plain.blur
+    noise_sd = 2 * scales[NOISE_SD]
+    wider = density.log_likelihood(regression, draws._replace(scales=scales | {NOISE_SD: noise_sd}))
+    found = model.log_likelihood(*arguments), model.log_likelihood(*arguments, noise_sd=float(noise_sd[0]))
+    yield equal("log_likelihood()", "value", found, (density.log_likelihood(regression, draws), wider), rounding)
+    if not regression.model.baselines:
+        differences = model.log_posterior(*arguments) - density.log_joint(regression, draws)
+        yield equal("log_posterior()", "value", np.ptp(differences), 0.0, rounding)
+
+
+def to_arviz(held: Held) -> Iterator[Finding]:
+    """The groups that follow from the posterior. ArviZ knows no counts, so each row here counts at most once."""
+    probes = held.known.take(np.arange(len(held.known.y))[:3])
+    count = min(held.fitted.data.count_per_weight, 0.5) if held.fitted.arguments.weight_kind == "sampling" else 1.0
+    weights = np.full(len(probes.y), count / held.fitted.data.count_per_weight)
+    weights = probes.weights_given if held.has_precisions else weights
+    tree = held.model.to_arviz(probes.given, probes.y_given, weights, groups=["log_likelihood", "posterior_predictive"])
+    found, sample = (np.concatenate(tree[name]["y"].values) for name in ("log_likelihood", "posterior_predictive"))
+    about = held.observation(probes, weighted=True)
+    rounding = about.blur / about.noise_sd * (1 + np.abs(probes.y - about.centre) / about.noise_sd)
+    yield equal("to_arviz()", "log_likelihood", found / count, held.draws.log_likelihood(about, probes.y), 1e-9 + 10 * rounding)
+    yield equal("to_arviz()", "observed_data", tree["observed_data"]["y"], probes.y - probes.offset, about.blur.max())
+    yield equal("to_arviz()", "posterior", tree["posterior"].equals(held.model.idata_["posterior"]), True)
+    if sample.shape == about.centre.shape:
+        scores = ndtri(about.below(sample + probes.offset)).clip(-statistics.FARTHEST, statistics.FARTHEST)
+        names = [f"to_arviz() at {name}" for name in probes.names]
+        yield statistics.standard_normal(REPORTED, names, scores, held.chains, None)
+    yield from ("to_arviz()['prior']", "to_arviz()['prior_predictive']", "to_arviz()['log_prior']")
+
+
+def loo(held: Held) -> Iterator[Finding]:
+    rows, found = held.rows, None
+    if not held.model.state_.has_exact_loo:
+        return
+    if held.has_rows and len(rows.y) <= _MOST_LEFT_OUT:
+        weights = rows.weights if held.has_precisions or rows.counts is None else rows.counts / held.fitted.data.count_per_weight
+        with suppress(ValueError):  # It refuses fractional counts, and a row that the fit cannot do without.
+            found = held.model.loo(as_given(held.model, rows.X), rows.y, weights)
+    if found is None:
+        yield "loo()"
+    else:
+        yield from left_out(held, "loo()", rows, found)
+
+
+def left_out(held: Held, call: str, rows: Rows, log_density: Array, error: Array | None = None) -> Iterator[Finding]:
+    """Without a row, the posterior is the full one over that row's likelihood. So reweighting the draws gives both."""
+    candidates = np.flatnonzero((rows.each_count > 0) & np.isfinite(log_density))
+    candidates = candidates[spaced(len(candidates), _CANDIDATES)]
+    probes = as_probes(rows, candidates)
+    about = held.observation(probes, weighted=True)
+    log_likelihood = held.draws.log_likelihood(about, probes.y)
+    counts = rows.each_count[candidates]
+    log_weights = -log_likelihood * (counts if held.fitted.arguments.weight_kind == "sampling" else counts.clip(0, 1))
+    unevenness = np.maximum(log_weights.std(axis=0), log_likelihood.std(axis=0))
+    is_reliable = (unevenness < _MOST_UNEVEN) & (np.ptp(log_weights, axis=0) < 10 * _MOST_UNEVEN)
+    chosen = np.flatnonzero(is_reliable)[np.argsort(-unevenness[is_reliable])][:_TESTED]  # These are the most telling.
+    if not len(chosen):
+        yield call
+        return
+    weights = np.exp(log_weights[:, chosen] - log_weights[:, chosen].mean(axis=0))
+    names = [f"{call} at {probes.names[k]}" for k in chosen]
+    ratios = np.exp(log_likelihood[:, chosen] - log_density[candidates[chosen]])
+    yield held.has_mean_zero(names, "log density", weights * (ratios - 1))
+    if error is not None:
+        residuals = (probes.y - about.centre)[:, chosen] - error[candidates[chosen]]
+        yield held.has_mean_zero(names, "error", weights * residuals / about.noise_sd[:, chosen].mean(axis=0))

@@ -1,0 +1,83 @@
+"""The table part: the rows that the estimator gets must be what the formula makes of the raw table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ....analytic.interface import Array, spaced
+from ...tabular import targets
+from ...tabular.expression import Expression
+from ...tabular.frames import as_frame
+from .. import rounding
+from ..report import TABLE, exact_row
+from . import structure
+from .design import Design
+
+if TYPE_CHECKING:
+    from ...tabular.estimator import TableRegressor
+
+_MOST_CELLS = 200_000
+_FEWEST_ROWS = 200
+"""Of the model matrix that are made again. One piece of code makes all its rows."""
+
+
+class Table:
+    """The complete rows of a raw table, with their target, offset and row weights as the check reads them."""
+
+    def __init__(self, model: "TableRegressor", X: Any, y: Any, sample_weight: Any) -> None:
+        encoding = model.encoding_
+        target, frame = targets.target_source(y, encoding, as_frame(X))
+        weight = encoding.weight if sample_weight is None else sample_weight
+        named = [*(target.columns if isinstance(target, Expression) else ()), *[weight] * isinstance(weight, str)]
+        complete = frame[list({*encoding.columns, *named})].notna().all(axis=1).to_numpy()
+        self.frame = frame[complete]
+
+        self.weight_column = weight if isinstance(weight, str) else None
+        self.weights = None
+        if weight is not None:
+            self.weights = np.asarray(frame[weight] if self.weight_column else weight, dtype=float).ravel()[complete]
+            if encoding.weight_is_se and self.weight_column == encoding.weight:
+                self.weights = 1 / self.weights**2
+        self.counted = np.arange(len(self.frame)) if self.weights is None else np.flatnonzero(self.weights)
+        is_first = len(self.counted) == model.first_fit.rows
+        self.design = design = Design(model, self.frame.iloc[self.counted] if is_first else None)
+
+        self.has_target = isinstance(target, Expression)
+        """Whether the frame holds it. If not, it came as values."""
+        self.y = design.evaluate(design.target or target, self.frame) if self.has_target else target[complete]  # type: ignore[arg-type, index]
+        self.offset = design.offset(design.read(self.frame, design.offsets))
+
+    def compare(
+        self, model: "TableRegressor", encoded: tuple[Any, Array, Any], levels: Mapping[str, Sequence[str]]
+    ) -> Iterator[pd.DataFrame]:
+        """``encoded`` is what the model makes of these rows for its estimator. A first difference of shape ends it."""
+        X, y, weights = encoded
+        names = model.estimator_.feature_names()
+        if len(y) != len(self.y) or levels.keys() != self.design.groups.keys() or list(X.columns) != names:
+            yield differs("the rows and groupings", True)
+            return
+        chosen = spaced(len(y), max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS))
+        rows = self.frame.iloc[chosen]
+        own = pd.DataFrame(dict(self.design.columns(rows, levels)), range(len(rows)))
+        yield differs("the columns' labels", set(own) != set(names))
+        if set(own) != set(names):
+            return
+        yield same("the target, less any offset", y[:, None], (self.y - self.offset)[:, None])
+        yield same("the columns", X.iloc[chosen].to_numpy(), own[names].to_numpy(), names)
+        yield same("the row weights", *(np.reshape(1.0 if w is None else w, (-1, 1)) for w in (weights, self.weights)))
+        for what, is_different in structure.differences(self.design, model.state_.arguments, self.design.read(rows)):
+            yield differs(what, is_different)
+
+
+def differs(what: str, is_different: bool) -> pd.DataFrame:
+    return exact_row(TABLE, what, "differs", float(is_different), 0.5)
+
+
+def same(what: str, found: Array, expected: Array, names: Sequence[str] = ()) -> pd.DataFrame:
+    """The worst column, whose error is a share of its range."""
+    size = np.ptp(expected, axis=0) + rounding.EXACT * np.abs(expected).max(axis=0)
+    errors = np.nan_to_num(np.abs(found - expected).max(axis=0) / np.where(size > 0, size, 1.0), nan=np.inf)
+    worst = names[int(errors.argmax())] if names else what
+    return exact_row(TABLE, worst, "values", errors.max(initial=0.0), rounding.EXACT)
