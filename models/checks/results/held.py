@@ -1,6 +1,6 @@
 """The object that a user holds, and the rows at which the check calls it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from .claims import Implied
 from .labelled import Labelled
 
 _TABLE_ROWS = 12
+_FEW = 3
 _NEW_LEVELS = np.array(["\N{SNOWMAN} 1", "\N{SNOWMAN} 1", "\N{SNOWMAN} 2"])
 """Labels that no table has, for the last rows. Two share theirs."""
 _LEAST_WIDTH = 1e-6
@@ -44,13 +45,17 @@ class Probes(NamedTuple):
     weights: Array | None
     weights_given: Any
 
+    @property
+    def few(self) -> "Probes":
+        return self.take(spaced(len(self.names), _FEW))
+
     def take(self, index: Array) -> "Probes":
         def taken(values: Any) -> Any:
             if isinstance(values, pd.DataFrame):
                 return values.iloc[index]
             return values[index] if isinstance(values, np.ndarray) else values
 
-        return Probes([self.names[k] for k in index], *map(taken, self[1:]))
+        return Probes(np.array(self.names)[index].tolist(), *map(taken, self[1:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +114,13 @@ class Held:
         worth = min(twin.effective_draws if twin else np.inf, self.draws.count)
         return statistics.zero_mean(REPORTED, names, statistic, series, None, self.chains, worth)
 
-    def is_light(self, *distributions: Distribution) -> Array | bool:
-        """For ``Claim``, where it matters."""
-        return np.all([_is_light(own) for own in distributions], axis=0) if self.is_twin else True
+    def is_light(self, distribution: Callable[[], Distribution], lower: Array, upper: Array) -> Array | bool:
+        """For a twin's ``Claim``, from a distribution and its 95% limits."""
+        if not self.is_twin:
+            return True
+        centre, reach = (lower + upper) / 2, _RADII * (upper - lower)
+        below, above = np.split(distribution().cdf(np.vstack([centre - reach, centre + reach])), 2)
+        return np.asarray((below + 1 - above < _LIGHT_TAIL).all(axis=0))
 
     def alike(self, call: str, names: list[str], sample: Array, own: Array) -> pd.DataFrame:
         """Test independent joint draws against the check's own: each column, and its sum and difference with the last."""
@@ -134,14 +143,6 @@ class Held:
         in_sample, series = (own[:, tested].astype(float) for own in events)
         worth = 1 / (1 / len(sample) + 1 / reference)
         return statistics.two_shares(REPORTED, labels, "tails", series, in_sample, self.chains, worth)
-
-
-def _is_light(distribution: Distribution) -> Array:
-    lower, upper = np.reshape(distribution.ppf([[0.025], [0.975]]), (2, -1))
-    centre = (lower + upper) / 2
-    reach = _RADII * (upper - lower)
-    beyond = distribution.cdf(centre - reach) + distribution.sf(centre + reach)
-    return np.asarray((beyond < _LIGHT_TAIL).all(axis=0))
 
 
 def as_given(estimator: Any, X: Array) -> Any:

@@ -1,6 +1,7 @@
 """Results about the parameters themselves."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -45,9 +46,10 @@ def summary_table(held: Held, call: str, table: pd.DataFrame, prob: float, *, wh
         own = np.flatnonzero(table.index.isin(weights))
         included = table["prob_included"].iloc[own]
         yield probability(call, "prob_included", included, list(included.index), about.centre[:, own] != 0)
-    is_light = [held.is_light(held.model.posterior_.marginal(name)) for name in table.index if held.is_twin]
+    limits = zip(table.index, table["lower"], table["upper"], strict=True)
+    is_light = [held.is_light(partial(held.model.posterior_.marginal, name), *ends) for name, *ends in limits]
     table = table.drop(columns=["effect_per_sd", "prob_included"], errors="ignore")
-    yield from described(call, table, about, prob, np.ravel(is_light) if held.is_twin else True)
+    yield from described(call, table, about, prob, np.ravel(is_light))
 
 
 def _per_sd(held: Held, call: str, table: pd.DataFrame, sds: Array, X: Array, labels: list[str]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Results about new rows."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -23,24 +24,25 @@ def predict(held: Held) -> Iterator[Finding]:
     model, probes = held.model, held.new
     line, observation = held.line(probes), held.observation(probes, weighted=True)
     precisions = held.precisions(probes)
-    is_light = held.is_light(*(model.predictive(probes.given, noise) for noise in (True, False)))
+    lower, upper = model.predict_interval(probes.given, **precisions).T
+    yield quantile("predict_interval()", "lower", lower, observation, 0.025)
+    yield quantile("predict_interval()", "upper", upper, observation, 0.975)
+    is_light = held.is_light(partial(model.predictive, probes.given, **precisions), lower, upper)
     mean, sd = model.predict(probes.given, return_std=True, **precisions)
-    yield Claim("predict()", "mean", mean, line, is_light=is_light)
     yield Claim("predict()", "sd", sd, observation, is_light=is_light)
-    yield equal("predict()", "mean alone", model.predict(probes.given), mean)
 
-    call = f"predict_interval({OTHER_PROB}, noise=False)"
-    for name, limits, about, tail in (
-        ("predict_interval()", model.predict_interval(probes.given, **precisions), observation, 0.025),
-        (call, model.predict_interval(probes.given, OTHER_PROB, noise=False), line, 0.1),
-    ):
-        yield quantile(name, "lower", limits[:, 0], about, tail)
-        yield quantile(name, "upper", limits[:, 1], about, 1 - tail)
+    prob = 0.95 if held.is_twin else OTHER_PROB
+    lower, upper = model.predict_interval(probes.given, prob, noise=False).T
+    yield quantile(f"predict_interval({prob}, noise=False)", "lower", lower, line, (1 - prob) / 2)
+    yield quantile(f"predict_interval({prob}, noise=False)", "upper", upper, line, (1 + prob) / 2)
+    is_light = held.is_light(partial(model.predictive, probes.given, noise=False), lower, upper)
+    yield Claim("predict()", "mean", mean, line, is_light=is_light)
+    yield equal("predict()", "mean alone", model.predict(probes.given), mean)
 
 
 def in_original_units(held: Held) -> Iterator[Finding]:
     if (logarithm := logarithm_of(held.table)) is not None:
-        probes = held.known
+        probes = held.known.few
         about = held.observation(probes, weighted=True)
         about = about._replace(blur=about.blur + 1e-15)  # log1p takes a number near −1 with this error.
         options = {"original_units": True, **held.precisions(probes)}
@@ -59,7 +61,7 @@ def logarithm_of(table: Table | None) -> np.ufunc | None:
 
 def predictive(held: Held) -> Iterator[Finding]:
     """Its quantiles must follow from the draws, and its other methods from those."""
-    probes = held.known
+    probes = held.known.few
     distribution = held.model.predictive(probes.given, **held.precisions(probes))
     about = held.observation(probes, weighted=True)
     lower, median, upper = limits = distribution.ppf([[0.1], [0.5], [0.9]])

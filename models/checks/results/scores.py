@@ -7,16 +7,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from ....analytic import coverage_score, log_density_score
-from ....analytic.interface import NOISE_SD, Array, Draws, Rows, density, repeated, spaced
+from ....analytic.interface import NOISE_SD, Array, Draws, Rows, density, leave_one_out, repeated, spaced
 from .. import statistics
 from ..report import REPORTED
-from .claims import Finding, equal
+from .claims import Finding, Implied, equal
 from .held import Held, Probes, as_given
 from .parameters import OTHER_PROB
 
 _STEP = 1e-4
 """Of the difference that stands for the slope of the noise's log density."""
-_CANDIDATES = 200
+_CANDIDATES = 64
 _TESTED = 6
 _MOST_UNEVEN = 0.5
 """A row is tested only if its log likelihood has a smaller sd over the draws. Their reweighting is then reliable."""
@@ -56,7 +56,7 @@ def row_weights(held: Held) -> Iterator[Finding]:
     yield from weights_of_rows(held, "row_weights()", np.asarray(found), probes)
     if held.table is not None:
         yield equal("row_weights()", "labels", found.index == probes.given.index, np.ones(len(found)))
-    elif (kept := held.fitted.data.rows) is not None and len(kept.y) <= _CANDIDATES * _TESTED:
+    elif (kept := held.fitted.data.rows) is not None and len(kept.y) <= _MOST_LEFT_OUT / 10:
         chosen = spaced(len(kept.y), _TESTED)
         yield from weights_of_rows(held, "row_weights()", held.model.row_weights()[chosen], as_probes(kept, chosen))
 
@@ -103,7 +103,7 @@ def log_likelihoods(held: Held) -> Iterator[Finding]:
 
 def to_arviz(held: Held) -> Iterator[Finding]:
     """The groups that follow from the posterior. ArviZ knows no counts, so each row here counts at most once."""
-    probes = held.known.take(np.arange(len(held.known.y))[:3])
+    probes = held.known.few
     count = min(held.fitted.data.count_per_weight, 0.5) if held.fitted.arguments.weight_kind == "sampling" else 1.0
     weights = np.full(len(probes.y), count / held.fitted.data.count_per_weight)
     weights = probes.weights_given if held.has_precisions else weights
@@ -122,38 +122,48 @@ def to_arviz(held: Held) -> Iterator[Finding]:
 
 
 def loo(held: Held) -> Iterator[Finding]:
-    rows, found = held.rows, None
-    if not held.model.state_.has_exact_loo:
+    """Where all the rows would take long, it calls the function behind ``loo`` for the tested ones."""
+    rows, twin = held.rows, held.model
+    if not twin.state_.has_exact_loo:
         return
-    if held.has_rows and len(rows.y) <= _MOST_LEFT_OUT:
-        weights = rows.weights if held.has_precisions or rows.counts is None else rows.counts / held.fitted.data.count_per_weight
+    chosen = reweightable(held, rows) if held.has_rows else np.arange(0)
+    found = None
+    if len(chosen) and (len(rows.y) > _MOST_LEFT_OUT or twin.state_.stated.multilevel):
+        found = leave_one_out(twin.state_, rows.take(chosen), most_refits=0).log_density
+    elif len(chosen):
+        weights = rows.weights if rows.weights is None else rows.weights / held.fitted.data.count_per_weight
         with suppress(ValueError):  # It refuses fractional counts, and a row that the fit cannot do without.
-            found = held.model.loo(as_given(held.model, rows.X), rows.y, weights)
-    if found is None:
-        yield "loo()"
-    else:
-        yield from left_out(held, "loo()", rows, found)
+            found = twin.loo(as_given(twin, rows.X), rows.y, weights)[chosen]
+    yield from ["loo()"] if found is None else left_out(held, "loo()", rows, chosen, found)
 
 
-def left_out(held: Held, call: str, rows: Rows, log_density: Array, error: Array | None = None) -> Iterator[Finding]:
-    """Without a row, the posterior is the full one over that row's likelihood. So reweighting the draws gives both."""
-    candidates = np.flatnonzero((rows.each_count > 0) & np.isfinite(log_density))
+def _reweighting(held: Held, rows: Rows, index: Array) -> tuple[Implied, Array, Array]:
+    """These rows at each draw, their log likelihoods, and the log weights that take each out of the posterior."""
+    about = held.observation(as_probes(rows, index), weighted=True)
+    log_likelihood = held.draws.log_likelihood(about, rows.y[index])
+    counts = rows.each_count[index]
+    left_out = counts if held.fitted.arguments.weight_kind == "sampling" else counts.clip(0, 1)
+    return about, log_likelihood, -left_out * log_likelihood
+
+
+def reweightable(held: Held, rows: Rows) -> Array:
+    """A few rows whose absence changes the posterior as much as reweighting the draws can follow."""
+    candidates = np.flatnonzero(rows.each_count)
     candidates = candidates[spaced(len(candidates), _CANDIDATES)]
-    probes = as_probes(rows, candidates)
-    about = held.observation(probes, weighted=True)
-    log_likelihood = held.draws.log_likelihood(about, probes.y)
-    counts = rows.each_count[candidates]
-    log_weights = -log_likelihood * (counts if held.fitted.arguments.weight_kind == "sampling" else counts.clip(0, 1))
+    _, log_likelihood, log_weights = _reweighting(held, rows, candidates)
     unevenness = np.maximum(log_weights.std(axis=0), log_likelihood.std(axis=0))
     is_reliable = (unevenness < _MOST_UNEVEN) & (np.ptp(log_weights, axis=0) < 10 * _MOST_UNEVEN)
-    chosen = np.flatnonzero(is_reliable)[np.argsort(-unevenness[is_reliable])][:_TESTED]  # These are the most telling.
-    if not len(chosen):
-        yield call
-        return
-    weights = np.exp(log_weights[:, chosen] - log_weights[:, chosen].mean(axis=0))
-    names = [f"{call} at {probes.names[k]}" for k in chosen]
-    ratios = np.exp(log_likelihood[:, chosen] - log_density[candidates[chosen]])
-    yield held.has_mean_zero(names, "log density", weights * (ratios - 1))
+    return np.asarray(candidates[is_reliable][np.argsort(-unevenness[is_reliable])][:_TESTED])
+
+
+def left_out(
+    held: Held, call: str, rows: Rows, chosen: Array, log_density: Array, error: Array | None = None
+) -> Iterator[Finding]:
+    """Without a row, the posterior is the full one over that row's likelihood. So reweighted draws predict it."""
+    about, log_likelihood, log_weights = _reweighting(held, rows, chosen)
+    weights = np.exp(log_weights - log_weights.mean(axis=0))
+    names = [f"{call} at {name}" for name in about.names]
+    yield held.has_mean_zero(names, "log density", weights * np.expm1(log_likelihood - log_density))
     if error is not None:
-        residuals = (probes.y - about.centre)[:, chosen] - error[candidates[chosen]]
-        yield held.has_mean_zero(names, "error", weights * residuals / about.noise_sd[:, chosen].mean(axis=0))
+        residuals = (rows.y[chosen] - about.centre - error) / about.noise_sd.mean(axis=0)
+        yield held.has_mean_zero(names, "error", weights * residuals)
