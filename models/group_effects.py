@@ -179,5 +179,5 @@ def free_effects(statement: Statement, values: Mapping[str, Array]) -> tuple[dic
     for name, smooth in statement.smooths.items():
         sd = values[f"sd({name})"]
         free[label(f"standard|{name}")] = values["weights"][:, smooth.columns] / (smooth.factor * sd[:, None])
-        log_jacobian -= len(smooth.columns) * np.log(sd)
+        log_jacobian -= len(smooth.columns) * np.log(smooth.factor * sd)
     return free, log_jacobian

@@ -313,7 +313,9 @@ def _shrinkage(
         products = np.vstack([products, np.eye(len(names))[len(mean) :]])
         mean = np.append(mean, np.zeros(len(baselines)))
     relative = bool(relative)
-    return Shrinkage(name, family, mean, scale, factor, relative, covariance, products, baselines, settled, tuple(names))
+    return Shrinkage(
+        name, family, mean, scale, factor, relative, covariance, products, baselines, settled, tuple(names)
+    )
 
 
 def _usual_defaults(prior: Any, defaults: Defaults, sizes: Sizes) -> Settled:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from ..analytic import AnalyticRegressor
 from ..analytic.interface import NOISE_SD
 from ..models import progress
 from ..models.tabular.effects import in_percent
@@ -65,22 +64,13 @@ class Result:
     assessment: Assessment | None = None
 
     @classmethod
-    def of(
-        cls,
-        model: TableRegressor,
-        rows: pd.DataFrame | None,
-        prob: float,
-        notes: list[str],
-        held_out: HeldOut | None = None,
-    ) -> "Result":
-        """``rows`` is all the training data, if that is at hand."""
+    def of(cls, model: TableRegressor, prob: float, notes: list[str], held_out: HeldOut | None = None) -> "Result":
+        """With no check yet, since that covers whatever is added to this."""
         with progress.if_slow("Solving"):
-            summary, check = model.summary(prob), None
+            summary = model.summary(prob)
         if not tells_the_noise(model.estimator_.state_):
             summary = summary.drop(NOISE_SD)
-        if not isinstance(model.estimator_, AnalyticRegressor):
-            check = model.check(rows)
-        return cls(model, prob, summary, check, notes + model.notes_, held_out)
+        return cls(model, prob, summary, None, notes + model.notes_, held_out)
 
     @property
     def target(self) -> str:

@@ -125,6 +125,10 @@ def show(result: Result, every_row: bool = False) -> None:
 
 
 def print_json(content: Any) -> None:
+    _print(as_json(content) + "\n")
+
+
+def as_json(content: Any) -> str:
     """JSON has no infinity or NaN, so they are null."""
 
     def clean(value: Any) -> Any:
@@ -134,12 +138,18 @@ def print_json(content: Any) -> None:
             return [clean(item) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    _print(json.dumps(clean(content), indent=2, allow_nan=False) + "\n")
+    return json.dumps(clean(content), indent=2, allow_nan=False)
 
 
 def show_json(result: Result) -> None:
     for text in result.notes:
         note(f"Note: {text}")
+    if result.check is None and result.model.accuracy_.approximate:
+        note(f"Note: solved by {result.model.accuracy_}.")
+    print_json(figures(result))
+
+
+def figures(result: Result) -> dict[str, Any]:
     content: dict[str, Any] = {"rows": result.rows, "summary": result.summary.to_dict("index"), "check": None}
     if (subsets := result.subsets) is not None:
         content["subsets"] = subsets.to_dict("records")
@@ -158,12 +168,11 @@ def show_json(result: Result) -> None:
             "reasons": check.reasons,
             "detectable_shift": check.detectable_shift,
             "skipped": check.skipped,
+            "unchecked": check.unchecked,
             "r_hat": float(diagnostics.table["r_hat"].max()),
             "ess_bulk": float(diagnostics.table["ess_bulk"].min()),
             "divergences": diagnostics.divergences,
         }
-    elif result.model.accuracy_.approximate:
-        note(f"Note: solved by {result.model.accuracy_}.")
     if result.discounted:
         content["discounted"] = result.discounted.weights.rename(str).to_dict()
-    print_json(content | ({"test": result.held_out.figures()} if result.held_out else {}))
+    return content | ({"test": result.held_out.figures()} if result.held_out else {})

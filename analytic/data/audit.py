@@ -64,7 +64,9 @@ class _Probe:
         if data.cells and part.cells:
             residuals = part.cells.data @ direction + part.cells.ones * at_origin
             with_effects = sum_of_squares(residuals + data.cells.probe(part.cells.members))
-        return np.array(_Sums(part.count, part.weight, part.weight * at_mean, squares, with_effects, part.log_precision))
+        return np.array(
+            _Sums(part.count, part.weight, part.weight * at_mean, squares, with_effects, part.log_precision)
+        )
 
 
 def mismatch(data: "Summary", parts: "list[tuple[Rows | Summary, float]]") -> float:

@@ -3,7 +3,18 @@
 import pandas as pd
 
 from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Regression, may_have_two_modes
-from .report import DENSITY, DIAGNOSTICS, IDENTITIES, MAP, POSTERIOR, PREDICTIVE, RECORDED_DENSITY, REPORTED, SUPPORT, TABLE
+from .report import (
+    DENSITY,
+    DIAGNOSTICS,
+    IDENTITIES,
+    MAP,
+    POSTERIOR,
+    PREDICTIVE,
+    RECORDED_DENSITY,
+    REPORTED,
+    SUPPORT,
+    TABLE,
+)
 
 ANOTHER_MODEL = "these are the draws of another model, with other priors or data, or they were changed after sampling"
 _NOT_CONVERGED = "a chain is stuck, or has not converged. Look at the trace, and raise tune and draws"

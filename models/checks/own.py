@@ -90,7 +90,9 @@ def _rows(
     theirs = estimator.observed_rows(X, y, sample_weight)
     own = with_meaning(theirs.X, y, sample_weight, estimator.state_.arguments)
     unit = 1.0 if request.is_whole else theirs.each_count.sum() / own.each_count.sum()  # As sampling weights have.
-    columns = [np.column_stack([r.y, factor * r.each_count, r.each_precision]) for r, factor in ((theirs, 1), (own, unit))]
+    columns = [
+        np.column_stack([r.y, factor * r.each_count, r.each_precision]) for r, factor in ((theirs, 1), (own, unit))
+    ]
     exact.append(same("", *columns, ["y", "the counts", "the precisions"]))
     is_usable = table is not None and all((rows["score"] <= rows["limit"]).all() for rows in exact)
     return own if request.is_whole else None, table if is_usable else None, exact

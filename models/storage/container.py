@@ -42,9 +42,13 @@ def opened(path: Path, known: Collection[int]) -> tuple[int, dict[str, Any], xr.
     """The version, the description and the groups of a file that is whole."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no model file at {path}. Pass the model.nc that save or --out wrote.")
-    content = io.BytesIO(path.read_bytes())
+    return parsed(path.read_bytes(), path, known)
+
+
+def parsed(content: bytes, path: Path, known: Collection[int]) -> tuple[int, dict[str, Any], xr.DataTree]:
+    """The same from its bytes. ``path`` is for messages."""
     try:
-        with xr.open_datatree(content, engine="h5netcdf", phony_dims="access") as tree:
+        with xr.open_datatree(io.BytesIO(content), engine="h5netcdf", phony_dims="access") as tree:
             version = tree.attrs.get("bayestwin_format")
             whole = version in known and digest(tree.load()) == tree.attrs["sha256"]
     except Exception as error:  # HDF5 reports damage through many kinds of exception.
@@ -66,8 +70,14 @@ def opened(path: Path, known: Collection[int]) -> tuple[int, dict[str, Any], xr.
 
 def data_in(path: Path, checksum: str) -> xr.DataTree | None:
     """The groups of a data file, if it is whole and has this checksum."""
+    with suppress(OSError):
+        return data_from(path.read_bytes(), checksum)
+    return None
+
+
+def data_from(content: bytes, checksum: str) -> xr.DataTree | None:
     with suppress(Exception):
-        tree = xr.load_datatree(io.BytesIO(path.read_bytes()), engine="h5netcdf")
+        tree = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
         return tree if digest(tree) == checksum else None
     return None
 

@@ -109,7 +109,16 @@ def in_order(text: pd.Series) -> pd.Series:
 def positions(column: pd.Series, levels: list[str]) -> Array:
     """Of each cell among the levels, or ``UNSEEN``. Numbers and booleans also match their other spellings."""
     codes, distinct = pd.factorize(column)
-    found = canonical(labels(pd.Series(distinct)), levels)
+    places = {level: place for place, level in enumerate(levels)}
+    matches = np.array([places.get(str(cell), UNSEEN) for cell in distinct], dtype=int)
+    if (matches == UNSEEN).any():
+        matches = _by_other_spellings(pd.Series(distinct), levels)
+    # A missing cell has the code −1, which picks the entry that is appended here.
+    return np.asarray(np.append(matches, UNSEEN)[codes])
+
+
+def _by_other_spellings(distinct: pd.Series, levels: list[str]) -> Array:
+    found = canonical(labels(distinct), levels)
     known = pd.Series(levels, dtype="str")
     matches = pd.Index(known).get_indexer(found)
     if (matches == UNSEEN).any():
@@ -118,8 +127,7 @@ def positions(column: pd.Series, levels: list[str]) -> Array:
         if spells_booleans(found) and spells_booleans(known):
             by_truth = _match(truth_values(found), truth_values(known))
             matches = np.where(matches == UNSEEN, by_truth, matches)
-    # A missing cell has the code −1, which picks the entry that is appended here.
-    return np.asarray(np.append(matches, UNSEEN)[codes])
+    return np.asarray(matches)
 
 
 def _match(found: pd.Series, known: pd.Series) -> Array:

@@ -229,8 +229,7 @@ def _has(term: Term, function: str) -> bool:
 def _vet_term(term: Term) -> None:
     if len(term) > MOST_FACTORS:
         raise ValueError(
-            f"The formula multiplies more than the limit of {MOST_FACTORS} factors in one term. "
-            "Use lower interactions."
+            f"The formula multiplies more than the limit of {MOST_FACTORS} factors in one term. Use lower interactions."
         )
     if len(term) > 1 and _has(term, "s"):
         raise ValueError(

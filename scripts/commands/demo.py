@@ -1,5 +1,6 @@
 """``demo``."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -43,14 +44,13 @@ def demo(out: Path) -> int:
 def _fit_and_show(prior: str, table: pd.DataFrame) -> Answers:
     """What ``fit`` would print, and then the other two ways beside it."""
     model = TableRegressor(MCMCRegressor(prior, random_state=0)).fit(table, _TARGET)
-    result = Result.of(model, table, _PROB, [])
-    assert result.check is not None, "a sampled fit is always checked"
-    terminal.show(result)
+    check = model.check(table)
+    terminal.show(replace(Result.of(model, _PROB, []), check=check))
 
     terminal.say("\nThose draws came from the fast sampler. Now the plain PyMC model, under pm.sample.", "bold")
     X = table.drop(columns=_TARGET)
     new = X.head(_PATIENTS).rename(index=lambda row: f"predicted y, patient {row + 1}")
-    answers = three_ways(model.estimator_, result.check, X, table[_TARGET], new)
+    answers = three_ways(model.estimator_, check, X, table[_TARGET], new)
     terminal.say(f"PyMC's draws: {str(answers.pymc_check).removeprefix('Check: ')}")
 
     terminal.say("\nThe three ways, as mean ± sd", "bold")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ...analytic import AnalyticRegressor
 from ...analytic.interface import interval_levels, listed
 from ...models import progress
 from ...models.tabular.encoding import Encoding
@@ -11,17 +12,14 @@ from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
 from .. import discounted, terminal
 from ..assessment import assess
-from ..result import Result
+from ..result import STATUS, Result
 from ..tables.dialect import Dialect
 from ..tables.selection import schema_of
 from ..tables.survey import Survey
 from ..text import counted
 from . import flags as from_flags
 from . import ignored, training
-from .store import store, taking_turns
-
-_MOST_CHECKED = 20_000_000
-"""Cells of the expanded table that the check may hold. Beyond that it works from the summary."""
+from .store import packed, store, taking_turns
 
 
 def fit(flags: dict[str, Any]) -> int:
@@ -80,7 +78,7 @@ def _settle_target(model: TableRegressor, name: str | None) -> None:
 
 def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dict[str, Any], updated: bool) -> int:
     surveys = [found]
-    held_out = None
+    test = held_out = None
     if flags["test"]:
         test = training.read_held_out(flags, schema_of(model.encoding_, training=True), model.encoding_.weight)
         with progress.if_slow("Scoring"):
@@ -92,20 +90,30 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
         *ignored.by_files([survey.table for survey in surveys], found.schema),
         *notes,
     ]
-    at_hand = found.whole and not updated and found.rows * len(model.encoding_.matrix_names) <= _MOST_CHECKED
-    result = Result.of(model, found.sample if at_hand else None, flags["prob"], notes, held_out)
+    result = Result.of(model, flags["prob"], notes, held_out)
     with progress.if_slow("Examining the fit"):
         result = replace(result, discounted=discounted.of(model, found.sample, found.rows, updated))
         result = replace(result, assessment=assess(model, found, flags["prob"]))
+    saved, faults = packed(model, found.sample) if flags["out"] else (None, [])
+    if not isinstance(model.estimator_, AnalyticRegressor):
+        from ..verification import Run
+
+        result = replace(result, check=Run(result, found, test, updated, faults).check())
+    if model.state_.data.audit > 1:
+        faults.append("The summary of the data does not add up to that of its batches.")
+
     # The result is worth having even if it cannot be stored, and a failure to print it must not follow a new model.
     if flags["as_json"]:
         terminal.show_json(result)
     else:
         terminal.show(result, flags["every_row"])
-    if flags["out"]:
+    if faults:
+        terminal.note(f"Error: {' '.join(faults)} This is a fault in bayestwin. No file was changed.")
+        return STATUS["fail"]
+    if saved:
         with progress.if_slow("Drawing the report"):
             from ..report import page
 
             report = page.render(result, found, updated)
-        store(flags["out"], report, model)
+        store(flags["out"], report, saved)
     return result.status

@@ -88,7 +88,7 @@ def _add_examples(examples: list[str], cells: pd.Series) -> None:
     examples[:] = list(dict.fromkeys([*examples, *cells.astype("str").unique()]))[:_MOST_EXAMPLES]
 
 
-class _Noise(NamedTuple):
+class Noise(NamedTuple):
     """What the new rows' noise is."""
 
     included: bool = True
@@ -97,7 +97,7 @@ class _Noise(NamedTuple):
     note: str | None = None
 
     @classmethod
-    def of(cls, model: TableRegressor, table: Table) -> "_Noise":
+    def of(cls, model: TableRegressor, table: Table) -> "Noise":
         name = model.encoding_.weight
         if name is None or not has_precisions(model):
             return cls()
@@ -108,7 +108,7 @@ class _Noise(NamedTuple):
         return cls(note=f"there is no column {name!r}, so each row has the weight 1.")
 
 
-def _predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array, noise: _Noise) -> pd.DataFrame:
+def predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array, noise: Noise) -> pd.DataFrame:
     columns = ["mean", "sd", *_QUANTILES]
     parts = [np.zeros((0, len(columns)))]
     for piece in pieces(rows, len(model.encoding_.matrix_names)):
@@ -148,7 +148,7 @@ def predict(flags: dict[str, Any]) -> None:
     ]:
         raise ValueError(f"--out {out} would overwrite an input. Choose another file.")
 
-    noise = _Noise.of(model, table)
+    noise = Noise.of(model, table)
     if noise.column:
         schema = replace(schema, numbers=[*schema.numbers, noise.column], positive=[noise.column])
 
@@ -157,8 +157,8 @@ def predict(flags: dict[str, Any]) -> None:
     with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
         for path, chunk in table.chunks(schema, "Predicting", every_row=True):
             with naming(path):
-                predictions = _predictions(model, screen.passing(chunk[schema.names]), levels, noise)
-            result = pd.concat([*_kept(chunk, schema.copied), predictions.reindex(chunk.index)], axis=1)
+                predicted = predictions(model, screen.passing(chunk[schema.names]), levels, noise)
+            result = pd.concat([*_kept(chunk, schema.copied), predicted.reindex(chunk.index)], axis=1)
             if not written:
                 file.write(result[:0].to_csv(index=False, lineterminator="\n").encode())
             file.write(_as_csv(result))

@@ -6,15 +6,22 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
+import pandas as pd
 
 from ...analytic import BayestwinWarning
+from ...analytic.interface import spaced
+from ...models.tabular.estimator import TableRegressor
 from .. import terminal
+
+if TYPE_CHECKING:
+    from ...models.storage.pair import Saved
 
 MODEL = "model.nc"
 REPORT = "report.html"
+_TRIED_ROWS = 4
 
 
 def model_file(path: Path) -> Path:
@@ -43,11 +50,20 @@ def taking_turns(model: Path, out: Path) -> Iterator[None]:
         lock.release()
 
 
-def store(out: Path, report: str, model: Any) -> None:
-    """The model is replaced after the report, so a command that ends in an error has not changed it."""
-    from ...models.storage import format_3, pair
+def packed(model: TableRegressor, rows: pd.DataFrame) -> tuple["Saved", list[str]]:
+    """The model's files, and any faults in reading them back. It is tried on a few of these rows."""
+    from ...models.storage import format_3, read_back
 
     saved = format_3.packed(model)
+    with warnings.catch_warnings(action="ignore", category=BayestwinWarning):
+        changed = list(read_back.differences(model, saved, rows.iloc[spaced(len(rows), _TRIED_ROWS)]))
+    return saved, [f"The saved model comes back with a change in {what}." for what in changed]
+
+
+def store(out: Path, report: str, saved: "Saved") -> None:
+    """The model is replaced after the report, so a command that ends in an error has not changed it."""
+    from ...models.storage import pair
+
     _ignore_interrupts()
     out.mkdir(parents=True, exist_ok=True)
     with showing_warnings():

@@ -65,11 +65,12 @@ def absorb(model: TableRegressor, found: Survey, discount: float = 1.0) -> None:
     is_update = hasattr(model, "n_samples_seen_")
     if is_update:
         model.set_params(as_written=found.table.as_written)
-    for path, chunk in found.chunks("Summarising", len(model.encoding_.matrix_names)):
-        with naming(path):
-            rows = model.admitted_rows(chunk, None, None, is_update=is_update)
-        model.estimator_.partial_fit(*rows, discount=discount)
-        discount = 1.0
+    with model.estimator_.adding(found.rows, found.total, discount):
+        for path, chunk in found.chunks("Summarising", len(model.encoding_.matrix_names)):
+            with naming(path):
+                rows = model.admitted_rows(chunk, None, None, is_update=is_update)
+            model.estimator_.partial_fit(*rows, discount=discount)
+            discount = 1.0
 
 
 def has_precisions(model: TableRegressor) -> bool:

@@ -1,12 +1,13 @@
 """A first pass over a table: its complete rows, its categories, and a sample that fits in memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ...analytic.interface import Array
 from ...models.tabular.categories import in_order, require_few_categories
 from .gaps import about_gaps, blamed
 from .sources import naming, rows_per_chunk
@@ -20,6 +21,8 @@ class Survey:
     schema: Schema
     weight: str | None
     rows: int
+    total: float
+    """The sum of their weights."""
     sample: pd.DataFrame
     """Complete rows, drawn evenly with a fixed seed and in the files' order. Categories list all their levels."""
     notes: list[str]
@@ -28,6 +31,10 @@ class Survey:
     @property
     def whole(self) -> bool:
         return len(self.sample) == self.rows
+
+    def only(self, chosen: Array) -> "Survey":
+        """As if the table had just these rows of the sample. Its ``total`` is not kept."""
+        return replace(self, rows=len(chosen), total=np.nan, sample=self.sample.iloc[chosen])
 
     def chunks(self, description: str, features: int) -> Iterator[tuple[Path, pd.DataFrame]]:
         """All the complete rows."""
@@ -82,6 +89,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     gaps = pd.Series(0, schema.names)
     spool = Spool(table)
     seen = incomplete = rows = 0
+    total = 0.0
     for path, chunk in table.chunks(schema, "Reading", every_row=False):
         missing = chunk.isna()
         gaps += missing.sum()
@@ -96,6 +104,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
         lottery.add(complete)
         spool.add(path, complete)
         rows += len(complete)
+        total += len(complete) if weight is None else complete[weight].to_numpy(dtype=float).sum()
 
     if not rows and incomplete:
         raise ValueError(
@@ -106,7 +115,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
     orders = {name: _ordered(known, table.declared_levels(name)) for name, known in levels.items()}
     sample = lottery.rows.astype({name: pd.CategoricalDtype(order) for name, order in orders.items()})
     notes = [*table.notes, *about_gaps(gaps, incomplete, seen)]
-    return Survey(table, schema, weight, rows, sample, notes, spool)
+    return Survey(table, schema, weight, rows, total, sample, notes, spool)
 
 
 def _ordered(levels: set[str], declared: list[str]) -> list[str]:

@@ -6,12 +6,13 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian, Laplace
 from bayestwin.models import MCMCRegressor, calibrate, check_draws
 from bayestwin.models.checks.report import PARTS
 
-from . import bugs, faults
+from . import bugs, faults, real_checks, slips
 from .faults import Family
 from .parallel import each
 from .problems import correlated
@@ -84,6 +85,35 @@ def shared_code() -> Measured:
     return Measured(rows)
 
 
+def _slip_is_caught(kind: str, name: str, seed: int) -> bool:
+    return slips.verdict(slips.SLIPS[kind][name], seed) == "fail"
+
+
+def one_line_slips() -> Measured:
+    rows = []
+    for kind, own in slips.SLIPS.items():
+        runs = [(kind, name, seed) for name in own for seed in range(2)]
+        caught = each(_slip_is_caught, runs)
+        missed = dict.fromkeys(name for (_, name, _), is_caught in zip(runs, caught, strict=True) if not is_caught)
+        fails = f"{sum(caught)} of {len(runs)}"
+        rows.append({"Where": kind, "Slips": str(len(own)), "Runs that fail": fails, "Missed": ", ".join(missed)})
+    return Measured(rows)
+
+
+def _real_verdict(name: str, table: Any, formula: str, options: dict[str, Any]) -> str:
+    return real_checks.checked(table, formula, options, seed=0).verdict
+
+
+def real_tables() -> Measured:
+    cases = list(real_checks.cases(40))
+    verdicts = pd.Series(each(_real_verdict, cases), [name for name, *_ in cases])
+    rows = [
+        {"Verdict": verdict, "Tables": str(len(own)), "Which": ", ".join(own.index) * (verdict != "pass")}
+        for verdict, own in verdicts.groupby(verdicts, sort=False)
+    ]
+    return Measured(rows)
+
+
 @cache
 def _wide_reference() -> AnalyticRegressor:
     return AnalyticRegressor("laplace").fit(*correlated(40, 300))
@@ -133,6 +163,8 @@ def calibration() -> Measured:
 
 TABLES = {
     "shared-code": shared_code,
+    "slips": one_line_slips,
+    "checked-tables": real_tables,
     "power": power,
     "identities": identities,
     "calibration": calibration,

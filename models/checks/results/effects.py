@@ -14,6 +14,7 @@ from .claims import Claim, Finding, Implied, described, equal, holds
 from .held import Held
 from .labelled import blur
 from .parameters import OTHER_PROB
+from .predictions import BASES
 
 _MOST_TESTED = 24
 _MOST_JOINT = 3
@@ -21,7 +22,6 @@ _STEP = 1e-5
 """Of the central difference that stands for a slope, as a share of the column's spread."""
 _OF_A_SLOPE = 1e-7
 """The relative error that the differences on both sides leave."""
-_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 _RANK = (1e-11, 1e-7)
 """A singular value between these shares of the largest may or may not count."""
 
@@ -56,7 +56,9 @@ class _Effects:
         switches = {name for item in numeric for name in item.numbers if name in booleans}
         levels = {name: design.levels(x) for x in self.expressions[::-1] if design.is_category(x) for name in x.numbers}
         for name in levels.keys() - switches:
-            self.rows |= {f"{name}[T.{x}]": partial(self._of_a_level, name, x, levels[name][0]) for x in levels[name][1:]}
+            self.rows |= {
+                f"{name}[T.{x}]": partial(self._of_a_level, name, x, levels[name][0]) for x in levels[name][1:]
+            }
         for item in numeric:
             if item.is_step:
                 self.rows[item.label] = partial(self._of_a_switch, item.label, item)
@@ -91,7 +93,9 @@ class _Effects:
 
     def _of_a_switch(self, name: str, step: Expression | None) -> tuple[_Change, _Change]:
         change = self._between([name], self._at(name, 1.0), self._at(name, 0.0))
-        return change, change.times(self.sd(self._design.value(step, self._values) if step else self._values.numbers[name]))
+        return change, change.times(
+            self.sd(self._design.value(step, self._values) if step else self._values.numbers[name])
+        )
 
     def _of_a_number(self, name: str) -> tuple[_Change, _Change]:
         x = self._values.numbers[name]
@@ -122,7 +126,9 @@ class _Effects:
         """Rows where the formula has no value are left out."""
         places = sorted({place for name in names for place in self._places[name]})
         features = [self._features[place] for place in places]
-        high, low = (np.column_stack([self._design.matrix(features, v), self._design.offset(v)]) for v in (after, before))
+        high, low = (
+            np.column_stack([self._design.matrix(features, v), self._design.offset(v)]) for v in (after, before)
+        )
         exists = np.isfinite(high - low).all(axis=1)
         shares = self._shares[exists] / self._shares[exists].sum()
         change = _Change(*np.zeros((2, len(self._features) + 1)))
@@ -144,7 +150,9 @@ class _Effects:
     def deviations(self, name: str) -> tuple[Array, list[int]]:
         """Of the features that it is in: with its own factors less their mean, and times the root of each row's share."""
         places = self._places[name]
-        moving: list[Feature] = [tuple(p for p in self._features[k] if name in _variables(p.expression)) for k in places]
+        moving: list[Feature] = [
+            tuple(p for p in self._features[k] if name in _variables(p.expression)) for k in places
+        ]
         others = [tuple(p for p in self._features[k] if name not in _variables(p.expression)) for k in places]
         own = self._design.matrix(moving, self._values)
         deviations = (own - self._shares @ own) * self._design.matrix(others, self._values)
@@ -182,7 +190,7 @@ def effects(held: Held) -> Iterator[Finding]:
         percent = held.model.effects(rows, OTHER_PROB, together=together, percent=True, **options)
         expected = table.reindex(columns=percent.columns)
         quantiles = ["lower", "median", "upper"]
-        expected[quantiles] = 100 * _BASES[target.function or ""] ** expected[quantiles] - 100
+        expected[quantiles] = 100 * BASES[target.function] ** expected[quantiles] - 100
         yield equal("effects(percent=True)", "values", percent.reindex(expected.index), expected, 1e-12)
 
 
@@ -227,8 +235,12 @@ def joint_effects(held: Held) -> Iterator[Finding]:
         weights = held.draws.weights[:, places]
         sizes = np.linalg.norm(deviations, axis=0)
         spread = np.sqrt(sum_of_squares(weights @ deviations.T))
-        about = Implied.of([name], spread[:, None], (np.abs(weights) @ (_RANK[1] * sizes + own.rounding(name)))[:, None])
-        yield from described(call, table.loc[[name]].drop(columns=["directions", "excludes_zero_at"]), about, OTHER_PROB)
+        about = Implied.of(
+            [name], spread[:, None], (np.abs(weights) @ (_RANK[1] * sizes + own.rounding(name)))[:, None]
+        )
+        yield from described(
+            call, table.loc[[name]].drop(columns=["directions", "excludes_zero_at"]), about, OTHER_PROB
+        )
 
         _, singular, axes = np.linalg.svd(deviations / np.where(sizes > 0, sizes, 1.0), full_matrices=False)
         most, least = (int(np.sum(singular > share * singular[0])) for share in _RANK)

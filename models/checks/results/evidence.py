@@ -107,7 +107,11 @@ class _Space:
                 matrices[:, i, j] = matrices[:, j, i] = scales[name]
             is_possible &= np.linalg.eigvalsh(matrices)[:, 0] > 0
 
-        shaped = tuple(own.reshape(len(free), *other.shape[1:]) for own, other in zip(effects, like.effects, strict=True))
+        shaped = tuple(
+            own.reshape(len(free), *other.shape[1:]) for own, other in zip(effects, like.effects, strict=True)
+        )
         result = np.full(len(free), -np.inf)
-        result[is_possible] = density.log_joint(self._held.fitted.regression, Draws(theta, scales, shaped).take(is_possible))
+        result[is_possible] = density.log_joint(
+            self._held.fitted.regression, Draws(theta, scales, shaped).take(is_possible)
+        )
         return np.nan_to_num(result + log_jacobian + self._held.plain.constant, nan=-np.inf, neginf=-np.inf)

@@ -122,7 +122,7 @@ class Held:
         below, above = np.split(distribution().cdf(np.vstack([centre - reach, centre + reach])), 2)
         return np.asarray((below + 1 - above < _LIGHT_TAIL).all(axis=0))
 
-    def alike(self, call: str, names: list[str], sample: Array, own: Array) -> pd.DataFrame:
+    def alike(self, call: str, names: list[str], sample: Array, own: Array) -> Iterator[pd.DataFrame]:
         """Test independent joint draws against the check's own: each column, and its sum and difference with the last."""
 
         def views(values: Array) -> Array:
@@ -142,7 +142,8 @@ class Held:
         reference = self.model.state_.solution.components.effective_tail_draws if self.is_twin else np.inf
         in_sample, series = (own[:, tested].astype(float) for own in events)
         worth = 1 / (1 / len(sample) + 1 / reference)
-        return statistics.two_shares(REPORTED, labels, "tails", series, in_sample, self.chains, worth)
+        if labels:
+            yield statistics.two_shares(REPORTED, labels, "tails", series, in_sample, self.chains, worth)
 
 
 def as_given(estimator: Any, X: Array) -> Any:
@@ -161,16 +162,31 @@ def array_probes(estimator: Any, draws: Labelled, names: list[str], X: Array) ->
     return new.take(np.flatnonzero(is_near & ~line.variance.any(axis=0))), new
 
 
-def table_probes(table: Table, draws: Labelled) -> Iterator[Probes]:
+def table_probes(table: Table, draws: Labelled) -> tuple[Probes, Probes]:
     """``known`` and ``new``, from a few of its rows."""
     chosen = table.counted[spaced(len(table.counted), _TABLE_ROWS)]
-    y, weights = table.y[chosen], None if table.weights is None else table.weights[chosen]
-    rest = table.offset[chosen], y, None if table.has_target else y, weights, table.weight_column or weights
-    known = table.frame.iloc[chosen]
-    new = known.copy()
+    known = probes_of(table, draws, chosen)
+    new = known.given.copy()
     for name in set(table.design.encoding.columns) - set(table.design.encoding.term_columns):
         new[name] = new[name].astype(object)
         new.iloc[-len(_NEW_LEVELS) :, new.columns.get_loc(name)] = _NEW_LEVELS[-len(new) :]
-    for frame in (known, new):
-        X = pd.DataFrame(dict(table.design.columns(frame, draws.levels)), range(len(frame)))[draws.columns].to_numpy()
-        yield Probes([f"row {place + 1}" for place in chosen], frame, X, *rest)
+    return known, known._replace(given=new, X=_matrix(table, draws, new))
+
+
+def probes_of(table: Table, draws: Labelled, chosen: Array) -> Probes:
+    frame, y = table.frame.iloc[chosen], table.y[chosen]
+    weights = None if table.weights is None else table.weights[chosen]
+    return Probes(
+        names=[f"row {place + 1}" for place in chosen],
+        given=frame,
+        X=_matrix(table, draws, frame),
+        offset=table.offset[chosen],
+        y=y,
+        y_given=None if table.has_target else y,
+        weights=weights,
+        weights_given=table.weight_column or weights,
+    )
+
+
+def _matrix(table: Table, draws: Labelled, frame: pd.DataFrame) -> Array:
+    return np.asarray(table.design.columns(frame, draws.levels)[draws.columns], dtype=float)

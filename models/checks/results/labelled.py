@@ -1,6 +1,6 @@
 """The draws of ``idata_``, read by their labels, and the line that they give. It uses none of the estimator's code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,10 @@ class Labelled:
         self.levels, self.terms, self.effects = {}, {}, {}
         for grouping in model.groupings:
             name, (level, term) = inference_data.effect_names(grouping)
-            self.levels[grouping.name], self.terms[grouping.name] = list(coords[level].values), list(coords[term].values)
+            self.levels[grouping.name], self.terms[grouping.name] = (
+                list(coords[level].values),
+                list(coords[term].values),
+            )
             self.effects[grouping.name] = variables[name]
 
         self.scales = repeated(model.fixed, self.count) | {name: variables[name] for name in model.sampled}
@@ -61,25 +64,35 @@ class Labelled:
             sizes[:, 0] += np.abs(self.weights) @ self._means
         for place, name in enumerate(values):
             if name in model.correlations and np.quantile(1 - sizes[:, place], 0.01) < _DISTINCT * EPSILON:
-                sizes[:, place] = _DISTINCT  # A far origin has pressed its draws so close to ±1 that rounding ties them.
+                sizes[:, place] = (
+                    _DISTINCT  # A far origin has pressed its draws so close to ±1 that rounding ties them.
+                )
         return Implied.of(list(values), centre, blur(sizes))
 
     def named(self, names: Sequence[str]) -> Implied:
         return self.parameters.take(pd.Index(self.parameters.names).get_indexer(names))
 
+    def centre(self, X: Array) -> Array:
+        """The line at each draw and each row of X. A new level's effects count as 0."""
+        total = self.intercept[:, None] + self.weights @ X[:, : len(self.features)].T
+        for (name, effects), (level, Z) in zip(self.effects.items(), self._memberships(X), strict=True):
+            known = level < len(self.levels[name])
+            total[:, known] += np.vecdot(effects[:, level[known]], Z[known])
+        return np.asarray(total)
+
     def line(self, names: Sequence[str], X: Array, offset: Array | float = 0.0) -> Implied:
         """At each row of X. A new level adds its effects' variance."""
-        features = X[:, : len(self.features)]
-        centre = self.intercept[:, None] + self.weights @ features.T + offset
-        sizes = np.abs(self.intercept)[:, None] + np.abs(self.weights) @ (np.abs(features) + self._means).T
+        centre = self.centre(X) + offset
+        by_the_means = np.abs(self.intercept) + np.abs(self.weights) @ self._means
+        sizes = by_the_means[:, None] + np.abs(self.weights) @ np.abs(X[:, : len(self.features)]).T + np.abs(offset)
         variance = np.zeros(centre.shape)
-        for grouping, (level, Z, root) in zip(self.model.groupings, self._memberships(X), strict=True):
-            known = level < len(grouping.levels)
-            terms = self.effects[grouping.name][:, level[known]] * Z[known]
-            centre[:, known] += terms.sum(axis=2)
-            sizes[:, known] += np.abs(terms).sum(axis=2)
-            variance[:, ~known] += np.sum((Z[~known] @ root) ** 2, axis=2)
-        return Implied.of(names, centre, blur(sizes + np.abs(offset)))._replace(variance=variance)
+        for (name, effects), (level, Z), root in zip(
+            self.effects.items(), self._memberships(X), self._roots, strict=True
+        ):
+            new = level >= len(self.levels[name])
+            sizes[:, ~new] += np.vecdot(np.abs(effects[:, level[~new]]), np.abs(Z[~new]))
+            variance[:, new] += np.sum((Z[new] @ root) ** 2, axis=2)
+        return Implied.of(names, centre, blur(sizes))._replace(variance=variance)
 
     def observation(self, line: Implied, precision: Array | float = 1.0) -> Implied:
         noise_sd = np.broadcast_to(self.scales[NOISE_SD][:, None] / np.sqrt(precision), line.centre.shape)
@@ -88,9 +101,11 @@ class Labelled:
 
     def simulated(self, about: Implied, X: Array, rng: np.random.Generator) -> Array:
         """One value of each row for each draw. Rows of the same new level share its effects."""
-        values = about.centre + about.noise_sd * self.model.likelihood.standard_draws(about.centre.shape, self.scales, rng)
-        for grouping, (level, Z, root) in zip(self.model.groupings, self._memberships(X), strict=True):
-            for new in np.unique(level[level >= len(grouping.levels)]):
+        values = about.centre + about.noise_sd * self.model.likelihood.standard_draws(
+            about.centre.shape, self.scales, rng
+        )
+        for levels, (level, Z), root in zip(self.levels.values(), self._memberships(X), self._roots, strict=True):
+            for new in np.unique(level[level >= len(levels)]):
                 effects = root @ rng.standard_normal((self.count, root.shape[2], 1))
                 values[:, level == new] += effects[..., 0] @ Z[level == new].T
         return np.asarray(values)
@@ -100,17 +115,15 @@ class Labelled:
         z = (y - about.centre) / about.noise_sd
         return np.asarray(self.model.likelihood.log_density(z, self.scales) - np.log(about.noise_sd))
 
-    def _memberships(self, X: Array) -> list[tuple[Array, Array, Array]]:
-        """For each grouping: each row's level, its row of Z, and at each draw a root of the effects' covariance."""
-        found, start = [], len(self.features)
-        for grouping, root in zip(self.model.groupings, self._roots, strict=True):
-            stop = start + 1 + len(grouping.terms)
-            found.append((X[:, start].astype(int), X[:, start + 1 : stop], root))
-            start = stop
-        return found
+    def _memberships(self, X: Array) -> Iterator[tuple[Array, Array]]:
+        """For each grouping, each row's level and its row of Z."""
+        for name, terms in self.terms.items():
+            start = self.columns.index(f"level({name})")
+            yield X[:, start].astype(int), X[:, start + 1 : start + 1 + len(terms)]
 
     @cached_property
     def _roots(self) -> list[Array]:
+        """For each grouping, at each draw, a root of the covariance of a level's effects."""
         pairs = zip(self.model.groupings, self.model.term_matrices, strict=True)
         return [matrix @ _covariance_root(grouping, self.scales) for grouping, matrix in pairs]
 

@@ -89,7 +89,7 @@ def posterior(held: Held) -> Iterator[Finding]:
     about = draws.parameters.take(chosen)
     if count:
         sample = joint.rvs(JOINT_DRAWS, held.rng)[:, chosen]
-        yield held.alike("posterior_.rvs()", about.names, sample, about.centre)
+        yield from held.alike("posterior_.rvs()", about.names, sample, about.centre)
     if held.is_twin or not count:  # The rest is the same code for both.
         return
 

@@ -1,6 +1,6 @@
 """Results about new rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ _LEAST_CELLS = 64
 """That a row counts as, where a long table is cut into blocks."""
 _SKETCH_ERROR = 0.02
 """Of a long table's limits, as a share of their width. The sketch allows itself a quarter of the Monte Carlo error."""
-_LOGARITHMS = {"log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p}
+BASES: dict[str | None, float] = {"log": np.e, "log1p": np.e, "log2": 2.0, "log10": 10.0}
 
 
 def predict(held: Held) -> Iterator[Finding]:
@@ -41,22 +41,21 @@ def predict(held: Held) -> Iterator[Finding]:
 
 
 def in_original_units(held: Held) -> Iterator[Finding]:
-    if (logarithm := logarithm_of(held.table)) is not None:
-        probes = held.known.few
-        about = held.observation(probes, weighted=True)
-        about = about._replace(blur=about.blur + 1e-15)  # log1p takes a number near −1 with this error.
-        options = {"original_units": True, **held.precisions(probes)}
-        lower, upper = held.model.predict_interval(probes.given, OTHER_PROB, **options).T
-        median = held.model.predict(probes.given, **options)
-        for name, values, level in (("lower", lower, 0.1), ("median", median, 0.5), ("upper", upper, 0.9)):
-            claim = quantile("predict(original_units=True)", name, logarithm(values), about, level)
-            yield claim.take(np.flatnonzero(~np.isinf(claim.value)))
+    if (undone := antilogarithm_of(held.table)) is not None:
+        model, probes = held.model, held.known.few
+        precisions = held.precisions(probes)
+        expected = undone(model.predictive(probes.given, **precisions).ppf([[0.1], [0.5], [0.9]]))
+        lower, upper = model.predict_interval(probes.given, 0.8, original_units=True, **precisions).T
+        median = model.predict(probes.given, original_units=True, **precisions)
+        yield equal("predict(original_units=True)", "quantiles", [lower, median, upper], expected, 1e-15)
 
 
-def logarithm_of(table: Table | None) -> np.ufunc | None:
-    """The function, where the target is the logarithm of a column."""
+def antilogarithm_of(table: Table | None) -> Callable[[Array], Array] | None:
+    """Where the target is the logarithm of a column."""
     target = table.design.target if table else None
-    return _LOGARITHMS.get(target.function or "") if target and target.inner.is_column else None
+    if target is None or target.function not in BASES or not target.inner.is_column:
+        return None
+    return lambda values: BASES[target.function] ** values - (target.function == "log1p")
 
 
 def predictive(held: Held) -> Iterator[Finding]:
@@ -68,7 +67,9 @@ def predictive(held: Held) -> Iterator[Finding]:
     width = upper - lower
     rounding = 1e3 * about.blur.max(axis=0) / width
     rise = np.subtract(*distribution.cdf([upper + _STEP * width, upper - _STEP * width]))
-    yield equal("predictive().pdf", "density", distribution.pdf(upper) * 2 * _STEP * width, rise, rise * (0.01 + rounding))
+    yield equal(
+        "predictive().pdf", "density", distribution.pdf(upper) * 2 * _STEP * width, rise, rise * (0.01 + rounding)
+    )
     if held.is_twin:  # The rest is the same code for both.
         return
 
@@ -81,7 +82,9 @@ def predictive(held: Held) -> Iterator[Finding]:
     yield Claim("predictive().sf", "prob above", probes.y, about, 1 - distribution.sf(probes.y))
     yield equal("predictive().logpdf", "density", np.exp(distribution.logpdf(upper)), distribution.pdf(upper))
     yield equal("predictive().median", "median", distribution.median() - lower, median - lower, rounding * width)
-    yield equal("predictive().interval", "limits", distribution.interval(0.8) - median, limits[::2] - median, rounding * width)
+    yield equal(
+        "predictive().interval", "limits", distribution.interval(0.8) - median, limits[::2] - median, rounding * width
+    )
 
 
 def joint_draws(held: Held) -> Iterator[Finding]:
@@ -92,7 +95,7 @@ def joint_draws(held: Held) -> Iterator[Finding]:
         distribution = held.model.predictive(probes.given, noise, **(held.precisions(probes) if noise else {}))
         sample = distribution.rvs(JOINT_DRAWS, held.rng)
         own = held.draws.simulated(about, probes.X, held.rng)
-        yield held.alike(f"predictive(noise={noise}).rvs()", probes.names, sample, own)
+        yield from held.alike(f"predictive(noise={noise}).rvs()", probes.names, sample, own)
         if held.is_twin:
             break
         if not noise:

@@ -111,7 +111,9 @@ def to_arviz(held: Held) -> Iterator[Finding]:
     found, sample = (np.concatenate(tree[name]["y"].values) for name in ("log_likelihood", "posterior_predictive"))
     about = held.observation(probes, weighted=True)
     rounding = about.blur / about.noise_sd * (1 + np.abs(probes.y - about.centre) / about.noise_sd)
-    yield equal("to_arviz()", "log_likelihood", found / count, held.draws.log_likelihood(about, probes.y), 1e-9 + 10 * rounding)
+    yield equal(
+        "to_arviz()", "log_likelihood", found / count, held.draws.log_likelihood(about, probes.y), 1e-9 + 10 * rounding
+    )
     yield equal("to_arviz()", "observed_data", tree["observed_data"]["y"], probes.y - probes.offset, about.blur.max())
     yield equal("to_arviz()", "posterior", tree["posterior"].equals(held.model.idata_["posterior"]), True)
     if sample.shape == about.centre.shape:

@@ -26,7 +26,10 @@ _FEWEST_ROWS = 200
 class Table:
     """The complete rows of a raw table, with their target, offset and row weights as the check reads them."""
 
-    def __init__(self, model: "TableRegressor", X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(
+        self, model: "TableRegressor", X: Any, y: Any, sample_weight: Any, design: Design | None = None
+    ) -> None:
+        """Without a ``design``, these are fitted rows. If they are as many as it learned from, it learns again."""
         encoding = model.encoding_
         target, frame = targets.target_source(y, encoding, as_frame(X))
         weight = encoding.weight if sample_weight is None else sample_weight
@@ -42,7 +45,7 @@ class Table:
                 self.weights = 1 / self.weights**2
         self.counted = np.arange(len(self.frame)) if self.weights is None else np.flatnonzero(self.weights)
         is_first = len(self.counted) == model.first_fit.rows
-        self.design = design = Design(model, self.frame.iloc[self.counted] if is_first else None)
+        self.design = design = design or Design(model, self.frame.iloc[self.counted] if is_first else None)
 
         self.has_target = isinstance(target, Expression)
         """Whether the frame holds it. If not, it came as values."""
@@ -60,7 +63,7 @@ class Table:
             return
         chosen = spaced(len(y), max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS))
         rows = self.frame.iloc[chosen]
-        own = pd.DataFrame(dict(self.design.columns(rows, levels)), range(len(rows)))
+        own = self.design.columns(rows, levels)
         yield differs("the columns' labels", set(own) != set(names))
         if set(own) != set(names):
             return

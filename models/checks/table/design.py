@@ -6,7 +6,7 @@ factor, how a cell is read as a date or a label, and the record of which columns
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -210,15 +210,14 @@ class Design:
 
     # The whole matrix, as the estimator takes it
 
-    def columns(self, frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, Array]]:
-        """``levels`` are those of each grouping, in the order of the draws."""
-        values = self.read(frame)
+    def columns(self, frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+        """By label. ``levels`` are those of each grouping, in the order of the draws."""
         features = dict(self.features)
         for name, group in self.groups.items():
-            yield f"level({name})", self._level_numbers(frame, name, levels[name])
             of_terms = self.named(block for blocks, _ in group.sets for block in blocks)
             features |= {f"({term}|{name})": feature for term, feature in of_terms.items()}
-        yield from zip(features, self.matrix(list(features.values()), values).T, strict=True)
+        result = pd.DataFrame(self.matrix(list(features.values()), self.read(frame)), columns=list(features))
+        return result.assign(**{f"level({x})": self._level_numbers(frame, x, levels[x]) for x in self.groups})
 
     def _level_numbers(self, frame: pd.DataFrame, name: str, levels: Sequence[str]) -> Array:
         """New levels follow the known ones. A column of numbers has lost its leading zeros, so 7 may be "007"."""
