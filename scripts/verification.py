@@ -16,6 +16,7 @@ from ..models.checks.results.claims import Finding, Implied, described, equal, h
 from ..models.checks.results.held import Held, probes_of
 from ..models.checks.table import Table
 from . import terminal
+from .assessment import Assessment
 from .commands import predict, training
 from .result import Result
 from .tables.survey import Survey
@@ -32,6 +33,7 @@ class Run:
     """What one command read and made."""
 
     result: Result
+    assessment: Assessment
     found: Survey
     test: Survey | None
     is_update: bool
@@ -41,14 +43,13 @@ class Run:
     def check(self) -> CheckReport:
         model, found = self.result.model, self.found
         is_whole = found.whole and not self.is_update and found.rows * len(model.encoding_.matrix_names) <= _MOST_CELLS
-        assert self.result.assessment is not None
-        rows = found.sample if is_whole else self.result.assessment.sample
+        rows = found.sample if is_whole else self.assessment.sample
         report: CheckReport = model.estimator_.check_as(
-            model, rows, None, None, is_whole=is_whole, further=self._findings
+            model, rows, None, None, is_whole=is_whole, further=self.findings
         )
         return report
 
-    def _findings(self, held: Held) -> Iterator[Finding]:
+    def findings(self, held: Held) -> Iterator[Finding]:
         yield holds("the saved model", "contents", not self.faults)
         if held.table is None:  # The check has failed already.
             return
@@ -115,8 +116,8 @@ class Run:
 
     def _of_leaving_out(self, held: Held, call: str, value: dict[str, float]) -> Iterator[Finding]:
         """A few rows' errors are held to the draws, and the figures to all the errors."""
-        assert self.result.assessment is not None and self.result.assessment.residuals is not None
-        loo, sample = self.result.assessment.residuals.loo, self._sample(held)
+        assert self.assessment.residuals is not None
+        loo, sample = self.assessment.residuals.loo, self._sample(held)
         probes = probes_of(sample, held.draws, sample.counted)
         rows = held.model.estimator_.observed_rows(*held.model.training_rows(sample.frame, None, None))
         rows = Rows(probes.X, probes.y - probes.offset, rows.counts, rows.precision)
@@ -142,8 +143,7 @@ class Run:
         yield from _numbers(call, value, expected)
 
     def _sample(self, held: Held) -> Table:
-        assert self.result.assessment is not None
-        return _read(held, self.result.assessment.sample, None)
+        return _read(held, self.assessment.sample, None)
 
 
 def _read(held: Held, rows: pd.DataFrame, weights: Any) -> Table:

@@ -53,7 +53,7 @@ class _Probe:
             residuals=weights @ residuals,
             squares=weights @ residuals**2,
             squares_with_effects=weights @ (residuals + effects) ** 2,
-            log_precision=0.0 if rows.precision is None else rows.each_count @ np.log(rows.precision),
+            log_precision=0.0 if rows.precision is None else float(rows.each_count @ np.log(rows.precision)),
         )
 
     def of_summary(self, part: "Summary") -> Array:

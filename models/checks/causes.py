@@ -104,7 +104,7 @@ def in_a_regression(failed: pd.DataFrame, regression: Regression) -> str:
     if TABLE in parts:
         return "the table, the formula or the row weights were misread, so another model was fitted"
     if "summary" in set(failed.loc[failed["part"] == DENSITY, "quantity"]):
-        return "these are not the rows and weights that were fitted, or a batch was summarised or merged wrongly"
+        return "these are not the rows and weights that were fitted, or a row is missing from the summary or miscounted"
     if DENSITY in parts or parts == {MAP}:
         return "the model that was solved is not the stated one: a prior, the likelihood or a Jacobian differs"
     if REPORTED in parts and not parts & {POSTERIOR, IDENTITIES}:

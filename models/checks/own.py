@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic import BayestwinWarning
+from ...analytic import AnalyticRegressor, BayestwinWarning
 from ...analytic.interface import BayesianRegressor, Rows, in_memory, one_thread
 from .. import inference_data
 from ..state import Sampled
@@ -89,37 +89,36 @@ def _rows(
     X, y, sample_weight = in_memory(*given)
     theirs = estimator.observed_rows(X, y, sample_weight)
     own = with_meaning(theirs.X, y, sample_weight, estimator.state_.arguments)
-    unit = 1.0 if request.is_whole else theirs.each_count.sum() / own.each_count.sum()  # As sampling weights have.
-    columns = [
-        np.column_stack([r.y, factor * r.each_count, r.each_precision]) for r, factor in ((theirs, 1), (own, unit))
-    ]
-    exact.append(same("", *columns, ["y", "the counts", "the precisions"]))
-    is_usable = table is not None and all((rows["score"] <= rows["limit"]).all() for rows in exact)
+    if not request.is_whole:  # Sampling weights are scaled by all the rows.
+        own = own._replace(counts=own.each_count * theirs.each_count.sum() / own.each_count.sum())
+    found, expected = (np.column_stack([rows.y, rows.each_count, rows.each_precision]) for rows in (theirs, own))
+    exact.append(same(["y", "the counts", "the precisions"], found, expected))
+    is_usable = all((rows["score"] <= rows["limit"]).all() for rows in exact)
     return own if request.is_whole else None, table if is_usable else None, exact
 
 
 def _results(held: Held, request: Request, table: Table | None) -> results.Outcome:
+    """``held`` holds the estimator."""
     found = results.Outcome([], [], [])
     estimator, model = held.model, request.model
-    everything = results.public(estimator) | results.public(model)
-    own = held
+    examined = found.examine(held, results.OF_THE_ESTIMATOR)
+    own = replace(held, model=model)
     if table is not None:
         known, new = table_probes(table, held.draws)
-        own = replace(held, model=model, table=table, known=known, new=new)
-        found.add(replace(held, name="estimator_."), results.predictions.predict(held))
-    examined = found.examine(own, results.OF_ROWS)
-    if model is not estimator and table is None:
-        examined.clear()
-    examined |= found.examine(replace(own, model=model), results.OF_PARAMETERS)
-    examined |= found.examine(held, results.OF_THE_ESTIMATOR)
-    found.unchecked.extend(everything - examined - {"loo"})  # A table model has it for an analytic estimator alone.
+        own = replace(own, table=table, known=known, new=new)
+    examined |= found.examine(own, results.OF_PARAMETERS)
+    if model is estimator or table is not None:
+        examined |= found.examine(own, results.OF_ROWS)
+    if model is not estimator:  # Its probes lie farther out than a table's can.
+        found.examine(replace(held, name="estimator_."), results.OF_ROWS if table is None else results.OF_FAR_ROWS)
+    twin_results = results.public(AnalyticRegressor) - results.public(type(estimator))
+    found.unchecked.extend((results.public(type(estimator)) | results.public(type(model))) - examined - twin_results)
 
-    if held.fitted.has_twin:
-        twin = replace(held, model=estimator.twin_, name="twin_.")
-        examined = set() if twin.model.accuracy_.approximate else found.examine(twin, results.OF_THE_TWIN)
-        own_results = results.public(twin.model) - results.public(estimator)
-        found.unchecked.extend(["twin_"] if not examined else (twin.name + name for name in own_results - examined))
+    if held.fitted.has_twin and estimator.twin_.accuracy_.approximate:
+        found.unchecked.append("twin_")
+    elif held.fitted.has_twin:
+        examined = found.examine(replace(held, model=estimator.twin_, name="twin_."), results.OF_THE_TWIN)
+        found.unchecked.extend(f"twin_.{name}" for name in twin_results - examined)
     if request.further:
-        own = replace(own, model=model)
         found.add(own, request.further(own))
     return found

@@ -39,6 +39,7 @@ def differences(model: TableRegressor, saved: Saved, rows: pd.DataFrame) -> Iter
     alone = format_3.read(description, tree, "")
     if not alone.summary().equals(model.summary()):
         yield "its summary, without the data file"
+    rows = model.encoding_.in_new_levels(rows)
     before, after = model.predictive(rows), alone.predictive(rows)
     limits = before.ppf([[0.1], [0.9]])
     allowed = _SAME * (limits[1] - limits[0]) + _SAME**2 * np.abs(limits).max()

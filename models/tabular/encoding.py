@@ -27,6 +27,8 @@ from .products import Product
 MOST_FEATURES = 5_000
 MOST_GROUP_TERMS = 20
 """Effects for each level of one grouping. With their correlations, so many have 210 scales to learn."""
+_NEW_LEVELS = ["\N{SNOWMAN} 1", "\N{SNOWMAN} 1", "\N{SNOWMAN} 2"]
+"""Two rows share theirs."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,15 @@ class Encoding:
     def grown(self, frame: pd.DataFrame) -> "Encoding":
         """With the groups' levels that these rows bring."""
         return replace(self, groups=[group.grown(frame) for group in self.groups]) if self.groups else self
+
+    def in_new_levels(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """These rows for a trial, with labels that no table has in the last few, wherever a column only groups."""
+        changed = frame.copy()
+        for name in set(self.columns) - set(self.term_columns):
+            cells = frame[name].to_numpy(dtype=object, copy=True)
+            cells[-len(_NEW_LEVELS) :] = _NEW_LEVELS[-len(cells) :]
+            changed[name] = cells
+        return changed
 
     @cached_property
     def expressions(self) -> list[Expression]:

@@ -29,7 +29,7 @@ from .training import Extent
 
 
 class FirstFit(NamedTuple):
-    """What was asked for and what was learned, kept apart from all that later calls change. The check starts from it."""
+    """What was asked for and what was learned, safe from whatever later calls change. The check starts from it."""
 
     formula: str | None
     estimator: BayesianRegressor[Any]
@@ -122,7 +122,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             with unchanged_on_error(self.estimator_):
                 X, y, given = self.admitted_rows(frame, y, sample_weight, is_update=True)
                 weights = np.ones(len(y)) if given is None else given
-                with self.estimator_.adding(np.count_nonzero(weights), weights.sum(), discount):
+                with self.estimator_.adding(int(np.count_nonzero(weights)), weights.sum(), discount):
                     self.estimator_.partial_fit(X, y, given, discount=discount)
             self._remember_weights(frame, sample_weight)
         return self

@@ -45,7 +45,7 @@ class Request:
 
 
 def learn_from(request: Request, text: str | None, degree: int, fit_intercept: bool) -> tuple[Encoding, bool, int]:
-    """The encoding, whether the model has an intercept, and how many rows counted. With no text, every column is used."""
+    """The encoding, whether there is an intercept, and how many rows counted. With no text, all columns are used."""
     require_columns(request.frame, [name for name in (request.y, request.weight) if isinstance(name, str)])
     given = request.frame
     target = None if text is None else target_of(text)

@@ -93,12 +93,13 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     result = Result.of(model, flags["prob"], notes, held_out)
     with progress.if_slow("Examining the fit"):
         result = replace(result, discounted=discounted.of(model, found.sample, found.rows, updated))
-        result = replace(result, assessment=assess(model, found, flags["prob"]))
+        assessment = assess(model, found, flags["prob"])
+        result = replace(result, assessment=assessment)
     saved, faults = packed(model, found.sample) if flags["out"] else (None, [])
     if not isinstance(model.estimator_, AnalyticRegressor):
         from ..verification import Run
 
-        result = replace(result, check=Run(result, found, test, updated, faults).check())
+        result = replace(result, check=Run(result, assessment, found, test, updated, faults).check())
     if model.state_.data.audit > 1:
         faults.append("The summary of the data does not add up to that of its batches.")
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MODEL = "model.nc"
 REPORT = "report.html"
-_TRIED_ROWS = 4
+_TRIED_ROWS = 5
 
 
 def model_file(path: Path) -> Path:

@@ -26,8 +26,11 @@ def of(result: Result) -> Computation:
             if "posterior" not in check.parts
             else "a second, analytic solution of the same model"
         )
-        return Computation(
-            "pass", "Yes, the check passed.", f"The MCMC draws agree with {against}. {check.sensitivity}", []
+        explanation = (
+            f"The MCMC draws agree with {against}, and the coefficients, effects, predictions and scores were worked "
+            f"out from them a second time, starting from the table. {check.sensitivity} The check does not cover how "
+            "the file was read, what is said of the prior's influence, or the signs of a bad fit."
         )
+        return Computation("pass", "Yes, the check passed.", explanation, [])
     answer = "No, the check failed:" if check.verdict == "fail" else "Not fully, the check was inconclusive:"
     return Computation(check.verdict, answer, check.headline, check.reasons)

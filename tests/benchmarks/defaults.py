@@ -64,9 +64,9 @@ def usable(package: str, item: str) -> tuple[pd.DataFrame, str] | None:
 
 def _worst_gaps(package: str, item: str) -> list[float] | None:
     """For each prior, the largest distance of a coefficient from least squares, in standard errors."""
-    if (usable := usable(package, item)) is None:
+    if (found := usable(package, item)) is None:
         return None
-    table, target = usable
+    table, target = found
     try:
         models = [TableRegressor(AnalyticRegressor(prior)).fit(table, target) for prior in _PRIORS.values()]
     except ValueError:  # It has a missing code, say.

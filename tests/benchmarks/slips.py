@@ -5,7 +5,6 @@ Each replaces some text of one function, for the length of one use of the produc
 
 import contextlib
 import inspect
-import io
 import json
 import tempfile
 import warnings
@@ -18,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 
 from bayestwin.models import MCMCRegressor, TableRegressor
 from bayestwin.scripts.cli import main
@@ -45,8 +45,7 @@ def planted(slip: Slip) -> Iterator[None]:
     found = module = import_module(f"bayestwin.{module_name}")
     for part in name.split("."):
         found = inspect.getattr_static(found, part)
-    function = inspect.unwrap(next(getattr(found, x) for x in ("fget", "func", "__call__") if hasattr(found, x)))
-    function = getattr(function, "__self__", function)
+    function = inspect.unwrap(getattr(found, "fget", None) or getattr(found, "func", found))
     source = inspect.getsource(function)
     assert source.count(slip.right) == 1, f"{slip.function} must hold {slip.right!r} once"
     changed = inspect.getsource(module).replace(source, source.replace(slip.right, slip.wrong))
@@ -116,10 +115,8 @@ def commanding(*commands: str) -> Callable[[int], str]:
             for name, rows in {"all": table, "a": table[:80], "b": table[80:160], "c": table[160:]}.items():
                 rows.to_csv(Path(f"{name}.csv"), index=False)
             for command in commands:
-                with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()):
-                    with contextlib.suppress(SystemExit):
-                        main([*command.split(), "--seed", str(seed), "--json"])
-            return str(json.loads(out.getvalue())["check"]["verdict"])
+                run = CliRunner().invoke(main, f"{command} --seed {seed} --json", catch_exceptions=False)
+            return str(json.loads(run.stdout)["check"]["verdict"])
 
     return use
 
@@ -149,7 +146,6 @@ _ENCODING = "models.tabular.encoding:Encoding"
 _REGRESSOR = "analytic.regressor:BayesianRegressor"
 _SUMMARY = "analytic.data.summary:Summary"
 
-# fmt: off
 SLIPS = {
     "The table's encoding": {
         "contrasts mislabelled": Slip("models.tabular.categories:suffixes", "in levels[1:]", "in levels[:-1]", CROSSED),
@@ -187,7 +183,9 @@ SLIPS = {
         ),
     },
     "Row weights": {
-        "precisions rooted": Slip("analytic.data.rows:Rows.of_kind", "present, self.counts,", "present, self.counts**0.5,", PRECISE),
+        "precisions rooted": Slip(
+            "analytic.data.rows:Rows.of_kind", "present, self.counts,", "present, self.counts**0.5,", PRECISE
+        ),
         "`--se` as 1/se": Slip("models.tabular.targets:weights_of", "**-2.0", "**-1.0", META),
         "new rows' precisions inverted": Slip(
             f"{_REGRESSOR}._predictive", "(predictive, precision)", "(predictive, 1 / precision)", PRECISE
@@ -208,10 +206,14 @@ SLIPS = {
         "a discount dropped": Slip(f"{_REGRESSOR}._absorb", ".discounted(discount)", "", MERGED),
         "a discount dropped by the table": Slip(f"{_TABLE}.partial_fit", "given, discount=discount", "given", MERGED),
         "a discount without its root": Slip(f"{_SUMMARY}.discounted", "factor=np.sqrt(share)", "factor=share", MERGED),
-        "a discount applied once for each file": Slip("scripts.commands.training:absorb", "discount = 1.0\n", "pass\n", UPDATED),
+        "a discount applied once for each file": Slip(
+            "scripts.commands.training:absorb", "discount = 1.0\n", "pass\n", UPDATED
+        ),
         "levels sorted again": Slip(
-            "models.tabular.groups:Group.grown", "(*self.levels, *sorted(new, key=natural_order))",
-            "tuple(sorted([*self.levels, *new]))", MERGED_GROUPS,
+            "models.tabular.groups:Group.grown",
+            "(*self.levels, *sorted(new, key=natural_order))",
+            "tuple(sorted([*self.levels, *new]))",
+            MERGED_GROUPS,
         ),
         "sampling weights merged at their effective size": Slip(
             f"{_REGRESSOR}._absorb", ".as_weighted()", "", MERGED_SURVEY
@@ -232,16 +234,27 @@ SLIPS = {
         "`group_effects`' labels swapped": Slip(
             "analytic.state:State.effects_table", "[grouping.levels,", "[sorted(grouping.levels),", GROUPED
         ),
-        "`effect_per_sd` from the root mean square": Slip("analytic.state:State._table", "centred=True", "centred=False", RIDGE),
+        "`effect_per_sd` from the root mean square": Slip(
+            "analytic.state:State._table", "centred=True", "centred=False", RIDGE
+        ),
         "`summary(0.8)` at 95%": Slip(f"{_TABLE}.summary", ".summary(prob)", ".summary()", RIDGE),
-        "`subsets` mislabelled": Slip("analytic.posterior.subsets:Subsets.table", "compress(names,", "compress(names[::-1],", SPARSE),
-        "`subsets` from the least probable": Slip("analytic.posterior.subsets:Subsets.table", "-self.prob", "self.prob", SPARSE),
-        "`row_weights` not relative to an ordinary row": Slip(f"{_REGRESSOR}.row_weights", "np.ones(1)", "np.zeros(1)", ROBUST),
+        "`subsets` mislabelled": Slip(
+            "analytic.posterior.subsets:Subsets.table", "compress(names,", "compress(names[::-1],", SPARSE
+        ),
+        "`subsets` from the least probable": Slip(
+            "analytic.posterior.subsets:Subsets.table", "-self.prob", "self.prob", SPARSE
+        ),
+        "`row_weights` not relative to an ordinary row": Slip(
+            f"{_REGRESSOR}.row_weights", "np.ones(1)", "np.zeros(1)", ROBUST
+        ),
         "`rvs` with one noise for all rows": Slip(
             "analytic.posterior.predictive:Prediction.given", "draws(values.shape,", "draws((len(values), 1),", RIDGE
         ),
         "`rvs` with new effects for each row": Slip(
-            "analytic.posterior.predictive:Prediction.given", "level[new], return", "np.arange(new.sum()), return", GROUPED
+            "analytic.posterior.predictive:Prediction.given",
+            "level[new], return",
+            "np.arange(new.sum()), return",
+            GROUPED,
         ),
         "`posterior_.rvs` about the columns' means": Slip(
             "analytic.posterior.joint:Posterior.rvs", "self.regression.coefficients(draws.theta)", "draws.theta", RIDGE
@@ -252,19 +265,32 @@ SLIPS = {
         "a long table's blocks all the first": Slip(
             "analytic.posterior.joint:Posterior.predictive", "X[part]", "X[: part.stop - part.start]", RIDGE
         ),
-        "original units by the wrong inverse": Slip(f"{_TABLE}._to_original_units", "target.inverse(q", "np.exp(q", SPLINES),
+        "original units by the wrong inverse": Slip(
+            f"{_TABLE}._to_original_units", "target.inverse(q", "np.exp(q", SPLINES
+        ),
     },
     "Scores": {
-        "the evidence a nat too high": Slip("analytic.estimator:AnalyticRegressor.log_evidence_", "return ", "return 1 + ", RIDGE),
+        "the evidence a nat too high": Slip(
+            "analytic.estimator:AnalyticRegressor.log_evidence_", "return ", "return 1 + ", RIDGE
+        ),
         "leave-one-out that leaves nothing out": Slip(
             "analytic.engine.loo:_predictive", "residual / slack / root", "residual / root", CROSSED
         ),
-        "leave-one-out errors of the fitted line": Slip("analytic.loo:_reweighted", "np.vecdot(mass, at_draws.error.T)", "at_draws.error.mean(0) / 2", SAVED),
+        "leave-one-out errors of the fitted line": Slip(
+            "analytic.loo:_reweighted", "np.vecdot(mass, at_draws.error.T)", "at_draws.error.mean(0) / 2", SAVED
+        ),
         "leave-one-out R² with the offset": Slip("scripts.quality:errors_of", " - offset[known]", "", COMMAND),
-        "Bayesian R² of sds": Slip("scripts.quality:bayesian_r2", "return sum_of_squares(", "return (lambda v: sum_of_squares(v) ** 0.5)(", COMMAND),
+        "Bayesian R² of sds": Slip(
+            "scripts.quality:bayesian_r2",
+            "return sum_of_squares(",
+            "return (lambda v: sum_of_squares(v) ** 0.5)(",
+            COMMAND,
+        ),
         "`score` without its weights": Slip(f"{_TABLE}.score", ", self._weights(frame, sample_weight)", "", COUNTED),
-        "`--test` coverage of one tail": Slip("scripts.commands.training:score", " & (level <= upper)", "", COMMAND),
-        "`--test` without the root": Slip("scripts.commands.training:score", "np.sqrt(squared_error / count)", "squared_error / count", COMMAND),
+        "`--test` coverage with `or` for `and`": Slip("scripts.commands.training:score", ") & (", ") | (", COMMAND),
+        "`--test` without the root": Slip(
+            "scripts.commands.training:score", "np.sqrt(squared_error / count)", "squared_error / count", COMMAND
+        ),
     },
     "Output": {
         "a loaded model without its offset": Slip(f"{_ENCODING}.from_json", 'stored["offsets"]', "()", SAVED),
@@ -275,9 +301,12 @@ SLIPS = {
         "a model file that cannot stand alone": Slip(
             "models.storage.detached:results", "basis.matrix for", "basis.matrix.T for", SAVED_GROUPS
         ),
-        "rounding in the JSON": Slip("scripts.terminal:figures", "result.summary.to_dict", "result.summary.round(2).to_dict", COMMAND),
-        "the JSON's effects at 95%": Slip("scripts.assessment:assess", "effects.table(prob,", "effects.table(0.95,", COMMAND),
+        "rounding in the JSON": Slip(
+            "scripts.terminal:figures", "result.summary.to_dict", "result.summary.round(2).to_dict", COMMAND
+        ),
+        "the JSON's effects at 95%": Slip(
+            "scripts.assessment:assess", "effects.table(prob,", "effects.table(0.95,", COMMAND
+        ),
         "`predict`'s sd as a variance": Slip("scripts.commands.predict:predictions", ".std()", ".var()", COMMAND),
     },
 }
-# fmt: on

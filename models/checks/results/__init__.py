@@ -43,6 +43,7 @@ OF_ROWS: dict[str, list[Examiner]] = {
     "joint_effects": [effects.joint_effects],
 }
 """A ``TableRegressor`` can be asked for these only with rows of its table."""
+OF_FAR_ROWS: dict[str, list[Examiner]] = {"predict predict_interval": [predictions.predict]}
 OF_THE_TWIN: dict[str, list[Examiner]] = {
     "summary": [parameters.summary],
     "posterior_": [parameters.posterior],
@@ -81,19 +82,17 @@ class Outcome(NamedTuple):
             else:
                 self.add(held, claims.exactly(finding))
 
-    def examine(self, held: Held, *catalogues: dict[str, list[Examiner]]) -> set[str]:
-        """Examine whichever of these results the object has. It returns the names of them all."""
+    def examine(self, held: Held, catalogue: dict[str, list[Examiner]]) -> set[str]:
+        """Examine whichever of these results the object has, and return their names."""
         examined: set[str] = set()
-        for catalogue in catalogues:
-            for names, examiners in catalogue.items():
-                if names.endswith("_") or hasattr(held.model, names.split()[0]):
-                    for examiner in examiners:
-                        self.add(held, examiner(held))
-                    examined.update(names.split())
+        for names, examiners in catalogue.items():
+            if names.endswith("_") or hasattr(held.model, names.split()[0]):
+                self.add(held, (finding for examiner in examiners for finding in examiner(held)))
+                examined.update(names.split())
         return examined
 
 
-def public(model: object) -> set[str]:
-    """The names of its results."""
-    names = {name for name in dir(type(model)) if not name.startswith("_") and not name.endswith("_request")}
+def public(kind: type) -> set[str]:
+    """The names of the results of this kind of object."""
+    names = {name for name in dir(kind) if not name.startswith("_") and not name.endswith("_request")}
     return names - NO_RESULTS - IN_OTHER_PARTS

@@ -4,7 +4,7 @@ A sampled estimator's claims must hold to rounding, and its twin's to Monte Carl
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -74,8 +74,8 @@ class Implied(NamedTuple):
         return np.where(variance > 0, ndtr((x - self.centre) / np.sqrt(variance)), self.centre <= x)
 
     def take(self, index: Array) -> "Implied":
-        arrays = (values[:, index] for values in (self.centre, self.blur, self.variance, self.noise_sd))
-        return Implied([self.names[j] for j in index], *arrays, self.other)
+        centre, blur, variance, noise_sd = (values[:, index] for values in self[1:5])
+        return Implied([self.names[j] for j in index], centre, blur, variance, noise_sd, self.other)
 
 
 class Claim(NamedTuple):
@@ -105,7 +105,7 @@ class Claim(NamedTuple):
         return self.level is not None and not self.statistic.startswith("prob")
 
 
-Finding = Claim | pd.DataFrame | str
+Finding: TypeAlias = Claim | pd.DataFrame | str
 """A claim; comparisons that have been made already; or the name of a result that could not be checked."""
 
 

@@ -148,7 +148,7 @@ class _Effects:
         return blur(np.abs(self._design.matrix(features, self._values)).max(axis=0))
 
     def deviations(self, name: str) -> tuple[Array, list[int]]:
-        """Of the features that it is in: with its own factors less their mean, and times the root of each row's share."""
+        """Of the features that it is in, with its own factors centred, times the root of each row's share."""
         places = self._places[name]
         moving: list[Feature] = [
             tuple(p for p in self._features[k] if name in _variables(p.expression)) for k in places

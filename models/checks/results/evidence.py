@@ -114,4 +114,5 @@ class _Space:
         result[is_possible] = density.log_joint(
             self._held.fitted.regression, Draws(theta, scales, shaped).take(is_possible)
         )
-        return np.nan_to_num(result + log_jacobian + self._held.plain.constant, nan=-np.inf, neginf=-np.inf)
+        result += log_jacobian + self._held.plain.constant
+        return np.where(np.isnan(result), -np.inf, result)

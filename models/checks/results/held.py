@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ from .labelled import Labelled
 
 _TABLE_ROWS = 12
 _FEW = 3
-_NEW_LEVELS = np.array(["\N{SNOWMAN} 1", "\N{SNOWMAN} 1", "\N{SNOWMAN} 2"])
-"""Labels that no table has, for the last rows. Two share theirs."""
+_BEYOND = np.array([np.nan, -1 / np.pi, 1 + 1 / np.pi, *[np.nan] * (_TABLE_ROWS - 3)])
+"""Two rows are moved outside the range of the table, to numbers that are not round enough to be taken for codes."""
 _LEAST_WIDTH = 1e-6
 """A quantity that varies by less than this share of its size is a constant, but for rounding."""
 _LEAST_SHARE = 0.02
@@ -70,7 +71,7 @@ class Held:
     known: Probes
     """Rows whose levels were all fitted."""
     new: Probes
-    """Rows to predict. Some have new levels, and those of an array may lie far out."""
+    """Rows to predict. Some lie beyond the data, and the last have new levels."""
     table: Table | None = None
     name: str = ""
     """What stands before its results' names: nothing, or such as ``twin_.``."""
@@ -123,13 +124,13 @@ class Held:
         return np.asarray((below + 1 - above < _LIGHT_TAIL).all(axis=0))
 
     def alike(self, call: str, names: list[str], sample: Array, own: Array) -> Iterator[pd.DataFrame]:
-        """Test independent joint draws against the check's own: each column, and its sum and difference with the last."""
+        """Test independent joint draws against the check's own: each column, and neighbours' sums and differences."""
 
         def views(values: Array) -> Array:
             standard = values / np.maximum(np.subtract(*np.quantile(own, [0.9, 0.1], axis=0)), np.finfo(float).tiny)
             return np.hstack([standard, standard[:, 1:] + standard[:, :-1], standard[:, 1:] - standard[:, :-1]])
 
-        pairs = [f"{second} {sign} {first}" for sign in "+−" for first, second in zip(names, names[1:], strict=False)]
+        pairs = [f"{second} {sign} {first}" for sign in "+−" for first, second in pairwise(names)]
         labels = [f"{call} at {name}" for name in (*names, *pairs)]
         sample, own = views(sample), views(own)
         lower, upper = np.quantile(own, [0.15, 0.85], axis=0)
@@ -166,11 +167,25 @@ def table_probes(table: Table, draws: Labelled) -> tuple[Probes, Probes]:
     """``known`` and ``new``, from a few of its rows."""
     chosen = table.counted[spaced(len(table.counted), _TABLE_ROWS)]
     known = probes_of(table, draws, chosen)
-    new = known.given.copy()
-    for name in set(table.design.encoding.columns) - set(table.design.encoding.term_columns):
-        new[name] = new[name].astype(object)
-        new.iloc[-len(_NEW_LEVELS) :, new.columns.get_loc(name)] = _NEW_LEVELS[-len(new) :]
-    return known, known._replace(given=new, X=_matrix(table, draws, new))
+    design = table.design
+    new = design.encoding.in_new_levels(known.given)
+    ends = np.resize(_BEYOND, len(new))
+    outside = _moved(table, new, ends)
+    is_defined = np.isfinite(_matrix(table, draws, outside).sum(axis=1) + design.offset(design.read(outside)))
+    new = _moved(table, new, np.where(is_defined, ends, np.nan))
+    return known, known._replace(given=new, X=_matrix(table, draws, new), offset=design.offset(design.read(new)))
+
+
+def _moved(table: Table, frame: pd.DataFrame, places: Array) -> pd.DataFrame:
+    """With each row's plain numbers at a place along their range, which runs from 0 to 1. At nan they stay."""
+    encoding = table.design.encoding
+    as_labels = {name for item in encoding.expressions if encoding.is_category(item) for name in item.columns}
+    as_labels |= {*encoding.reader.booleans, *(name for group in encoding.groups for name in group.columns)}
+    names = list(set(encoding.number_columns(training=False)) - as_labels - {table.weight_column})
+    lowest, highest = (np.asarray(ends, dtype=float) for ends in (table.frame[names].min(), table.frame[names].max()))
+    moved = lowest + np.outer(places, highest - lowest)
+    moved = np.where(np.isnan(moved), frame[names].to_numpy(dtype=float), moved)
+    return pd.concat([frame.drop(columns=names), pd.DataFrame(moved, frame.index, names)], axis=1)
 
 
 def probes_of(table: Table, draws: Labelled, chosen: Array) -> Probes:

@@ -49,7 +49,7 @@ def summary_table(held: Held, call: str, table: pd.DataFrame, prob: float, *, wh
     limits = zip(table.index, table["lower"], table["upper"], strict=True)
     is_light = [held.is_light(partial(held.model.posterior_.marginal, name), *ends) for name, *ends in limits]
     table = table.drop(columns=["effect_per_sd", "prob_included"], errors="ignore")
-    yield from described(call, table, about, prob, np.ravel(is_light))
+    yield from described(call, table, about, prob, np.array(is_light).ravel())
 
 
 def _per_sd(held: Held, call: str, table: pd.DataFrame, sds: Array, X: Array, labels: list[str]) -> pd.DataFrame:
@@ -153,4 +153,5 @@ def diagnostics(held: Held) -> Iterator[Finding]:
         sizes = [array_stats.ess(series, method="bulk"), array_stats.ess(series, method="tail", prob=(0.05, 0.95))]
         yield equal("diagnostics_", "ESS", table.loc[name, ["ess_bulk", "ess_tail"]], np.ravel(sizes), 1.0)
         if held.chains.number > 1:
-            yield equal("diagnostics_", "R-hat", table.loc[name, "r_hat"], array_stats.rhat(series).item(), 1e-4)
+            tie = 2 / len(values)  # The two middle draws lie equally far from the median.
+            yield equal("diagnostics_", "R-hat", table.loc[name, "r_hat"], array_stats.rhat(series).item(), tie)

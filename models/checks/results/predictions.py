@@ -65,11 +65,11 @@ def predictive(held: Held) -> Iterator[Finding]:
     about = held.observation(probes, weighted=True)
     lower, median, upper = limits = distribution.ppf([[0.1], [0.5], [0.9]])
     width = upper - lower
-    rounding = 1e3 * about.blur.max(axis=0) / width
-    rise = np.subtract(*distribution.cdf([upper + _STEP * width, upper - _STEP * width]))
-    yield equal(
-        "predictive().pdf", "density", distribution.pdf(upper) * 2 * _STEP * width, rise, rise * (0.01 + rounding)
-    )
+    rounding = about.blur.max(axis=0)
+    step = _STEP * width
+    rise = np.subtract(*distribution.cdf([upper + step, upper - step]))
+    if (rounding < _STEP * step).all():
+        yield equal("predictive().pdf", "density", 2 * step * distribution.pdf(upper), rise, 10 * _STEP * rise)
     if held.is_twin:  # The rest is the same code for both.
         return
 
@@ -81,10 +81,8 @@ def predictive(held: Held) -> Iterator[Finding]:
     yield Claim("predictive().cdf", "prob below", probes.y, about, distribution.cdf(probes.y))
     yield Claim("predictive().sf", "prob above", probes.y, about, 1 - distribution.sf(probes.y))
     yield equal("predictive().logpdf", "density", np.exp(distribution.logpdf(upper)), distribution.pdf(upper))
-    yield equal("predictive().median", "median", distribution.median() - lower, median - lower, rounding * width)
-    yield equal(
-        "predictive().interval", "limits", distribution.interval(0.8) - median, limits[::2] - median, rounding * width
-    )
+    yield equal("predictive().median", "median", distribution.median() - lower, median - lower, rounding)
+    yield equal("predictive().interval", "limits", distribution.interval(0.8) - median, limits[::2] - median, rounding)
 
 
 def joint_draws(held: Held) -> Iterator[Finding]:

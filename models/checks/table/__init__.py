@@ -67,9 +67,10 @@ class Table:
         yield differs("the columns' labels", set(own) != set(names))
         if set(own) != set(names):
             return
-        yield same("the target, less any offset", y[:, None], (self.y - self.offset)[:, None])
-        yield same("the columns", X.iloc[chosen].to_numpy(), own[names].to_numpy(), names)
-        yield same("the row weights", *(np.reshape(1.0 if w is None else w, (-1, 1)) for w in (weights, self.weights)))
+        yield same(["the target, less any offset"], y[:, None], (self.y - self.offset)[:, None])
+        yield same(names, X.iloc[chosen].to_numpy(), own[names].to_numpy())
+        found, expected = (np.reshape(1.0 if given is None else given, (-1, 1)) for given in (weights, self.weights))
+        yield same(["the row weights"], found, expected)
         for what, is_different in structure.differences(self.design, model.state_.arguments, self.design.read(rows)):
             yield differs(what, is_different)
 
@@ -78,9 +79,9 @@ def differs(what: str, is_different: bool) -> pd.DataFrame:
     return exact_row(TABLE, what, "differs", float(is_different), 0.5)
 
 
-def same(what: str, found: Array, expected: Array, names: Sequence[str] = ()) -> pd.DataFrame:
+def same(names: Sequence[str], found: Array, expected: Array) -> pd.DataFrame:
     """The worst column, whose error is a share of its range."""
     size = np.ptp(expected, axis=0) + rounding.EXACT * np.abs(expected).max(axis=0)
     errors = np.nan_to_num(np.abs(found - expected).max(axis=0) / np.where(size > 0, size, 1.0), nan=np.inf)
-    worst = names[int(errors.argmax())] if names else what
+    worst = names[int(errors.argmax())] if names else "no columns"
     return exact_row(TABLE, worst, "values", errors.max(initial=0.0), rounding.EXACT)

@@ -36,7 +36,7 @@ _LEADING_ZEROS = re.compile(r"(^|:)0+(?=\d)")
 class Values(NamedTuple):
     """What some rows hold, by the name of a column or of a part of a date. Effects replace some of them."""
 
-    count: int
+    rows: int
     numbers: Mapping[str, Array]
     labels: Mapping[str, Array]
     compared: Mapping[str, Array] | None = None
@@ -62,7 +62,7 @@ class Group(NamedTuple):
 
 class Design:
     def __init__(self, model: "TableRegressor", training: pd.DataFrame | None) -> None:
-        """``training`` is the rows that the encoding was learned from. Without them, it takes the recorded constants."""
+        """``training`` is the rows that the encoding learned from. Without them, the recorded constants serve."""
         self.first, self.encoding = model.first_fit, model.encoding_
         formula, columns = self.first.formula, self.encoding.columns
         stated = terms.of_a_formula(formula, columns) if formula else terms.of_columns(columns, self.encoding.features)
@@ -158,11 +158,11 @@ class Design:
         return self._value(expression, expression.tree, values)
 
     def offset(self, values: Values) -> Array:
-        return np.asarray(sum((self.value(item, values) for item in self.offsets), np.zeros(values.count)))
+        return np.asarray(sum((self.value(item, values) for item in self.offsets), np.zeros(values.rows)))
 
     def matrix(self, features: Sequence[Feature], values: Values) -> Array:
         factors: dict[Expression, Array] = {}
-        result = np.ones((len(features), values.count))
+        result = np.ones((len(features), values.rows))
         for row, feature in zip(result, features, strict=True):
             for expression, column in feature:
                 if expression not in factors:
@@ -177,7 +177,7 @@ class Design:
             return np.asarray(pd.Index(self.levels(expression)).get_indexer(values.labels[name]))
         if expression.is_step and expression.label in values.numbers:
             return values.numbers[expression.label][:, None]
-        return self.value(expression, values).reshape(values.count, -1)
+        return self.value(expression, values).reshape(values.rows, -1)
 
     @np.errstate(all="ignore")
     def _value(self, expression: Expression, node: Any, values: Values) -> Array:
@@ -186,7 +186,7 @@ class Design:
             return values.numbers[name]
         match node:
             case ast.Constant():
-                return np.full(values.count, float(node.value))  # type: ignore[arg-type]
+                return np.full(values.rows, float(node.value))  # type: ignore[arg-type]
             case ast.Compare():
                 value = partial(value, values=values._replace(numbers=values.compared or values.numbers))
                 name, operands = type(node.ops[0]).__name__, [node.left, *node.comparators]

@@ -34,8 +34,8 @@ def differences(design: Design, arguments: Arguments, values: Values) -> Iterato
     yield "the smooths", {name: list(columns) for name, columns in terms.smooths.items()} != smooths
     for grouping in terms.groupings:
         stated = [(list(design.named(blocks)), correlated) for blocks, correlated in design.groups[grouping.name].sets]
-        sets = [own for names, correlated in stated for own in ([names] if correlated else zip(names))]
-        yield f"the correlations of {grouping.name}", _sets(grouping.sets) != _sets(sets)
+        correlated_terms = [own for names, correlated in stated for own in ([names] if correlated else zip(names))]
+        yield f"the correlations of {grouping.name}", _sets(grouping.sets) != _sets(correlated_terms)
     if design.first.rows:  # A loaded model keeps the prior of the release that fitted it.
         yield "the products' lower terms", _as_sets(terms.lower) != _lower_terms(design, design.features)
         yield "the categories' codings", not _codings_agree(design, terms, values)

@@ -90,7 +90,7 @@ def of_a_formula(text: str, columns: Sequence[str]) -> Stated:
 
 def of_columns(columns: Sequence[str], features: Sequence[str]) -> Stated:
     """With no formula, each column is a term, and a power is what its label says: ``x^2``, or ``(x - 26.4)^2``."""
-    terms = [(Expression.column(name),) for name in columns]
+    terms: list[Term] = [(Expression.column(name),) for name in columns]
     for label in set(features) - set(columns):
         if power := re.fullmatch(r"(.+)\^(\d+)", label, re.DOTALL):
             moved = None if power[1] in columns else re.fullmatch(r"\((.+) ([-+] \S+)\)", power[1], re.DOTALL)
