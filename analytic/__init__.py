@@ -5,6 +5,7 @@ from .discrete import conditional_from_joint, conditional_table, joint_from_cond
 from .errors import BayestwinWarning, ImproperPosteriorError, NoTwinError
 from .estimator import AnalyticRegressor
 from .likelihoods.base import Likelihood, ScaleMixture
+from .likelihoods.counts import NegativeBinomial
 from .likelihoods.student import StudentT
 from .penalties import coefficient_path, gaussian_scale, laplace_scale, lasso_alpha, ridge_alpha
 from .priors.base import WeightPrior
@@ -42,6 +43,7 @@ __all__ = [
     "Laplace",
     "Likelihood",
     "LogNormal",
+    "NegativeBinomial",
     "NoTwinError",
     "ScaleMixture",
     "SpikeAndSlab",

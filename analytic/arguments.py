@@ -43,6 +43,15 @@ class Defaults:
     """Whether the default prior of correlated group effects is stated for the centred terms."""
     geometric_mean_weight: bool
     """Whether a group's default sd rests on the row weights' geometric mean, and not on their mean alone."""
+    added_trials: float
+    """Under the weak prior, a binomial outcome's rows share so many further successes, and failures, a coefficient."""
+    count_shape: float
+    count_shape_log_sd: float
+    """The median of a negative binomial's shape, and the sd of its log."""
+    level_log_sd: float
+    """Of the noise sd of a level, about that of the residuals."""
+    serial_sd: float
+    """Of the artanh of a serial correlation."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +128,41 @@ class Coding:
     Any further ones are the baselines'."""
 
 
+OFFSET, CENSORED_AT, NOISE_LEVEL, TIME, UNIT = "(offset)", "(censored at)", "(noise level)", "(time)", "(unit)"
+NEVER = 1e99
+"""Where a row is censored if its event was seen. X must be finite."""
+
+
+@dataclass(frozen=True)
+class Details:
+    """What a formula says of the target and its noise. Some of it is in columns of X, which follow the features."""
+
+    offset: bool = False
+    """Whether the line has one. Under additive noise it is taken from y instead."""
+    lower: float | None = None
+    upper: float | None = None
+    """The limits at which the target is censored."""
+    events: bool = False
+    """Whether each row has an upper limit of its own."""
+    noise_levels: Sequence[str] = ()
+    """Each has its own noise sd. A row has its level's number."""
+    serial: bool = False
+    """Whether the noise is AR(1). A row has its time, in steps, and its unit's number."""
+
+    @property
+    def columns(self) -> list[str]:
+        present = {OFFSET: self.offset, CENSORED_AT: self.events, NOISE_LEVEL: self.noise_levels}
+        return [name for name, has in (present | {TIME: self.serial, UNIT: self.serial}).items() if has]
+
+    @property
+    def is_censored(self) -> bool:
+        return self.events or self.lower is not None or self.upper is not None
+
+    @property
+    def sd_names(self) -> list[str]:
+        return [f"noise_sd[{level}]" for level in self.noise_levels]
+
+
 @dataclass(frozen=True)
 class Terms:
     """What a formula knows about the columns, and an array does not."""
@@ -134,14 +178,16 @@ class Terms:
     """
     group_scale: Any = None
     codings: tuple[Coding, ...] = ()
+    details: Details = Details()
 
     @property
     def widths(self) -> tuple[int, ...]:
         return tuple(len(grouping.terms) for grouping in self.groupings)
 
     @property
-    def group_columns(self) -> int:
-        return len(self.widths) + sum(self.widths)
+    def further_columns(self) -> int:
+        """Those of X that are no features."""
+        return len(self.details.columns) + len(self.widths) + sum(self.widths)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ from .columns import Columns, prior_columns, square_root, whitened
 from .data.summary import Summary
 from .errors import listed
 from .group_scales import with_groups_and_smooths
-from .likelihoods.base import LIKELIHOODS
+from .likelihoods.choice import likelihood_of, outcome_scales
+from .likelihoods.counts import Binomial
+from .likelihoods.outcome import Outcome
 from .model import NOISE_SD, PRIOR_SCALE, WEIGHTS, Block, Choice, InterceptPrior, Model, Scale, Unit
 from .priors.base import PRIORS, PerColumn, WeightPrior
 from .priors.flat import Flat
@@ -43,6 +45,11 @@ DEFAULTS = Defaults(
     rows_per_column=2.0,
     centred_slopes=True,
     geometric_mean_weight=True,
+    added_trials=0.5,
+    count_shape=3.0,
+    count_shape_log_sd=2.0,
+    level_log_sd=2.0,
+    serial_sd=2.0,
 )
 
 
@@ -61,6 +68,9 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         raise ValueError(f"standardize must be 'auto', True or False, not {arguments.standardize!r}.")
     if not features and not arguments.fit_intercept and not arguments.terms.groupings:
         raise ValueError("The model has no columns and no intercept. Give it one or the other.")
+    likelihood, defaults = likelihood_of(arguments), arguments.defaults or DEFAULTS
+    if isinstance(likelihood, Outcome) and likelihood.link:  # Each trial counts as a row.
+        data = replace(data, count=data.weight, mean_precision=1.0, log_precision=0.0)
     curved = [name for names in arguments.terms.smooths.values() for name in names]
     penalised = ~_chosen_columns(arguments.unpenalized, features) & ~_chosen_columns(curved, features)
     prior, choice = _family(arguments, data, len(features) - len(curved))
@@ -75,21 +85,26 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
         else:
             weights = _proper_prior(prior, penalised, arguments, data, features)
         noise_like_y = _spread_of_y(arguments, data) * np.sqrt(data.mean_precision)
-        default_noise = FlooredJeffreys((arguments.defaults or DEFAULTS).noise_floor * noise_like_y)
+        default_noise = FlooredJeffreys(defaults.noise_floor * noise_like_y)
     model = Model(
         features=features,
         intercept=bool(arguments.fit_intercept),
         blocks=(weights.block,),
         mean=weights.mean,
         unit=weights.unit,
-        likelihood=LIKELIHOODS.instance(arguments.likelihood),
+        likelihood=likelihood,
         scales={NOISE_SD: _noise(arguments.noise, default_noise), PRIOR_SCALE: weights.scale},
         choice=choice,
         intercept_prior=_intercept_prior(arguments),
+        details=arguments.terms.details,
     )
-    shapes = model.likelihood.shapes(arguments.defaults or DEFAULTS, by_name=isinstance(arguments.likelihood, str))
-    model = replace(model, scales={**model.scales, **shapes})
-    return with_groups_and_smooths(model, arguments.terms, data, arguments.defaults or DEFAULTS)
+    scales = {**model.scales, **likelihood.shapes(defaults, by_name=isinstance(arguments.likelihood, str))}
+    if isinstance(likelihood, Outcome):
+        scales |= outcome_scales(likelihood, arguments, data, defaults)
+    if isinstance(likelihood, Binomial) and choice and choice.weak:
+        coefficients = len(features) - len(curved) + model.intercept
+        model = replace(model, added_trials=defaults.added_trials * coefficients / data.count)
+    return with_groups_and_smooths(replace(model, scales=scales), arguments.terms, data, defaults)
 
 
 def _family(arguments: Arguments, data: Summary, columns: int) -> tuple[Any, Choice | None]:
@@ -184,6 +199,9 @@ def _sizes(columns: Columns) -> Array:
 
 
 def _spread_of_y(arguments: Arguments, data: Summary) -> float:
+    """On the scale of a link, 1 stands in."""
+    if getattr(likelihood_of(arguments), "link", None):
+        return 1.0
     return float(data.spread(centred=bool(arguments.fit_intercept))[-1]) or 1.0
 
 

@@ -4,15 +4,23 @@ Nothing here uses the spectrum, so these functions can check whatever does. The 
 plain PyMC model.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from . import stacks
-from .arrays import LOG_2PI, Array, blocks, sum_of_squares
+from .arrays import LOG_2PI, Array, Scales, blocks, sum_of_squares
 from .data.cells import indicators
 from .data.rows import Rows
+from .likelihoods import counts
+from .likelihoods.outcome import Observed
+from .posterior.response import given_the_others
 from .priors import groups
 from .priors.groups import LKJ
 from .regression import Compact, Draws, Functions, Regression
+
+_CACHE_SHARE = 16
+"""An outcome's lines are worked on in blocks this much smaller than usual, which stay in the processor's cache."""
 
 
 def log_likelihood(regression: Regression, draws: Draws) -> Array:
@@ -21,12 +29,31 @@ def log_likelihood(regression: Regression, draws: Draws) -> Array:
     Under any other noise than the normal, it is a sum over the rows.
     """
     data = regression.data
+    if outcome := regression.model.outcome:
+        return _summed(regression, draws, outcome.log_density)
     if not regression.model.likelihood.is_gaussian:
         rows = regression.kept_rows
         parts = [draws.take(part) for part in blocks(len(draws.theta), len(rows.y))]
         return np.concatenate([pointwise_log_likelihood(regression, own, rows) @ rows.each_count for own in parts])
     log_normaliser = data.count * (np.log(draws.noise_sd) + LOG_2PI / 2) - data.log_precision / 2
     return np.asarray(-log_normaliser - residual_squares(regression, draws) / (2 * draws.noise_sd**2))
+
+
+def _summed(regression: Regression, draws: Draws, term: Callable[[Observed, Array, Scales], Array]) -> Array:
+    """Over the rows of an outcome, at each draw."""
+    rows = regression.kept_rows.take(regression.kept_rows.each_count > 0)
+    observed, functions = regression.observed(rows), regression.functions(rows.X)
+    parts = (draws.take(part) for part in blocks(len(draws.theta), _CACHE_SHARE * len(rows.y)))
+    return np.concatenate(
+        [term(observed, regression.line(own, functions), own.scales) @ rows.each_count for own in parts]
+    )
+
+
+def log_added_trials(regression: Regression, draws: Draws) -> Array | float:
+    """That part of the prior, up to a constant."""
+    if not (added := regression.model.added_trials):
+        return 0.0
+    return _summed(regression, draws, lambda rows, line, _: counts.log_added_trials(rows, line, added))
 
 
 def residual_squares(regression: Regression, draws: Draws) -> Array:
@@ -56,6 +83,25 @@ def _residuals(regression: Regression, draws: Draws, compact: Compact) -> tuple[
     return residuals, residuals * rows.each_weight * likelihood.weights(z, draws.scales)
 
 
+def _slopes(regression: Regression, draws: Draws, compact: Compact) -> Array:
+    """Of the log likelihood and of any added trials, along the line at each row."""
+    outcome = regression.model.outcome
+    if outcome is None:
+        return np.asarray(_residuals(regression, draws, compact)[1] / draws.noise_sd[:, None] ** 2)
+    counted = np.flatnonzero(regression.kept_rows.each_count)
+    rows = regression.kept_rows.take(counted)
+    observed = regression.observed(rows)
+    if regression.model.added_trials:
+        observed = counts.with_added_trials(observed, regression.model.added_trials)
+    working = outcome.working(observed, regression.line(draws, regression.functions(rows.X)), draws.scales)
+    slopes = np.zeros((len(draws.theta), len(compact.y)))
+    slopes[:, counted] = rows.each_count * working.root_weight * working.residual
+    if working.carry is not None:
+        follows = working.carry.any(axis=0)
+        slopes[:, counted[working.previous][follows]] -= (working.carry * working.residual)[:, follows]
+    return slopes
+
+
 def row_weights(regression: Regression, draws: Draws, rows: Rows) -> Array:
     """The mean, over the draws, of the weight that the noise's distribution gives to each row."""
     total = np.zeros(len(rows.y))
@@ -72,7 +118,9 @@ def standard_residuals(regression: Regression, draws: Draws, rows: Rows) -> Arra
 
 
 def pointwise_log_likelihood(regression: Regression, draws: Draws, rows: Rows) -> Array:
-    """Of one count of each row."""
+    """Of one count of each row, given the others."""
+    if regression.model.outcome:
+        return given_the_others(regression, draws, rows).log_density(rows.y)
     z = standard_residuals(regression, draws, rows)
     log_sd = np.log(draws.noise_sd[:, None]) - np.log(rows.each_precision) / 2
     return np.asarray(regression.model.likelihood.log_density(z, draws.scales) - log_sd)
@@ -102,7 +150,8 @@ def log_intercept_prior(regression: Regression, draws: Draws) -> Array:
 
 
 def log_coefficient_priors(regression: Regression, draws: Draws) -> Array:
-    return np.asarray(log_weight_priors(regression, draws).sum(axis=1) + log_intercept_prior(regression, draws))
+    total = log_weight_priors(regression, draws).sum(axis=1) + log_intercept_prior(regression, draws)
+    return np.asarray(total + log_added_trials(regression, draws))
 
 
 def log_effect_priors(regression: Regression, draws: Draws) -> list[Array]:
@@ -149,7 +198,7 @@ def gradient(regression: Regression, draws: Draws) -> Draws:
     by_theta = np.empty(draws.theta.shape)
     by_effects = tuple(np.empty(effects.shape) for effects in draws.effects)
     for part in blocks(len(draws.theta), len(y)):
-        pull = _residuals(regression, draws.take(part), compact)[1] / draws.noise_sd[part, None] ** 2
+        pull = _slopes(regression, draws.take(part), compact)
         by_theta[part] = pull @ rows
         for slopes, Z in zip(by_effects, columns, strict=True):
             slopes[part] = (pull @ Z).reshape(slopes[part].shape)

@@ -87,6 +87,11 @@ def cautions(regression: Regression) -> list[str]:
             f"{name!r} has as many effects as there are rows, so the data cannot tell its effects from the noise, and "
             "the prior alone divides the scatter between them. Drop the term, or give the rows' standard errors."
         )
+    return messages + about_the_groups(regression)
+
+
+def about_the_groups(regression: Regression) -> list[str]:
+    messages: list[str] = []
     cells = regression.data.cells
     if cells is None:
         return messages

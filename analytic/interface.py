@@ -6,7 +6,21 @@ A test keeps them to it. It is no promise to users.
 from . import density
 from .any_density.target import Target, Variable
 from .any_density.twin import DensityTwin, Precision
-from .arguments import AUTO, Arguments, Coding, Defaults, Grouping, Terms
+from .arguments import (
+    AUTO,
+    CENSORED_AT,
+    NEVER,
+    NOISE_LEVEL,
+    OFFSET,
+    TIME,
+    UNIT,
+    Arguments,
+    Coding,
+    Defaults,
+    Details,
+    Grouping,
+    Terms,
+)
 from .arrays import (
     BLOCK_CELLS,
     EPSILON,
@@ -27,6 +41,7 @@ from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
 from .engine.collapsed import Collapsed
+from .engine.coordinates import Points
 from .engine.guide import Guide
 from .engine.sobol import Proposal as ScaleProposal
 from .engine.space import Space
@@ -35,6 +50,8 @@ from .engine.whitening import Whitening
 from .errors import listed, warn
 from .existence import finite_moments
 from .likelihoods.base import LIKELIHOODS, ScaleMixture
+from .likelihoods.outcome import ImpossibleTargetError, Outcome
+from .likelihoods.structured import NOISE_COR
 from .limits import require_resolvable
 from .loo import leave_one_out
 from .model import BASELINES, INTERCEPT, NOISE_SD, PRIOR_SCALE, WEIGHTS, Model
@@ -46,6 +63,7 @@ from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import Particles
+from .posterior.response import given_the_others, simulated
 from .posterior.sketch import FEWEST_ROWS as SKETCHED_ROWS
 from .preparation import Prepared
 from .priors.base import PRIORS
@@ -55,16 +73,17 @@ from .regression import Draws, Functions, Regression, repeated
 from .regressor import BayesianRegressor, unchanged_on_error
 from .simulation import prior_draws
 from .solvers import sparse_search
+from .solvers.outcomes.twin import OutcomeTwin
 from .solvers.reweighted.proposal import Proposal
-from .solvers.reweighted.rowwise import Points, Rowwise, fits_densely
+from .solvers.reweighted.rowwise import Rowwise, fits_densely
 from .solvers.reweighted.search import NOTABLE, Modes, search, squared_distances
-from .state import State, describe
+from .state import State, describe, ratios
 
 # fmt: off
 __all__ = [  # noqa: RUF022
     # What the user stated. The plain PyMC model uses these, and nothing else.
     "Arguments", "Defaults", "Terms", "Coding", "Grouping", "Rows", "EVIDENCE", "ScalePrior", "FlooredJeffreys",
-    "PRIORS", "SCALE_PRIORS", "LIKELIHOODS",
+    "PRIORS", "SCALE_PRIORS", "LIKELIHOODS", "Details", "OFFSET", "CENSORED_AT", "NEVER", "NOISE_LEVEL", "TIME", "UNIT",
     # The model and its data
     "DEFAULTS", "Model", "Summary", "Cells", "Regression", "Draws", "Functions", "repeated", "density",
     "INTERCEPT", "WEIGHTS", "BASELINES", "NOISE_SD", "PRIOR_SCALE", "SparsePrior", "ScaleMixture", "AUTO",
@@ -77,6 +96,8 @@ __all__ = [  # noqa: RUF022
     "may_have_two_modes", "sparse_search", "require_resolvable",
     # The same for noise that is not Gaussian
     "Rowwise", "Points", "fits_densely", "Proposal", "NOTABLE", "Modes", "search", "squared_distances",
+    # The same for outcomes
+    "Outcome", "OutcomeTwin", "ImpossibleTargetError", "NOISE_COR", "given_the_others", "simulated", "ratios",
     # The twin of any density
     "Target", "Variable", "DensityTwin", "Precision",
     # Arrays and messages

@@ -20,7 +20,7 @@ from .data.rows import Rows
 from .data.summary import Summary
 from .errors import BayestwinWarning, ImproperPosteriorError
 from .posterior.loo import LEAST_EFFICIENCY, LeaveOneOut, are_unpredictable
-from .posterior.predictive import WithPrecision
+from .posterior.response import given_the_others
 from .regression import Draws, Regression
 from .state import State
 
@@ -82,6 +82,9 @@ def _from_draws(fitted: State, rows: Rows, left_out: Array) -> LeaveOneOut:
 
 
 def _at_draws(regression: Regression, draws: Draws, rows: Rows) -> Predictions:
+    if regression.model.outcome:  # A value that has a probability of its own lies halfway up its step of the cdf.
+        law = given_the_others(regression, draws, rows)
+        return Predictions(law.log_density(rows.y), law.cdf(rows.y) - law.atom(rows.y) / 2, rows.y - law.mean)
     z = density.standard_residuals(regression, draws, rows)
     return Predictions(
         log_density=density.pointwise_log_likelihood(regression, draws, rows),
@@ -127,7 +130,7 @@ def _refitted(fitted: State, rows: Rows, row: int) -> Predictions | None:
 def _less(fitted: State, rows: Rows, row: int, count: float) -> State:
     """The fit with so many counts less of one row."""
     others = rows._replace(counts=rows.each_count - count * (np.arange(len(rows.y)) == row))
-    data = Summary.of(others, fitted.arguments.terms.widths)
+    data = Summary.of(others, fitted.arguments.terms.widths, len(fitted.stated.details.columns))
     return fitted.refitted(replace(data, rows=fitted.data.rows and others))
 
 
@@ -146,6 +149,8 @@ def _has_evidence(fitted: State) -> bool:
 
 def _by_evidence(fitted: State, refit: State, row: Rows) -> Predictions:
     """p(y) / p(the rest) holds however far out the row lies, where no draw or node of the refit reaches."""
-    predictive = WithPrecision(refit.solution.predictive(row.X), row.each_precision)
+    predictive = refit.solution.predictive(row.X)
+    if row.precision is not None:
+        predictive = predictive.with_precision(row.precision)
     log_density = np.array([fitted.solution.components.log_evidence - refit.solution.components.log_evidence])
     return Predictions(log_density, predictive.cdf(row.y), row.y - predictive.median())

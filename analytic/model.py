@@ -17,20 +17,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arguments import AUTO, Grouping
+from .arguments import AUTO, Details, Grouping
 from .arguments import INTERCEPT as INTERCEPT
 from .arrays import EPSILON, Array, Scales
 from .errors import listed
 from .group_basis import CENTRED, Basis
-from .likelihoods.base import Likelihood
+from .likelihoods.base import Family, Likelihood
 from .likelihoods.normal import Normal
+from .likelihoods.outcome import Outcome
+from .likelihoods.structured import NOISE_COR
+from .likelihoods.structured import NOISE_SD as NOISE_SD
 from .priors.base import PRIORS, WeightPrior
 from .priors.groups import LKJ, Shared
 from .priors.scales import FlooredJeffreys, ScalePrior, Uniform
 
 WEIGHTS = "weights"
 BASELINES = "baseline_weights"
-NOISE_SD = "noise_sd"
 PRIOR_SCALE = "prior_scale"
 
 Scale = float | ScalePrior | LKJ | str
@@ -153,7 +155,7 @@ class Model:
     mean: Array
     unit: Unit
     """These two cover the columns of all the blocks, in the features' order, and then the baselines."""
-    likelihood: Likelihood
+    likelihood: Family
     scales: Mapping[str, Scale]
     estimated: tuple[str, ...] = ()
     """The scales that were set from the data and then held fixed."""
@@ -170,6 +172,29 @@ class Model:
     """``None`` where the user named the prior, or no column has one."""
     intercept_prior: InterceptPrior | None = None
     """``None`` where the intercept is flat, or absent."""
+    details: Details = Details()
+    added_trials: float = 0.0
+    """A part of the weak prior of a binomial outcome: so many further successes, and failures, for each trial."""
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.likelihood if isinstance(self.likelihood, Outcome) else None
+
+    @property
+    def additive(self) -> Likelihood:
+        """The likelihood, where that is no outcome."""
+        assert isinstance(self.likelihood, Likelihood)
+        return self.likelihood
+
+    @property
+    def has_noise_sd(self) -> bool:
+        """If not, that scale is a fixed unit for the priors, which users do not see."""
+        return self.outcome is None or self.outcome.has_noise_sd
+
+    @property
+    def signed(self) -> list[str]:
+        """The scales that lie between −1 and 1."""
+        return [*self.correlations, *[NOISE_COR] * self.details.serial]
 
     @property
     def flat_intercept(self) -> bool:
@@ -177,8 +202,9 @@ class Model:
 
     @property
     def has_evidence(self) -> bool:
-        """Whether any coefficient or effect has a proper prior."""
-        return self.multilevel or not self.flat or (self.intercept_prior is not None and not self.noiseless)
+        """Whether any coefficient or effect has a proper prior, whose normalising constant is known."""
+        is_proper = self.multilevel or not self.flat or (self.intercept_prior is not None and not self.noiseless)
+        return is_proper and not self.added_trials
 
     @property
     def multilevel(self) -> bool:
@@ -347,25 +373,35 @@ class Model:
         for grouping in self.groupings:
             lines[grouping.name] = f"{len(grouping.levels):,} levels, each with Gaussian effects of mean 0"
         estimates = self.reported_at({name: self.fixed[name] for name in self.estimated})
-        for name in (*list(self.scales)[2:], PRIOR_SCALE, NOISE_SD):
+        for name in (*list(self.scales)[2:], PRIOR_SCALE, *[NOISE_SD] * self.has_noise_sd):
             value = self.scales[name]
             if name in self.estimated:
                 lines[name] = f"{estimates[name]:.6g}, set from the data and then held fixed"
             elif isinstance(value, FlooredJeffreys):
                 lines[name] = f"Jeffreys(), which is 1 / {name}, fading out below {value.floor:.1g}"
             elif isinstance(value, ScalePrior | LKJ):
-                lines[name] = f"{value!r} × noise_sd" if name in self.per_noise else repr(value)
+                lines[name] = f"{value!r}{self._per_noise_sd}" if name in self.per_noise else repr(value)
                 if any(name in run.names for run in self.shared):
                     lines[name] += ", shared by the category's orthonormal contrasts"
                 elif name in self.centred:
                     lines[name] += ", for the centred terms"
             elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
-        if not self.likelihood.is_gaussian:
+        if self.added_trials:
+            lines["added trials"] = f"{self.added_trials:.3g} successes and as many failures, for each of the rows'"
+        if self.outcome:
+            lines["y"] = self.outcome.in_words
+        elif not self.likelihood.is_gaussian:
             lines["noise"] = f"noise_sd × {self.likelihood.in_words}"
         lines[INTERCEPT] = str(self.intercept_prior or "flat") if self.intercept else "none"
         width = max(12, *map(len, lines))
         return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
+
+    @property
+    def _per_noise_sd(self) -> str:
+        if self.has_noise_sd:
+            return " × noise_sd"
+        return "" if self.fixed[NOISE_SD] == 1 else f" × {self.fixed[NOISE_SD]:.6g}"
 
     def _in_words(self, block: Block) -> str:
         if not block.columns.any():
@@ -379,7 +415,7 @@ class Model:
         else:
             scale = "one per column" if block.prior.scale is not None else "root of the given covariance"
         if block.relative:
-            scale += " × noise_sd"
+            scale += self._per_noise_sd
         if block is self.block and self.choice and self.choice.weak:
             scale += " / the sd of each uncorrelated direction of the columns"
         elif block.standardised:

@@ -2,7 +2,8 @@
 
 Every model has a general way, which needs nothing but its prior's and its likelihood's own methods:
 
-    twin      engine/twin.py under Gaussian priors and noise; solvers/reweighted for any other noise
+    twin      engine/twin.py under Gaussian priors and noise; solvers/reweighted for any other noise; and
+              solvers/outcomes for an outcome
     sampler   one sweep for whatever can redraw its latent variables, and NUTS on the plain PyMC model for the rest
     mode      reweighted ridge regression
 
@@ -28,6 +29,7 @@ from .solvers.map.pruned import pruned_ridge
 from .solvers.map.reweighted import reweighted_ridge
 from .solvers.map.ridge import ridge
 from .solvers.map.stepwise import best_subset
+from .solvers.outcomes import twin as outcomes
 from .solvers.reweighted import twin as reweighted
 from .solvers.reweighted.rowwise import fits_densely
 from .solvers.spike_and_slab import twin as spike_and_slab
@@ -71,6 +73,8 @@ class Sampler(Enum):
     SCALES = auto()
     """The sweep, where nothing has latent variables: only the scales need a chain."""
     SWEEP = auto()
+    JUMPS = auto()
+    """Independence Metropolis from the twin's proposal, where that is good; and otherwise NUTS."""
     NUTS = auto()
 
 
@@ -85,6 +89,11 @@ class Plan(NamedTuple):
 def choose(model: Model) -> Plan:
     prior, likelihood = model.block.prior, model.likelihood
     own = ACCELERATORS.get(prior.name, Accelerators())
+    if model.outcome:
+        limit = outcomes.obstacle(model)
+        return (
+            Plan(own, Sampler.NUTS, None, f" {limit}") if limit else Plan(own, Sampler.JUMPS, outcomes.OutcomeTwin, "")
+        )
     is_ordinary = likelihood.is_gaussian and not model.multilevel and model.intercept_prior is None
 
     compiled = {name for name, hyperprior in model.hyperpriors.items() if hyperprior.is_built_in}

@@ -8,12 +8,14 @@ from .data.summary import Summary
 from .engine.evidence import maximise_evidence
 from .errors import listed, warn
 from .existence import finite_moments, noise_collapses, require_proper
-from .group_existence import cautions, require_moments
+from .group_existence import about_the_groups, cautions, require_moments
 from .limits import require_representable
 from .model import NOISE_SD, Model
 from .plan import Solver, choose
 from .priors.scales import EVIDENCE
 from .regression import Regression
+from .solvers.outcomes import existence
+from .solvers.outcomes.newton import Linearised
 from .solvers.reweighted.existence import require_supported
 
 
@@ -33,6 +35,8 @@ def prepare(data: Summary, model: Model) -> Prepared:
     """It also warns of what is doubtful."""
     require_representable(data, model)
     regression = Regression.of(data, model)
+    if model.outcome:
+        return _outcome(regression)
     if not model.likelihood.is_gaussian:  # Whatever makes the posterior improper under normal noise does so here too.
         require_supported(regression)
         return Prepared(regression, prepare(data, model.with_normal_noise()).notes)
@@ -63,6 +67,18 @@ def prepare(data: Summary, model: Model) -> Prepared:
             "nothing about the data. Is y computed from the columns?"
         )
     return Prepared(regression, notes)
+
+
+def _outcome(regression: Regression) -> Prepared:
+    existence.require_proper(regression)
+    require_proper(regression)
+    warnings = about_the_groups(regression) + _warnings(regression)
+    if EVIDENCE in regression.model.scales.values():
+        regression, boundaries = maximise_evidence(regression, collapsed=Linearised(regression))
+        warnings += boundaries
+    for message in warnings:
+        warn(message)
+    return Prepared(regression, warnings)
 
 
 def _single_level(regression: Regression) -> tuple[Regression, list[str]]:

@@ -14,7 +14,9 @@ from .data.cells import Membership, memberships
 from .data.rows import Rows
 from .data.summary import Summary
 from .levels import Levels
+from .likelihoods.outcome import Observed
 from .model import NOISE_SD, Model
+from .priors import groups
 from .spectrum import Spectrum, diagonalise
 
 
@@ -50,13 +52,16 @@ def repeated(scales: Mapping[str, float], count: int) -> dict[str, Array]:
 
 
 class Functions(NamedTuple):
-    """Linear functions of the coefficients: rows·θ + Z·b. Without ``members``, they involve no group effects."""
+    """Functions of the coefficients: rows·θ + Z·b + offset. Without ``members``, they involve no group effects."""
 
     rows: Array
     members: tuple[Membership, ...] = ()
+    offset: Array | float = 0.0
+    """Only an outcome's line has one."""
 
     def take(self, index: Array | slice) -> "Functions":
-        return Functions(self.rows[index], tuple(member.take(index) for member in self.members))
+        offset = self.offset[index] if isinstance(self.offset, np.ndarray) else self.offset
+        return Functions(self.rows[index], tuple(member.take(index) for member in self.members), offset)
 
     def times(self, factors: Array) -> "Functions":
         members = (Membership(level, factors[:, None] * values) for level, values in self.members)
@@ -140,6 +145,7 @@ class Regression:
     @property
     def kept_rows(self) -> Rows:
         """For a likelihood that needs them."""
+        self.data.require_whole()
         assert self.data.rows is not None
         return self.data.rows
 
@@ -256,7 +262,10 @@ class Regression:
 
     def functions(self, X: Array) -> Functions:
         """The line at each row of X."""
-        return Functions(self.rows(X), self.members(X))
+        return Functions(self.rows(X), self.members(X), X[:, self.data.width] if self.model.details.offset else 0.0)
+
+    def observed(self, rows: Rows) -> Observed:
+        return Observed.of(rows, self.data.width, self.model.details)
 
     def _centred(self, members: tuple[Membership, ...]) -> tuple[Membership, ...]:
         pairs = zip(members, self.model.term_matrices, strict=True)
@@ -273,10 +282,22 @@ class Regression:
     def line(self, draws: Draws, functions: Functions) -> Array:
         """Their values, of shape (draws, functions). A new level's effects count as 0."""
         line = draws.theta @ functions.rows.T
+        if isinstance(functions.offset, np.ndarray):
+            line += functions.offset
         if functions.members:
             for effects, (level, values) in zip(draws.effects, self.known(functions.members), strict=True):
                 line += np.einsum("drt,rt->dr", effects[:, level], values)
         return np.asarray(line)
+
+    def of_new_levels(self, draws: Draws, members: Sequence[Membership], rng: np.random.Generator) -> Array | float:
+        """What their effects add to ``line``, drawn once for each draw. Rows of the same new level share them."""
+        total = np.zeros((len(draws.theta), len(members[0].level))) if members else 0.0
+        for grouping, (level, values) in zip(self.model.groupings, members, strict=False):
+            assert isinstance(total, np.ndarray)
+            new = level >= len(grouping.levels)
+            labels, which = np.unique(level[new], return_inverse=True)
+            total[:, new] += np.vecdot(groups.draws(grouping, draws.scales, len(labels), rng)[:, which], values[new])
+        return total
 
     def contrasts(self, factors: Array) -> Array:
         """The linear functions of θ that give factors·coefficients."""

@@ -21,12 +21,12 @@ from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
 from .errors import listed
 from .levels import require_few_others
-from .likelihoods.base import LIKELIHOODS
+from .likelihoods.choice import likelihood_of
+from .likelihoods.outcome import ImpossibleTargetError, Observed, Outcome
 from .model import NOISE_SD, PRIOR_SCALE, Model
 from .posterior.components import Components
 from .posterior.distributions.frozen import Distribution, interval_levels
 from .posterior.joint import Posterior
-from .posterior.predictive import WithPrecision
 from .priors.base import PRIORS
 from .priors.scales import positive_number
 from .regression import Draws, repeated
@@ -128,26 +128,26 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             earlier.data.require_whole()
         require_few_others(self._terms.groupings)
         rows = None
-        likelihood = LIKELIHOODS.instance(self.likelihood)
+        arguments, details = self.arguments(), self._terms.details
+        likelihood = likelihood_of(arguments)
         needs_rows = not likelihood.is_gaussian
         if needs_rows and earlier is not None and earlier.data.rows is None:
             raise ValueError(
-                f"{likelihood.title} noise needs the earlier rows, which normal noise did not keep. Call fit."
+                f"This {likelihood.title} likelihood needs the earlier rows, which normal noise did not keep. Call fit."
             )
         if partitions.is_partitioned(X):
             if needs_rows:
                 raise ValueError(
-                    f"{likelihood.title} noise needs all the rows in memory, so it takes no Dask input. "
+                    f"This {likelihood.title} likelihood needs all the rows in memory, so it takes no Dask input. "
                     "Call compute() on X and y, or use normal noise."
                 )
             check_columns(self, partitions.header(X), reset=first, allow_empty=True)
             data = partitions.summarise_partitions(X, y, sample_weight, self.weight_kind, self._terms.widths)
         else:
             rows = check_rows(self, X, y, sample_weight, reset=first).of_kind(self.weight_kind)
-            data = partitions.summarise_rows(rows, self._terms.widths)
+            data = partitions.summarise_rows(rows, self._terms.widths, len(details.columns))
             if needs_rows and data is not None:
                 data = replace(data, rows=rows.copied())
-        arguments = self.arguments()
         parts = [(data, 1.0)] if data else []
         if earlier is not None:
             parts.append((earlier.data, discount / earlier.data.count_per_weight))
@@ -163,6 +163,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             data = data.at_effective_size()
         if earlier is not None or self.weight_kind == "sampling":
             data = data.audited(*((part, share * data.count_per_weight) for part, share in parts))
+        if isinstance(likelihood, Outcome) and data.rows and rows:
+            _require_possible(likelihood, data, len(rows.y), arguments)
         if earlier is not None and not _keeps_the_levels(earlier.arguments.terms, arguments.terms):
             data = replace(data, audit=np.inf)
         self._state = self._new_state(data, arguments, _counted(rows, data) if first and rows else None)
@@ -218,6 +220,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         """Each scale as given, or else its posterior median. Centred group terms give what their medians come to."""
         scales: dict[str, Any] = self.state_.stated.reported_at(self.state_.median_scales)
         block = self.state_.stated.block
+        if not self.state_.stated.has_noise_sd:
+            del scales[NOISE_SD]
         if not block.columns.any() or getattr(block.prior, "cov", None) is not None:
             del scales[PRIOR_SCALE]
         elif isinstance(block.prior.scale, tuple):
@@ -250,7 +254,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         rows = fitted.data.rows if X is None else self.observed_rows(X, y, sample_weight)
         if rows is None:
             raise ValueError("Under normal noise every row has the weight 1. Fit with likelihood='student'.")
-        if fitted.stated.likelihood.is_gaussian:
+        if fitted.stated.likelihood.is_gaussian or fitted.stated.outcome:
             return np.ones(len(rows.y))
         draws = fitted.draws(_DRAWS_FOR_WEIGHTS)
         ordinary = fitted.stated.likelihood.weights(np.ones(1), draws.scales).mean()  # Of a row one scale away.
@@ -285,7 +289,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         precision = per_row(sample_weight, "sample_weight", rows.shape[0])
         if (precision <= 0).any():
             raise ValueError(f"sample_weight is not above 0 at row {np.argmax(precision <= 0)}. Pass 1 / its variance.")
-        return WithPrecision(predictive, precision)
+        return predictive.with_precision(precision)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictive mean."""
@@ -331,6 +335,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         theta = regression.theta(
             points[..., 1 - regression.model.intercept :].reshape(-1, regression.coefficient_count)
         )
+        if noise_sd is not None and not regression.model.has_noise_sd:
+            raise ValueError("This model has no single noise sd. Leave noise_sd out.")
         scales = dict(self.state_.median_scales)
         scales[NOISE_SD] = positive_number(scales[NOISE_SD] if noise_sd is None else noise_sd, NOISE_SD)
         return Draws(theta, repeated(scales, len(theta))), shape
@@ -355,7 +361,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 
     def restore(self, data: Summary, arguments: Arguments, names: Sequence[str] | None) -> Self:
         """Become the fit to these summarised data. ``names`` are those of the columns, if they had any."""
-        self.n_features_in_ = data.width + arguments.terms.group_columns
+        self.n_features_in_ = data.width + arguments.terms.further_columns
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         self._terms = arguments.terms
@@ -392,6 +398,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
 def _counted(rows: Rows, data: Summary) -> Rows:
     """With any sampling weights scaled as those of the summary were."""
     return rows if data.count_per_weight == 1 else rows._replace(counts=data.count_per_weight * rows.each_count)
+
+
+def _require_possible(outcome: Outcome, data: Summary, new: int, arguments: Arguments) -> None:
+    """All the rows are judged together, and a fault is told by its place among the last so many."""
+    assert data.rows is not None
+    try:
+        outcome.require(data.rows, Observed.of(data.rows, data.width, arguments.terms.details), arguments.weight_kind)
+    except ImpossibleTargetError as error:
+        error.row -= len(data.rows.y) - new
+        raise
 
 
 def _keeps_the_levels(earlier: Terms, later: Terms) -> bool:

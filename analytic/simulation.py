@@ -27,7 +27,7 @@ def prior_draws(regression: Regression, stand_ins: Draws, rng: np.random.Generat
     for block in model.blocks:
         places = model.places(block)
         u[:, places] *= block.prior_at(scales).standard_draws((count, int(places.sum())), rng)
-    theta = regression.with_units(stand_ins.theta, u)
+    theta = stand_ins.theta.copy() if model.added_trials else regression.with_units(stand_ins.theta, u)
     effects = tuple(groups.draws(grouping, scales, len(grouping.levels), rng) for grouping in model.groupings)
     if model.intercept_prior is not None:
         intercept = rng.normal(*model.intercept_prior, count)

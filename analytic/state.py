@@ -16,7 +16,7 @@ from .data.summary import Summary
 from .defaults import resolve
 from .engine import loo
 from .engine.twin import Conjugates
-from .errors import listed
+from .errors import NoTwinError, listed
 from .model import INTERCEPT, Model
 from .plan import Plan, choose
 from .posterior.components import Components
@@ -27,6 +27,7 @@ from .posterior.subsets import WithSubsets
 from .preparation import Prepared, prepare, twin_solver
 from .regression import Draws, Regression
 from .solvers.map.joint import mode
+from .solvers.outcomes import newton
 from .solvers.reweighted import mode as reweighted
 
 
@@ -71,14 +72,24 @@ class State(ABC):
 
     @property
     def has_twin(self) -> bool:
-        return self.plan.twin is not None
+        """That of an outcome may prove too inaccurate, which only solving it can show."""
+        return self.plan.twin is not None and not (self.stated.outcome and isinstance(self._attempt, NoTwinError))
+
+    @cached_property
+    def _attempt(self) -> Solution | NoTwinError:
+        regression = self.regression
+        solve = twin_solver(self.stated, "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws.")
+        try:
+            return Posterior(solve(regression))
+        except NoTwinError as error:
+            return error.with_traceback(None)
 
     @cached_property
     def solution(self) -> Solution:
         """The analytic posterior."""
-        regression = self.regression
-        solve = twin_solver(self.stated, "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws.")
-        return Posterior(solve(regression))
+        if isinstance(self._attempt, NoTwinError):
+            raise self._attempt
+        return self._attempt
 
     @property
     @abstractmethod
@@ -109,6 +120,8 @@ class State(ABC):
 
     def peak(self, scales: Mapping[str, float]) -> Draws:
         """The mode of θ and of any group effects, as a single draw."""
+        if self.stated.outcome:
+            return newton.mode(self.plan.accelerators.peak, self.regression, scales)
         normal_peak = partial(mode, self.plan.accelerators.peak)
         if self.stated.likelihood.is_gaussian:
             return normal_peak(self.regression, scales)
@@ -155,6 +168,8 @@ class State(ABC):
             self.data.spread(centred=True)[:-1], self.regression.weights(np.array(model.names, dtype=object))
         )
         table = table.assign(effect_per_sd=table["mean"] * spread.reindex(table.index))
+        if model.outcome and model.outcome.ratio:
+            table = table.join(ratios(table.loc[spread.index]))
         if model.selects:
             included = pd.Series(1.0, spread.index)
             included[model.block.columns] = self._prob_not_zero()
@@ -198,6 +213,12 @@ def describe(distribution: Any, prob: float) -> pd.DataFrame:
             "prob_positive": distribution.sf(0.0),
         }
     )
+
+
+def ratios(table: pd.DataFrame) -> pd.DataFrame:
+    """Odds or rate ratios, from the quantiles of their logs."""
+    with np.errstate(over="ignore"):
+        return np.exp(table[["median", "lower", "upper"]]).set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1)
 
 
 class Solved(State):

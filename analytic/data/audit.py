@@ -44,7 +44,7 @@ class _Probe:
 
     def _of_a_block(self, rows: Rows) -> _Sums:
         data, direction, weights = self._data, self._direction, rows.each_weight
-        X = rows.X if data.cells is None else rows.X[:, : data.width]
+        X = rows.X if rows.X.shape[1] == data.width else rows.X[:, : data.width]
         residuals = X @ direction[:-1] + rows.y * direction[-1] - (data.mean @ direction + 1)
         effects = data.cells.probe(memberships(dense(rows.X), data.cells.widths)) if data.cells else 0.0
         return _Sums(

@@ -30,11 +30,11 @@ def header(X: Any) -> Any:
     return np.zeros((0, *X.shape[1:])) if _is_array(X) else X.head(0, compute=False)._meta
 
 
-def summarise_rows(rows: Rows, widths: tuple[int, ...]) -> Summary | None:
+def summarise_rows(rows: Rows, widths: tuple[int, ...], details: int = 0) -> Summary | None:
     """``None`` stands for no rows."""
     if len(rows.y) == 0 or (rows.counts is not None and not rows.counts.any()):
         return None
-    return Summary.of(rows, widths)
+    return Summary.of(rows, widths, details)
 
 
 def merge(first: Summary | None, second: Summary | None = None) -> Summary | None:

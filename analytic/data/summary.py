@@ -95,14 +95,14 @@ class Summary:
     """For a likelihood that needs them all."""
 
     @classmethod
-    def of(cls, rows: Rows, widths: tuple[int, ...] = ()) -> "Summary":
+    def of(cls, rows: Rows, widths: tuple[int, ...] = (), details: int = 0) -> "Summary":
         """Summarise checked rows, a block at a time. At least one count must be positive.
 
-        ``widths`` are those of the groupings that X ends with.
+        ``widths`` are those of the groupings that X ends with. So many ``details`` come before them.
         """
         X, y, counts, precision = rows
         first = 0 if counts is None else int(np.argmax(counts > 0))
-        width = X.shape[1] - len(widths) - sum(widths)
+        width = X.shape[1] - details - len(widths) - sum(widths)
         origin = np.append(dense(X[first : first + 1])[0, :width], y[first]).astype(float)
         with one_thread() if len(origin) < _NARROW else nullcontext():
             factor = gram.factor(X, y, rows.weights, origin)

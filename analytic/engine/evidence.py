@@ -10,6 +10,7 @@ It can have several peaks, and it can rise all the way to a scale of 0 or ∞. S
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -53,6 +54,20 @@ _AT_ZERO = {
     NOISE_SD: "noise_sd → 0: the columns can fit y exactly",
 }
 _AT_INFINITY = {PRIOR_SCALE: "prior_scale → ∞: the columns fit y exactly", NOISE_SD: "noise_sd → ∞"}
+
+
+class Marginal(Protocol):
+    """A density of the scales alone, as ``Collapsed`` is."""
+
+    space: Space
+
+    @property
+    def modes(self) -> list[Mode]: ...
+
+    @property
+    def budget(self) -> rule.Budget: ...
+
+    def log_density(self, points: Array, /) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +150,7 @@ class _Search:
         at_zero: list[str] = []
         at_infinity: list[str] = []
         for name, k in self.space.place.items():
-            if not self.sought[k] or name in model.correlations or (name == NOISE_SD and model.multilevel):
+            if not self.sought[k] or name in model.signed or (name == NOISE_SD and model.multilevel):
                 continue
             low, high = self.space.box(_EDGE)[k]
             # Toward 0 the evidence levels off, so a search can stop anywhere on the way. Toward ∞ it never does.
@@ -149,11 +164,13 @@ class _Search:
         return point, at_zero, at_infinity
 
 
-def maximise_evidence(regression: Regression, own_density: OwnDensity | None = None) -> tuple[Regression, list[str]]:
+def maximise_evidence(
+    regression: Regression, own_density: OwnDensity | None = None, collapsed: Marginal | None = None
+) -> tuple[Regression, list[str]]:
     """Fix each ``"evidence"`` scale at its best value. Also return a note for each that lies on a boundary."""
     model = regression.model
-    space = Space(regression, keep_noise=own_density is not None)
-    gaussian = Collapsed(regression, space)
+    gaussian = collapsed or Collapsed(regression, Space(regression, keep_noise=own_density is not None))
+    space = gaussian.space
     sought = np.array([model.scales[name] == EVIDENCE for name in space.names])
     starts = [mode.point for mode in gaussian.modes if mode.log_mass >= gaussian.modes[0].log_mass - _HOPELESS]
     if own_density is None:

@@ -121,7 +121,8 @@ class Space:
         ratios = {name: np.full(len(points), value) for name, value in model.fixed.items() if name not in model.sds}
         ratios |= {name: np.exp(self._log_ratio(name, points)) for name in model.sds}
         for name in self.place.keys() & model.shapes:
-            ratios[name] = model.hyperpriors[name].value(points[:, self.place[name]])
+            prior, x = model.hyperpriors.get(name), points[:, self.place[name]]
+            ratios[name] = prior.value(x) if prior else np.tanh(x) if name in model.signed else np.exp(x)
         for names, size, x in self._correlated_sets(points):
             ratios |= zip(names, correlations(np.tanh(x), size).T, strict=True)
         if model.intercept_prior is not None:
@@ -185,6 +186,7 @@ class Space:
         signal = float(sum_of_squares(spectrum.basis[model.places(model.block)] * spectrum.singular).sum())
         ratios = {**model.typical_ratios, PRIOR_SCALE: (signal / self.regression.data.count or 1.0) ** -0.5}
         values = {name: ratio * noise_sd if name in self._absolute else ratio for name, ratio in ratios.items()}
+        values |= dict.fromkeys(model.details.sd_names, noise_sd)
         logs = np.log([noise_sd if name == NOISE_SD else values.get(name, 1.0) for name in self.names])
         return np.array(list(map(self.coordinate, self.names, logs)))
 
@@ -197,12 +199,12 @@ class Space:
     @cached_property
     def reach(self) -> Array:
         """From the typical point. Beyond it, the density is taken as 0."""
-        farthest = _FARTHEST if self.model.multilevel else np.inf
-        return np.array([_FARTHEST_CORRELATION if name in self.model.correlations else farthest for name in self.names])
+        farthest = _FARTHEST if self.model.multilevel or self.model.outcome else np.inf
+        return np.array([_FARTHEST_CORRELATION if name in self.model.signed else farthest for name in self.names])
 
     def box(self, margin: float) -> Array:
         """The two ends of each axis, so many log units beyond where a mode can lie: shape (axes, 2)."""
-        if self.model.multilevel:
+        if self.model.multilevel or self.model.outcome:
             offsets = np.clip(np.add(_LIKELY, [-margin, margin]), -self.reach[:, None], self.reach[:, None])
             return np.asarray(self.typical[:, None] + offsets)
         log_noise, log_scale = landmarks(self.regression)

@@ -14,7 +14,7 @@ from ..arrays import LOG_2PI, Array, Scales, log_sum_exp
 from ..priors.scales import ScalePrior
 from ..registry import Registry
 
-LIKELIHOODS: Registry["Likelihood"] = Registry("likelihood")
+LIKELIHOODS: Registry["Family"] = Registry("likelihood")
 
 _STEP = 1e-5
 """For a central difference of the log density, which then errs by about 1e-10."""
@@ -31,7 +31,42 @@ so many times as wide. The draws then blur what the rule leaves."""
 
 
 @dataclass(frozen=True)
-class Likelihood(ABC):
+class Family(ABC):
+    """How y depends on the line: by additive noise, as below, or as an outcome (outcome.py)."""
+
+    name: ClassVar[str]
+    """Setting it registers the family, for ``likelihood=``, the commands' flags and saved models."""
+    shape_names: ClassVar[tuple[str, ...]] = ()
+    is_gaussian: ClassVar[bool] = False
+    """For any other the data's summary is not enough, and a model keeps its rows."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            LIKELIHOODS.add(cls.name, cls)
+
+    @property
+    def title(self) -> str:
+        """As in "under ... noise"."""
+        return self.name
+
+    @property
+    @abstractmethod
+    def in_words(self) -> str: ...
+
+    def shapes(self, defaults: Defaults, by_name: bool) -> dict[str, float | ScalePrior]:
+        """Each of ``shape_names``, known or with a prior. ``by_name`` says that the user gave only the family."""
+        return {}
+
+    def has_kink(self, scales: Scales) -> bool:
+        return False
+
+    def tail_power(self, shapes: Mapping[str, float]) -> float:
+        """The noise has the moments below this order."""
+        return math.inf
+
+
+@dataclass(frozen=True)
+class Likelihood(Family):
     """y = line + noise_sd × z, where the rows' z are independent, and have the family's standard density.
 
     That density is symmetric about 0. It may have ``shapes``, such as degrees of freedom. The last axis of z runs over
@@ -39,16 +74,6 @@ class Likelihood(ABC):
 
     A family must state its name and the three abstract methods. The rest follow, though closed forms are faster.
     """
-
-    name: ClassVar[str]
-    """Setting it registers the family, for ``likelihood=``, the commands' flags and saved models."""
-    shape_names: ClassVar[tuple[str, ...]] = ()
-    is_gaussian: ClassVar[bool] = False
-    """For any other noise the data's summary is not enough, and a model keeps its rows."""
-
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            LIKELIHOODS.add(cls.name, cls)
 
     @abstractmethod
     def log_density(self, z: Array, scales: Scales) -> Array: ...
@@ -60,11 +85,6 @@ class Likelihood(ABC):
     def standard_draws(self, shape: tuple[int, ...], scales: Scales, rng: np.random.Generator) -> Array: ...
 
     @property
-    def title(self) -> str:
-        """As in "under ... noise"."""
-        return self.name
-
-    @property
     def in_words(self) -> str:
         """The distribution of z."""
         return f"a standard {self.name} variable"
@@ -73,10 +93,6 @@ class Likelihood(ABC):
     def in_a_report(self) -> str:
         """What follows "The noise"."""
         return f"has the {self.name} distribution"
-
-    def shapes(self, defaults: Defaults, by_name: bool) -> dict[str, float | ScalePrior]:
-        """Each of ``shape_names``, known or with a prior. ``by_name`` says that the user gave only the family."""
-        return {}
 
     def total_log_density(self, z: Array, counts: Array, scales: Scales) -> Array:
         """Summed over the rows. It may overwrite z."""
@@ -93,10 +109,6 @@ class Likelihood(ABC):
         """At 0, as Laplace's density has. The weight then grows without bound toward it."""
         nearest, near = np.moveaxis(self.weights(_NEAREST * np.array([1.0, 10.0]), scales), -1, 0)
         return bool((nearest > 2 * near).any())
-
-    def tail_power(self, shapes: Mapping[str, float]) -> float:
-        """z has the moments below this order."""
-        return math.inf
 
     def variance(self, scales: Scales) -> Array:
         """Of z. A family whose ``tail_power`` can be 2 or less must state its own."""

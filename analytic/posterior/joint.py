@@ -14,7 +14,9 @@ from ..regression import Functions, repeated
 from .components import Components, Twin
 from .distributions.frozen import Distribution, ScaleDistribution
 from .distributions.scales import PointMass
+from .particles import Particles
 from .predictive import Prediction
+from .response import Response
 
 Kind = TypeVar("Kind", bound=Components, covariant=True)
 
@@ -68,7 +70,7 @@ class Posterior(Generic[Kind]):
         if name not in self._scales:
             fixed = model.reported(repeated(model.fixed, 1))
             batch = PointMass(float(fixed[name][0])) if name in fixed else self.components.scale_batch(name)
-            is_correlation = name.removeprefix(CENTRED) in model.correlations
+            is_correlation = name.removeprefix(CENTRED) in model.signed
             support = (-1.0, 1.0) if is_correlation else (0.0, np.inf)
             if prior := model.bounded.get(name):
                 support = prior.lower, prior.upper
@@ -104,7 +106,10 @@ class Posterior(Generic[Kind]):
 
         return Prediction(self.components, (size,), functions)
 
-    def predictive(self, X: Array, noise: bool = True) -> Prediction:
+    def predictive(self, X: Array, noise: bool = True) -> Prediction | Response:
+        if self.regression.model.outcome:
+            assert isinstance(self.components, Particles)
+            return Response(self.components, X, noise)
         noise = noise and not self.regression.model.noiseless
         return Prediction(self.components, (X.shape[0],), lambda part: self.regression.functions(dense(X[part])), noise)
 

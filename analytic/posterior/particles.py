@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array, blocks, weighted_mean
 from ..data.summary import triangular_factor
 from ..existence import finite_moments
+from ..likelihoods.base import Likelihood
 from ..model import NOISE_SD
 from ..priors.groups import new_level_variance
 from ..regression import Draws, Functions, Regression
@@ -28,8 +29,8 @@ _POOLS_WITH_SHAPES = (6, 8)
 """The same by each learned shape of the noise, and then by σ."""
 _NEAR = 0.1
 """Where the line's variance is below this share of σ², its shape within a pool does not show in the predictive."""
-_NODES = np.array([-math.sqrt(3), 0.0, math.sqrt(3)])
-_NODE_MASS = np.array([1 / 6, 2 / 3, 1 / 6])
+GAUSS_NODES = np.array([-math.sqrt(3), 0.0, math.sqrt(3)])
+GAUSS_MASS = np.array([1 / 6, 2 / 3, 1 / 6])
 """Gauss and Hermite's rule, which stands for such a line beside noise that is not Gaussian."""
 _MOST_COMPONENTS = 4096
 """Of such noise, whose cdf is slow. More weighted draws than this are thinned evenly along the line."""
@@ -48,7 +49,11 @@ class Particles(Components):
         self.regression = regression
         self.draws = draws
         self.mass = np.full(len(draws.theta), 1 / len(draws.theta)) if mass is None else mass
-        self._likelihood = regression.model.likelihood
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        """An outcome's predictive is in response.py, and needs only the draws."""
+        return self.regression.model.additive
 
     @property
     def effective_draws(self) -> float:
@@ -58,7 +63,7 @@ class Particles(Components):
     def moments(self) -> Moments:
         draws = self.draws
         noise_variance = math.inf
-        if self.regression.model.tail_power > 2:
+        if self.regression.model.tail_power > 2 and not self.regression.model.outcome:
             noise_variance = float(self.mass @ (draws.noise_sd**2 * self._likelihood.variance(draws.scales)))
         return Moments(weighted_mean(self.mass, draws.theta), noise_variance, self._slopes)
 
@@ -88,7 +93,7 @@ class Particles(Components):
         if noise and not functions.members:
             is_near = self.moments.variances(functions.rows) * (self.mass @ self.draws.noise_sd**-2.0) < _NEAR
         near, far = np.flatnonzero(is_near), np.flatnonzero(~is_near)
-        for part in blocks(len(near), len(_NODES) * math.prod(_POOLS_WITH_SHAPES)):
+        for part in blocks(len(near), len(GAUSS_NODES) * math.prod(_POOLS_WITH_SHAPES)):
             yield near[part], self._by_pools(functions.rows[near[part]])
         for part in blocks(len(far), len(self.mass)):
             for columns, batch in self._by_draws(functions.take(far[part]), noise):
@@ -139,12 +144,12 @@ class Particles(Components):
 
         def mean(name: str, power: float) -> Array:
             means = [(pool.mass @ pool.draws.scales[name] ** power) ** (1 / power) for pool in pools]
-            return np.repeat(means, len(_NODES))
+            return np.repeat(means, len(GAUSS_NODES))
 
-        nodes = (loc[..., None] + np.sqrt(variance)[..., None] * _NODES).reshape(len(rows), -1)
+        nodes = (loc[..., None] + np.sqrt(variance)[..., None] * GAUSS_NODES).reshape(len(rows), -1)
         # Tails grow with the inverse of a shape such as degrees of freedom.
         shapes = {name: mean(name, power=-1.0) for name in self.regression.model.shapes}
-        return NoiseMixture(self._likelihood, np.outer(mass, _NODE_MASS).ravel(), nodes, mean(NOISE_SD, 1.0), shapes)
+        return NoiseMixture(self._likelihood, np.outer(mass, GAUSS_MASS).ravel(), nodes, mean(NOISE_SD, 1.0), shapes)
 
     @cached_property
     def _pools(self) -> list[tuple[float, "Particles"]]:

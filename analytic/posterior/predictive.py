@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, blocks
-from ..priors import groups
+from ..data.cells import Membership
 from ..regression import Draws, Functions
 from . import sketch
 from .components import Components
@@ -54,6 +54,9 @@ class Prediction(Distribution):
         return Prediction(
             self._components, self.shape, lambda part: self._functions(part).times(factors[part]), self._noise
         )
+
+    def with_precision(self, precision: Array) -> Distribution:
+        return WithPrecision(self, precision)
 
     def pieces(self) -> Pieces:
         for part, functions in self._blocks():
@@ -116,17 +119,11 @@ class Prediction(Distribution):
         lines, memberships = zip(
             *((self._regression.line(draws, own), own.members) for _, own in self._blocks()), strict=True
         )
-        values = np.hstack(lines)
-        for grouping, *members in zip(model.groupings, *memberships, strict=False):
-            level, factors = map(np.concatenate, zip(*members, strict=True))
-            new = level >= len(grouping.levels)
-            labels, which = np.unique(
-                level[new], return_inverse=True
-            )  # Rows with the same new level share its effects.
-            values[:, new] += np.vecdot(groups.draws(grouping, draws.scales, len(labels), rng)[:, which], factors[new])
+        members = [Membership(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*memberships, strict=True)]
+        values = np.hstack(lines) + self._regression.of_new_levels(draws, members, rng)
         if self._noise:
             values += draws.noise_sd[:, None] * model.likelihood.standard_draws(values.shape, draws.scales, rng)
-        return values
+        return np.asarray(values)
 
 
 class WithPrecision(Distribution):

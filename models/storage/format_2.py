@@ -13,6 +13,7 @@ _LATER_DEFAULTS = {
     "rows_per_column": None,
     "centred_slopes": False,
     "geometric_mean_weight": False,
+    **dict.fromkeys(["added_trials", "count_shape", "count_shape_log_sd", "level_log_sd", "serial_sd"]),
 }
 
 

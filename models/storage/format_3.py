@@ -22,6 +22,7 @@ from ...analytic.interface import (
     Cells,
     Coding,
     Defaults,
+    Details,
     Grouping,
     Rows,
     State,
@@ -231,7 +232,8 @@ def _terms(stored: dict[str, Any]) -> Terms:
         for grouping in stored["groupings"]
     )
     codings = tuple(Coding(tuple(coding["features"]), coding["columns"]) for coding in stored["codings"])
-    return Terms(stored["lower"], stored["smooths"], groupings, _decode(stored["group_scale"]), codings)
+    details = Details(**stored.get("details", {}))
+    return Terms(stored["lower"], stored["smooths"], groupings, _decode(stored["group_scale"]), codings, details)
 
 
 def _outline(description: dict[str, Any], tree: xr.DataTree, message: str) -> Summary:

@@ -29,17 +29,25 @@ def mode(peak: Peak, regression: Regression, scales: Mapping[str, float]) -> Dra
     return Draws(regression.expand(u)[None], repeated(scales, 1))
 
 
+def implied_variances(peak: Peak, regression: Regression, gram: Array, scales: Mapping[str, float]) -> Array:
+    """Any prior's peak is the conjugate mean at the local variances that the peak itself implies: −x / score(x).
+
+    ``gram`` is of the first block's columns and y, with all other coefficients integrated out.
+    """
+    block = regression.model.block
+    noise_sd, scale = scales[NOISE_SD], block.absolute_scale(scales)
+    x = np.abs(peak(_spectrum_of(gram, regression.spectrum), block.prior, noise_sd, scale)) / scale
+    local = np.full(len(x), AT_THE_MEAN)
+    local[x > 0] = -x[x > 0] / block.prior.given(scale / noise_sd).score(x[x > 0])
+    return local
+
+
 def _with_the_rest(peak: Peak, regression: Regression, scales: Mapping[str, float]) -> Draws:
-    """Any prior's peak is the conjugate mean at the local variances that the peak itself implies: −x / score(x)."""
-    model, block = regression.model, regression.model.block
+    model = regression.model
     given = Given(to_ratios(model, repeated(scales, 1)))
-    if not block.prior.is_gaussian:
-        noise_sd, scale = scales[NOISE_SD], block.absolute_scale(scales)
-        spectrum = _spectrum_of(condition(regression, given).left_to_the_prior()[0], regression.spectrum)
-        x = np.abs(peak(spectrum, block.prior, noise_sd, scale)) / scale
-        local = np.full(len(x), AT_THE_MEAN)
-        local[x > 0] = -x[x > 0] / block.prior.given(scale / noise_sd).score(x[x > 0])
-        given = given._replace(local=local[None])
+    if not model.block.prior.is_gaussian:
+        gram = condition(regression, given).left_to_the_prior()[0]
+        given = given._replace(local=implied_variances(peak, regression, gram, scales)[None])
 
     theta, effects = condition(regression, given).coefficients(np.zeros((1, regression.size + model.effect_count)))
     if np.any(at_the_mean := np.equal(given.local, AT_THE_MEAN)):

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from ... import density
+from ...engine.adaptive import MOST_MODES
 from ...regression import Draws, Regression, repeated
-from .proposal import MOST_MODES
 from .rowwise import Rowwise, fits_densely
 from .twin import modes_of
 

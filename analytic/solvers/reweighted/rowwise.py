@@ -1,26 +1,19 @@
-"""The posterior on one dense matrix of the rows, under any noise:
+"""The posterior on one dense matrix of the rows, under any noise: y = A·ξ + σ × z.
 
-    y = A·ξ + σ × z,   ξ = (flat_error, u, group effects).
-
-The first two are the coordinates of ``Regression``, and each row is multiplied by the root of its precision. Given a
-weight λ for each row, the noise is Gaussian, and the engine takes over.
+Each row is multiplied by the root of its precision. Given a weight λ for each row, the noise is Gaussian, and the
+engine takes over.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from ... import stacks
 from ...arrays import Array, Scales, blocks, side_by_side
 from ...conjugate import Dense, GaussianPrior, eliminated
-from ...data.cells import indicators
 from ...engine.collapsed import Collapsed
 from ...engine.conditional import Coefficients, Evidence, Given
+from ...engine.coordinates import Coordinates, Points
 from ...engine.noise import Noise
-from ...engine.space import Space
 from ...engine.trial import SCATTER, Trial
 from ...model import NOISE_SD, Model
-from ...priors import groups
 from ...regression import Draws, Regression
 
 MOST_EFFECTS = 300
@@ -33,50 +26,14 @@ def fits_densely(model: Model) -> bool:
     return model.effect_count <= MOST_EFFECTS
 
 
-class Points(NamedTuple):
-    """Points of the joint posterior, one to a row."""
-
-    xi: Array
-    logs: Array
-    """The scales, in the coordinates of ``Space``."""
-
-    def take(self, index: Array | slice | list[int]) -> "Points":
-        return Points(self.xi[index], self.logs[index])
-
-    @classmethod
-    def joined(cls, parts: "list[Points]") -> "Points":
-        return cls(np.concatenate([part.xi for part in parts]), np.concatenate([part.logs for part in parts]))
-
-
-class Rowwise:
+class Rowwise(Coordinates):
     def __init__(self, regression: Regression) -> None:
-        model = regression.model
         kept = regression.kept_rows
-        rows = kept.take(kept.each_count > 0)
-        constant, slopes = regression.slopes(regression.rows(rows.X))
-        pairs = zip(regression.members(rows.X), model.groupings, strict=True)
-        Z = [indicators(member, len(grouping.levels)).toarray() for member, grouping in pairs]
-        root_precision = np.sqrt(rows.each_precision)
-
-        self.regression = regression
-        self.model = model
-        self.space = Space(regression)
-        self.rows = rows
-        self.A = np.hstack([slopes, *Z]) * root_precision[:, None]
-        self.y = (rows.y - constant) * root_precision
-        self.counts = rows.each_count
+        super().__init__(regression, kept.take(kept.each_count > 0))
+        root_precision = np.sqrt(self.rows.each_precision)
+        self.A *= root_precision[:, None]
+        self.y = (self.rows.y - self.constant) * root_precision
         self.count = float(self.counts.sum())
-        self.size: int = self.A.shape[1]
-        self.in_first_block = np.pad(regression.in_first_block, (0, model.effect_count))
-        ends = regression.size + np.cumsum([grouping.size for grouping in model.groupings], dtype=int)
-        self._effects = [
-            np.arange(end - grouping.size, end).reshape(len(grouping.levels), -1)
-            for grouping, end in zip(model.groupings, ends, strict=True)
-        ]
-
-    def coefficients(self, xi: Array) -> Coefficients:
-        theta = self.regression.theta_of(xi[:, : self.regression.size])
-        return Coefficients(theta, tuple(xi[:, index] for index in self._effects))
 
     def draws(self, points: Points) -> Draws:
         theta, effects = self.coefficients(points.xi)
@@ -95,7 +52,7 @@ class Rowwise:
         """log p(y, ξ, scales), less half the sum of the logs of the rows' precisions."""
         with np.errstate(all="ignore"):
             scales = self.space.scales(points.logs)
-            total = self.space.log_prior(points.logs) + self._log_prior(points.xi, scales)
+            total = self.space.log_prior(points.logs) + self.log_prior(points.xi, scales)
             total += self.log_likelihood_at(points.xi, scales)
         return np.where(np.isnan(total), -np.inf, total)
 
@@ -110,20 +67,6 @@ class Rowwise:
         residuals *= 1 / scales[NOISE_SD][:, None]
         of_z = self.model.likelihood.total_log_density(residuals, self.counts, scales)
         return np.asarray(of_z - self.count * np.log(scales[NOISE_SD]))
-
-    def _log_prior(self, xi: Array, scales: Scales) -> Array:
-        scale = self.model.absolute_scales(scales)
-        x = xi[:, self.regression.flat_count : self.regression.size] / scale
-        total = -np.log(scale).sum(axis=1)
-        for block in self.model.blocks:
-            own, prior = self.model.places(block), block.prior_at(scales)
-            # A probability, unlike a density, does not change with the scale.
-            total += (prior.log_density(x[:, own]) + prior.spikes(x[:, own]) * np.log(scale[:, own])).sum(axis=1)
-        for grouping, index in zip(self.model.groupings, self._effects, strict=True):
-            total += groups.log_density(grouping, xi[:, index], scales).sum(axis=1)
-        if (row := self.regression.intercept_row) is not None:
-            total -= ((xi[:, : self.regression.size] @ row.slopes - row.target) / row.sd) ** 2 / 2 + row.log_volume
-        return np.asarray(total)
 
     def trial(self, count: int, rng: np.random.Generator) -> Trial:
         """Some arbitrary points and their ``log_density``, for the check to hold against the plain model."""
@@ -148,21 +91,6 @@ class Rowwise:
 
     def given_weights(self, weights: Array, origin: Array) -> "Reweighted":
         return Reweighted(self, self.grams(weights, origin), origin)
-
-    def prior(self, given: Given) -> GaussianPrior:
-        """Of ξ."""
-        prior = given.prior(self.regression)
-        if not self._effects:
-            return prior
-        precision = np.zeros((given.size, self.size, self.size))
-        stacks.diagonal(precision)[:, : self.regression.size] = prior.precision
-        log_volume = prior.log_volume
-        for grouping, index in zip(self.model.groupings, self._effects, strict=True):
-            root = groups.covariance_root(grouping, given.ratios)
-            precision[:, index[:, :, None], index[:, None, :]] = stacks.inverse(root)[:, None]
-            log_volume = log_volume + len(index) * stacks.log_determinant(root)
-        row = None if prior.row is None else np.insert(prior.row, [-1] * self.model.effect_count, 0.0, axis=1)
-        return GaussianPrior(precision, log_volume, row=row)
 
 
 class Reweighted(Collapsed):

@@ -7,10 +7,11 @@ from scipy.special import ndtri
 
 from ...arrays import one_thread
 from ...engine import sobol
+from ...engine.adaptive import MOST_MODES
 from ...engine.sobol import LEAST_EFFICIENCY, REPLICATES, Sample
 from ...engine.weighted import Weighted
 from ...regression import Regression
-from .proposal import MOST_MODES, Proposal, Weighed
+from .proposal import Proposal, Weighed
 from .rowwise import Rowwise
 from .search import Modes, search
 

@@ -1,0 +1,147 @@
+"""A distribution of the coefficients and the scales that adapts to a posterior, by rounds of importance sampling.
+
+At any scales ξ is whitened, which takes out the funnel between the coefficients and their scales. In those coordinates
+each mode gets two multivariate t's: a narrow one for the bulk, and a broad one that keeps the weights bounded.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..arrays import EPSILON, TINY, Array, log_sum_exp, sum_of_squares
+from .coordinates import Points
+from .sobol import efficiency, flattened
+
+MOST_MODES = 8
+_BROAD_DF = 3.0
+_BROAD_SHARE = 0.15
+_BROAD_STRETCH = 2.0
+"""Of the scales alone, whose tails are the longest. A chain sticks wherever the proposal's are much the lighter."""
+_LEAST_SHARE = 0.03
+"""Of the points, for any mode. A light mode that lies far off still shows in the sds."""
+_ROUND = 2048
+_GOOD = 0.75
+"""Adapting ends once this share of the points is effective."""
+_DOUBT = 20.0
+"""In adapting, the old values count for at least so many effective points."""
+
+
+class Whitening(Protocol):
+    size: int
+
+    def points(self, coordinates: Array) -> Points: ...
+
+    def coordinates(self, points: Points) -> tuple[Array, Array]:
+        """(z, logs), and the log determinant of the map to them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The two t's of one mode."""
+
+    whitening: Whitening
+    centre: Array
+    root: Array
+    share: float
+
+    @property
+    def kinds(self) -> tuple[tuple[float, float, Array], ...]:
+        """The share, degrees of freedom and stretch of each. In many dimensions, a t needs many df to be narrow."""
+        size = len(self.centre)
+        of_the_scales = np.where(np.arange(size) < self.whitening.size, 1.0, _BROAD_STRETCH)
+        return (1 - _BROAD_SHARE, 10.0 + 2 * size, np.ones(size)), (_BROAD_SHARE, _BROAD_DF, of_the_scales)
+
+    def log_density(self, points: Points) -> Array:
+        coordinates, log_jacobian = self.whitening.coordinates(points)
+        size = len(self.centre)
+        standard = self._standard(coordinates)
+        terms = []
+        for share, df, stretch in self.kinds:
+            squares = sum_of_squares(standard / stretch)
+            constant = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size / 2 * math.log(df * math.pi)
+            constant -= np.log(stretch).sum()
+            terms.append(math.log(self.share * share) + constant - (df + size) / 2 * np.log1p(squares / df))
+        return np.asarray(np.logaddexp(*terms) + log_jacobian - np.log(self.root.diagonal()).sum())
+
+    def adapted(self, points: Points, mass: Array) -> "Part":
+        """Moved toward the moments of the points, as far as their effective number warrants."""
+        share = float(mass.sum())
+        if not share > EPSILON or mass.max() > share / 2:  # One point has no moments.
+            return replace(self, share=_LEAST_SHARE)
+        used = mass > 0
+        mass = mass[used] / share
+        effective = 1 / float(mass @ mass)
+        standard = self._standard(self.whitening.coordinates(points.take(used))[0])
+        shift = mass @ standard
+        covariance = (standard - shift).T * mass @ (standard - shift)
+        sds = np.sqrt(np.maximum(covariance.diagonal(), TINY))
+        identity = np.eye(len(sds))
+
+        correlations = identity + _shrunk(covariance / np.outer(sds, sds) - identity, effective)
+        root = np.exp(_shrunk(np.log(sds), 2 * effective))[:, None] * np.linalg.cholesky(correlations)
+        centre = self.centre + self.root @ _shrunk(shift, effective)
+        return Part(self.whitening, centre, self.root @ root, max(share, _LEAST_SHARE))
+
+    def _standard(self, coordinates: Array) -> Array:
+        return np.asarray(solve_triangular(self.root, (coordinates - self.centre).T, lower=True, check_finite=False).T)
+
+
+def _shrunk(estimates: Array, effective: float) -> Array:
+    """James and Stein's rule, for estimates whose variance is 1 / effective. In many dimensions most of it is noise."""
+    noise = estimates.size / effective
+    trust = max(0.0, 1 - noise / max(float(np.sum(estimates**2)), TINY))
+    return np.asarray(estimates * trust * effective / (effective + _DOUBT))
+
+
+class Proposal:
+    efficiency: float
+    """The share of its points that were effective when it was last tried."""
+
+    def __init__(
+        self, parts: list[Part], log_posterior: Callable[[Points], Array], rng: np.random.Generator, rounds: int
+    ) -> None:
+        self.dimensions = len(parts[0].centre)
+        self._set([replace(part, share=max(part.share, _LEAST_SHARE)) for part in parts])
+        for _ in range(rounds):
+            points = self.place(rng.uniform(size=_ROUND), rng.standard_normal((_ROUND, self.dimensions)), rng)
+            with np.errstate(all="ignore"):
+                own = self._log_densities(points)
+                log_weight = finite(log_posterior(points) - log_sum_exp(own))
+                belonging = np.nan_to_num(np.exp(own - log_sum_exp(own)[:, None]))
+            self.efficiency = efficiency(log_weight)
+            mass = flattened(log_weight)
+            self._set([part.adapted(points, mass * belonging[:, k]) for k, part in enumerate(self._parts)])
+            if self.efficiency > _GOOD:
+                break
+
+    def _set(self, parts: list[Part]) -> None:
+        total = sum(part.share for part in parts)
+        self._parts = [replace(part, share=part.share / total) for part in parts]
+
+    def _log_densities(self, points: Points) -> Array:
+        return np.column_stack([part.log_density(points) for part in self._parts])
+
+    def log_density(self, points: Points) -> Array:
+        with np.errstate(all="ignore"):
+            return log_sum_exp(self._log_densities(points))
+
+    def place(self, choices: Array, normals: Array, rng: np.random.Generator) -> Points:
+        """Points from standard normals, each in the t that its uniform choice falls on."""
+        kinds = [(part, part.share * share, df, stretch) for part in self._parts for share, df, stretch in part.kinds]
+        chosen = np.searchsorted(np.cumsum([share for _, share, *_ in kinds])[:-1], choices)
+        xi, logs = np.hsplit(np.empty(normals.shape), [self._parts[0].whitening.size])
+        with np.errstate(all="ignore"):
+            for k, (part, _, df, stretch) in enumerate(kinds):
+                own = chosen == k
+                standard = stretch * normals[own] * np.sqrt(df / rng.chisquare(df, (own.sum(), 1)))
+                xi[own], logs[own] = part.whitening.points(part.centre + standard @ part.root.T)
+        return Points(xi, logs)
+
+
+def finite(log_weight: Array) -> Array:
+    """Far out in a tail a scale overflows, and the point has no weight."""
+    return np.where(np.isfinite(log_weight), log_weight, -np.inf)
