@@ -42,7 +42,7 @@ from .plan import Sampler, choose, may_have_two_modes
 from .posterior.accuracy import Accuracy
 from .posterior.components import Components, Twin
 from .posterior.distributions.empirical import EmpiricalScale
-from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.distributions.frozen import Distribution, as_text, describe, interval_levels
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import Particles
@@ -58,7 +58,7 @@ from .solvers import sparse_search
 from .solvers.reweighted.proposal import Proposal
 from .solvers.reweighted.rowwise import Points, Rowwise, fits_densely
 from .solvers.reweighted.search import NOTABLE, Modes, search, squared_distances
-from .state import State, describe
+from .state import State
 
 # fmt: off
 __all__ = [  # noqa: RUF022
@@ -71,7 +71,7 @@ __all__ = [  # noqa: RUF022
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Prepared", "Posterior", "Solution", "Components", "Twin",
     "Particles", "Distribution", "EmpiricalScale", "interval_levels", "describe", "Accuracy", "finite_moments",
-    "prior_draws", "LeaveOneOut", "leave_one_out",
+    "as_text", "prior_draws", "LeaveOneOut", "leave_one_out",
     # The engine, for samplers and the check
     "choose", "Sampler", "Space", "Collapsed", "ScaleProposal", "Guide", "Whitening", "collapsed_trial",
     "may_have_two_modes", "sparse_search", "require_resolvable",

@@ -142,7 +142,7 @@ class Choice(NamedTuple):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Its ``str`` states the priors in words."""
 
@@ -366,6 +366,9 @@ class Model:
         lines[INTERCEPT] = str(self.intercept_prior or "flat") if self.intercept else "none"
         width = max(12, *map(len, lines))
         return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def _in_words(self, block: Block) -> str:
         if not block.columns.any():

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from .errors import listed
 from .model import INTERCEPT, Model
 from .plan import Plan, choose
 from .posterior.components import Components
-from .posterior.distributions.frozen import interval_levels
+from .posterior.distributions.frozen import describe, interval_levels
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.subsets import WithSubsets
@@ -182,22 +182,6 @@ class State(ABC):
 
     def subsets_table(self, count: int) -> pd.DataFrame:
         return self._selection.subsets.table(self.stated.block.names, count)
-
-
-def describe(distribution: Any, prob: float) -> pd.DataFrame:
-    """A row for each of a distribution's quantities, with the columns of ``summary()``."""
-    low, high = interval_levels(prob)
-    lower, median, upper = distribution.ppf([[low], [0.5], [high]])
-    return pd.DataFrame(
-        {
-            "mean": distribution.mean(),
-            "sd": distribution.std(),
-            "lower": lower,
-            "median": median,
-            "upper": upper,
-            "prob_positive": distribution.sf(0.0),
-        }
-    )
 
 
 class Solved(State):

@@ -130,6 +130,8 @@ class Diagnostics:
             parts.append(f"BFMI {self.bfmi:.2f}")
         return ", ".join(parts)
 
+    __repr__ = __str__
+
 
 def _arviz() -> Any:
     """Imported late, since it takes as long as all else that predicting from a saved model needs."""

@@ -262,7 +262,7 @@ def demo(out: Path) -> int:
 
 @main.command()
 @click.argument("names", nargs=-1)
-@click.option("--out", type=PATH, required=True, metavar="DIR", help="Receives the figures and index.html.")
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="Receives index.html, figures and notebooks.")
 def lessons(names: tuple[str, ...], out: Path) -> int:
     """Compute the illustrated lessons: all, or those in NAMES.
 

@@ -14,9 +14,8 @@ from ..errors import listed
 from ..posterior.accuracy import Accuracy
 from ..posterior.distributions.batch import Batch
 from ..posterior.distributions.empirical import Empirical
-from ..posterior.distributions.frozen import Distribution, Pieces
+from ..posterior.distributions.frozen import Distribution, Pieces, describe
 from ..posterior.distributions.mixture import Mixture, standard_cdf
-from ..state import describe
 from .integral import FOR_A_CHECK, FOR_READING, MOST_CELLS, have_moments, integrate
 from .target import Target
 

@@ -12,7 +12,7 @@ from ..errors import listed
 from ..group_basis import CENTRED
 from ..regression import Functions, repeated
 from .components import Components, Twin
-from .distributions.frozen import Distribution, ScaleDistribution
+from .distributions.frozen import Distribution, ScaleDistribution, as_text
 from .distributions.scales import PointMass
 from .predictive import Prediction
 
@@ -26,6 +26,9 @@ class Posterior(Generic[Kind]):
         self.components = components
         self.regression = components.regression
         self._scales: dict[str, Distribution] = {}
+
+    def __repr__(self) -> str:
+        return as_text("Posterior of the coefficients", self.marginals(), self.names)
 
     @property
     def names(self) -> list[str]:

@@ -1,10 +1,9 @@
 """A check's comparisons against their limits."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ..checks.report import CheckReport
-from .style import BLACK, BLUE, VERMILION, legend_below, plain, styled
+from .style import BLACK, BLUE, VERMILION, Figure, legend_below, plain, styled
 
 _FARTHEST = 3.0
 

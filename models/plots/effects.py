@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ...analytic.interface import Array
 from ..tabular.effects import Effects
 from ..tabular.estimator import TableRegressor
 from ..tabular.variables import Kind, Variable
-from .style import BLACK, legend_below, panels, plain, styled
+from .style import BLACK, Figure, legend_below, panels, plain, styled
 
 MOST_CURVES = 8
 """As many as the palette has colours."""

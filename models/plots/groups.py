@@ -4,11 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ...analytic.interface import INTERCEPT, interval_levels, listed
 from ..tabular.estimator import unwrapped
-from .style import BLACK, BLUE, SKY, legend_below, panels, plain, styled
+from .style import BLACK, BLUE, SKY, Figure, legend_below, panels, plain, styled
 
 _MOST_NAMED = 40
 """Levels. More have no room for their names."""

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ...analytic.interface import Array, Draws, State, listed, prior_draws
 from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from ..tabular.variables import variables_of
-from .style import BLACK, BLUE, GREY, SKY, VERMILION, legend_below, panels, plain, styled
+from .style import BLACK, BLUE, GREY, SKY, VERMILION, Figure, legend_below, panels, plain, styled
 
 _MOST_PANELS = 12
 _FEWEST_COEFFICIENTS = 3

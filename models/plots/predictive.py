@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ...analytic.interface import dense, interval_levels
 from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from ..tabular.frames import as_frame, require_columns
 from .parameters import curved
-from .style import BLACK, SKY, VERMILION, legend_below, panels, plain, styled
+from .style import BLACK, SKY, VERMILION, Figure, legend_below, panels, plain, styled
 
 
 @styled()

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from .. import inference_data
 from ..state import Sampled
 from ..tabular.estimator import TableRegressor, unwrapped
 from .parameters import chosen, series
-from .style import BLACK, BLUE, plain, styled
+from .style import BLACK, BLUE, Figure, plain, styled
 
 _MOST_PANELS = 9
 _REPLICATES = 40
@@ -29,9 +28,8 @@ def _arviz(name: str, groups: dict[str, xr.Dataset], count: int, labels: dict[st
     columns = min(count, 3)
     size = (3.4 * columns, 2.0 * math.ceil(count / columns) + 0.5) if count > 1 else (6.5, 3.4)
     options |= {"col_wrap": columns} if count > 1 else {}
-    collection = getattr(arviz_plots, name)(
-        xr.DataTree.from_dict(groups), backend="matplotlib", figure_kwargs={"figsize": size}, **options
-    )
+    options["figure_kwargs"] = {"figsize": size, "FigureClass": Figure}
+    collection = getattr(arviz_plots, name)(xr.DataTree.from_dict(groups), backend="matplotlib", **options)
     figure: Figure = collection.viz["figure"].item()
     pyplot.close(figure)
     for ax in figure.axes:

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ...analytic.interface import Array, interval_levels
 from ..tabular.estimator import TableRegressor
 from ..tabular.expression import Expression
-from .style import BLUE, GREY, SKY, legend_below, plain, styled
+from .style import BLUE, GREY, SKY, Figure, legend_below, plain, styled
 
 _POINTS = 150
 

@@ -1,5 +1,6 @@
 """What all figures share: colours, fonts, panels, and names that stay plain text."""
 
+import io
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as MatplotlibFigure
 from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -18,6 +19,15 @@ GREY, BLACK = "#8C8C8C", "#1A1A1A"
 
 _CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
 _LONGEST_LABEL = 32
+
+
+class Figure(MatplotlibFigure):
+    """A notebook shows it as a picture. Matplotlib's own shows as text, until pyplot or a magic has set that up."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
 
 
 @cache

@@ -143,7 +143,7 @@ class _Regression(Regression):
     compact = least_squares = kept_rows = property(lambda self: self.data.require_whole())
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Model(Model):
     text: str = ""
 

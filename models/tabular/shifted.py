@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...analytic.interface import Array
+from ...analytic.interface import Array, as_text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Shifted:
     """The distribution of ``base + offset``, for a known offset per row. It has the methods of ``base``."""
 
     base: Any
     offset: Array
+
+    def __repr__(self) -> str:
+        return as_text("Distribution", self)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from ...models import files
 from ...models.plots.style import styled
 from .. import pages, terminal
 from ..lessons import NAMES, run
+from ..lessons.notebook import notebook
 from ..verdicts import exit_status
 from .flags import require_folder
 
@@ -25,6 +26,7 @@ def lessons(names: tuple[str, ...], out: Path) -> int:
 
         picture = pages.image(lesson.figure, "png")
         files.write(out / f"{name}.png", picture)
+        files.write(out / f"{name}.ipynb", notebook(lesson).encode())
         pictures[name] = pages.data_uri(picture, "png")
 
         terminal.say(lesson.title)
@@ -32,7 +34,7 @@ def lessons(names: tuple[str, ...], out: Path) -> int:
             terminal.say(f"  {label}: check {check.verdict}")
 
     files.write(out / "index.html", pages.render("lessons.html", lessons=finished, pictures=pictures).encode())
-    terminal.note(f"Wrote {out / 'index.html'} and a figure for each lesson.")
+    terminal.note(f"Wrote {out / 'index.html'} and a figure and a notebook for each lesson.")
     return exit_status(check for lesson in finished for check in lesson.checks.values())
 
 

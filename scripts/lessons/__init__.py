@@ -8,11 +8,13 @@ and ``draw``, which makes the figure from the script's variables.
 import ast
 import inspect
 import io
+import re
 import textwrap
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module, resources
-from types import SimpleNamespace
+from importlib.util import resolve_name
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -44,6 +46,8 @@ class Lesson:
     paragraphs: list[str]
     formula: str
     code: str
+    drawing: str
+    """The source of ``draw``, with all that it needs."""
     numbers: dict[str, float]
     checks: dict[str, CheckReport]
     figure: Figure
@@ -80,10 +84,19 @@ def run(name: str) -> Lesson:
         paragraphs=paragraphs,
         formula=module.FORMULA,
         code=code,
+        drawing=_drawing(module),
         numbers=variables["numbers"],
         checks=variables.get("checks", {}),
         figure=module.draw(SimpleNamespace(**variables)),
     )
+
+
+def _drawing(module: ModuleType) -> str:
+    """The module without its words, and with absolute imports, so that it runs anywhere."""
+    source = inspect.getsource(module)
+    source = source[source.index("\nfrom ") + 1 :]
+    source = re.sub(r"^FORMULA = .*\n\n?", "", source, flags=re.MULTILINE)
+    return re.sub(r"(?<=^from )\.\S+", lambda name: resolve_name(name[0], __name__), source, flags=re.MULTILINE)
 
 
 def _execute(code: str, filename: str) -> dict[str, Any]:

@@ -10,9 +10,7 @@ formula's ellipse. With a prior mean of zero and covariance τ²I, the posterior
 
 from types import SimpleNamespace
 
-from matplotlib.figure import Figure
-
-from ...models.plots.style import BLACK, SKY, VERMILION, legend_below
+from ...models.plots.style import BLACK, SKY, VERMILION, Figure, legend_below
 from ..overlay import ANALYTIC, PYMC, overlay
 from .ellipse import ellipse
 

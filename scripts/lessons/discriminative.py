@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ...analytic import most_probable
+from ...models.plots.style import Figure
 
 FORMULA = "P(y | x) = P(x, y) / P(x)\nwhere P(x) sums P(x, y) over y"
 

@@ -15,9 +15,9 @@ leave large ones nearly whole.
 from types import SimpleNamespace
 
 import numpy as np
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 
-from ...models.plots.style import BLACK, BLUE, GREEN, GREY, VERMILION, halves, legend_below
+from ...models.plots.style import BLACK, BLUE, GREEN, GREY, VERMILION, Figure, halves, legend_below
 from .diabetes import weight_panels
 
 FORMULA = "The MAP minimises\nRSS / 2σ² + Σ |wⱼ| / b,\nwhich is Lasso(alpha = σ² / (n·b))"

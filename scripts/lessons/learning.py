@@ -11,10 +11,8 @@ the overfitting of least squares.
 
 from types import SimpleNamespace
 
-from matplotlib.figure import Figure
-
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, halves, legend_below
+from ...models.plots.style import BLACK, BLUE, Figure, halves, legend_below
 
 FORMULA = "p(y | τ) = ∫ p(y | w) p(w | τ) dw"
 

@@ -10,11 +10,10 @@ the posterior, which says how far from the line the truth may be.
 from types import SimpleNamespace
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import stats
 
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, VERMILION, halves, legend_below
+from ...models.plots.style import BLACK, BLUE, VERMILION, Figure, halves, legend_below
 
 FORMULA = "log p(y | w) = −RSS(w) / 2σ² − n log(σ√(2π))"
 

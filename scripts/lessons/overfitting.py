@@ -14,9 +14,8 @@ from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from ...models.plots.style import BLACK, BLUE, GREY, VERMILION, legend_below
+from ...models.plots.style import BLACK, BLUE, GREY, VERMILION, Figure, legend_below
 
 FORMULA = "y = intercept + w₁x + w₂x² + … + w₁₀x¹⁰ + noise"
 

@@ -14,11 +14,10 @@ from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy import stats
 
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, GREY, halves, legend_below
+from ...models.plots.style import BLACK, BLUE, GREY, Figure, halves, legend_below
 
 FORMULA = "yⱼ ~ Normal(θⱼ, seⱼ²),  θⱼ ~ Normal(μ, τ²)\nE[θⱼ | y, μ, τ] = μ + (yⱼ − μ) · τ² / (τ² + seⱼ²)"
 

@@ -12,11 +12,10 @@ from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ...analytic import AnalyticRegressor
 from ...analytic.interface import Array, interval_levels
-from ...models.plots.style import BLACK, GREY, SKY, VERMILION, legend_below
+from ...models.plots.style import BLACK, GREY, SKY, VERMILION, Figure, legend_below
 from ..overlay import ANALYTIC, PYMC, overlay
 
 FORMULA = "y at x ~ Normal(mᵀx, σ² + xᵀSx),\nwhere the posterior is Normal(m, S)"

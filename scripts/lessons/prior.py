@@ -10,10 +10,8 @@ The pull competes with the data. Below, the true slope is 2 and a confident prio
 
 from types import SimpleNamespace
 
-from matplotlib.figure import Figure
-
 from ...models.plots import plot_marginals
-from ...models.plots.style import BLACK, BLUE, halves, legend_below
+from ...models.plots.style import BLACK, BLUE, Figure, halves, legend_below
 
 FORMULA = "The MAP minimises\nRSS / 2σ² + Σ (wⱼ − mⱼ)² / 2τ²,\nor RSS / 2σ² + Σ |wⱼ − mⱼ| / b"
 
@@ -29,7 +27,8 @@ def draw(example: SimpleNamespace) -> Figure:
         ax.set(title=f"{family} prior", xlabel="the prior's scale", ylabel="MAP weight")
     legend_below(top, top.axes)
 
+    stated = f"{example.bad_prior.mean:g} ± {example.bad_prior.scale:g}".replace("-", "−")
     for half, (rows, fit) in zip(bottom.subfigures(1, 2), example.fits.items(), strict=True):
         plot_marginals(fit, ["x0"], figure=half)
-        half.axes[0].set(xlabel="slope (truth 2, prior −2 ± 0.2)", title=f"{rows:,} rows")
+        half.axes[0].set(xlabel=f"slope (truth 2, prior {stated})", title=f"{rows:,} rows")
     return figure

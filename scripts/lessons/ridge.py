@@ -11,10 +11,9 @@ whose peak is the ridge solution.
 from types import SimpleNamespace
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import stats
 
-from ...models.plots.style import BLUE, VERMILION, halves, legend_below
+from ...models.plots.style import BLUE, VERMILION, Figure, halves, legend_below
 from .diabetes import weight_panels
 
 FORMULA = "The MAP minimises\nRSS / 2σ² + Σ wⱼ² / 2τ²,\nwhich is Ridge(alpha = σ² / τ²)"

@@ -10,9 +10,8 @@ posterior only tightens. A learned scale is learned afresh from all rows so far,
 from types import SimpleNamespace
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from ...models.plots.style import BLACK, BLUE, SKY, VERMILION, legend_below
+from ...models.plots.style import BLACK, BLUE, SKY, VERMILION, Figure, legend_below
 from ..text import counted
 from .ellipse import ellipse
 

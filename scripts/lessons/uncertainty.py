@@ -11,10 +11,9 @@ straight line, though: no band can warn that the world bends where there are no 
 from types import SimpleNamespace
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ...models.plots import plot_predictive
-from ...models.plots.style import halves
+from ...models.plots.style import Figure, halves
 
 FORMULA = "variance at x = σ² + σ² / n + (x − x̄)² · Var(slope)"
 

@@ -156,6 +156,17 @@ def test_plots_return_a_labelled_figure_and_keep_names_as_text(model, name):
     assert not pyplot.get_fignums()
 
 
+@pytest.mark.parametrize("name", ["forest", "trace"], ids=["our own", "ArviZ's"])
+def test_a_notebook_shows_a_figure_with_no_magic(model, name):
+    assert PLOTS[name](model)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_notebook_shows_a_check_and_its_diagnostics_in_words(model):
+    report = model.check()
+    assert repr(report).startswith("Check: pass")
+    assert repr(report.diagnostics).startswith("largest R-hat")
+
+
 def test_plots_stay_legible_at_200_features():
     model = MCMCRegressor(random_state=0).fit(*regression(60, 200))
     assert len(plots.plot_marginals(model).axes) == 12

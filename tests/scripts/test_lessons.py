@@ -1,6 +1,7 @@
 """Each lesson's claim, in numbers, and the page that prints its code."""
 
 import html
+import json
 import re
 from functools import cache
 
@@ -13,6 +14,7 @@ from bayestwin import analytic
 from bayestwin.analytic import AnalyticRegressor, Gaussian, Laplace
 from bayestwin.scripts import lessons, pages
 from bayestwin.scripts.lessons import NAMES
+from bayestwin.scripts.lessons.notebook import notebook
 from support import ROOT, regression, run
 
 PYMC_PRIORS = {"lasso": "pm.Laplace(", "ridge": "pm.Normal(", "conjugacy": "pm.MvNormal(", "predictive": "pm.Normal("}
@@ -166,7 +168,8 @@ def test_the_band_is_narrowest_at_the_data_and_the_twins_agree_far_away():
 
 def test_the_command_runs_lessons_by_name_and_a_pasted_script_prints_the_pages_numbers(tmp_path, capsys):
     run("lessons", "ridge", "1", "--out", tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["discriminative.png", "index.html", "ridge.png"]
+    written = {f"{name}.{kind}" for name in ("discriminative", "ridge") for kind in ("png", "ipynb")}
+    assert {path.name for path in tmp_path.iterdir()} == {"index.html", *written}
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert [source[:15] for source in re.findall('src="(.*?)"', page)] == ["data:image/png;"] * 2
     assert "Gaussian prior: pass" in page
@@ -177,6 +180,31 @@ def test_the_command_runs_lessons_by_name_and_a_pasted_script_prints_the_pages_n
     assert len(numbers_on(page)) == 12
     for name, value in numbers_on(page).items():
         assert float(printed[name]) == pytest.approx(float(value), rel=1e-3, abs=1e-9)  # The page has four digits.
+
+
+def code_cells(name):
+    cells = json.loads(notebook(lesson(name)))["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_notebook_holds_the_script_and_its_drawing_needs_no_package_around_it(name):
+    script, drawing, _ = code_cells(name)
+    assert script == lesson(name).code.strip()
+    exec(drawing, names := {})
+    assert callable(names["draw"])
+
+
+def test_a_student_changes_a_prior_and_the_notebook_draws_it():
+    script, *drawing = code_cells("prior")
+    script = script.replace("prior_mean = 100.0", "prior_mean = -50.0").replace("0, 4, 81", "0, 4, 5")
+    names = {}
+    for cell in (script.replace("mean=-2.0", "mean=3.0"), *drawing):
+        exec(cell, names)
+    paths, _, few, _ = names["figure"].axes
+    assert_allclose([line.get_ydata()[0] for line in paths.lines], -50, atol=1)
+    assert "prior 3 ± 0.2" in few.get_xlabel()
+    assert names["figure"]._repr_png_().startswith(b"\x89PNG")
 
 
 def test_an_unknown_lesson_is_refused_with_the_known_names(tmp_path):

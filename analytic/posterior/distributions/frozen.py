@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...arrays import Array, Seed, blocks, generator
@@ -13,12 +14,40 @@ from .scales import ScaleBatch
 
 Pieces = Iterator[tuple[Array, Batch]]
 """Batches, each with the positions of the quantities that it covers."""
+_MOST_DESCRIBED = 5000
+"""Quantities whose quantiles a ``repr`` works out. More would keep a notebook waiting."""
 
 
 def interval_levels(prob: float) -> Array:
     if not isinstance(prob, float | np.floating) or not 0 < prob < 1:
         raise ValueError(f"prob must lie between 0 and 1, but it is {prob!r}. Pass 0.95 for a 95% interval.")
     return np.array([(1 - prob) / 2, (1 + prob) / 2])
+
+
+def describe(distribution: Any, prob: float) -> pd.DataFrame:
+    """A row for each of a distribution's quantities, with the columns of ``summary()``."""
+    low, high = interval_levels(prob)
+    lower, median, upper = distribution.ppf([[low], [0.5], [high]])
+    return pd.DataFrame(
+        {
+            "mean": distribution.mean(),
+            "sd": distribution.std(),
+            "lower": lower,
+            "median": median,
+            "upper": upper,
+            "prob_positive": distribution.sf(0.0),
+        }
+    )
+
+
+def as_text(title: str, distribution: Any, names: list[str] | None = None) -> str:
+    """For a ``repr``: the table of ``describe``, which pandas cuts short if it is long."""
+    if (count := int(np.prod(distribution.shape))) > _MOST_DESCRIBED:
+        return f"{title} of {count:,} quantities"
+    table = describe(distribution, 0.95).drop(columns="prob_positive")
+    table = table.rename(columns={"lower": "2.5%", "upper": "97.5%"}).set_axis(names or table.index)
+    text = table.to_string(float_format="{:.5g}".format, index=bool(distribution.shape), max_rows=30, min_rows=10)
+    return f"{title}\n{text}"
 
 
 class Distribution(ABC):
@@ -43,6 +72,9 @@ class Distribution(ABC):
     @abstractmethod
     def var(self) -> Any:
         """The variance: ``inf`` where it does not exist."""
+
+    def __repr__(self) -> str:
+        return as_text("Distribution", self)
 
     def std(self) -> Any:
         return np.sqrt(self.var())

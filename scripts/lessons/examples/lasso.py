@@ -39,7 +39,7 @@ shrunk = {
 }
 
 numbers = {
-    "Lasso's alpha for b = 40 and σ = 54": alpha,
+    f"Lasso's alpha for b = {b:g} and σ = {sigma:g}": alpha,
     "Largest gap between the MAP and Lasso": np.abs(exact.map_coef_ - lasso.coef_).max(),
     "Exact zeros in the MAP": np.sum(exact.map_coef_ == 0),
     "Exact zeros in the posterior mean": np.sum(exact.coef_ == 0),

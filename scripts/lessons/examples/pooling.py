@@ -40,7 +40,7 @@ true_effects = model.predictive(schools, noise=False)
 new_school = model.predictive(pd.DataFrame({"school": ["new"]}), noise=False)
 
 numbers = {
-    "Largest gap from the formula, at τ = 10": np.abs(given(tau).predict(schools) - by_formula).max(),
+    f"Largest gap from the formula, at τ = {tau:g}": np.abs(given(tau).predict(schools) - by_formula).max(),
     "School A alone": y[0],
     "School A, partly pooled": true_effects.mean()[0],
     "All schools pooled": np.average(y, weights=1 / se**2),

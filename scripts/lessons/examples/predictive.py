@@ -45,7 +45,7 @@ for design, reach in (("bunched", 0.5), ("spread", 5.0)):
 
 many = AnalyticRegressor(Gaussian(scale=tau), noise=sigma)
 many.fit(x_seen[:, None], y, sample_weight=np.full(10, 1000))
-numbers["Sd at x = 5, a thousand times the spread rows (σ = 2)"] = many.predictive([[far]]).std()[0]
+numbers[f"Sd at x = 5, a thousand times the spread rows (σ = {sigma:g})"] = many.predictive([[far]]).std()[0]
 
 for name, value in numbers.items():
     print(f"{name}: {value:.6g}")

@@ -26,7 +26,7 @@ alpha = ridge_alpha(scale=tau, noise_sd=sigma)
 ridge = Ridge(alpha).fit(X, y)
 
 numbers = {
-    "Ridge's alpha for τ = 100 and σ = 54": alpha,
+    f"Ridge's alpha for τ = {tau:g} and σ = {sigma:g}": alpha,
     "Largest gap between the MAP and Ridge": np.abs(exact.map_coef_ - ridge.coef_).max(),
     "Exact zeros in the MAP": np.sum(exact.map_coef_ == 0),
 }
