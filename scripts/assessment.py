@@ -10,7 +10,7 @@ from ..analytic.interface import Array, leave_one_out
 from ..models.tabular.effects import Effects
 from ..models.tabular.estimator import TableRegressor
 from ..models.tabular.variables import Kind
-from . import influence, misfit, quality, shrinkage
+from . import influence, misfit, pooled, quality, shrinkage
 from .misfit.commands import command
 from .misfit.signs import Residuals, Sign
 from .tables.others import beside_sample
@@ -43,10 +43,11 @@ class Assessment:
     advice: list[Advice]
     influence: influence.Influence
     offer: shrinkage.Offer | None
+    pooled: pooled.Pooled | None
 
     @property
     def is_undermined(self) -> bool:
-        return any(sign.kind in misfit.UNDERMINING for sign, _ in self.advice)
+        return any(sign.undermines for sign, _ in self.advice)
 
 
 def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
@@ -72,18 +73,20 @@ def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
         sample=sample,
         effects=effects,
         effect_table=effects.table(prob, {}),
-        quality=quality.Quality(quality.bayesian_r2(fitted, prob) if quality.tells_the_noise(fitted) else None, errors),
+        quality=quality.of(fitted, model.encoding_, errors, prob),
         residuals=residuals,
         advice=[Advice(sign, command(model, sign.remedy) if sign.remedy else None) for sign in signs],
         influence=influence.of(model, effects),
         offer=offer,
+        pooled=pooled.of(model, sample, prob),
     )
 
 
 def _thinned(sample: pd.DataFrame, most: int) -> pd.DataFrame:
     if len(sample) <= most:
         return sample
-    return sample.iloc[np.sort(np.random.default_rng(0).choice(len(sample), most, replace=False))]
+    by_content = np.argsort(pd.util.hash_pandas_object(sample, index=False).to_numpy())  # The same in any order.
+    return sample.iloc[np.sort(np.random.default_rng(0).choice(by_content, most, replace=False))]
 
 
 def _line(model: TableRegressor, X: pd.DataFrame) -> Array:
@@ -94,14 +97,14 @@ def _line(model: TableRegressor, X: pd.DataFrame) -> Array:
     return np.asarray(fitted.regression.rows(X.to_numpy()) @ fitted.posterior.centre)
 
 
-def _errors(model: TableRegressor, sample: pd.DataFrame) -> pd.Series:
+def _errors(model: TableRegressor, sample: pd.DataFrame) -> Array:
     """Of all the rows at hand, since thinning would part neighbours. Each is scaled by its precision."""
     parts = []
     for piece in pieces(sample, len(model.encoding_.matrix_names)):
         X, y, weights = model.training_rows(piece, None, None)
         precision = model.estimator_.observed_rows(X, y, weights).each_precision
         parts.append((y - _line(model, X)) * np.sqrt(precision))
-    return pd.Series(np.concatenate(parts))
+    return np.concatenate(parts)
 
 
 def _axes(effects: Effects) -> pd.DataFrame:

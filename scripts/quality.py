@@ -23,7 +23,7 @@ class Errors(NamedTuple):
     """Of predicting each row from the others."""
 
     rows: int
-    r2: float
+    r2: float | None
     rmse: float
     median: float
     median_original_units: float | None
@@ -31,27 +31,30 @@ class Errors(NamedTuple):
 
 class Quality(NamedTuple):
     r2: Array | None
-    """The lower limit, the median and the upper limit of Bayesian R². ``None`` where the noise is not known."""
+    """The lower limit, the median and the upper limit of Bayesian R². ``None`` where it would mislead."""
     errors: Errors | None
+    tells_the_noise: bool
 
     def figures(self) -> dict[str, Any]:
         r2 = None if self.r2 is None else dict(zip(("lower", "median", "upper"), map(float, self.r2), strict=True))
         return {"r2": r2, "loo": self.errors._asdict() if self.errors else None}
 
-    def in_words(self, encoding: Encoding, prob: float) -> list[str]:
-        target = encoding.target.label if encoding.target else "y"
-        less_offset = ", less its offset" if encoding.offsets else ""
-        lines = [_NO_NOISE]
+    def in_words(self, encoding: Encoding, target: str, prob: float) -> list[str]:
+        subject = target + ", less its offset" * bool(encoding.offsets)
+        shares = [] if self.tells_the_noise else [_NO_NOISE]
         if self.r2 is not None:
             lower, median, upper = map(share, self.r2)
-            lines = [
-                f"The model accounts for {median} of the variance of {target}{less_offset} "
-                f"(Bayesian R²; {percent(prob)} interval {lower} to {upper})."
-            ]
-        if (errors := self.errors) is None:
+            shares.append(
+                f"The model{', with its group effects,' * bool(encoding.groups)} accounts for {median} of the variance "
+                f"of {subject} (Bayesian R²; {percent(prob)} interval {lower} to {upper})."
+            )
+        errors = self.errors
+        if errors and errors.r2 is not None:
+            r2 = share(errors.r2) if errors.r2 > 0 else "below 0, which is no better than the mean"
+            shares.append(f"Predicting each row from the others, its R² is {r2}.")
+        lines = [" ".join(shares)] if shares else []
+        if errors is None:
             return lines
-        worse = "below 0, which is no better than the mean"
-        lines[0] += f" Predicting each row from the others, its R² is {share(errors.r2) if errors.r2 > 0 else worse}."
         typical = f"{three_digits(errors.median)} in {target}"
         if encoding.target and errors.median_original_units is not None:
             typical = f"{three_digits(errors.median_original_units)} in {encoding.target.columns[0]}, or {typical}"
@@ -60,6 +63,15 @@ class Quality(NamedTuple):
             f"that. The root mean squared error is {three_digits(errors.rmse)}."
         )
         return lines
+
+
+def of(fitted: State, encoding: Encoding, errors: Errors | None, prob: float) -> Quality:
+    """No R² without predictors. In a meta-regression the group effects are residuals, so no Bayesian one there."""
+    is_told = tells_the_noise(fitted)
+    if not encoding.features:
+        return Quality(None, errors._replace(r2=None) if errors else None, is_told)
+    is_residual = encoding.weight_is_se and encoding.groups
+    return Quality(_bayesian_r2(fitted, prob) if is_told and not is_residual else None, errors, is_told)
 
 
 def tells_the_noise(fitted: State) -> bool:
@@ -77,7 +89,7 @@ def tells_the_noise(fitted: State) -> bool:
     return block.prior.is_gaussian and is_default_scale and model.likelihood.is_gaussian
 
 
-def bayesian_r2(fitted: State, prob: float) -> Array:
+def _bayesian_r2(fitted: State, prob: float) -> Array:
     """Gelman et al.'s (2019) var(line) / (var(line) + var(residuals)) at each draw, over all the fitted rows."""
     regression, data = fitted.regression, fitted.data
     rows, y, members = regression.compact

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..analytic.interface import NOISE_SD
 from ..models import progress
-from ..models.tabular.effects import in_percent
+from ..models.tabular.effects import Effects, in_percent
 from ..models.tabular.estimator import TableRegressor
-from ..models.tabular.variables import variables_of
+from ..models.tabular.variables import Kind, variables_of
 from .assessment import Assessment
 from .discounted import Discounted
+from .misfit.commands import typed_target
 from .quality import tells_the_noise
-from .text import RESTS, coefficient_table, counted, percent, percent_table
+from .text import RESTS, coefficient_table, counted, in_words, percent, percent_table
 
 if TYPE_CHECKING:
     from ..models.checks.report import CheckReport
@@ -21,9 +23,12 @@ if TYPE_CHECKING:
 STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
 LASSO = "lasso keeps"
 _SUBSETS = 5
+_PER_UNIT = ["mean", "sd", "lower", "median", "upper"]
 _MOST_IN_ORDER = 30
 """A table with more predictors than this is sorted, and shows only the first few unless asked."""
 _FIRST_FEW = 20
+_MOST_LEVELS = 12
+"""A term with more rows than this, for the levels of a category, is folded away in any table."""
 
 
 class Listing(NamedTuple):
@@ -31,7 +36,7 @@ class Listing(NamedTuple):
     first: int
     """How many rows are shown unless all are asked for."""
     order: str
-    """In words. It is empty for the formula's own order."""
+    """In sentences. It is empty for the formula's own order."""
 
 
 class HeldOut(NamedTuple):
@@ -75,7 +80,9 @@ class Result:
     @property
     def target(self) -> str:
         target = self.model.encoding_.target
-        return target.label if target else "y"
+        if target is None:
+            return "y"
+        return target.label if target.is_column else typed_target(self.model)
 
     @property
     def rows(self) -> float:
@@ -112,7 +119,18 @@ class Result:
         if prior.block.prior.name == "laplace" and prior.block.columns.any():
             is_selected = pd.Series(self.model.map_coef_ != 0, weights)
             cells[LASSO] = is_selected.map({True: "yes", False: "no"}).reindex(cells.index, fill_value="")
-        return _listing(cells, summary.loc[weights.drop(self.curved)])
+        return _listing(cells, summary.loc[weights.drop(self.curved)], self.folded)
+
+    @property
+    def folded(self) -> dict[str, list[str]]:
+        """The coefficients that would hide the others, by their term."""
+        encoding = self.model.encoding_
+        by_term = {
+            ":".join(factor.expression.label for factor in block): encoding.names(block)
+            for block in encoding.blocks
+            if any(encoding.is_category(factor.expression) for factor in block)
+        }
+        return _folded(by_term, len(encoding.features) - len(self.curved))
 
     @property
     def effects(self) -> Listing | None:
@@ -125,11 +143,17 @@ class Result:
         if base is None and are_plain and not self.assessment.effects.not_estimable:
             return None
         unclaimed = set(self.assessment.influence.effects.unclaimed)
+        steps = _steps(self.assessment.effects)
+        table = table.copy()
+        table.loc[steps.index, _PER_UNIT] = table.loc[steps.index, _PER_UNIT].mul(steps, axis=0)
         cells = coefficient_table(table, self.prob, (), (), unclaimed)
         if base is not None:
             cells = cells.drop(columns=["sd", "median"])  # This leaves room on the page.
             cells["in percent"] = percent_table(in_percent(table, base)).mask(cells.index.isin(unclaimed), RESTS)
-        return _listing(cells, table)
+        if len(steps):
+            cells.insert(0, "for a rise of", steps.map("{:,.6g}".format).reindex(cells.index, fill_value=""))
+        variables = self.assessment.effects.variables.values()
+        return _listing(cells, table, _folded({item.name: item.effect_names for item in variables}, len(table)))
 
     @property
     def subsets(self) -> pd.DataFrame | None:
@@ -141,10 +165,41 @@ class Result:
         return 0 if self.check is None else STATUS[self.check.verdict]
 
 
-def _listing(cells: pd.DataFrame, predictors: pd.DataFrame) -> Listing:
-    """``predictors`` holds the numbers of the rows that may be sorted. The other rows come first."""
-    if len(predictors) <= _MOST_IN_ORDER:
-        return Listing(cells, len(cells), "")
+def _steps(effects: Effects) -> pd.Series:
+    """For each number, a rise that occurs: the power of ten below its sd, or the least gap between its values."""
+    steps = {}
+    for name, variable in effects.variables.items():
+        if variable.kind is Kind.NUMBER and name in effects.sds:
+            gaps = np.diff(np.unique(effects.averages.values(variable)))
+            steps[name] = max(10 ** np.floor(np.log10(effects.sds[name])), gaps.min()) if len(gaps) else 1.0
+    return pd.Series(steps, dtype=float)
+
+
+def _folded(terms: dict[str, list[str]], count: int) -> dict[str, list[str]]:
+    """Of these terms' rows, among ``count`` in all: from the widest, until the rest are few. Some are always left."""
+    folded = {}
+    for term, names in sorted(terms.items(), key=lambda item: -len(item[1])):
+        if 1 < len(names) < count and (len(names) > _MOST_LEVELS or count > _MOST_IN_ORDER):
+            folded[term] = names
+            count -= len(names)
+    return folded
+
+
+def _listing(cells: pd.DataFrame, predictors: pd.DataFrame, folded: dict[str, list[str]]) -> Listing:
+    """``predictors`` holds the numbers of the rows that may be sorted. The other rows come first, the folded last."""
+    last = [name for names in folded.values() for name in names]
+    predictors, shown = predictors.drop(last), cells.index.drop(last)
+    first, words = len(shown), []
+    if len(predictors) > _MOST_IN_ORDER:
+        ranked, order = _ranked(cells, predictors)
+        shown, first = shown.drop(ranked).append(ranked), first - len(ranked) + _FIRST_FEW
+        words.append(f"The predictors start with {order}.")
+    if folded:
+        words.append(f"The levels of {in_words(list(folded))} are folded, and come last.")
+    return Listing(cells.loc[[*shown, *last]], first, " ".join(words))
+
+
+def _ranked(cells: pd.DataFrame, predictors: pd.DataFrame) -> tuple[pd.Index, str]:
     keys = pd.DataFrame({"size": predictors["effect_per_sd"].abs()})
     order = "the largest effects per sd"
     if "prob_included" in predictors:
@@ -153,6 +208,4 @@ def _listing(cells: pd.DataFrame, predictors: pd.DataFrame) -> Listing:
     elif LASSO in cells:
         keys.insert(0, "kept", cells[LASSO] == "yes")
         order = f"the {keys['kept'].sum():,} that the lasso keeps, and then {order}"
-    ranked = keys.sort_values(list(keys.columns), ascending=False).index
-    others = cells.index.drop(ranked)
-    return Listing(cells.loc[[*others, *ranked]], len(others) + _FIRST_FEW, order)
+    return keys.sort_values(list(keys.columns), ascending=False).index, order

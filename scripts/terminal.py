@@ -75,7 +75,7 @@ def _listing(listing: Listing, every_row: bool) -> None:
     table(listing.cells if every_row else listing.cells.head(listing.first))
     if listing.order:
         rest = "" if every_row else f" --all shows the other {len(listing.cells) - listing.first:,}."
-        say(f"The predictors start with {listing.order}.{rest}\n")
+        say(f"{listing.order}{rest}\n")
 
 
 def _assessment(result: Result, every_row: bool) -> None:
@@ -86,9 +86,11 @@ def _assessment(result: Result, every_row: bool) -> None:
         _listing(effects, every_row)
         for text in assessment.effects.notes:
             _paragraph(text)
+    if assessment.pooled:
+        _paragraph(assessment.pooled.in_words(result.model, result.target, result.prob))
     for text in assessment.influence.in_words():
         _paragraph(text)
-    _paragraph(" ".join(assessment.quality.in_words(result.model.encoding_, result.prob)))
+    _paragraph(" ".join(assessment.quality.in_words(result.model.encoding_, result.target, result.prob)))
     if offer := assessment.offer:
         say(textwrap.fill(offer.text, _TEXT_WIDTH))
         say(f"  Try: {offer.command}\n" if offer.command else "")
@@ -158,6 +160,8 @@ def figures(result: Result) -> dict[str, Any]:
         offer = assessment.offer._asdict() if assessment.offer else None
         content["prior"] = assessment.influence.figures() | {"shrinkage": offer}
         content["fit"] = assessment.quality.figures()
+        if assessment.pooled:
+            content["pooled"] = assessment.pooled.figures()
         content["misfit"] = [
             {"kind": sign.kind, "text": sign.text, "command": command} for sign, command in assessment.advice
         ]

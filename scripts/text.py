@@ -1,7 +1,7 @@
 """Numbers with the digits that their uncertainty warrants, and users' text kept as text."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
@@ -21,6 +21,19 @@ def rounded(value: float, sd: float) -> str:
     if -7 <= place <= 6:
         return f"{value:,.{max(0, -place)}f}"
     return f"{value:.{min(15, max(0, math.floor(math.log10(abs(value))) - place))}e}" if value else "0"
+
+
+def with_interval(quantiles: Iterable[float], kind: str = "", unit: str = "") -> str:
+    """Such as "1.2 (0.8 to 1.7)", from the lower limit, the median and the upper limit. A fixed value has none."""
+    lower, median, upper = quantiles
+    if math.isinf(median):
+        return "infinite"
+    if math.isinf(upper):
+        return f"{median:.3g}{unit} ({lower:.3g}{unit} to infinity)"
+    if math.isclose(lower, upper):
+        return three_digits(median) + unit
+    low, middle, high = (rounded(value, (upper - lower) / 4) + unit for value in (lower, median, upper))
+    return f"{middle} ({f'{kind} interval ' if kind else ''}{low} to {high})"
 
 
 def three_digits(value: float) -> str:

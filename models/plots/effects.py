@@ -1,17 +1,17 @@
 """How the prediction moves with one variable, on average over a table's rows."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ...analytic.interface import Array
+from ...analytic.interface import Array, spaced
 from ..tabular.effects import Effects
 from ..tabular.estimator import TableRegressor
 from ..tabular.variables import Kind, Variable
-from .style import BLACK, Figure, legend_below, panels, plain, styled
+from .style import GREY, Figure, draw_rows, legend_below, panels, plain, styled
 
 MOST_CURVES = 8
 """As many as the palette has colours."""
@@ -19,12 +19,10 @@ _POINTS = 60
 _SHOWN_QUANTILES = [0.1, 0.5, 0.9]
 """Of a number that ``by`` names."""
 _MOST_LEVELS = 40
-_MOST_IN_RUG = 500
+_MOST_ROWS = 5000
+"""More would merge into a block of ink."""
 _DODGE = 0.5
 """The width, in levels, over which the points of one level are spread."""
-
-Blur = Callable[[Array], Array]
-"""From a number's values in the rows, those that a figure may show."""
 
 
 @styled()
@@ -41,23 +39,25 @@ def plot_effect(
     """The average prediction over the table's rows, if all had each value of ``column``, with its interval.
 
     ``by`` gives a curve for each level of a second column, or for three quantiles of a number. A logged target is
-    shown in its own units. What is not estimable is left out.
+    shown in its own units. What is not estimable is left out. If the table has the target, each row is drawn at its
+    residual's distance from its curve: a partial residual, which keeps any group effect.
     """
     if not isinstance(model, TableRegressor):
         raise ValueError(f"plot_effect takes a fitted TableRegressor, not {type(model).__name__}. Wrap the estimator.")
     if by == column:
         raise ValueError(f"column and by are both {column!r}. Leave by out, or name another column.")
-    return drawn(model.effects_over(table, sample_weight), column, by, prob, figure)
+    return drawn(model, model.effects_over(table, sample_weight), column, by, prob, figure)
 
 
-def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: Any, blur: Blur = np.asarray) -> Figure:
+def drawn(model: TableRegressor, effects: Effects, column: str, by: str | None, prob: float, figure: Any) -> Figure:
     variable = effects.variable(column)
-    grid = _grid(effects, variable, blur)
+    grid = _grid(effects, variable)
     curves: dict[str, dict[Variable, Any]] = {f"median and {100 * prob:g}% interval": {}}
     if by is not None:
-        curves = _settings(effects, effects.variable(by), blur)
+        curves = _settings(effects, effects.variable(by))
     target = effects.averages.encoding.target
-    inverse = target.inverse if target else None
+    is_logged = bool(target and target.inverse)
+    inverse = (target.inverse if target else None) or np.asarray
 
     lines = {
         label: effects.curve([{variable: value, **setting} for value in grid], prob).to_numpy().T
@@ -69,42 +69,72 @@ def drawn(effects: Effects, column: str, by: str | None, prob: float, figure: An
         )
 
     figure, (ax,) = panels(1, figure or Figure(figsize=(6.5, 3.8)))
+    residuals, values = _residuals(model, effects.averages.frame), effects.averages.values(variable)
+    places = _nearest(effects, variable, [{variable: value} for value in grid])
+    own_curve = 0 if by is None else _nearest(effects, effects.variable(by), curves.values())
     for k, (label, quantiles) in enumerate(lines.items()):
-        lower, median, upper = inverse(quantiles) if inverse else quantiles
+        lower, median, upper = inverse(quantiles)
+        rows = np.flatnonzero((own_curve == k) & (places >= 0) & np.isfinite(residuals))
         if variable.kind is Kind.NUMBER:
             x = _on_axis(effects, variable, np.array(grid))
             ax.fill_between(x, lower, upper, color=f"C{k}", alpha=0.2, linewidth=0)
             ax.plot(x, median, color=f"C{k}", label=label)
+            at, fit = _on_axis(effects, variable, values[rows]), np.interp(values[rows], grid, quantiles[1])
         else:
             x = np.arange(len(grid)) + _DODGE * ((k + 0.5) / len(curves) - 0.5)
-            ax.vlines(x, lower, upper, color=f"C{k}")
-            ax.plot(x, median, "o", ms=4, color=f"C{k}", label=label)
-    _mark_values(ax, effects, variable, grid, blur)
-    name = "y" if target is None else target.columns[0] if inverse else target.label
-    ax.set(xlabel=plain(column), ylabel=f"{'typical' if inverse else 'average'} {plain(name)}")
+            ax.vlines(x, lower, upper, color=f"C{k}", linewidth=2)
+            ax.plot(x, median, "o", ms=6, color=f"C{k}", mec="white", label=label)
+            jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(rows)) * _DODGE / len(curves)
+            at, fit = x[places[rows]] + jitter, quantiles[1][places[rows]]
+        draw_rows(ax, at, inverse(fit + residuals[rows]), GREY if by is None else f"C{k}")
+    _label_ticks(ax, effects, variable, grid)
+    name = "y" if target is None else target.columns[0] if is_logged else target.label
+    ax.set(xlabel=plain(column), ylabel=f"{'typical' if is_logged else 'average'} {plain(name)}")
     legend_below(figure, [ax], 2)
     root: Figure = figure.get_figure(root=True)
     return root
 
 
-def _grid(effects: Effects, variable: Variable, blur: Blur) -> list[Any]:
+def _residuals(model: TableRegressor, rows: pd.DataFrame) -> Array:
+    """From the line of a typical level of each grouping. They are nan where the rows lack the target."""
+    encoding, fitted = model.encoding_, model.estimator_.state_
+    residuals = np.full(len(rows), np.nan)
+    needed = [*encoding.target.columns, *encoding.columns] if encoding.target else []
+    if needed and set(needed) <= set(rows.columns):
+        known = np.flatnonzero(rows[needed].notna().all(axis=1))
+        known = known[spaced(len(known), _MOST_ROWS)]
+        rows = rows.iloc[known]
+        line = fitted.regression.rows(encoding.matrix(rows)[encoding.features].to_numpy()) @ fitted.posterior.centre
+        residuals[known] = model.target_values(rows) - encoding.offset(rows) - line
+    return residuals
+
+
+def _nearest(effects: Effects, variable: Variable, settings: Iterable[dict[Variable, Any]]) -> Array:
+    """For each row, the place of the setting that is nearest to its value; or −1 if its level has none."""
+    values, held = effects.averages.values(variable), np.array([setting[variable] for setting in settings])
+    if variable.kind is Kind.CATEGORY:
+        return np.asarray(pd.Index(held).get_indexer(variable.levels)[values])
+    return np.searchsorted((held[1:] + held[:-1]) / 2, values)
+
+
+def _grid(effects: Effects, variable: Variable) -> list[Any]:
     if variable.kind is Kind.SWITCH:
         return [0.0, 1.0]
     values = effects.averages.values(variable)
     if variable.kind is Kind.NUMBER:
-        return list(np.linspace(blur(values).min(), blur(values).max(), _POINTS))
+        return list(np.linspace(values.min(), values.max(), _POINTS))
     commonest = np.argsort(-np.bincount(values, minlength=len(variable.levels)), kind="stable")[:_MOST_LEVELS]
     return [variable.levels[place] for place in sorted(commonest)]
 
 
-def _settings(effects: Effects, by: Variable, blur: Blur) -> dict[str, dict[Variable, Any]]:
+def _settings(effects: Effects, by: Variable) -> dict[str, dict[Variable, Any]]:
     """By each curve's label, what it holds ``by`` at."""
     if by.kind is Kind.NUMBER:
-        values = np.unique(np.quantile(blur(effects.averages.values(by)), _SHOWN_QUANTILES, method="nearest"))
+        values = np.unique(np.quantile(effects.averages.values(by), _SHOWN_QUANTILES, method="nearest"))
         shown = _on_axis(effects, by, values)
         names = shown.astype("str") if isinstance(shown, pd.DatetimeIndex) else [f"{value:.6g}" for value in values]
     else:
-        values = np.array(_grid(effects, by, blur), dtype=object)
+        values = np.array(_grid(effects, by), dtype=object)
         names = by.levels or ["0", "1"]
     if len(names) > MOST_CURVES:
         raise ValueError(f"{by.name!r} has over {MOST_CURVES} levels, too many to tell apart. Pass it as the column.")
@@ -117,13 +147,9 @@ def _on_axis(effects: Effects, variable: Variable, values: Array) -> Any:
     return reader.clock.dates(values) if reader.clock and variable.name in reader.styles else values
 
 
-def _mark_values(ax: Axes, effects: Effects, variable: Variable, grid: list[Any], blur: Blur) -> None:
-    """Where a number's rows lie, or the names of the levels."""
+def _label_ticks(ax: Axes, effects: Effects, variable: Variable, grid: list[Any]) -> None:
     if variable.kind is Kind.NUMBER:
-        values = np.quantile(blur(effects.averages.values(variable)), np.linspace(0, 1, _MOST_IN_RUG), method="nearest")
-        x = _on_axis(effects, variable, np.unique(values))
-        ax.plot(x, np.full(len(x), 0.015), "|", color=BLACK, alpha=0.4, ms=6, transform=ax.get_xaxis_transform())
-        if isinstance(x, pd.DatetimeIndex):
+        if variable.name in effects.averages.encoding.dates:
             ax.tick_params(axis="x", labelrotation=30)
         return
     names = [plain(level if variable.kind is Kind.CATEGORY else int(level)) for level in grid]

@@ -1,7 +1,7 @@
 """Plots of the parameters' posterior."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,9 @@ def _weights_of(model: Any, name: str) -> list[str]:
     return [by_feature[feature] for block in variable.blocks for feature in model.encoding_.names(block)]
 
 
-def chosen(model: Any, names: Sequence[str] | None, most: int = _MOST_PANELS) -> list[str]:
+def chosen(
+    model: Any, names: Sequence[str] | None, most: int = _MOST_PANELS, without: Collection[str] = ()
+) -> list[str]:
     """The named parameters or columns; or else the learned scales and the coefficients with the largest effects."""
     fitted = unwrapped(model).state_
     prior = fitted.regression.model
@@ -53,7 +55,8 @@ def chosen(model: Any, names: Sequence[str] | None, most: int = _MOST_PANELS) ->
     ranked = list(order[~curved(fitted)[order]] + prior.intercept)
     if prior.intercept:
         ranked.append(0)
-    scales = prior.sampled[: most - min(len(ranked), _FEWEST_COEFFICIENTS)]
+    ranked = [j for j in ranked if prior.names[j] not in without]
+    scales = [name for name in prior.sampled if name not in without][: most - min(len(ranked), _FEWEST_COEFFICIENTS)]
     return [*(prior.names[j] for j in sorted(ranked[: most - len(scales)])), *scales]
 
 
@@ -168,8 +171,13 @@ def plot_prior_posterior(model: Any, names: Sequence[str] | None = None) -> Figu
 
 
 @styled()
-def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: int = 200) -> Figure:
-    """The weights' medians and intervals, for the ``most`` largest, per sd of their column or in their own units."""
+def plot_forest(
+    model: Any, prob: float = 0.95, *, per_sd: bool = True, most: int = 200, without: Collection[str] = ()
+) -> Figure:
+    """The weights' medians and intervals, for the ``most`` largest, per sd of their column or in their own units.
+
+    ``without`` names weights to leave out.
+    """
     fitted = unwrapped(model).state_
     width, first = fitted.data.width, int(fitted.regression.model.intercept)
     if not width:
@@ -177,7 +185,7 @@ def plot_forest(model: Any, prob: float = 0.95, *, per_sd: bool = True, most: in
     table = fitted.table(prob).iloc[first : first + width][["lower", "median", "upper", "mean"]]
     if per_sd:
         table = table.mul(fitted.data.spread(centred=True)[:-1], axis=0)
-    table = table[~curved(fitted)]
+    table = table[~curved(fitted)].drop(list(without))
     width = len(table)
     size = table["mean"].fillna(table["median"]).abs()  # Under spike-and-slab, most medians are 0.
     table = table.loc[size.nlargest(most).index].sort_values(["median", "mean"], ascending=False)

@@ -77,6 +77,12 @@ def halves(figure: Figure, ratio: float | None = None) -> tuple[Any, Any]:
     return figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
 
 
+def draw_rows(ax: Axes, x: Any, y: Any, colour: str = GREY) -> None:
+    """A dot for each row, fainter where there are many. As pixels, so that a saved figure holds no exact values."""
+    alpha = min(0.7, 10 / math.sqrt(len(y) or 1))
+    ax.scatter(x, y, s=10, color=colour, alpha=alpha, linewidth=0, rasterized=True, zorder=0)
+
+
 def legend_below(figure: Any, axes: Iterable[Axes], columns: int = 4) -> None:
     """One legend for all panels, outside them, where it cannot cover data."""
     entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}

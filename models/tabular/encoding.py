@@ -106,20 +106,6 @@ class Encoding:
         """The features of each smooth's curved part."""
         return {item: self.factor_names(Factor(item)) for item in self.expressions if item.function == "s"}
 
-    def straight_part(self, smooth: Expression) -> str:
-        """The feature that is a smooth's own argument."""
-        alone = [block[0].expression for block in self.blocks if len(block) == 1]
-        return next(
-            item.label for item in alone if (item.source, item.columns) == (smooth.inner.source, smooth.columns)
-        )
-
-    def along(self, smooth: Expression, points: int, ends: tuple[float, float] | None = None) -> pd.DataFrame:
-        """A smooth's features, the straight part first, at even steps: by default over the range it was learned on."""
-        constants = self.state[smooth.state_key(smooth.tree)]
-        x = np.linspace(*(ends or transforms.spline_range(constants)), points)
-        curved = transforms.apply("s", x, {}, constants)
-        return pd.DataFrame(np.column_stack([x, curved]), columns=[self.straight_part(smooth), *self.smooths[smooth]])
-
     @cached_property
     def matrix_names(self) -> list[str]:
         """The features, and then for each grouping its level's number and its terms."""

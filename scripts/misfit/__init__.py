@@ -1,14 +1,14 @@
 """Signs that the model fits badly. Each is raised only if it is both unlikely by chance and large enough to matter."""
 
+import numpy as np
 import pandas as pd
 
+from ...analytic.interface import Array
 from ...models.tabular.estimator import TableRegressor
 from ..text import counted
-from . import dependence, outliers, shape
+from . import clustering, outliers, serial, shape, timelines
 from .signs import Residuals, Sign
 
-UNDERMINING = ("serial", "clustered", "hidden outliers")
-"""The kinds under which no stated probability holds."""
 _FEWEST_ROWS = 12
 
 
@@ -32,25 +32,30 @@ def of_rows(
     return [sign for sign in found if sign]
 
 
-def between_rows(model: TableRegressor, rows: pd.DataFrame, errors: pd.Series) -> tuple[list[Sign], list[str]]:
+def between_rows(model: TableRegressor, rows: pd.DataFrame, errors: Array) -> tuple[list[Sign], list[str]]:
     """``rows`` has the file's other columns too. Also returns the axes along which a pattern would prove nothing."""
     if len(rows) < _FEWEST_ROWS:
         return [], []
     encoding = model.encoding_
-    dates = rows.select_dtypes(["datetime", "datetimetz"]).dropna(axis=1)
-    serial = dependence.serial(errors.to_numpy(), model.target_values(rows), dates)
+    y = model.target_values(rows)
+    outcomes = {*(encoding.target.columns if encoding.target else ()), encoding.weight} - {*encoding.columns}
+    rows = rows.drop(columns=list(outcomes), errors="ignore").dropna(axis=1)
+    dates = rows.select_dtypes(["datetime", "datetimetz"]).columns
+    numbers = rows.select_dtypes("number").astype(float)
+    quantities = np.column_stack([y, numbers.filter(encoding.number_columns(training=False))])
+    found = serial.strongest(errors, timelines.of(rows, encoding, y), quantities, rows)
+    order = found.timeline.order if found else None
 
-    modelled = {*(encoding.target.columns if encoding.target else ()), encoding.weight, *dates.columns}
-    modelled |= {name for group in encoding.groups for name in group.columns}
+    modelled = {*dates, *(name for group in encoding.groups for name in group.columns)}
     modelled |= {name for item in encoding.expressions if encoding.is_category(item) for name in item.columns}
-    smoothed = [name for smooth in encoding.smooths for name in smooth.columns]
-    modelled |= set(smoothed)
-    labels = rows[[name for name in rows.columns if name not in modelled]]
-    if clustered := dependence.clustering(errors.to_numpy(), labels, encoding.columns, serial is not None):
+    modelled |= {name for smooth in encoding.smooths for name in smooth.columns}
+    if clustered := clustering.sign(errors, rows.drop(columns=list(modelled)), encoding.columns, order):
         return [clustered], [str(clustered.column)]
-    if serial is None:
+    if found is None:
         return [], []
-    # A drift fakes a curve along any column. Along one that orders the rows, though, a curve can fake a drift.
-    numbers = rows.select_dtypes("number").dropna(axis=1)
-    unordered = [str(name) for name, x in numbers.items() if not dependence.is_sorted(x.to_numpy(float)[serial.order])]
-    return [dependence.serial_sign(serial, dates, smoothed)], [*unordered, *dates.columns, shape.PREDICTED]
+    signs = [serial.sign(found, encoding, rows)]
+    if found.timeline.unit:
+        return signs, []
+    # One series' drift fakes a curve along any column. Along one that orders the rows, though, a curve can be real.
+    unordered = [str(name) for name, x in numbers.items() if not timelines.is_sorted(x.to_numpy()[order])]
+    return signs, [*unordered, *dates, str(found.timeline.time), shape.PREDICTED]

@@ -47,6 +47,26 @@ def command(model: TableRegressor, remedy: Remedy) -> str | None:
     return shlex.join(["bayestwin", "fit", *words])
 
 
+def without_paths(line: str) -> str:
+    """A command for a report, which may leave this machine. It runs in a folder that holds the files."""
+    flags = click.get_current_context().params
+    names = {str(path): path.name for path in (*flags["data"], flags["test"]) if path}
+    words = [names.get(word, word) for word in shlex.split(line)]
+    words[words.index("--out") + 1] = _unused(flags["data"][0].parent / "refit").name
+    return shlex.join(words)
+
+
+def typed_target(model: TableRegressor) -> str:
+    """As the user wrote it. Its label has been through Python, which writes 1e4 as 10000.0."""
+    assert model.encoding_.target is not None, "fit always names its target"
+    left = _LEFT_SIDE.match(model.formula or "")
+    return (left[0].removesuffix("~").strip() if left else "") or model.encoding_.target.written
+
+
+def typed_terms(model: TableRegressor) -> str:
+    return _LEFT_SIDE.sub("", model.formula or "").strip()
+
+
 def _names(model: TableRegressor, remedy: Remedy) -> list[str]:
     target = model.encoding_.target
     return [*model.encoding_.columns, *(target.columns if target else ()), remedy.needs or ""]
@@ -59,8 +79,7 @@ def _priors_carry_over(flags: dict[str, Any], remedy: Remedy) -> bool:
 
 
 def _with_formula(flags: dict[str, Any], model: TableRegressor, remedy: Remedy) -> dict[str, Any]:
-    assert model.encoding_.target is not None, "fit always names its target"
-    left = model.encoding_.target.written
+    left = typed_target(model)
     if remedy.log_target:
         left = f"log({left})"
     right = _right_side(flags, model, remedy.instead_of)
@@ -77,7 +96,7 @@ def _without(names: tuple[str, ...], unwanted: str | None) -> list[str]:
 
 def _right_side(flags: dict[str, Any], model: TableRegressor, unwanted: str | None) -> str:
     if "formula" in flags:
-        text = _LEFT_SIDE.sub("", flags["formula"]).strip()
+        text = typed_terms(model)
         if unwanted is None:
             return text
         terms = [term.strip() for term in text.split("+")]

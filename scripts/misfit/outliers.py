@@ -4,6 +4,7 @@ Least trimmed squares (Rousseeuw and Van Driessen's method) finds the line of th
 row that a fit to those predicts well enough then rejoins them, until the rest are outliers by Student's test.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import special
 
 from ...analytic.interface import Array, sum_of_squares
 from ..text import counted
-from .signs import LEVEL, Remedy, Residuals, Sign, critical_z
+from .signs import LEVEL, Residuals, Sign, critical_z, student
 
 _KEPT = 0.75
 _STARTS = 60
@@ -27,6 +28,7 @@ _RIDGE = 1e-9
 _HIDDEN = 0.5
 """Outliers hide one another if the model's line has come more than this share of the way to them."""
 _MOST_NAMED = 5
+_OF_THE_REST = "effects are then those among the other rows"
 
 
 class Trimmed(NamedTuple):
@@ -77,9 +79,10 @@ def _best_subset(design: Array, y: Array) -> Array:
     rng = np.random.default_rng(0)
     rows, width = design.shape
     size = int(_KEPT * rows)
+    by_value = np.argsort(y)  # So that the random starts do not depend on the rows' order.
     best, least = np.arange(rows), np.inf
     for _ in range(_STARTS):
-        chosen = rng.choice(rows, width + 1, replace=False)
+        chosen = rng.choice(by_value, width + 1, replace=False)
         for _ in range(_STEPS):
             own = design[chosen]
             weights = np.linalg.solve(own.T @ own + _RIDGE * np.eye(width), own.T @ y[chosen])
@@ -98,7 +101,9 @@ def sign(residuals: Residuals, found: Trimmed, is_robust: bool) -> Sign | None:
             "that none stands out alone, and the effects may be theirs. Check them for mistakes. Student-t noise "
             "discounts such rows only if its tails are very heavy. Otherwise give them a term, or leave them out."
         )
-        return Sign("hidden outliers", text, Remedy(flags={"likelihood": "student", "df": "1"}))
+        return Sign(
+            "hidden outliers", text, replace(student(residuals, df="1"), estimates=_OF_THE_REST), undermines=True
+        )
 
     far = np.abs(residuals.scores) > critical_z(len(index))
     if is_robust:
@@ -106,7 +111,7 @@ def sign(residuals: Residuals, found: Trimmed, is_robust: bool) -> Sign | None:
     else:
         far |= found.outlying
         advice = "outliers pull the fit and widen every interval. Student-t noise discounts them."
-        remedy = Remedy(flags={"likelihood": "student"})
+        remedy = student(residuals)
     if not far.any():
         return None
     return Sign(

@@ -1,6 +1,6 @@
 """Signs that the line, or the noise around it, has another shape than the model's."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from ...analytic.interface import Array
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.quoting import quoted
 from ..text import counted
-from .signs import LEVEL, Remedy, Residuals, Sign, critical_z
+from .signs import FEWEST_FOR_A_SMOOTH, LEVEL, Remedy, Residuals, Sign, critical_z, less_fit, powers, student
 
 PREDICTED = "the predicted value"
 _LEAST_CURVE = 0.08
@@ -18,9 +18,9 @@ _LEAST_UNEVENNESS = 0.1
 """Correlations. Smaller ones change no conclusion, however significant many rows make them."""
 _LEAST_MISS = 0.2
 """Of an interval's coverage, as a share of the rows that should lie on its rarer side."""
-_FEWEST_FOR_A_SMOOTH = 10
-"""Distinct values. With fewer, a square bends enough."""
 _MOST_DISCRETE = 10
+_LESSENED = 0.75
+"""A logarithm is offered if it leaves at most this share of a pattern."""
 
 
 def _axes(residuals: Residuals, rows: Array, ignored: Collection[str], fewest_values: int) -> pd.DataFrame:
@@ -34,9 +34,26 @@ def _strongest(z: Array, size: Array, least: float) -> int | None:
     return int(np.argmax(np.where(real, np.abs(z), 0))) if real.any() else None
 
 
-def _logarithm(residuals: Residuals, encoding: Encoding) -> Remedy | None:
-    is_possible = encoding.target and encoding.target.is_column and not encoding.offsets and residuals.y.min() > 0
-    return Remedy(log_target=True) if is_possible else None
+def _logarithm(residuals: Residuals, encoding: Encoding, pattern: Callable[[Array, Array], float]) -> Remedy | None:
+    """Only if a trial shows that it lessens the ``pattern`` of the errors along the predictions.
+
+    The trial regresses the target's logarithm on the predictions, which costs nothing beside a second fit.
+    """
+    y, predicted = residuals.y, residuals.predicted
+    if not (encoding.target and encoding.target.is_column) or encoding.offsets or y.min() <= 0:
+        return None
+    errors = less_fit(np.log(y), powers(predicted, 1))
+    if abs(pattern(errors, predicted)) > _LESSENED * abs(pattern(y - predicted, predicted)):
+        return None
+    return Remedy(log_target=True, estimates="effects are then ratios of typical values, and no differences of means")
+
+
+def _curvature(errors: Array, x: Array) -> float:
+    return float(np.corrcoef(errors, less_fit((x - x.mean()) ** 2, powers(x, 1)))[0, 1])
+
+
+def _unevenness(errors: Array, x: Array) -> float:
+    return float(pd.Series(np.abs(errors)).rank().corr(pd.Series(x).rank()))
 
 
 def curved(
@@ -58,12 +75,13 @@ def curved(
     name = axes.columns[j]
     text = f"The residuals are curved along {name}, so the model misses part of the pattern."
     if name == PREDICTED:
-        advice = "A logarithm of the target, or an interaction, often helps."
-        return Sign("curved", f"{text} {advice}", _logarithm(residuals, encoding))
+        if remedy := _logarithm(residuals, encoding, _curvature):
+            return Sign("curved", f"{text} A logarithm of the target lessens that.", remedy)
+        return Sign("curved", f"{text} An interaction often helps.")
     if any(name in smooth.numbers for smooth in encoding.smooths):
         return Sign("curved", f"{text} Raise the k of its smooth.", None, name)
     written = quoted(name) if name in encoding.columns else name
-    term = f"s({written})" if axes[name].nunique() >= _FEWEST_FOR_A_SMOOTH else f"I({written}**2)"
+    term = f"s({written})" if axes[name].nunique() >= FEWEST_FOR_A_SMOOTH else f"I({written}**2)"
     return Sign("curved", f"{text} Let it bend with {term}.", Remedy(add=term), name)
 
 
@@ -81,8 +99,8 @@ def uneven(residuals: Residuals, rows: Array, encoding: Encoding, ignored: Colle
         "so intervals are too narrow for some rows and too wide for others."
     )
     grows_with_the_target = PREDICTED in axes and correlation[-1] > _LEAST_UNEVENNESS
-    if grows_with_the_target and (remedy := _logarithm(residuals, encoding)):
-        return Sign("uneven", f"{text} A logarithm of the target often helps.", remedy)
+    if grows_with_the_target and (remedy := _logarithm(residuals, encoding, _unevenness)):
+        return Sign("uneven", f"{text} A logarithm of the target lessens that.", remedy)
     return Sign("uneven", f"{text} If you know each row's precision, give it as a weight.")
 
 
@@ -100,7 +118,7 @@ def coverage(residuals: Residuals, prob: float, is_robust: bool) -> Sign | None:
             f"{'of this size and degrees of freedom' if is_robust else 'Gaussian, or not of the stated size'}."
         )
         is_peaked = residuals.coverage(0.5) > 0.5
-        remedy = Remedy(flags={"likelihood": "student", "df": "learn"}) if is_peaked or is_robust else None
+        remedy = student(residuals, df="learn") if is_peaked or is_robust else None
         return Sign("coverage", text, remedy)
     return None
 

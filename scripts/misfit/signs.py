@@ -12,6 +12,12 @@ from ...analytic.interface import Array, LeaveOneOut
 
 LEVEL = 0.005
 """The chance of naming each kind of sign in a right model, over all the rows or columns that are searched for it."""
+TREND_DEGREE = 3
+"""Of the polynomial that stands for any gentle curve."""
+FEWEST_FOR_A_SMOOTH = 10
+"""Distinct values. With fewer, a square bends enough."""
+_SKEWED = 0.1
+"""The gap between the residuals' mean and their median, in sds, from which the two are different questions."""
 
 
 @dataclass(frozen=True)
@@ -26,13 +32,23 @@ class Remedy:
     """A column that the term names, and that may have been left out."""
     log_target: bool = False
     flags: Mapping[str, str] = field(default_factory=dict)
+    estimates: str = ""
+    """How it changes what is estimated, if it does."""
 
 
 class Sign(NamedTuple):
     kind: str
-    text: str
+    finding: str
     remedy: Remedy | None = None
     column: str | None = None
+    undermines: bool = False
+    """Whether no stated probability holds under it."""
+
+    @property
+    def text(self) -> str:
+        if self.remedy and self.remedy.estimates:
+            return f"{self.finding} That changes what is estimated: {self.remedy.estimates}."
+        return self.finding
 
 
 class Residuals(NamedTuple):
@@ -55,6 +71,31 @@ class Residuals(NamedTuple):
 
     def coverage(self, prob: float) -> float:
         return float(np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts))
+
+
+def student(residuals: Residuals, **flags: str) -> Remedy:
+    """Student-t noise follows the bulk of the rows, which is where the mean lies only if they are symmetric."""
+    errors = residuals.errors
+    estimates = ""
+    if abs(errors.mean() - np.median(errors)) > _SKEWED * errors.std():
+        estimates = (
+            "the residuals are skewed, so effects are then on a typical row, and no longer on the mean. "
+            "If the mean or a total is the question, keep this fit"
+        )
+    return Remedy(flags={"likelihood": "student", **flags}, estimates=estimates)
+
+
+def normal_scores(values: Array) -> Array:
+    return np.asarray(special.ndtri(pd.Series(values).rank().to_numpy() / (len(values) + 1)))
+
+
+def powers(x: Array, degree: int) -> Array:
+    return np.vander((x - x.mean()) / (x.std() or 1.0), degree + 1)
+
+
+def less_fit(values: Array, design: Array) -> Array:
+    """The residuals of least squares."""
+    return np.asarray(values - design @ np.linalg.lstsq(design, values)[0])
 
 
 def critical_z(tests: int) -> float:

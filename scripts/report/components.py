@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...analytic.interface import NOISE_SD, Array, Grouping, Scales, State, interval_levels
 from ..result import Result
-from ..text import counted, percent, rounded
+from ..text import counted, percent, with_interval
 
 _DRAWS = 4000
 _SHARE = "share of the variance"
@@ -16,7 +16,7 @@ _SHARE = "share of the variance"
 class Components(NamedTuple):
     findings: list[str]
     table: pd.DataFrame
-    level: str
+    caption: str
 
 
 def variances(fitted: State, scales: Scales) -> Array:
@@ -57,8 +57,8 @@ def of(result: Result) -> Components | None:
     table = pd.DataFrame(
         {
             "levels": [*(f"{len(grouping.levels):,}" for grouping in groupings), ""],
-            "sd": [_with_interval(quantiles) for quantiles in sds],
-            _SHARE: [_with_interval(quantiles, unit="%") for quantiles in shares],
+            "sd": [with_interval(quantiles) for quantiles in sds],
+            _SHARE: [with_interval(quantiles, unit="%") for quantiles in shares],
         },
         index=[*(grouping.name for grouping in groupings), "the noise"],
     )
@@ -76,17 +76,7 @@ def of(result: Result) -> Components | None:
         findings.append(
             "With 2 degrees of freedom or fewer the noise's variance is infinite, so there are no shares of it."
         )
-    return Components(findings, table, percent(result.prob))
-
-
-def _with_interval(quantiles: Array, unit: str = "") -> str:
-    """A value that was given, or held fixed, has none."""
-    lower, median, upper = quantiles
-    if np.isinf(median):
-        return "infinite"
-    if np.isinf(upper):
-        return f"{median:.3g}{unit} ({lower:.3g}{unit} to infinity)"
-    if lower == upper:
-        return f"{median:.3g}{unit}"
-    low, middle, high = (rounded(value, (upper - lower) / 4) + unit for value in (lower, median, upper))
-    return f"{middle} ({low} to {high})"
+    if fitted.stated.estimated:
+        findings.append("An sd that is set from the data and then held fixed, as by REML, has no interval.")
+    caption = f"medians, with {percent(result.prob)} intervals" if fitted.stated.sampled else "fixed values"
+    return Components(findings, table, caption)

@@ -1,41 +1,64 @@
 """The report's own figures. The others are those of ``bayestwin.models.plots``."""
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import stats
 
-from ...analytic.interface import Array
-from ...models.plots.style import BLACK, BLUE, GREY, SKY, legend_below, plain
+from ...analytic.interface import Array, interval_levels, spaced
+from ...models.plots.style import BLACK, BLUE, GREY, SKY, VERMILION, Figure, draw_rows, legend_below, plain
 from ..misfit.signs import Residuals
-from . import blurring
+from ..pooled import Pooled
+from ..text import percent
 
-_MOST_BARS = 20
+_MOST_STUDIES = 60
+"""More have no room for their names."""
+_QUANTILES = 200
+"""At which a band is drawn. More would only lengthen the file."""
+
+
+def studies(y: Array, se: Array, names: list[str], pooled: Pooled, target: str, prob: float) -> Figure:
+    """A meta-analysis' forest plot, from the least estimate. A square's area grows with its precision."""
+    shown = np.argsort(y, kind="stable")[spaced(len(y), _MOST_STUDIES)]
+    figure = Figure(figsize=(5.6, 1.5 + 0.2 * len(shown)))
+    ax = figure.add_subplot()
+    labels = {float(place): plain(names[j]) for place, j in enumerate(shown)}
+    limits = stats.norm(y[shown], se[shown]).ppf(interval_levels(prob)[:, None])
+    ax.hlines(list(labels), *limits, color=BLACK, linewidth=1)
+    ax.scatter(y[shown], list(labels), s=10 + 60 * (se.min() / se[shown]) ** 2, marker="s", color=BLACK)
+
+    lower, median, upper = pooled.mean
+    place = len(shown) + 0.5
+    ax.fill([lower, median, upper, median], place + np.array([0, 0.4, 0, -0.4]), color=BLUE)
+    ax.axvline(median, color=BLUE, linestyle=":", linewidth=1)
+    labels[place] = "Pooled"
+    if pooled.prediction is not None:
+        ax.hlines(place + 1, *pooled.prediction[::2], color=VERMILION, linewidth=4)
+        labels[place + 1] = "Prediction interval"
+    if ax.get_xlim()[0] < 0 < ax.get_xlim()[1]:
+        ax.axvline(0, color=BLACK, linewidth=0.6)
+    ax.set_yticks(list(labels), labels.values())
+    ax.set(ylim=(max(labels) + 1, -1), xlabel=f"{plain(target)}, with {percent(prob)} intervals")
+    if len(shown) < len(y):
+        ax.set_title(f"{len(shown)} of {len(y):,} rows, at even steps")
+    return figure
 
 
 def residuals(found: Residuals, target: str) -> Figure:
-    figure = Figure(figsize=(6.5, 3.6))
+    figure = Figure(figsize=(5.6, 3.3))
     ax = figure.add_subplot()
-    errors = found.y - found.predicted
-    groups = blurring.groups(found.predicted, _MOST_BARS)
-    predicted, mean = blurring.means(found.predicted, groups), blurring.means(errors, groups)
-    sd = np.array([errors[group].std(ddof=1) for group in groups])
-    ax.vlines(predicted, mean - sd, mean + sd, color=SKY, linewidth=3, label="one sd either way")
-    ax.plot(predicted, mean, "o", color=BLUE, markersize=4, label=f"mean of about {len(groups[-1]):,} rows")
+    draw_rows(ax, found.predicted, found.y - found.predicted, BLUE)
     ax.axhline(0, color=BLACK, linewidth=0.6)
     ax.set(xlabel=f"predicted {plain(target)}", ylabel="observed − predicted")
-    legend_below(figure, [ax])
     return figure
 
 
 def predictive_check(y: Array, simulated: Array, target: str) -> Figure:
     """``simulated`` has a row for each data set."""
-    figure = Figure(figsize=(6.5, 3.6))
+    figure = Figure(figsize=(5.6, 3.3))
     ax = figure.add_subplot()
-    observed = blurring.blurred(y)
-    place = 100 * (np.arange(len(observed)) + 0.5) / len(observed)
-    limits = np.quantile([blurring.blurred(each) for each in simulated], [0.025, 0.975], axis=0)
-    ax.fill_between(place, *limits, color=SKY, alpha=0.5, linewidth=0, label="95% of simulated data sets")
-    ax.plot(place, observed, "o", color=BLACK, markersize=3, label=f"mean of about {len(y) // len(observed):,} rows")
+    place, some = 100 * (np.arange(len(y)) + 0.5) / len(y), spaced(len(y), _QUANTILES)
+    limits = np.quantile(np.sort(simulated)[:, some], [0.025, 0.975], axis=0)
+    ax.fill_between(place[some], *limits, color=SKY, alpha=0.4, linewidth=0, label="95% of simulated data sets")
+    draw_rows(ax, place, np.sort(y), BLACK)
     ax.set(xlabel="rows, from the lowest to the highest (%)", ylabel=plain(target))
     legend_below(figure, [ax])
     return figure

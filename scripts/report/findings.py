@@ -1,6 +1,6 @@
 """Which predictors matter, in plain words and in the table's own columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...models.tabular.variables import Kind, Variable
 from ..assessment import Assessment
+from ..misfit.commands import typed_terms
 from ..result import LASSO, Result
 from ..text import counted, in_words, percent, probability, rounded, three_digits
 from . import clusters
@@ -24,7 +25,9 @@ class Predictors(NamedTuple):
     effects: list[str]
     caveat: str
     ranked: list[str]
-    """The variables, from the strongest."""
+    """The variables: the first that the formula names, and then the others from the strongest."""
+    unclear: Sequence[str] = ()
+    """The estimates that are not clear, where there are few predictors. Among many, only that first one's."""
 
 
 class _Finding(NamedTuple):
@@ -39,11 +42,7 @@ def of(result: Result, assessment: Assessment) -> Predictors:
     labels = {sign.column for sign, _ in assessment.advice if sign.kind == "clustered"}
     variables = [item for name, item in assessment.effects.variables.items() if name not in labels]
     if not assessment.effects.variables:
-        parts = ", ".join(
-            ["its intercept"] * result.model.prior_.intercept
-            + ["its group effects"] * bool(result.model.encoding_.groups)
-        )
-        return Predictors(f"The model has no predictors, so only {parts} and its noise are fitted.", [], "", [])
+        return Predictors("The model has no predictors.", [], "", [])
 
     lost = set(assessment.effects.not_estimable)
     variables = [item for item in variables if not item.effect_names or set(item.effect_names) - lost]
@@ -64,20 +63,27 @@ def of(result: Result, assessment: Assessment) -> Predictors:
     sets = writer.about_clusters(
         [item.name for item in variables if item.name in unclear and item.is_straight and item.kind is Kind.NUMBER]
     )
+    named = [item.name for item in variables[:1] if item.name in typed_terms(result.model)]
+    ranked = list(dict.fromkeys([*named, *(finding.names[0] for finding in singles)]))
+    rest = []
     if "prob_included" in assessment.effect_table:
         lead, shown = _by_inclusion(assessment.effect_table.drop(list(labels), errors="ignore"))
         shown += [finding.text for finding in sets[:_MOST_UNCLEAR]]
     else:
-        lead, shown = _by_size(singles, sets, percent(result.prob), are_all=not left_out)
+        lead, chosen = _by_size(singles, sets, percent(result.prob), are_all=not left_out)
+        wanted = set(ranked if len(ranked) <= _MOST_SHOWN else named).difference(*(item.names for item in chosen))
+        missed = [finding for finding in singles if finding.names[0] in wanted]
+        shown = [finding.text for finding in chosen] + [finding.text for finding in missed if finding.is_clear]
+        rest = [finding.text for finding in missed if not finding.is_clear]
     shown += [*assessment.effects.notes, *_lasso_choice(result)]
     if left_out:
         lead = f"Nothing is claimed of {in_words(left_out)}, for the reason below. Of the rest: {lead}"
     if assessment.is_undermined:
         lead = f"Do not rely on these findings until the bad fit below is dealt with. {lead}"
-    return Predictors(lead, shown, _caveat(result, variables), [finding.names[0] for finding in singles])
+    return Predictors(lead, shown, _caveat(result, variables), ranked, rest)
 
 
-def _by_size(singles: list[_Finding], sets: list[_Finding], level: str, are_all: bool) -> tuple[str, list[str]]:
+def _by_size(singles: list[_Finding], sets: list[_Finding], level: str, are_all: bool) -> tuple[str, list[_Finding]]:
     clear = [finding for finding in singles if finding.is_clear]
     lead = (
         f"{len(clear):,} of {counted(len(singles), 'predictor')} {'has' if len(clear) == 1 else 'have'} an effect"
@@ -95,9 +101,9 @@ def _by_size(singles: list[_Finding], sets: list[_Finding], level: str, are_all:
     if not clear:
         if len(singles) > 1:
             lead += " That does not make them useless: see how well they predict together. The largest estimates:"
-        return lead, [finding.text for finding in singles[:_MOST_UNCLEAR]]
+        return lead, singles[:_MOST_UNCLEAR]
     lead += f" The {_MOST_SHOWN} strongest:" if len(clear) > _MOST_SHOWN else " From the strongest:" * (len(clear) > 1)
-    return lead, [finding.text for finding in clear[:_MOST_SHOWN]]
+    return lead, clear[:_MOST_SHOWN]
 
 
 def _by_inclusion(table: pd.DataFrame) -> tuple[str, list[str]]:
@@ -116,8 +122,8 @@ def _by_inclusion(table: pd.DataFrame) -> tuple[str, list[str]]:
 
 
 def _lasso_choice(result: Result) -> list[str]:
-    cells, _, is_sorted = result.coefficients
-    if LASSO not in cells or not is_sorted or not (kept := list(cells.index[cells[LASSO] == "yes"])):
+    cells, _, is_long = result.coefficients
+    if LASSO not in cells or not is_long or not (kept := list(cells.index[cells[LASSO] == "yes"])):
         return []
     return [f"The lasso keeps {counted(len(kept), 'term')}: {in_words(kept, 20)}. Other data could well give others."]
 

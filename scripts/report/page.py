@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ...analytic.interface import NOISE_SD
 from ...models import plots
 from ...models.plots.effects import MOST_CURVES, drawn
 from ...models.plots.parameters import chosen
-from ...models.plots.smooths import plot_smooth
-from ...models.plots.style import styled
+from ...models.plots.style import Figure, styled
 from ...models.sensitivity import sensitivity
+from ...models.tabular.groups import Group
 from .. import pages
 from ..assessment import Assessment
+from ..misfit.commands import without_paths
 from ..misfit.signs import Residuals
 from ..result import Listing, Result
 from ..tables.survey import Survey
 from ..text import counted, percent, rounded, subset_table, unreliable_rows
-from . import blurring, components, computation, figures, findings, statement
+from . import components, computation, figures, findings, statement
 
 _MOST_CURVES = 6
 _MOST_IN_FOREST = 40
@@ -53,12 +53,14 @@ def render(result: Result, found: Survey, updated: bool) -> str:
         computation=computation.of(result),
         rows_used=_rows_used(len(assessment.sample), found, updated),
         subsets=None if result.subsets is None else subset_table(result.subsets),
-        components=None if assessment.quality.r2 is None else components.of(result),
+        components=components.of(result) if assessment.quality.tells_the_noise else None,
         moved=_moved(assessment),
         diagnostics=_diagnostics(result),
         accuracy=fitted.solution.components.accuracy if fitted.has_twin else None,
         curves={name: _embedded(figure) for name, figure in curves.items()},
         figures={name: _embedded(figure) for name, figure in _figures(result, assessment).items()},
+        one_line=statement.one_line(result),
+        without_paths=without_paths,
         in_words=statement.words(result),
         formula=statement.formula(result),
         in_pymc=statement.in_pymc(model, found, updated),
@@ -82,63 +84,53 @@ def _rows_used(count: int, found: Survey, updated: bool) -> list[str]:
 
 
 def _curves(result: Result, assessment: Assessment, ranked: list[str]) -> dict[str, Figure]:
-    """For the strongest variables, where the weights do not already tell the effects. A smooth has its own figure."""
-    effects = assessment.effects
+    """For the first few variables, and for each smooth. A category whose levels are folded comes last."""
+    effects, folded = assessment.effects, result.folded
+    variables = [effects.variables[name] for name in ranked]
+    variables.sort(key=lambda variable: any(item.label in folded for item in variable.expressions))
     smoothed = {name for smooth in result.model.encoding_.smooths for name in smooth.numbers}
-    variables = [effects.variables[name] for name in ranked if name not in smoothed]
-    if all(variable.is_plain for variable in variables) or len(assessment.sample) < blurring.FEWEST_ROWS:
-        return {}
     curves = {}
-    for variable in variables[:_MOST_CURVES]:
+    for variable in variables[:_MOST_CURVES] + [item for item in variables[_MOST_CURVES:] if item.name in smoothed]:
         partners = [name for name in effects.partners(variable) if len(effects.variables[name].levels) <= MOST_CURVES]
         by = partners[0] if partners else None
         with suppress(ValueError):  # Such as log(a - b), where a's range reaches below some row's b.
             figure = Figure(figsize=(4.6, 3.3))
-            curves[variable.name] = drawn(effects, variable.name, by, result.prob, figure, blurring.blurred)
+            curves[variable.name] = drawn(result.model, effects, variable.name, by, result.prob, figure)
     return curves
 
 
 def _figures(result: Result, assessment: Assessment) -> dict[str, Figure]:
-    model, encoding = result.model, result.model.encoding_
+    model, encoding, sample = result.model, result.model.encoding_, assessment.sample
+    folded = [name for names in result.folded.values() for name in names]
+    hidden = folded + [NOISE_SD] * (not assessment.quality.tells_the_noise)
     shown = {f"groups {group.name}": plots.plot_groups(model, group.name, result.prob) for group in encoding.groups}
     if encoding.features and not assessment.influence.coefficients.unclaimed:
-        shown["forest"] = plots.plot_forest(model, result.prob, most=_MOST_IN_FOREST)
+        shown["forest"] = plots.plot_forest(model, result.prob, most=_MOST_IN_FOREST, without=folded)
     if (residuals := assessment.residuals) is not None:
+        precision = residuals.precision if model.estimator_.weight_kind == "precision" else None
+        simulated = model.predictive(sample, sample_weight=precision).rvs(_SIMULATED, 0)
+        shown["ppc"] = figures.predictive_check(residuals.y, simulated, result.target)
         shown["coverage"] = figures.coverage(residuals)
-        shown["marginals"] = plots.plot_marginals(model, _without_the_noise(result, _MOST_MARGINALS))
-    if len(assessment.sample) >= blurring.FEWEST_ROWS:
-        shown |= _of_rows(result, assessment)
+        names = chosen(model, None, _MOST_MARGINALS, hidden) if hidden else None
+        shown["marginals"] = plots.plot_marginals(model, names)
+        if encoding.features and assessment.quality.tells_the_noise:  # Their size would be the withheld noise sd.
+            shown["residuals"] = figures.residuals(residuals, result.target)
+    if assessment.pooled:
+        y, se = model.target_values(sample), sample[encoding.weight].to_numpy(float)
+        labels = _row_labels(sample, encoding.groups)
+        shown["studies"] = figures.studies(y, se, labels, assessment.pooled, result.target, result.prob)
     if result.check is not None:
-        shown["trace"] = plots.plot_trace(model, _without_the_noise(result, _MOST_TRACES))
+        shown["trace"] = plots.plot_trace(model, chosen(model, None, _MOST_TRACES, hidden))
         shown["check"] = plots.plot_check(result.check)
     return shown
 
 
-def _without_the_noise(result: Result, most: int) -> list[str] | None:
-    """The parameters to draw, where a figure's own choice would show a noise sd that is withheld."""
-    if NOISE_SD in result.summary.index or NOISE_SD not in result.model.prior_.sampled:
-        return None
-    return [name for name in chosen(result.model, None, most) if name != NOISE_SD]
-
-
-def _of_rows(result: Result, assessment: Assessment) -> dict[str, Figure]:
-    """The figures that show the data, as means of groups of rows."""
-    model, encoding, sample = result.model, result.model.encoding_, assessment.sample
-    shown = {}
-    errors = np.zeros(len(sample))
-    if (residuals := assessment.residuals) is not None:
-        errors = residuals.y - residuals.predicted
-        precision = residuals.precision if model.estimator_.weight_kind == "precision" else None
-        simulated = model.predictive(sample, sample_weight=precision).rvs(_SIMULATED, 0)
-        shown["ppc"] = figures.predictive_check(residuals.y, simulated, result.target)
-        if assessment.quality.r2 is not None:  # Otherwise their size is the noise sd that is withheld.
-            shown["residuals"] = figures.residuals(residuals, result.target)
-    for smooth in encoding.smooths:
-        X = encoding.matrix(sample)
-        groups = blurring.groups(X[encoding.straight_part(smooth)].to_numpy())
-        means = pd.DataFrame(blurring.means(X.to_numpy(), groups), columns=X.columns), blurring.means(errors, groups)
-        shown[f"curve {smooth.label}"] = plot_smooth(model, smooth, result.prob, means)
-    return shown
+def _row_labels(sample: pd.DataFrame, groups: list[Group]) -> list[str]:
+    """Their levels in the finest grouping, or else their numbers in the file."""
+    if not groups:
+        return [f"{sample.index.name or 'row'} {number}" for number in sample.index]
+    finest = max(groups, key=lambda group: len(group.levels))
+    return [finest.levels[number] for number in finest.numbers(sample)]
 
 
 def _diagnostics(result: Result) -> Listing | None:

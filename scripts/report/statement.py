@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Model
 from ...models.tabular.estimator import TableRegressor
+from ..misfit.commands import typed_terms
 from ..result import Result
 from ..tables.survey import Survey
 from ..text import counted, in_words
 
+_MOST_TERMS = 8
 _READERS = {
     ".parquet": "read_parquet",
     ".pq": "read_parquet",
@@ -17,6 +19,19 @@ _READERS = {
     ".dta": "read_stata",
     ".tsv": "read_table",
 }
+
+
+def one_line(result: Result) -> str:
+    """The formula, the noise and the prior."""
+    model, encoding = result.model.prior_, result.model.encoding_
+    right = typed_terms(result.model)
+    if right in ("", "."):
+        right = " + ".join(encoding.columns[:_MOST_TERMS]) + " + …" * (len(encoding.columns) > _MOST_TERMS)
+        right += f", to degree {result.model.degree}" * (result.model.degree > 1)
+    parts = [f"{model.likelihood.title} noise" + f" of the known size {encoding.weight}" * encoding.weight_is_se]
+    if model.features:
+        parts.append(f"the {'weak' if model.choice and model.choice.weak else model.block.prior.name} prior")
+    return f"{result.target} ~ {right or 1}, with {in_words(parts)}"
 
 
 def words(result: Result) -> str:

@@ -1,0 +1,110 @@
+"""Serial correlation: residuals that follow one another in time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ...analytic.interface import Array
+from ...models.tabular.encoding import Encoding
+from ...models.tabular.quoting import quoted
+from .clustering import FEWEST_LEVELS
+from .signs import FEWEST_FOR_A_SMOOTH, LEVEL, TREND_DEGREE, Remedy, Sign, less_fit, normal_scores, powers
+from .timelines import Timeline, is_sorted, slope_columns
+
+_LEAST = 0.15
+"""With a smaller correlation, intervals are not much too narrow."""
+
+
+class Serial(NamedTuple):
+    correlation: float
+    pairs: int
+    timeline: Timeline
+
+
+def strongest(errors: Array, timelines: list[Timeline], modelled: Array, rows: pd.DataFrame) -> Serial | None:
+    """``modelled`` has columns for the target and the numeric predictors, and ``rows`` the file's others too."""
+    scores = normal_scores(errors)  # So that two outliers side by side prove nothing.
+    found = []
+    for timeline in timelines:
+        proof = _lag_one(less_fit(scores, _other_causes(scores, timeline, modelled, rows)), timeline)
+        limit = -special.ndtri(LEVEL / len(timelines)) / np.sqrt(max(proof.pairs, 1))
+        if proof.correlation > max(limit, _LEAST):
+            found.append(_lag_one(scores, timeline))
+    return max(found, key=lambda serial: serial.correlation, default=None)
+
+
+def _lag_one(scores: Array, timeline: Timeline) -> Serial:
+    """The correlation of each time's mean score with the next one's, about each unit's mean.
+
+    Centring alone gives a unit's m independent scores products that add up to −1/m of their squares. That is put back.
+    """
+    means = pd.Series(scores).groupby([timeline.units, timeline.times]).mean()
+    _, unit, sizes = np.unique(means.index.codes[0], return_inverse=True, return_counts=True)
+    centred = means.to_numpy() - (np.bincount(unit, means) / sizes)[unit]
+    is_pair = np.diff(unit) == 0
+    bias = centred**2 @ (1 / sizes[unit])
+    products = (centred[1:] * centred[:-1]) @ is_pair + bias
+    return Serial(float(products / (centred @ centred - bias or 1.0)), int(is_pair.sum()), timeline)
+
+
+def _other_causes(scores: Array, timeline: Timeline, modelled: Array, rows: pd.DataFrame) -> Array:
+    """What makes neighbours alike with no serial correlation, as columns to regress the scores on.
+
+    One is a curve in a modelled column that is sorted along the timeline, which has a sign of its own. Another is a
+    list in blocks, such as workers first, whether or not a column names the blocks.
+    """
+    order = np.argsort(timeline.times)
+    causes = [np.ones((len(scores), 1))]
+    causes += [powers(values, TREND_DEGREE) for values in modelled.T if is_sorted(values[order])]
+    if timeline.may_be_a_list:
+        for _, column in rows.items():
+            codes, levels = pd.factorize(column)
+            if len(levels) < FEWEST_LEVELS and np.count_nonzero(np.diff(codes[order])) < len(levels):
+                causes.append(np.eye(len(levels))[codes])
+        last = order[_change_point(less_fit(scores, np.hstack(causes))[order])]
+        causes.append((timeline.times > timeline.times[last])[:, None])
+    return np.hstack(causes)
+
+
+def _change_point(centred: Array) -> int:
+    """The place after which one step in the mean explains the most."""
+    before = np.arange(1, len(centred))
+    return int(np.argmax(centred.cumsum()[:-1] ** 2 / (before * before[::-1])))
+
+
+def sign(found: Serial, encoding: Encoding, rows: pd.DataFrame) -> Sign:
+    timeline = found.timeline
+    text = (
+        f"Serial correlation: {timeline.in_words}, each residual follows the last with a correlation of "
+        f"{found.correlation:.2f}."
+    )
+    has_slopes = any(timeline.time in slope_columns(group) for group in encoding.groups)
+    others = rows[[name for name in encoding.term_columns if name != timeline.time]]
+    if has_slopes and timeline.unit and (others.groupby(timeline.units).nunique() == 1).all(axis=None):
+        text += (
+            f" Each {timeline.unit} has its own slope, and no other predictor changes within one, so the effects' "
+            "intervals allow for most of that. The variance components and leave-one-out do not."
+        )
+        return Sign("serial", text)
+    text += (
+        " The rows are not independent, so the intervals are too narrow, and unrelated series that drift can look "
+        "strongly related. Fit the changes from each time to the next in place of the values"
+    )
+    remedy = None if has_slopes else _trend(timeline, encoding)
+    text += f", or let {remedy.add} take up the drift." if remedy else "."
+    return Sign("serial", text, remedy, undermines=True)
+
+
+def _trend(timeline: Timeline, encoding: Encoding) -> Remedy | None:
+    """A slope for each unit of a panel, or a smooth for a single series."""
+    time, unit, times, *_ = timeline
+    if time is None or time in encoding.levels:
+        return None
+    if unit:
+        estimates = f"effects then rest on departures from each {unit}'s own trend"
+        return Remedy(add=f"(0 + center({quoted(time)}) | {unit})", needs=time, estimates=estimates)
+    if len(np.unique(times)) < FEWEST_FOR_A_SMOOTH or any(time in smooth.columns for smooth in encoding.smooths):
+        return None
+    return Remedy(add=f"s({quoted(time)})", needs=time, estimates="effects then rest on departures from the drift")
