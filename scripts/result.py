@@ -1,6 +1,7 @@
 """Everything that the terminal, the JSON and the report say about one fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..analytic.interface import NOISE_SD
 from ..models import progress
 from ..models.tabular.effects import Effects, in_percent
 from ..models.tabular.estimator import TableRegressor
-from ..models.tabular.variables import Kind, variables_of
+from ..models.tabular.variables import Kind, Variable, variables_of
 from .assessment import Assessment
 from .discounted import Discounted
 from .misfit.commands import typed_target
@@ -121,7 +122,7 @@ class Result:
             cells[LASSO] = is_selected.map({True: "yes", False: "no"}).reindex(cells.index, fill_value="")
         return _listing(cells, summary.loc[weights.drop(self.curved)], self.folded)
 
-    @property
+    @cached_property
     def folded(self) -> dict[str, list[str]]:
         """The coefficients that would hide the others, by their term."""
         encoding = self.model.encoding_
@@ -131,6 +132,9 @@ class Result:
             if any(encoding.is_category(factor.expression) for factor in block)
         }
         return _folded(by_term, len(encoding.features) - len(self.curved))
+
+    def is_folded(self, variable: Variable) -> bool:
+        return any(expression.label in self.folded for expression in variable.expressions)
 
     @property
     def effects(self) -> Listing | None:

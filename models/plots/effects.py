@@ -154,7 +154,7 @@ def _label_ticks(ax: Axes, effects: Effects, variable: Variable, grid: list[Any]
         return
     names = [plain(level if variable.kind is Kind.CATEGORY else int(level)) for level in grid]
     is_crowded = sum(map(len, names)) > 30
-    ax.set_xticks(range(len(grid)), names, rotation=90 if is_crowded else 0)
+    ax.set_xticks(range(len(grid)), names, rotation=90 if is_crowded else 0, fontsize=min(9, 250 / len(grid)))
     ax.set_xlim(-0.5, len(grid) - 0.5)
     if len(grid) < len(variable.levels):
         ax.set_title(f"The {len(grid)} commonest of {len(variable.levels)} levels")

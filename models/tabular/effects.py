@@ -188,6 +188,9 @@ class Effects:
         for variable in self.variables.values():
             for block in variable.blocks if variable.kind is Kind.CATEGORY or variable.interacts else ():
                 judged[self.averages.places[block]] = True
+        # A smooth may have more features than its column has values. Its penalty, on purpose, settles the rest.
+        encoding = self.averages.encoding
+        judged &= ~np.isin(encoding.features, [name for names in encoding.smooths.values() for name in names])
         sizes, singular, directions = _scaled_svd(data.root(centred=intercept)[:, :-1][:, judged])
         if len(singular) + intercept >= data.count:
             return np.zeros_like(judged), np.ones(0), np.ones((0, 0))

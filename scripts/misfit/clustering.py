@@ -14,7 +14,7 @@ from .signs import LEVEL, TREND_DEGREE, Remedy, Sign, less_fit, normal_scores, p
 
 _LEAST_SHARED = 0.1
 """With a smaller correlation between rows, intervals are not much too narrow."""
-FEWEST_LEVELS = 5
+_FEWEST_LEVELS = 5
 _SMOOTH = 0.5
 """Where the means of neighbouring values are correlated beyond this, a number is a quantity, and no label."""
 
@@ -41,7 +41,7 @@ def sign(errors: Array, labels: pd.DataFrame, predictors: Collection[str], drift
     if is_smooth:
         term = f"s({quoted(name)})"
         text = f"The residuals rise and fall along {name}, so the model misses part of the pattern. Add {term}."
-        return Sign("curved", text, Remedy(add=term, needs=name), name)
+        return Sign("curved", text, Remedy(add=term, needs=(name,)), name)
     term = f"(1 | {quoted(name)})"
     text = (
         f"The residuals cluster by {name}: its {levels:,} repeated values account for {shared:.0%} of their variance. "
@@ -52,7 +52,7 @@ def sign(errors: Array, labels: pd.DataFrame, predictors: Collection[str], drift
         text += f"If {name} is a label and no quantity, its slope means nothing. Put {term} in its place."
         return Sign("clustered", text, replace(remedy, instead_of=name), name, undermines=True)
     text += f"Give each its own effect with {term}."
-    return Sign("clustered", text, replace(remedy, needs=name), name, undermines=True)
+    return Sign("clustered", text, replace(remedy, needs=(name,)), name, undermines=True)
 
 
 def _may_be_labels(column: pd.Series, drift: Array | None) -> bool:
@@ -61,7 +61,7 @@ def _may_be_labels(column: pd.Series, drift: Array | None) -> bool:
     codes, levels = pd.factorize(column)
     # In a series that drifts, a value comes back at times near each other. A label's rows stand in one run.
     comes_back = drift is not None and np.count_nonzero(np.diff(codes[drift])) >= len(levels)
-    return FEWEST_LEVELS <= len(levels) <= len(codes) / 2 and not comes_back
+    return _FEWEST_LEVELS <= len(levels) <= len(codes) / 2 and not comes_back
 
 
 def _analysed(errors: Array, column: pd.Series) -> _Clustering:

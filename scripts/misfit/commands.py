@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ...analytic.interface import AUTO
+from ...analytic.interface import AUTO, EVIDENCE
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.quoting import quoted
 from .signs import Remedy
@@ -18,7 +18,8 @@ from .signs import Remedy
 _LEFT_SIDE = re.compile(r"^(?:`[^`]*`|[^`~])*~")
 _MOST_WRITTEN = 12
 """Columns. With more, a dot stands for them where it can."""
-_IN_THE_TARGETS_UNITS = ("noise", "se", "prior_mean", "prior_scale", "group_scale", "intercept_prior")
+_SCALES = ("noise", "prior_scale", "group_scale")
+_IN_THE_TARGETS_UNITS = (*_SCALES, "se", "prior_mean", "intercept_prior")
 
 
 def command(model: TableRegressor, remedy: Remedy) -> str | None:
@@ -38,6 +39,8 @@ def command(model: TableRegressor, remedy: Remedy) -> str | None:
             return None
         flags = _with_formula(flags, model, remedy)
     flags |= remedy.flags
+    if flags.get("likelihood") == "student":  # It cannot set a scale by the evidence, so the default prior learns it.
+        flags = {name: value for name, value in flags.items() if name not in _SCALES or EVIDENCE not in value}
     if not _has_twin(flags, model, remedy):
         flags.pop("method", None)
     flags.pop("sampler", None)
@@ -69,12 +72,12 @@ def typed_terms(model: TableRegressor) -> str:
 
 def _names(model: TableRegressor, remedy: Remedy) -> list[str]:
     target = model.encoding_.target
-    return [*model.encoding_.columns, *(target.columns if target else ()), remedy.needs or ""]
+    return [*model.encoding_.columns, *(target.columns if target else ()), *remedy.needs]
 
 
 def _priors_carry_over(flags: dict[str, Any], remedy: Remedy) -> bool:
     if remedy.log_target:
-        return not any(flags.get(name, "evidence") != "evidence" for name in _IN_THE_TARGETS_UNITS)
+        return not any(flags.get(name, EVIDENCE) != EVIDENCE for name in _IN_THE_TARGETS_UNITS)
     return not any("=" in flags.get(name, "") for name in ("prior_mean", "prior_scale"))
 
 
@@ -86,12 +89,14 @@ def _with_formula(flags: dict[str, Any], model: TableRegressor, remedy: Remedy) 
     changed = {name: value for name, value in flags.items() if name not in ("target", "use", "degree")}
     changed["formula"] = f"{left} ~ {' + '.join(filter(None, [right, remedy.add])) or 1}"
     changed["drop"] = _without(flags.get("drop", ()), remedy.needs)
-    changed["unpenalized"] = _without(flags.get("unpenalized", ()), remedy.instead_of)
+    changed["unpenalized"] = _without(flags.get("unpenalized", ()), [remedy.instead_of or ""])
+    if not set(remedy.needs) <= set(model.encoding_.columns):
+        changed.pop("test", None)  # That file may lack them.
     return changed
 
 
-def _without(names: tuple[str, ...], unwanted: str | None) -> list[str]:
-    return [name for name in names if unwanted is None or name.casefold() != unwanted.casefold()]
+def _without(names: tuple[str, ...], unwanted: Sequence[str]) -> list[str]:
+    return [name for name in names if name.casefold() not in map(str.casefold, unwanted)]
 
 
 def _right_side(flags: dict[str, Any], model: TableRegressor, unwanted: str | None) -> str:

@@ -9,12 +9,13 @@ from scipy import special
 from ...analytic.interface import Array
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.quoting import quoted
-from .clustering import FEWEST_LEVELS
 from .signs import FEWEST_FOR_A_SMOOTH, LEVEL, TREND_DEGREE, Remedy, Sign, less_fit, normal_scores, powers
 from .timelines import Timeline, is_sorted, slope_columns
 
 _LEAST = 0.15
 """With a smaller correlation, intervals are not much too narrow."""
+_LEAST_BLOCK = 10
+"""Rows, on average. Centring smaller blocks would hide a real correlation."""
 
 
 class Serial(NamedTuple):
@@ -28,7 +29,7 @@ def strongest(errors: Array, timelines: list[Timeline], modelled: Array, rows: p
     scores = normal_scores(errors)  # So that two outliers side by side prove nothing.
     found = []
     for timeline in timelines:
-        proof = _lag_one(less_fit(scores, _other_causes(scores, timeline, modelled, rows)), timeline)
+        proof = _lag_one(_less_other_causes(scores, timeline, modelled, rows), timeline)
         limit = -special.ndtri(LEVEL / len(timelines)) / np.sqrt(max(proof.pairs, 1))
         if proof.correlation > max(limit, _LEAST):
             found.append(_lag_one(scores, timeline))
@@ -42,30 +43,35 @@ def _lag_one(scores: Array, timeline: Timeline) -> Serial:
     """
     means = pd.Series(scores).groupby([timeline.units, timeline.times]).mean()
     _, unit, sizes = np.unique(means.index.codes[0], return_inverse=True, return_counts=True)
-    centred = means.to_numpy() - (np.bincount(unit, means) / sizes)[unit]
+    centred = _centred(means.to_numpy(), unit)
     is_pair = np.diff(unit) == 0
     bias = centred**2 @ (1 / sizes[unit])
     products = (centred[1:] * centred[:-1]) @ is_pair + bias
     return Serial(float(products / (centred @ centred - bias or 1.0)), int(is_pair.sum()), timeline)
 
 
-def _other_causes(scores: Array, timeline: Timeline, modelled: Array, rows: pd.DataFrame) -> Array:
-    """What makes neighbours alike with no serial correlation, as columns to regress the scores on.
+def _less_other_causes(scores: Array, timeline: Timeline, modelled: Array, rows: pd.DataFrame) -> Array:
+    """Without what makes neighbours alike where there is no serial correlation.
 
-    One is a curve in a modelled column that is sorted along the timeline, which has a sign of its own. Another is a
-    list in blocks, such as workers first, whether or not a column names the blocks.
+    One cause is a curve in a modelled column that is sorted along the timeline, which has a sign of its own. Another
+    is a list in blocks, such as workers first. Two blocks are allowed for even if no column names them.
     """
-    order = np.argsort(timeline.times)
-    causes = [np.ones((len(scores), 1))]
-    causes += [powers(values, TREND_DEGREE) for values in modelled.T if is_sorted(values[order])]
-    if timeline.may_be_a_list:
-        for _, column in rows.items():
-            codes, levels = pd.factorize(column)
-            if len(levels) < FEWEST_LEVELS and np.count_nonzero(np.diff(codes[order])) < len(levels):
-                causes.append(np.eye(len(levels))[codes])
-        last = order[_change_point(less_fit(scores, np.hstack(causes))[order])]
-        causes.append((timeline.times > timeline.times[last])[:, None])
-    return np.hstack(causes)
+    order = np.argsort(timeline.times, kind="stable")
+    for values in modelled.T:
+        if is_sorted(values[order]):
+            scores = less_fit(scores, powers(values, TREND_DEGREE))
+    if not timeline.may_be_a_list:
+        return scores
+    for _, column in rows.items():
+        codes, levels = pd.factorize(column)
+        if np.count_nonzero(np.diff(codes[order])) < len(levels) <= len(codes) / _LEAST_BLOCK:
+            scores = _centred(scores, codes)
+    last = order[_change_point(scores[order] - scores.mean())]
+    return _centred(scores, 1 * (timeline.times > timeline.times[last]))
+
+
+def _centred(values: Array, codes: Array) -> Array:
+    return np.asarray(values - (np.bincount(codes, values) / np.bincount(codes))[codes])
 
 
 def _change_point(centred: Array) -> int:
@@ -84,7 +90,7 @@ def sign(found: Serial, encoding: Encoding, rows: pd.DataFrame) -> Sign:
     others = rows[[name for name in encoding.term_columns if name != timeline.time]]
     if has_slopes and timeline.unit and (others.groupby(timeline.units).nunique() == 1).all(axis=None):
         text += (
-            f" Each {timeline.unit} has its own slope, and no other predictor changes within one, so the effects' "
+            " Each unit has its own slope, and no other predictor changes within one, so the effects' "
             "intervals allow for most of that. The variance components and leave-one-out do not."
         )
         return Sign("serial", text)
@@ -103,8 +109,9 @@ def _trend(timeline: Timeline, encoding: Encoding) -> Remedy | None:
     if time is None or time in encoding.levels:
         return None
     if unit:
-        estimates = f"effects then rest on departures from each {unit}'s own trend"
-        return Remedy(add=f"(0 + center({quoted(time)}) | {unit})", needs=time, estimates=estimates)
+        estimates = f"effects then rest on departures from each {':'.join(unit)}'s own trend"
+        term = f"(0 + center({quoted(time)}) | {':'.join(map(quoted, unit))})"
+        return Remedy(add=term, needs=(time, *unit), estimates=estimates)
     if len(np.unique(times)) < FEWEST_FOR_A_SMOOTH or any(time in smooth.columns for smooth in encoding.smooths):
         return None
-    return Remedy(add=f"s({quoted(time)})", needs=time, estimates="effects then rest on departures from the drift")
+    return Remedy(add=f"s({quoted(time)})", needs=(time,), estimates="effects then rest on departures from the drift")

@@ -45,7 +45,7 @@ def _logarithm(residuals: Residuals, encoding: Encoding, pattern: Callable[[Arra
     errors = less_fit(np.log(y), powers(predicted, 1))
     if abs(pattern(errors, predicted)) > _LESSENED * abs(pattern(y - predicted, predicted)):
         return None
-    return Remedy(log_target=True, estimates="effects are then ratios of typical values, and no differences of means")
+    return Remedy(log_target=True, estimates="effects are then ratios of typical values, not differences of means")
 
 
 def _curvature(errors: Array, x: Array) -> float:

@@ -28,8 +28,8 @@ class Remedy:
     """A term of the formula."""
     instead_of: str | None = None
     """A column that is no longer a predictor."""
-    needs: str | None = None
-    """A column that the term names, and that may have been left out."""
+    needs: tuple[str, ...] = ()
+    """The columns that the term names, which may have been left out."""
     log_target: bool = False
     flags: Mapping[str, str] = field(default_factory=dict)
     estimates: str = ""

@@ -8,12 +8,20 @@ import pandas as pd
 from ...analytic.interface import Array
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.groups import Group
-from ...models.tabular.quoting import quoted
 
 _FEWEST_TIMES = 3
 """For each unit, on average. With two, a unit's mean leaves nothing to correlate."""
 _LEAST_FILLED = 0.25
-"""Of a panel's cells, or of a series' steps. Sparser values can miss one another by chance."""
+"""Of a panel's cells. Sparser values can miss one another by chance."""
+_EVEN = 1.2
+"""The most by which a series' usual step may exceed its least, as a long month does February."""
+_YEARS = (1500, 2200)
+"""Even steps within these are times. Others may be ids."""
+_SORTED = 0.999
+_TRENDING = 0.9
+"""Rank correlations with the rows' order."""
+_FEW_STEPS = 0.05
+"""A ranked list steps against its direction only where a new block starts."""
 _MOST_CANDIDATES = 30
 """Columns that are tried as a panel's units and times. Those are among the most balanced."""
 
@@ -21,8 +29,8 @@ _MOST_CANDIDATES = 30
 class Timeline(NamedTuple):
     time: str | None
     """``None`` for the rows' own order."""
-    unit: str | None
-    """As a formula would write it. ``None`` for a single series."""
+    unit: tuple[str, ...]
+    """The columns that name it. A single series has none."""
     times: Array
     units: Array
     """These two have a number for each row."""
@@ -36,50 +44,51 @@ class Timeline(NamedTuple):
     @property
     def in_words(self) -> str:
         along = f"along {self.time}" if self.time else "in the order of the rows"
-        return f"within each {self.unit}, {along}" if self.unit else along
+        return f"within each {':'.join(self.unit)}, {along}" if self.unit else along
 
 
 def of(rows: pd.DataFrame, encoding: Encoding, y: Array) -> list[Timeline]:
     """``rows`` has the file's complete columns, but for the target's."""
     times = {str(name): values for name, column in rows.items() if (values := _numbers(column)) is not None}
     dates = set(rows.select_dtypes(["datetime", "datetimetz"]))
-    groupings = {":".join(map(quoted, group.columns)): group.numbers(rows) for group in encoding.groups}
-    labels = {quoted(name): pd.factorize(rows[name])[0] for name in _most_balanced(rows)}
+    groupings = {group.columns: group.numbers(rows) for group in encoding.groups}
+    labels: dict[tuple[str, ...], Array] = {(name,): pd.factorize(rows[name])[0] for name in _most_balanced(rows)}
     units = {name: codes for name, codes in (labels | groupings).items() if _mean_size(codes) >= _FEWEST_TIMES}
     single = np.zeros(len(rows), dtype=int)
 
     found = [
-        Timeline(name, None, values, single, may_be_a_list=name not in dates)
+        Timeline(name, (), values, single, may_be_a_list=name not in dates and not _are_years(values))
         for name, values in times.items()
         if name in dates or _is_series(values)
     ]
     # Within a grouping, a date or a slope's column is a time even if each level has its own values of it.
     stated = dates | {name for group in encoding.groups for name in slope_columns(group)}
     for name, values in times.items():
-        if name in stated or quoted(name) in labels:
+        if name in stated or (name,) in labels:
             panels = (Timeline(name, unit, values, codes) for unit, codes in units.items())
             found += [panel for panel in panels if _is_panel(panel, name in stated and panel.unit in groupings)]
     if found:
         return found
 
     place = np.arange(len(rows), dtype=float)
-    modelled = {*groupings, *(quoted(item.columns[0]) for item in encoding.expressions if encoding.is_category(item))}
+    modelled = {*groupings, *(item.columns for item in encoding.expressions if encoding.is_category(item))}
     within = [
         Timeline(None, unit, place, codes, may_be_a_list=True) for unit, codes in units.items() if unit in modelled
     ]
-    if not is_sorted(y) and any(_is_sorted_within(y, timeline) for timeline in within):
-        return []  # The rows are ranked by the target, unit by unit.
-    return [Timeline(None, None, place, single, may_be_a_list=True), *within]
+    found = [Timeline(None, (), place, single, may_be_a_list=True), *within]
+    return [] if any(_is_ranked(y, timeline) for timeline in found) else found
 
 
-def is_sorted(values: Array) -> bool:
-    steps = np.diff(values)
-    return bool((steps >= 0).all() or (steps <= 0).all())
+def is_sorted(values: Array, least: float = _SORTED) -> bool:
+    ranks = (pd.Series(signed).rank(method="first") for signed in (values, -values))
+    return bool(max(np.corrcoef(each, np.arange(len(values)))[0, 1] for each in ranks) > least)
 
 
-def _is_sorted_within(y: Array, timeline: Timeline) -> bool:
+def _is_ranked(y: Array, timeline: Timeline) -> bool:
+    """Whether the rows are sorted by the target within each of some blocks, and not by time."""
     order = timeline.order
-    return is_sorted(np.diff(y[order])[np.diff(timeline.units[order]) == 0].cumsum())
+    steps = np.diff(y[order])[np.diff(timeline.units[order]) == 0]
+    return bool(min(np.mean(steps > 0), np.mean(steps < 0)) < _FEW_STEPS and not is_sorted(y, _TRENDING))
 
 
 def _numbers(column: pd.Series) -> Array | None:
@@ -104,10 +113,14 @@ def _most_balanced(rows: pd.DataFrame) -> list[str]:
     return sorted(imbalance, key=imbalance.__getitem__)[:_MOST_CANDIDATES]
 
 
+def _are_years(values: Array) -> bool:
+    return bool(_YEARS[0] <= values.min() and values.max() <= _YEARS[1])
+
+
 def _is_series(values: Array) -> bool:
     """Whether each row has a value of its own, at even steps, of which some may be missing."""
     steps = np.diff(np.sort(values))
-    return bool(steps.min() > _LEAST_FILLED * steps.mean())
+    return bool(np.median(steps) < _EVEN * steps.min())
 
 
 def _is_panel(timeline: Timeline, is_stated: bool) -> bool:

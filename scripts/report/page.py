@@ -84,10 +84,9 @@ def _rows_used(count: int, found: Survey, updated: bool) -> list[str]:
 
 
 def _curves(result: Result, assessment: Assessment, ranked: list[str]) -> dict[str, Figure]:
-    """For the first few variables, and for each smooth. A category whose levels are folded comes last."""
-    effects, folded = assessment.effects, result.folded
-    variables = [effects.variables[name] for name in ranked]
-    variables.sort(key=lambda variable: any(item.label in folded for item in variable.expressions))
+    """For the first few variables, and for each smooth. A category whose levels are folded has none."""
+    effects = assessment.effects
+    variables = [effects.variables[name] for name in ranked if not result.is_folded(effects.variables[name])]
     smoothed = {name for smooth in result.model.encoding_.smooths for name in smooth.numbers}
     curves = {}
     for variable in variables[:_MOST_CURVES] + [item for item in variables[_MOST_CURVES:] if item.name in smoothed]:

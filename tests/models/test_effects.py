@@ -277,6 +277,28 @@ def test_the_plotted_curves_are_average_predictions_in_the_targets_units():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("area", "typical price")
 
 
+def dots(figure):
+    return np.vstack([each.get_offsets() for each in figure.axes[0].collections if each.get_rasterized()])
+
+
+def test_an_effect_plot_shows_the_rows_less_their_other_predictors():
+    model = flat("log(price) ~ area + age")
+    moved = HOMES["price"] * np.exp(-model.coef_[1] * (HOMES["age"] - HOMES["age"].mean()))
+    assert_allclose(dots(plots.plot_effect(model, HOMES, "area")), np.column_stack([HOMES["area"], moved]))
+    assert not len(dots(plots.plot_effect(model, HOMES.drop(columns="price"), "area")))
+
+    by_town = dots(plots.plot_effect(flat("price ~ area * town"), HOMES, "area", by="town"))
+    assert_allclose(by_town, HOMES.sort_values("town", kind="stable")[["area", "price"]])
+    place, price = dots(plots.plot_effect(flat("price ~ town"), HOMES, "town")).T
+    assert_allclose([place.round(), price], [pd.factorize(HOMES["town"], sort=True)[0], HOMES["price"]])
+
+
+def test_a_smooth_with_few_values_has_an_effect_beside_its_interaction():
+    table = HOMES.assign(age=HOMES["age"] // 8)
+    model = TableRegressor(AnalyticRegressor(noise=9.0), "price ~ s(age) + age:town", group_scale=9.0).fit(table)
+    assert model.effects(table)["median"].notna().all()
+
+
 @pytest.mark.filterwarnings("ignore:The dates")
 def test_plots_take_column_names():
     model = flat("price ~ area * town + sold + garden")

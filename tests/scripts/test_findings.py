@@ -77,7 +77,7 @@ def test_two_random_walks_get_a_warning_and_no_probability():
 def test_a_numeric_subject_is_no_finding(reference):
     text = findings(report(reference / "groups/sleepstudy.csv", "--target", "Reaction"))
     assert "Subject: a rise" not in text
-    assert "--formula 'Reaction ~ Days + (1 | Subject)' --method analytic --out out-2" in text
+    assert "--formula 'Reaction ~ Days + (1 | Subject)' --method analytic --out refit-2" in text
 
 
 def test_the_giant_stars_are_seen_though_they_mask_one_another(reference):

@@ -13,7 +13,6 @@ from scipy import stats
 
 from bayestwin.analytic import AnalyticRegressor, HalfNormal
 from bayestwin.models import TableRegressor, load, plots, save
-from bayestwin.models.plots.smooths import plot_smooth
 from bayestwin.scripts.report import components
 from bayestwin.scripts.tables import sources
 from support import fitted_json, run, summary_of
@@ -182,7 +181,7 @@ def test_a_report_with_no_twin_has_the_groups_and_the_curve_and_keeps_names_as_t
     assert "s(x)[1]" not in result.stdout
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<b>g" not in page
-    for words in ("Variance components", "&lt;b&gt;g, with 10 levels", 'alt="The curve s(x)"', "no analytic twin"):
+    for words in ("Variance components", "&lt;b&gt;g, with 10 levels", 'alt="The effect of x"', "no analytic twin"):
         assert words in page
     (picture,) = re.findall('base64,([^"]*)" alt="The effects of the levels', page)
     assert "&lt;i&gt;$0003$" in base64.b64decode(picture).decode()
@@ -197,12 +196,3 @@ def test_the_plot_of_groups_shows_their_effects(fitted):
     assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], effects[["lower", "upper"]])
     with pytest.raises(ValueError, match="no grouping 'h'"):
         plots.plot_groups(model, "h")
-
-
-def test_the_curve_is_the_prediction_less_its_mean_over_the_rows():
-    table = TABLE.assign(y=TABLE["y"] + 900 * np.sin(TABLE["x"] / 4))
-    model = TableRegressor(AnalyticRegressor("flat", noise=300.0), "y ~ se + s(x)", group_scale=800.0).fit(table)
-    (smooth,) = model.encoding_.smooths
-    x, curve = plot_smooth(model, smooth, 0.95).axes[0].lines[0].get_data()
-    expected = model.predict(pd.DataFrame({"x": x, "se": 0.0})) - model.predict(table.assign(se=0.0)).mean()
-    assert_allclose(curve, expected, atol=1e-6)

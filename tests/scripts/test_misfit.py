@@ -1,14 +1,16 @@
 """Each sign of a bad fit is named, and the command that it offers runs and removes it."""
 
 import json
+import re
 import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from bayestwin.scripts import assessment
 from benchmarks.misfit import named_misfits
-from support import fitted_json, run
+from support import fitted_json, published, run
 
 ROWS = 300
 
@@ -67,6 +69,11 @@ def drifting(table, rng):
     return plus(table, 2 * np.sin(np.arange(ROWS) / 15)).sample(frac=1, random_state=0)
 
 
+def diverging(table, rng):
+    table["the unit"], table["year"] = np.divmod(np.arange(ROWS), 15)
+    return plus(table, rng.normal(0, 0.3, 20)[table["the unit"]] * (table["year"] - 7)).sample(frac=1, random_state=0)
+
+
 def signs(table, *flags):
     table.to_csv("my table.csv", index=False)
     return {sign["kind"]: sign for sign in fitted_json("my table.csv", *flags)["misfit"]}
@@ -92,6 +99,7 @@ FORMULA = ["--formula", "`the y` ~ a + `b's size`"]
         (labelled, [*TARGET, "--drop", "plot"], "clustered", "by plot", "(1 | plot)"),
         (drifting, TARGET, "serial", "along day", "s(day)"),
         (drifting, FORMULA, "serial", "the intervals are too narrow", "s(day)"),
+        (diverging, [*TARGET, "--drop", "the unit"], "serial", "within each the unit, along year", "| `the unit`)"),
     ],
 )
 def test_each_remedy_runs_and_removes_its_sign(change, flags, kind, words, remedy):
@@ -109,6 +117,76 @@ def test_each_remedy_runs_and_removes_its_sign(change, flags, kind, words, remed
 def test_heavy_tails_spoil_the_coverage_until_they_are_learned():
     sign = signs(table_with(lambda table, rng: plus(table, 3 * rng.standard_t(1.5, ROWS))), *TARGET)["coverage"]
     assert json.loads(run(*shlex.split(sign["command"])[1:]).stdout)["misfit"] == []
+
+
+def without_lines(found):
+    return {kind: re.sub(r"line [\d, ]+", "", sign["text"]) for kind, sign in found.items()}
+
+
+@pytest.mark.parametrize("formula", ["rate ~ beertax + state + C(year)", "rate ~ beertax + (1 | state)"])
+def test_a_panel_is_searched_within_each_unit_however_it_is_sorted(formula):
+    table = published("AER/Fatalities").eval("rate = 1e4 * fatal / pop")[["state", "year", "beertax", "rate"]]
+    by_state, by_year, by_target = (
+        without_lines(signs(table.sort_values(key), "--formula", formula)) for key in ("state", "year", "rate")
+    )
+    assert by_state == by_year == by_target
+    assert "within each state, along year" in by_state["serial"]
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "columns"),
+    [
+        ("wooldridge/mroz", "hours ~ educ + C(kidslt6)", None),
+        ("wooldridge/mroz", "hours ~ educ", ["hours", "educ"]),
+        ("MASS/birthwt", "bwt ~ smoke + lwt", None),
+    ],
+    ids=["workers first", "the same, with no column to say so", "ranked within blocks"],
+)
+def test_a_listed_cross_section_is_no_time_series(name, formula, columns):
+    table = published(name).filter(columns or published(name).columns)
+    listed = without_lines(signs(table, "--formula", formula))
+    assert "serial" not in listed
+    assert listed == without_lines(signs(table.sample(frac=1, random_state=0), "--formula", formula))
+
+
+def test_a_column_of_years_is_the_time_and_its_break_is_no_list():
+    nile = published("datasets/Nile").sample(frac=1, random_state=0)
+    assert "along time" in signs(nile, "--formula", "value ~ 1")["serial"]["text"]
+
+
+def test_a_sorted_predictors_curve_is_no_drift():
+    assert set(signs(table_with(curved).sort_values("b's size"), *TARGET)) == set(signs(table_with(curved), *TARGET))
+
+
+def test_a_long_tables_sample_does_not_depend_on_its_order(monkeypatch):
+    monkeypatch.setattr(assessment, "_MOST_ROWS", 100)
+    errors = []
+    for key in ("a", "the y"):
+        table_with(curved).sort_values(key).to_csv("table.csv", index=False)
+        errors.append(fitted_json("table.csv", *TARGET)["fit"]["loo"])
+    assert errors[0] == pytest.approx(errors[1])
+
+
+def test_a_remedy_says_when_it_changes_what_is_estimated():
+    earnings = signs(published("MatchIt/lalonde"), "--formula", "re78 ~ treat + educ")
+    assert "no longer on the mean" in earnings["outliers"]["text"]
+    assert "not differences of means" in signs(table_with(multiplied), *TARGET)["uneven"]["text"]
+    assert "what is estimated" not in signs(table_with(mistyped), *TARGET)["outliers"]["text"]
+
+
+def test_no_logarithm_is_offered_where_it_would_not_help():
+    sign = signs(published("MASS/anorexia"), "--formula", "Postwt ~ Treat + Prewt")["curved"]
+    assert sign["command"] is None
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "kind"),
+    [(mistyped, ["--noise", "evidence"], "outliers"), (labelled, ["--test", "test.csv"], "clustered")],
+)
+def test_a_command_drops_the_flags_that_would_stop_it(change, flags, kind):
+    table_with(change).filter(["a", "b's size", "the y"]).to_csv("test.csv", index=False)
+    _, *arguments = shlex.split(signs(table_with(change), *FORMULA, *flags)[kind]["command"])
+    assert not [sign for sign in json.loads(run(*arguments).stdout)["misfit"] if sign["command"]]
 
 
 def test_no_command_carries_a_prior_into_other_units():

@@ -1,40 +1,57 @@
-"""The report is passed on, so it holds no row's values."""
+"""The report is passed on. Its figures show the rows as pixels, and it holds no row's digits and no path."""
+
+import base64
+import html
+import re
+import shlex
+import shutil
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
+import pytest
 
-from bayestwin.scripts.report import page
 from support import run
 
 
-def drawn(figure):
-    """Every coordinate of every line, mark and band."""
-    for ax in figure.axes:
-        yield from (line.get_xydata().ravel() for line in ax.lines)
-        for shapes in ax.collections:
-            paths = (
-                shapes.get_segments()
-                if isinstance(shapes, LineCollection)
-                else [p.vertices for p in shapes.get_paths()]
-            )
-            yield from (np.ravel(path) for path in [*paths, shapes.get_offsets()])
-
-
-def test_neither_text_nor_figures_hold_a_rows_value(tmp_path, monkeypatch):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.uniform(1000, 9000, (60, 3)), columns=["a", "b", "c"])
-    table["y"] = 50_000 + 900 * np.sin(table["a"] / 1500) + table["b"] * table["c"] / 9000 + rng.normal(0, 200, 60)
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("secret"), np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(1000, 9000, (60, 2)), columns=["a", "b"])
+    table["y"] = 50_000 + table["a"] + rng.normal(0, 200, 60)
     table.loc[7, "y"] = 87_654.321
-    table.to_csv(tmp_path / "pay.csv", index=False)
-    figures = []
-    monkeypatch.setattr(page, "_embedded", lambda figure: figures.append(figure) or "")
+    table.loc[40, "b"] = np.nan
+    files = {"pay.csv": table[:30], "more pay.csv": table[30:], "test.csv": table}
+    for name, rows in files.items():
+        rows.to_csv(folder / name, index=False)
+    *data, test = (folder / name for name in files)
+    flags = ["--formula", "I(y/1e4) ~ a + b", "--method", "analytic", "--test", test, "--out", folder / "secret"]
+    printed = run("fit", *data, *flags).stdout
+    return folder, printed, html.unescape((folder / "secret/report.html").read_text(encoding="utf-8"))
 
-    for flags in (["y ~ s(a) + b * c"], ["y ~ b * c", "--likelihood", "student"]):
-        run("fit", tmp_path / "pay.csv", "--formula", *flags, "--method", "analytic", "--out", tmp_path / flags[-1][-1])
-        text = (tmp_path / flags[-1][-1] / "report.html").read_text(encoding="utf-8")
-        assert "line 9" in text
-        assert "8765" not in text.replace(",", "")
-    coordinates = np.concatenate([values for figure in figures for values in drawn(figure)])
-    assert len(coordinates) > 5000
-    assert not np.isclose(coordinates[:, None], table.to_numpy().ravel(), rtol=1e-10, atol=0).any()
+
+def test_rows_are_drawn_as_pixels_and_never_written_out(fitted):
+    *_, page = fitted
+    pictures = {alt: base64.b64decode(svg).decode() for svg, alt in re.findall('base64,(.*?)" alt="(.*?)"', page)}
+    for alt in ("The effect of a", "The residuals against the predicted values"):
+        assert "<image" in pictures[alt]
+        assert pictures[alt].count("<use") < 30  # The ticks.
+    assert "line 9" in page
+    assert not re.search(r"8[.,]?7[.,]?65", re.sub('base64,[^"]*', "", page))
+
+
+def test_the_report_holds_no_path_and_its_command_runs_beside_the_files(fitted, tmp_path, monkeypatch):
+    folder, printed, page = fitted
+    assert str(folder / "pay.csv") in printed
+    assert "secret" not in page
+    for path in folder.glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("bayestwin.scripts.report.page.render", lambda *_: "")
+    run(*shlex.split(re.search('<pre class="command">bayestwin (.*?)</pre>', page)[1]))
+    assert (tmp_path / "refit-2/model.nc").exists()
+
+
+def test_the_target_is_spelled_as_it_was_typed(fitted):
+    *_, page = fitted
+    assert "What predicts I(y/1e4)" in page
+    assert "10000.0" not in page

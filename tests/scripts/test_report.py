@@ -37,6 +37,7 @@ def test_the_page_is_self_contained_and_in_order(fitted):
     page = (fitted[0] / "report.html").read_text(encoding="utf-8")
     sections = [
         "findings",
+        "effects",
         "coefficients",
         "residuals",
         "predictive",
@@ -76,7 +77,7 @@ def test_in_a_browser_every_figure_loads_and_nothing_overflows(fitted, tmp_path)
         text=True,
         timeout=120,
     )
-    assert 'data-seen="7,true,false"' in shown.stdout
+    assert 'data-seen="13,true,false"' in shown.stdout
 
 
 def test_findings_give_signed_effects_per_sd_and_per_category(tmp_path):
