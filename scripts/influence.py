@@ -131,6 +131,8 @@ def of(model: TableRegressor, effects: Effects) -> Influence:
 
     names = fitted.stated.names
     features = effects.features.reshape(len(effects.sds), fitted.data.width)
+    # A smooth may have more features than its column has values. Its penalty, on purpose, settles the rest.
+    features = features * (fitted.stated.block.columns | ~fitted.stated.penalised)
     return Influence(
         choice,
         variables={effect: name for name, item in effects.variables.items() for effect in item.effect_names},

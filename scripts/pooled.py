@@ -33,9 +33,9 @@ class Pooled(NamedTuple):
 
 
 def of(model: TableRegressor, sample: pd.DataFrame, prob: float) -> Pooled | None:
-    """``None`` unless the rows have known standard errors."""
+    """``None`` unless the rows have known standard errors, and the model a coefficient to pool."""
     encoding, fitted = model.encoding_, model.estimator_.state_
-    if not encoding.weight_is_se:
+    if not encoding.weight_is_se or not fitted.stated.names:
         return None
     low, high = interval_levels(prob)
     levels, offset = [[low], [0.5], [high]], encoding.offset(sample).mean()

@@ -15,7 +15,8 @@ from .style import GREY, Figure, draw_rows, legend_below, panels, plain, styled
 
 MOST_CURVES = 8
 """As many as the palette has colours."""
-_POINTS = 60
+_POINTS = 35
+"""Of a curve: so many at even steps, and as many at quantiles of the rows."""
 _SHOWN_QUANTILES = [0.1, 0.5, 0.9]
 """Of a number that ``by`` names."""
 _MOST_LEVELS = 40
@@ -122,7 +123,8 @@ def _grid(effects: Effects, variable: Variable) -> list[Any]:
         return [0.0, 1.0]
     values = effects.averages.values(variable)
     if variable.kind is Kind.NUMBER:
-        return list(np.linspace(values.min(), values.max(), _POINTS))
+        where_dense = np.quantile(values, np.linspace(0, 1, _POINTS), method="nearest")
+        return list(np.union1d(np.linspace(values.min(), values.max(), _POINTS), where_dense))
     commonest = np.argsort(-np.bincount(values, minlength=len(variable.levels)), kind="stable")[:_MOST_LEVELS]
     return [variable.levels[place] for place in sorted(commonest)]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array
+from ...analytic.interface import Array, spaced
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.groups import Group
 
@@ -20,6 +20,7 @@ _YEARS = (1500, 2200)
 _SORTED = 0.999
 _TRENDING = 0.9
 """Rank correlations with the rows' order."""
+_MOST_RANKED = 2000
 _FEW_STEPS = 0.05
 """A ranked list steps against its direction only where a new block starts."""
 _MOST_CANDIDATES = 30
@@ -80,6 +81,7 @@ def of(rows: pd.DataFrame, encoding: Encoding, y: Array) -> list[Timeline]:
 
 
 def is_sorted(values: Array, least: float = _SORTED) -> bool:
+    values = values[spaced(len(values), _MOST_RANKED)]
     ranks = (pd.Series(signed).rank(method="first") for signed in (values, -values))
     return bool(max(np.corrcoef(each, np.arange(len(values)))[0, 1] for each in ranks) > least)
 

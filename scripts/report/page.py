@@ -24,7 +24,7 @@ from ..tables.survey import Survey
 from ..text import counted, percent, rounded, subset_table, unreliable_rows
 from . import components, computation, figures, findings, statement
 
-_MOST_CURVES = 6
+_MOST_CURVES = 4
 _MOST_IN_FOREST = 40
 _FIRST_MOVED = 10
 _FIRST_DIAGNOSTICS = 5

@@ -30,7 +30,8 @@ def one_line(result: Result) -> str:
         right += f", to degree {result.model.degree}" * (result.model.degree > 1)
     parts = [f"{model.likelihood.title} noise" + f" of the known size {encoding.weight}" * encoding.weight_is_se]
     if model.features:
-        parts.append(f"the {'weak' if model.choice and model.choice.weak else model.block.prior.name} prior")
+        name = model.block.prior.name if model.block.columns.any() else "flat"
+        parts.append(f"the {'weak' if model.choice and model.choice.weak else name} prior")
     return f"{result.target} ~ {right or 1}, with {in_words(parts)}"
 
 

@@ -293,12 +293,6 @@ def test_an_effect_plot_shows_the_rows_less_their_other_predictors():
     assert_allclose([place.round(), price], [pd.factorize(HOMES["town"], sort=True)[0], HOMES["price"]])
 
 
-def test_a_smooth_with_few_values_has_an_effect_beside_its_interaction():
-    table = HOMES.assign(age=HOMES["age"] // 8)
-    model = TableRegressor(AnalyticRegressor(noise=9.0), "price ~ s(age) + age:town", group_scale=9.0).fit(table)
-    assert model.effects(table)["median"].notna().all()
-
-
 @pytest.mark.filterwarnings("ignore:The dates")
 def test_plots_take_column_names():
     model = flat("price ~ area * town + sold + garden")

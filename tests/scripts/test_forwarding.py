@@ -117,5 +117,13 @@ def test_remls_variance_components_have_no_interval(growth):
 
 
 def test_each_subjects_own_slope_allows_for_serial_correlation(growth):
+    assert "with normal noise and the flat prior" in growth
     assert "within each Subject, along Days" in growth
     assert "Do not rely" not in growth
+
+
+def test_a_smooth_of_few_times_is_claimed_beside_its_interaction(tmp_path):
+    published("datasets/ChickWeight").to_csv(tmp_path / "chicks.csv", index=False)
+    found = fitted_json(tmp_path / "chicks.csv", "--formula", "weight ~ s(Time) + Time:C(Diet)", "--group-scale", 6)
+    assert found["effects"]["Time"]["lower"] > 0
+    assert found["prior"]["rests_on_prior"] == []

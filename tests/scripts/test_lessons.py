@@ -1,5 +1,6 @@
 """Each lesson's claim, in numbers, and the page that prints its code."""
 
+import ast
 import html
 import json
 import re
@@ -193,6 +194,8 @@ def test_a_notebook_holds_the_script_and_its_drawing_needs_no_package_around_it(
     assert script == lesson(name).code.strip()
     exec(drawing, names := {})
     assert callable(names["draw"])
+    assigned = {n.id for n in ast.walk(ast.parse(script)) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    assert assigned.isdisjoint(names)  # The cells share their variables.
 
 
 def test_a_student_changes_a_prior_and_the_notebook_draws_it():

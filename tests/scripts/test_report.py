@@ -77,7 +77,7 @@ def test_in_a_browser_every_figure_loads_and_nothing_overflows(fitted, tmp_path)
         text=True,
         timeout=120,
     )
-    assert 'data-seen="13,true,false"' in shown.stdout
+    assert 'data-seen="11,true,false"' in shown.stdout
 
 
 def test_findings_give_signed_effects_per_sd_and_per_category(tmp_path):

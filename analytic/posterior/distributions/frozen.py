@@ -46,7 +46,7 @@ def as_text(title: str, distribution: Any, names: list[str] | None = None) -> st
         return f"{title} of {count:,} quantities"
     table = describe(distribution, 0.95).drop(columns="prob_positive")
     table = table.rename(columns={"lower": "2.5%", "upper": "97.5%"}).set_axis(names or table.index)
-    text = table.to_string(float_format="{:.5g}".format, index=bool(distribution.shape), max_rows=30, min_rows=10)
+    text = table.to_string(float_format=" {:.5g}".format, index=bool(distribution.shape), max_rows=30, min_rows=10)
     return f"{title}\n{text}"
 
 
