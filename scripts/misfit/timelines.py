@@ -21,6 +21,7 @@ _SORTED = 0.999
 _TRENDING = 0.9
 """Rank correlations with the rows' order."""
 _MOST_RANKED = 2000
+"""Rows, at even steps, which tell whether a column is sorted as well as all of them do."""
 _FEW_STEPS = 0.05
 """A ranked list steps against its direction only where a new block starts."""
 _MOST_CANDIDATES = 30
@@ -81,6 +82,7 @@ def of(rows: pd.DataFrame, encoding: Encoding, y: Array) -> list[Timeline]:
 
 
 def is_sorted(values: Array, least: float = _SORTED) -> bool:
+    """Rising or falling, by a rank correlation with their order of over ``least``."""
     values = values[spaced(len(values), _MOST_RANKED)]
     ranks = (pd.Series(signed).rank(method="first") for signed in (values, -values))
     return bool(max(np.corrcoef(each, np.arange(len(values)))[0, 1] for each in ranks) > least)
