@@ -71,7 +71,7 @@ def of(fitted: State, encoding: Encoding, errors: Errors | None, prob: float) ->
     if not encoding.features:
         return Quality(None, errors._replace(r2=None) if errors else None, is_told)
     is_residual = encoding.weight_is_se and encoding.groups
-    return Quality(_bayesian_r2(fitted, prob) if is_told and not is_residual else None, errors, is_told)
+    return Quality(bayesian_r2(fitted, prob) if is_told and not is_residual else None, errors, is_told)
 
 
 def tells_the_noise(fitted: State) -> bool:
@@ -89,7 +89,7 @@ def tells_the_noise(fitted: State) -> bool:
     return block.prior.is_gaussian and is_default_scale and model.likelihood.is_gaussian
 
 
-def _bayesian_r2(fitted: State, prob: float) -> Array:
+def bayesian_r2(fitted: State, prob: float) -> Array:
     """Gelman et al.'s (2019) var(line) / (var(line) + var(residuals)) at each draw, over all the fitted rows."""
     regression, data = fitted.regression, fitted.data
     rows, y, members = regression.compact

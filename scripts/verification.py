@@ -107,6 +107,18 @@ class Run:
         expected = scores.held_out(held, probes_of(table, held.draws, table.counted), prob)
         yield from _numbers(call, value, expected)
 
+    def _of_pooled(self, held: Held, call: str, value: dict[str, Any]) -> Iterator[Finding]:
+        """The line at the mean of the rows and at new levels: with their effects' variance, and without."""
+        sample = self._sample(held)
+        probes = probes_of(sample, held.draws, sample.counted)
+        row = pd.DataFrame([probes.X.mean(axis=0)], columns=held.draws.columns)
+        row = row.assign(**{f"level({name})": len(levels) for name, levels in held.draws.levels.items()})
+        new = held.draws.line(["pooled"], row.to_numpy(), probes.offset.mean())
+        for key, implied in (("mean", new._replace(variance=0 * new.variance)), ("prediction", new)):
+            if quantiles := value.pop(key):
+                yield from described(f"{call}.{key}", _table({key: quantiles}), implied, self.result.prob)
+        yield from (f"{call}.{key}" for key in value)
+
     def _of_fit(self, held: Held, call: str, value: dict[str, Any]) -> Iterator[Finding]:
         if r2 := value.pop("r2"):
             yield from described(f"{call}.r2", _table({"R²": r2}), _r2(held), self.result.prob)

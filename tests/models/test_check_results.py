@@ -150,7 +150,12 @@ def leaves(content, path=()):
 
 
 @pytest.mark.parametrize(
-    "flags", [["log(y) ~ x + z", "--prior", "spike-and-slab", "--test", "t.csv"], ["y ~ x", "--likelihood", "student"]]
+    "flags",
+    [
+        ["log(y) ~ x + z", "--prior", "spike-and-slab", "--test", "t.csv"],
+        ["y ~ x", "--likelihood", "student"],
+        ["y ~ x + (1 | farm)", "--se", "se"],
+    ],
 )
 def test_each_number_of_the_json_fails_if_it_is_changed_or_else_is_in_the_docs(flags, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
