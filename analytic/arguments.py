@@ -178,7 +178,7 @@ class Terms:
     """
     group_scale: Any = None
     codings: tuple[Coding, ...] = ()
-    details: Details = Details()
+    details: Details = field(default_factory=Details)
 
     @property
     def widths(self) -> tuple[int, ...]:

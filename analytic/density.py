@@ -14,7 +14,7 @@ from .data.cells import indicators
 from .data.rows import Rows
 from .likelihoods import counts
 from .likelihoods.outcome import Observed
-from .posterior.response import given_the_others
+from .posterior.response import law_of
 from .priors import groups
 from .priors.groups import LKJ
 from .regression import Compact, Draws, Functions, Regression
@@ -75,12 +75,11 @@ def _compact(regression: Regression) -> Compact:
 def _residuals(regression: Regression, draws: Draws, compact: Compact) -> tuple[Array, Array]:
     """As they are, and times each row's weight at that draw."""
     residuals = compact.y - regression.line(draws, Functions(compact.rows, compact.members))
-    likelihood = regression.model.likelihood
-    if likelihood.is_gaussian:
+    if regression.model.likelihood.is_gaussian:
         return residuals, residuals
     rows = regression.kept_rows
     z = residuals * np.sqrt(rows.each_precision) / draws.noise_sd[:, None]
-    return residuals, residuals * rows.each_weight * likelihood.weights(z, draws.scales)
+    return residuals, residuals * rows.each_weight * regression.model.additive.weights(z, draws.scales)
 
 
 def _slopes(regression: Regression, draws: Draws, compact: Compact) -> Array:
@@ -107,7 +106,7 @@ def row_weights(regression: Regression, draws: Draws, rows: Rows) -> Array:
     total = np.zeros(len(rows.y))
     for part in blocks(len(draws.theta), len(rows.y)):
         own = draws.take(part)
-        total += regression.model.likelihood.weights(standard_residuals(regression, own, rows), own.scales).sum(axis=0)
+        total += regression.model.additive.weights(standard_residuals(regression, own, rows), own.scales).sum(axis=0)
     return total / len(draws.theta)
 
 
@@ -120,10 +119,10 @@ def standard_residuals(regression: Regression, draws: Draws, rows: Rows) -> Arra
 def pointwise_log_likelihood(regression: Regression, draws: Draws, rows: Rows) -> Array:
     """Of one count of each row, given the others."""
     if regression.model.outcome:
-        return given_the_others(regression, draws, rows).log_density(rows.y)
+        return law_of(regression, draws, rows).log_density(rows.y)
     z = standard_residuals(regression, draws, rows)
     log_sd = np.log(draws.noise_sd[:, None]) - np.log(rows.each_precision) / 2
-    return np.asarray(regression.model.likelihood.log_density(z, draws.scales) - log_sd)
+    return np.asarray(regression.model.additive.log_density(z, draws.scales) - log_sd)
 
 
 def log_weight_priors(regression: Regression, draws: Draws) -> Array:

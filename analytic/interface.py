@@ -59,11 +59,12 @@ from .plan import Sampler, choose, may_have_two_modes
 from .posterior.accuracy import Accuracy
 from .posterior.components import Components, Twin
 from .posterior.distributions.empirical import EmpiricalScale
-from .posterior.distributions.frozen import Distribution, interval_levels
+from .posterior.distributions.frozen import Distribution, as_text, describe, interval_levels
 from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import Particles
-from .posterior.response import given_the_others, simulated
+from .posterior.predictive import Prediction
+from .posterior.response import law_of, simulated
 from .posterior.sketch import FEWEST_ROWS as SKETCHED_ROWS
 from .preparation import Prepared
 from .priors.base import PRIORS
@@ -77,7 +78,7 @@ from .solvers.outcomes.twin import OutcomeTwin
 from .solvers.reweighted.proposal import Proposal
 from .solvers.reweighted.rowwise import Rowwise, fits_densely
 from .solvers.reweighted.search import NOTABLE, Modes, search, squared_distances
-from .state import State, describe, ratios
+from .state import State, ratios
 
 # fmt: off
 __all__ = [  # noqa: RUF022
@@ -90,14 +91,14 @@ __all__ = [  # noqa: RUF022
     # Estimators and their results
     "BayesianRegressor", "unchanged_on_error", "State", "Prepared", "Posterior", "Solution", "Components", "Twin",
     "Particles", "Distribution", "EmpiricalScale", "interval_levels", "describe", "Accuracy", "finite_moments",
-    "prior_draws", "LeaveOneOut", "leave_one_out",
+    "as_text", "prior_draws", "LeaveOneOut", "leave_one_out",
     # The engine, for samplers and the check
     "choose", "Sampler", "Space", "Collapsed", "ScaleProposal", "Guide", "Whitening", "collapsed_trial",
     "may_have_two_modes", "sparse_search", "require_resolvable",
     # The same for noise that is not Gaussian
     "Rowwise", "Points", "fits_densely", "Proposal", "NOTABLE", "Modes", "search", "squared_distances",
     # The same for outcomes
-    "Outcome", "OutcomeTwin", "ImpossibleTargetError", "NOISE_COR", "given_the_others", "simulated", "ratios",
+    "Outcome", "OutcomeTwin", "ImpossibleTargetError", "NOISE_COR", "Prediction", "law_of", "simulated", "ratios",
     # The twin of any density
     "Target", "Variable", "DensityTwin", "Precision",
     # Arrays and messages

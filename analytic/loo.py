@@ -19,8 +19,9 @@ from .cavities import Predictions, integrated
 from .data.rows import Rows
 from .data.summary import Summary
 from .errors import BayestwinWarning, ImproperPosteriorError
+from .posterior.distributions.frozen import Distribution
 from .posterior.loo import LEAST_EFFICIENCY, LeaveOneOut, are_unpredictable
-from .posterior.response import given_the_others
+from .posterior.response import law_of
 from .regression import Draws, Regression
 from .state import State
 
@@ -83,12 +84,12 @@ def _from_draws(fitted: State, rows: Rows, left_out: Array) -> LeaveOneOut:
 
 def _at_draws(regression: Regression, draws: Draws, rows: Rows) -> Predictions:
     if regression.model.outcome:  # A value that has a probability of its own lies halfway up its step of the cdf.
-        law = given_the_others(regression, draws, rows)
+        law = law_of(regression, draws, rows)
         return Predictions(law.log_density(rows.y), law.cdf(rows.y) - law.atom(rows.y) / 2, rows.y - law.mean)
     z = density.standard_residuals(regression, draws, rows)
     return Predictions(
         log_density=density.pointwise_log_likelihood(regression, draws, rows),
-        pit=regression.model.likelihood.cdf(z, draws.scales),
+        pit=regression.model.additive.cdf(z, draws.scales),
         error=z * draws.noise_sd[:, None] / np.sqrt(rows.each_precision),
     )
 
@@ -149,8 +150,8 @@ def _has_evidence(fitted: State) -> bool:
 
 def _by_evidence(fitted: State, refit: State, row: Rows) -> Predictions:
     """p(y) / p(the rest) holds however far out the row lies, where no draw or node of the refit reaches."""
-    predictive = refit.solution.predictive(row.X)
+    predictive: Distribution = refit.solution.predictive(row.X)
     if row.precision is not None:
-        predictive = predictive.with_precision(row.precision)
+        predictive = refit.solution.predictive(row.X).with_precision(row.precision)
     log_density = np.array([fitted.solution.components.log_evidence - refit.solution.components.log_evidence])
     return Predictions(log_density, predictive.cdf(row.y), row.y - predictive.median())

@@ -144,7 +144,7 @@ class Choice(NamedTuple):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Its ``str`` states the priors in words."""
 
@@ -172,7 +172,7 @@ class Model:
     """``None`` where the user named the prior, or no column has one."""
     intercept_prior: InterceptPrior | None = None
     """``None`` where the intercept is flat, or absent."""
-    details: Details = Details()
+    details: Details = field(default_factory=Details)
     added_trials: float = 0.0
     """A part of the weak prior of a binomial outcome: so many further successes, and failures, for each trial."""
 
@@ -396,6 +396,9 @@ class Model:
         lines[INTERCEPT] = str(self.intercept_prior or "flat") if self.intercept else "none"
         width = max(12, *map(len, lines))
         return "\n".join(f"{name:<{width}} {text}" for name, text in lines.items())
+
+    def __repr__(self) -> str:
+        return str(self)
 
     @property
     def _per_noise_sd(self) -> str:

@@ -257,7 +257,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         if fitted.stated.likelihood.is_gaussian or fitted.stated.outcome:
             return np.ones(len(rows.y))
         draws = fitted.draws(_DRAWS_FOR_WEIGHTS)
-        ordinary = fitted.stated.likelihood.weights(np.ones(1), draws.scales).mean()  # Of a row one scale away.
+        ordinary = fitted.stated.additive.weights(np.ones(1), draws.scales).mean()  # Of a row one scale away.
         return np.asarray(density.row_weights(fitted.regression, draws, rows) / ordinary)
 
     def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Distribution:

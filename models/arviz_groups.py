@@ -6,7 +6,19 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Rows, density, listed, prior_draws
+from ..analytic.interface import (
+    BASELINES,
+    INTERCEPT,
+    WEIGHTS,
+    Array,
+    Draws,
+    Prediction,
+    Rows,
+    density,
+    listed,
+    prior_draws,
+    simulated,
+)
 from . import inference_data
 from .inference_data import BASELINE, FEATURE
 from .state import Sampled
@@ -52,12 +64,17 @@ class _Groups:
         self.regression = fitted.regression
         self.chains = fitted.chains
         self.rows = rows
-        self.root_precision = np.sqrt(rows.each_precision)
-        self.predictive = fitted.posterior.predictive(rows.X).scaled(self.root_precision)
+        self.predictive = fitted.posterior.predictive(rows.X)
         self.row = np.arange(len(rows.y))
         self.features = np.array(self.regression.model.features, dtype=object)
         self.posterior_rng, self.prior_rng = np.random.default_rng([fitted.settings.seed, 1]).spawn(2)
         self.prior_draws = prior_draws(self.regression, self.chains.draws, self.prior_rng)
+
+    def _simulated(self, draws: Draws, rng: np.random.Generator) -> Array:
+        if not isinstance(self.predictive, Prediction):
+            return simulated(self.regression, draws, self.rows, rng)
+        root_precision = np.sqrt(self.rows.each_precision)
+        return np.asarray(self.predictive.scaled(root_precision).given(draws, rng) / root_precision)
 
     def observed_data(self) -> xr.Dataset:
         return xr.Dataset({"y": ("row", self.rows.y)}, {"row": self.row})
@@ -68,7 +85,7 @@ class _Groups:
         )
 
     def posterior_predictive(self) -> xr.Dataset:
-        y = self.predictive.given(self.chains.draws, self.posterior_rng) / self.root_precision
+        y = self._simulated(self.chains.draws, self.posterior_rng)
         return inference_data.dataset({"y": y}, self.chains.number, row=self.row)
 
     def log_likelihood(self) -> xr.Dataset:
@@ -83,6 +100,8 @@ class _Groups:
         values = {WEIGHTS: regression.weights(terms), INTERCEPT: density.log_intercept_prior(regression, draws)}
         values |= density.log_hyperpriors(regression, draws)
         variables = {name: values[name] for name in inference_data.variable_names(regression) if name in values}
+        if regression.model.added_trials:
+            variables["added_trials"] = np.asarray(density.log_added_trials(regression, draws))
         dataset = inference_data.dataset(variables, self.chains.number, feature=self.features)
         if regression.model.baselines:
             of_baselines = {BASELINES: regression.baselines(terms)}
@@ -101,14 +120,14 @@ class _Groups:
         return self._noting_the_borrowed(everything.drop_vars(self.improper).copy(deep=True))
 
     def prior_predictive(self) -> xr.Dataset:
-        y = self.predictive.given(self.prior_draws, self.prior_rng) / self.root_precision
+        y = self._simulated(self.prior_draws, self.prior_rng)
         return self._noting_the_borrowed(inference_data.dataset({"y": y}, 1, row=self.row))
 
     @cached_property
     def improper(self) -> list[str]:
         model = self.regression.model
         names = [INTERCEPT] if model.flat_intercept else []
-        if model.flat and (model.features or model.intercept_prior is None):
+        if model.added_trials or (model.flat and (model.features or model.intercept_prior is None)):
             names.append(WEIGHTS)
         return names + [name for name, prior in model.hyperpriors.items() if not prior.proper]
 

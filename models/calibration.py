@@ -108,7 +108,7 @@ def calibrate(
         warnings.simplefilter("ignore", BayestwinWarning)
         for k in range(count):
             truth = truths.take(slice(k, k + 1))
-            noise = truth.noise_sd * fitted.stated.likelihood.standard_draws((1, len(rows)), truth.scales, rng)[0]
+            noise = truth.noise_sd * fitted.stated.additive.standard_draws((1, len(rows)), truth.scales, rng)[0]
             y = regression.line(truth, regression.functions(rows))[0] + noise
             draws = _posterior_draws(model, X, y, rng)
             gaps = _quantities(model.state_.regression, draws, rows, y) - _quantities(regression, truth, rows, y)
@@ -134,6 +134,8 @@ def _quantities(regression: Regression, draws: Draws, X: Array, y: Array) -> Arr
 
 
 def _require_proper(model: Model) -> None:
+    if model.outcome:
+        raise ValueError(f"Calibration is for additive noise, and not for a {model.outcome.title} outcome. Use check.")
     cause = None
     if model.flat and (model.features or model.intercept_prior is None):
         cause = "the weights are flat. Pass a Gaussian or Laplace prior"

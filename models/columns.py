@@ -12,7 +12,7 @@ from ..analytic.interface import Array, Coding
 
 _NOTHING_LEFT = 1e3 * np.finfo(float).eps
 """A combination with less than this share of its parts' sds is rounding."""
-_COLLINEAR = 1e-7
+COLLINEAR = 1e-7
 """The sd below which a direction of standardised columns counts as absent."""
 
 
@@ -70,7 +70,7 @@ def whitening(standardised: Array) -> Array:
     """The symmetric matrix that makes these columns uncorrelated, with an sd of 1, as far as they are independent."""
     _, sd, directions = np.linalg.svd(np.linalg.qr(standardised, mode="r"))
     stretch = np.ones(len(directions))
-    stretch[np.flatnonzero(sd > _COLLINEAR)] = 1 / sd[sd > _COLLINEAR]
+    stretch[np.flatnonzero(sd > COLLINEAR)] = 1 / sd[sd > COLLINEAR]
     return np.asarray(directions.T * stretch @ directions)
 
 

@@ -70,6 +70,13 @@ class Shapes:
         """The way back, from the variables of ``idata_`` to the model's own."""
         return {}
 
+    def log_jacobian(self, values: Mapping[str, Array]) -> Array | float:
+        """Of that map, where PyMC does not know it as a transform."""
+        return 0.0
+
+
+OUTCOMES: dict[str, Variable] = {}
+"""For the likelihoods that have a link, by name: ``distribution(line, trials, **shapes)``."""
 
 SHAPES: dict[str, type[Shapes]] = {}
 """For the likelihoods that have any, by name."""

@@ -14,15 +14,18 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ..analytic.interface import Array, Grouping, Rows
+from ..analytic.interface import OFFSET, Array, Details, Grouping, Rows
 from . import families
 from .group_effects import effects_variable, sd_variable
 from .inference_data import effect_names, label
+from .likelihoods.structured import structured
 from .priors.scales import free_scale, scale_variable
 from .statement import Shrinkage, Statement, group_columns
 
 
 def build(statement: Statement, rows: Rows) -> Any:
+    if statement.details.serial:  # A row that does not count is no part of its series.
+        rows = rows.take(rows.each_count > 0)._replace(counts=None)
     coords = {"row": np.arange(len(rows.y)), "feature": statement.features}
     with pm.Model(coords=coords, model=None) as model:
         X = pm.Data("X", np.array(rows.X[:, : len(statement.features)], dtype=float), dims=("row", "feature"))
@@ -34,9 +37,11 @@ def build(statement: Statement, rows: Rows) -> Any:
         line = intercept + X @ weights
         for grouping, (level, Z) in zip(statement.groupings, group_columns(statement.groupings, rows.X), strict=True):
             line += _group_term(grouping, level, Z, statement, noise_sd)
-        if rows.precision is not None:
-            noise_sd = noise_sd / pt.sqrt(pm.Data("precision", np.array(rows.precision), dims="row"))
-        _observe(statement, line, noise_sd, rows)
+        precision = None if rows.precision is None else pm.Data("precision", np.array(rows.precision), dims="row")
+        if statement.likelihood_name in families.OUTCOMES or statement.details != Details():
+            _observe_an_outcome(statement, line, noise_sd, precision, rows)
+        else:
+            _observe(statement, line, noise_sd if precision is None else noise_sd / pt.sqrt(precision), rows)
     return model
 
 
@@ -121,6 +126,29 @@ def _observe(statement: Statement, line: Any, noise_sd: Any, rows: Rows) -> None
         return counts * pm.logp(once(line, noise_sd, *others), y)
 
     pm.CustomDist("y", line, noise_sd, *shapes.values(), dist=once, logp=log_density, observed=y, dims="row")
+
+
+def _observe_an_outcome(statement: Statement, line: Any, noise_sd: Any, precision: Any, rows: Rows) -> None:
+    details, shapes, y = statement.details, statement.shapes.variables(), np.array(rows.y)
+    columns = dict(zip(details.columns, rows.X[:, len(statement.features) :].T.astype(float), strict=False))
+    if details.offset:
+        line = line + pm.Data("offset", columns[OFFSET], dims="row")
+    if statement.likelihood_name in families.OUTCOMES:
+        trials = 1 if precision is None else precision.astype("int64")
+        distribution = families.OUTCOMES[statement.likelihood_name](line, trials, **shapes)
+        y = np.rint(y * rows.each_precision).astype(np.int64)
+    else:
+        root_precision = 1 if precision is None else pt.sqrt(precision)
+        distribution = structured(details, columns, y, line, noise_sd, root_precision, **shapes)
+
+    if rows.counts is None:
+        pm.modelcontext(None).register_rv(distribution, "y", observed=y, dims="row")
+    else:
+        pm.Potential("y", np.array(rows.counts) * pm.logp(distribution, y))
+    if statement.added_trials:  # Each adds log p + log(1 − p).
+        pm.Potential(
+            "added trials", -statement.added_trials * rows.each_weight * (pt.softplus(line) + pt.softplus(-line))
+        )
 
 
 def _weights_are_free(statement: Statement) -> bool:

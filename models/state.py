@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ..analytic.interface import (
     Draws,
     Guide,
     Model,
+    OutcomeTwin,
     Particles,
     Posterior,
     Rows,
@@ -27,9 +29,9 @@ from ..analytic.interface import (
 from . import inference_data, progress
 from .diagnostics import Diagnostics
 from .inference_data import Chains
-from .samplers import sweep
+from .samplers import jumps, sweep
 from .samplers.gibbs import chains as gibbs
-from .samplers.settings import Settings
+from .samplers.settings import TUNE, Settings
 
 if TYPE_CHECKING:
     from .statement import Statement
@@ -110,6 +112,11 @@ class Sampled(State):
         """The chains, and the seconds that they took."""
         self._require_noise()
         require_resolvable(self.data)
+        if self.settings.sampler == "gibbs" and self.plan.sampler is Sampler.JUMPS:
+            twin = self.solution.components if self.has_twin else None
+            if isinstance(twin, OutcomeTwin) and twin.efficiency > jumps.LEAST_EFFICIENCY:
+                return sweep.sample(self.regression, self.settings, partial(jumps.by_jumps, twin))
+            self.settings = replace(self.settings, sampler="nuts", tune=max(self.settings.tune, TUNE["nuts"]))
         if self.settings.sampler != "gibbs":
             from .samplers import nuts
 

@@ -19,6 +19,7 @@ from ..analytic.interface import (
     Arguments,
     Array,
     Defaults,
+    Details,
     FlooredJeffreys,
     Grouping,
     Rows,
@@ -27,7 +28,8 @@ from ..analytic.interface import (
 )
 from . import columns, likelihoods, priors  # noqa: F401 (Importing the families registers them.)
 from .centring import Centring, centre
-from .families import OWN_DEFAULTS, SHAPES, Settled, Shapes, Sizes
+from .families import OUTCOMES, OWN_DEFAULTS, SHAPES, Settled, Shapes, Sizes
+from .likelihoods.structured import Structure
 
 _DEFAULTS = Defaults(
     relative_when_learned=True,
@@ -48,6 +50,11 @@ _DEFAULTS = Defaults(
     rows_per_column=2.0,
     centred_slopes=True,
     geometric_mean_weight=True,
+    added_trials=0.5,
+    count_shape=3.0,
+    count_shape_log_sd=2.0,
+    level_log_sd=2.0,
+    serial_sd=2.0,
 )
 _ROUNDING = 256 * np.finfo(float).eps
 """What a weight may gather on its way through a matrix and back, beside the size of the terms."""
@@ -136,6 +143,9 @@ class Statement:
     shapes: Shapes
     intercept_prior: Any
     """The user's ``Gaussian``, unless the intercept is flat."""
+    details: Details
+    added_trials: float
+    """For each trial of a binomial outcome, the weak prior adds so many successes and so many failures."""
 
     @property
     def flat(self) -> Array:
@@ -161,9 +171,12 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     """The arguments must be valid. ``estimates`` has the value of each scale that is set by ``"evidence"``."""
     defaults = arguments.defaults or _DEFAULTS
     terms = arguments.terms
+    has_link = _name(arguments.likelihood) in OUTCOMES
+    if has_link:  # Each trial counts as a row.
+        rows = Rows(rows.X, rows.y, rows.weights)
     centrings = _centrings(arguments, rows) if defaults.centred_slopes else []
     spreads = _spreads(arguments, rows, estimates, centrings)
-    features = list(features[: rows.X.shape[1] - terms.group_columns])
+    features = list(features[: rows.X.shape[1] - terms.further_columns])
     rows = rows._replace(X=rows.X[:, : len(features)])
     smooths = {name: _smooth(columns, features, rows, arguments) for name, columns in terms.smooths.items()}
 
@@ -173,18 +186,28 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
     for smooth in smooths.values():
         penalised[smooth.columns] = False
     y_sd = float(_sd(_deviations(rows.y[:, None], rows, arguments))[0]) or 1.0
+    shapes = SHAPES.get(_name(arguments.likelihood), Shapes)(arguments.likelihood, defaults)
 
     noise = arguments.noise
-    if noise is None:
+    if terms.details.noise_levels or terms.details.serial:
+        shapes = _structure(arguments, rows, estimates)
+    if has_link:  # The line has no units, and these are only those of the priors.
+        noise = y_sd = 1.0
+    elif terms.details.noise_levels:
+        noise = _residual_sd(arguments, rows)
+    elif noise is None:
         noise = FlooredJeffreys(defaults.noise_floor * y_sd / _mean_row(rows)) if penalised.any() else Jeffreys()
     elif isinstance(noise, str):
         noise = estimates["noise_sd"]
     elif not isinstance(noise, ScalePrior):
         noise = float(noise)
 
-    shrinkage = None
-    if penalised.any() and _is_weak(arguments, rows, len(features) - sum(len(s.columns) for s in smooths.values())):
+    shrinkage, added_trials = None, 0.0
+    width = len(features) - sum(len(smooth.columns) for smooth in smooths.values())
+    if penalised.any() and _is_weak(arguments, rows, width):
         shrinkage = _weak_prior(arguments, rows, features, penalised, y_sd)
+        if _name(arguments.likelihood) == "binomial":
+            added_trials = defaults.added_trials * (width + arguments.fit_intercept) / rows.each_count.sum()
     elif penalised.any():
         shrinkage = _shrinkage(arguments, rows, features, penalised, y_sd, estimates)
     pairs = [name for grouping in terms.groupings for name in grouping.pairs]
@@ -202,9 +225,28 @@ def state(arguments: Arguments, rows: Rows, features: Sequence[str], estimates: 
         correlations={name: estimates[name] for name in pairs if name in estimates},
         lkj_shape=defaults.lkj_shape,
         centrings=centrings,
-        shapes=SHAPES.get(_name(arguments.likelihood), Shapes)(arguments.likelihood, defaults),
+        shapes=shapes,
         intercept_prior=arguments.intercept_prior,
+        details=terms.details,
+        added_trials=added_trials,
     )
+
+
+def _structure(arguments: Arguments, rows: Rows, estimates: Mapping[str, float]) -> Structure:
+    details, defaults = arguments.terms.details, arguments.defaults or _DEFAULTS
+    prior = arguments.noise or LogNormal(_residual_sd(arguments, rows), defaults.level_log_sd)
+    sds = {name: estimates.get(name, prior) for name in details.sd_names}
+    is_learned = details.serial and arguments.noise != EVIDENCE
+    return Structure(sds, estimates.get("noise_cor"), defaults.serial_sd if is_learned else None)
+
+
+def _residual_sd(arguments: Arguments, rows: Rows) -> float:
+    """Of least squares, for a row of precision 1; or of y itself, where the rows are too few for that."""
+    X, y = _deviations(rows.X, rows, arguments), _deviations(rows.y[:, None], rows, arguments)[:, 0]
+    if rows.each_count.sum() >= (arguments.defaults or _DEFAULTS).rows_per_column * (X.shape[1] + 1):
+        X /= np.where(X.any(axis=0), _sd(X), 1.0)
+        y -= X @ np.linalg.lstsq(X, y, columns.COLLINEAR)[0]
+    return float(np.linalg.norm(y) / _mean_row(rows)) or 1.0
 
 
 def with_meaning(X: Array, y: Any, sample_weight: Any, arguments: Arguments) -> Rows:

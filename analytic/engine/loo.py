@@ -19,7 +19,6 @@ from ..data.rows import Rows
 from ..posterior.distributions.mixture import standard_cdf, standard_logpdf
 from ..posterior.joint import Posterior
 from ..posterior.loo import LeaveOneOut, are_unpredictable
-from ..posterior.predictive import WithPrecision
 from . import grid, modes
 from .collapsed import SEARCH_MARGIN, Collapsed
 from .conditional import Given
@@ -61,7 +60,7 @@ def leave_one_out(twin: Conjugates, rows: Rows) -> LeaveOneOut:
     absent = rows.each_count == 0
     if absent.any():
         own = rows.take(absent)
-        predictive = WithPrecision(Posterior(twin).predictive(own.X), own.each_precision)
+        predictive = Posterior(twin).predictive(own.X).with_precision(own.each_precision)
         log_density[absent], pit[absent] = predictive.logpdf(own.y), predictive.cdf(own.y)
         error[absent] = own.y - predictive.mean()
 

@@ -35,7 +35,7 @@ def likelihood_of(arguments: Arguments) -> Family:
 
 
 def outcome_scales(outcome: Outcome, arguments: Arguments, data: Summary, defaults: Defaults) -> dict[str, Any]:
-    """Those that differ from the usual. What is said of the noise holds for each level's sd, and "evidence" for ρ too."""
+    """Beside the usual ones. What is said of the noise holds for each level's sd, and "evidence" for ρ too."""
     details, noise = arguments.terms.details, arguments.noise
     scales: dict[str, Any] = {NOISE_SD: 1.0} if outcome.link else {}
     if details.noise_levels:

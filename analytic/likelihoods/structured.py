@@ -113,6 +113,11 @@ class NormalArtanh(ScalePrior, abstract=True):
         return np.asarray(np.tanh(rng.normal(0.0, self.sd, size)))
 
 
+def instants(rows: Observed) -> Array:
+    """Each row's unit and time as one complex number, which sorts by the first and then by the second."""
+    return np.asarray(rows.details[UNIT] + 1j * rows.details[TIME])
+
+
 class Neighbours(NamedTuple):
     """For each row, the place of the nearest other one of its unit, on one side. The gap is 0 where there is none."""
 
@@ -122,7 +127,7 @@ class Neighbours(NamedTuple):
     @classmethod
     def of(cls, rows: Observed, among: Observed, side: int) -> "Neighbours":
         """``side`` is −1 for earlier times, and 1 for later ones."""
-        keys, others = (own.details[UNIT] + 1j * own.details[TIME] for own in (rows, among))  # These sort by both.
+        keys, others = instants(rows), instants(among)
         order = np.argsort(others)
         found = np.searchsorted(others[order], keys, "right" if side > 0 else "left") - (side < 0)
         place = order[found.clip(0, len(order) - 1)]
@@ -187,7 +192,7 @@ class Structured(Outcome):
                 "Leave them out. Precisions are allowed."
             )
         counted = np.flatnonzero(rows.each_count)
-        keys = (observed.details[UNIT] + 1j * observed.details[TIME])[counted]
+        keys = instants(observed)[counted]
         repeated = np.setdiff1d(np.arange(len(keys)), np.unique(keys, return_index=True)[1])
         if len(repeated):
             problem = "in the same unit and at the same time. Name the unit, as in ar(time, unit), or merge such rows."

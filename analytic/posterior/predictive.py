@@ -122,7 +122,7 @@ class Prediction(Distribution):
         members = [Membership(*map(np.concatenate, zip(*own, strict=True))) for own in zip(*memberships, strict=True)]
         values = np.hstack(lines) + self._regression.of_new_levels(draws, members, rng)
         if self._noise:
-            values += draws.noise_sd[:, None] * model.likelihood.standard_draws(values.shape, draws.scales, rng)
+            values += draws.noise_sd[:, None] * model.additive.standard_draws(values.shape, draws.scales, rng)
         return np.asarray(values)
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arguments import TIME, UNIT
+from ..arguments import TIME
 from ..arrays import Array, Scales, blocks, dense, log_sum_exp
 from ..data.rows import Rows
 from ..likelihoods.laws import CountLaw, Law, NormalLaw
 from ..likelihoods.outcome import Observed
-from ..likelihoods.structured import Neighbours
+from ..likelihoods.structured import Neighbours, instants
 from ..priors.groups import new_level_variance
 from ..regression import Draws, Regression
 from .distributions.batch import Batch
@@ -156,7 +156,10 @@ class Response(Distribution):
         return self._moment(2)
 
     def _draws(self, count: int, rng: np.random.Generator) -> Array:
-        return simulated(self._regression, self._particles.sample(count, rng), self._rows, rng, noise=self._noise)
+        return self.given(self._particles.sample(count, rng), rng)
+
+    def given(self, draws: Draws, rng: np.random.Generator) -> Array:
+        return simulated(self._regression, draws, self._rows, rng, noise=self._noise)
 
 
 class _Averaged(Batch):
@@ -205,7 +208,7 @@ def from_neighbours(regression: Regression, draws: Draws, rows: Observed, *, for
     fitted = regression.observed(kept)
     before, after = (Neighbours.of(rows, fitted, side) for side in (-1, 1))
     if forecast:
-        is_last = ~np.isin(*(own.details[UNIT] + 1j * own.details[TIME] for own in (rows, fitted))) & (after.gap == 0)
+        is_last = ~np.isin(instants(rows), instants(fitted)) & (after.gap == 0)
         before, after = before._replace(gap=before.gap * is_last), after._replace(gap=0 * after.gap)
 
     def noise_at(place: Array) -> Array:
@@ -217,15 +220,15 @@ def from_neighbours(regression: Regression, draws: Draws, rows: Observed, *, for
     return mean, np.sqrt((1 - a**2) * (1 - b**2) / (1 - (a * b) ** 2))
 
 
-def given_the_others(regression: Regression, draws: Draws, rows: Rows) -> Law:
-    """The law of each of these fitted rows, at each draw, given all the other rows."""
+def law_of(regression: Regression, draws: Draws, rows: Rows, *, forecast: bool = False) -> Law:
+    """Of each row at each draw, given the fitted rows at other times. Its levels must be known."""
     assert regression.model.outcome is not None
     observed = regression.observed(rows)
     law = regression.model.outcome.law(observed, regression.line(draws, regression.functions(rows.X)), draws.scales)
     if not regression.model.details.serial:
         return law
     assert isinstance(law, NormalLaw)
-    shift, left = from_neighbours(regression, draws, observed, forecast=False)
+    shift, left = from_neighbours(regression, draws, observed, forecast=forecast)
     return NormalLaw(law.centre + law.sd * shift, law.sd * left)
 
 

@@ -55,6 +55,8 @@ def compare(
         errors = np.abs(chosen[name] - values) / (1.0 if name in regression.model.correlations else values)
         tables.append(exact_row(DENSITY, name, "from the centred terms", errors.max(), rounding.EXACT))
     model = regression.model
+    if model.outcome:
+        return tables
     if not model.likelihood.is_gaussian:
         tables += [*noise.compare(model, draws), *_of_the_solvers(fitted, plain, "the dense model")]
     elif model.multilevel or model.intercept_prior is not None or fitted.plan.sampler is Sampler.SWEEP:

@@ -4,17 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from ...analytic.interface import Array, Draws, Regression, Rows, Solution, density, spaced
+from ...analytic.interface import Array, Draws, Regression, Rows, Solution, density, law_of, spaced
 from ..inference_data import Chains, effect_labels
 from . import robust
 from .identities.whitened import direction_names
 from .report import POSTERIOR, PREDICTIVE
-from .statistics import normal_scores, standard_normal, zero_mean
+from .statistics import FARTHEST, normal_scores, standard_normal, zero_mean
 
 _PROBES = 4
 _FAR = 10.0
-"""A far row lies at least this many sds out, and on tall data so far that the weights' error outweighs the noise."""
+"""A far row lies at least this many sds out, and on tall data so far that the weights' error outweighs the noise.
+An outcome's lies only one sd out along each column, since a link would take it to the end of its range."""
 _MOST_PREDICTED = 32
 _MOST_EFFECTS = 40
 """Of each grouping. The score identities test many more."""
@@ -37,14 +39,14 @@ def probe_rows(regression: Regression, X: Array | None, rng: np.random.Generator
     """
     data = regression.data
     if X is None:
-        X = data.equivalent_rows().X if data.cells else data.typical_rows(_PROBES, rng)
+        X = data.equivalent_rows().X if data.cells or regression.model.outcome else data.typical_rows(_PROBES, rng)
     near = np.array(X[np.linspace(0, len(X) - 1, _PROBES).astype(int)], dtype=float)
-    start = data.width
+    start = data.width + len(regression.model.details.columns)
     for grouping in regression.model.groupings:
         near[-1, start] = len(grouping.levels)
         start += 1 + len(grouping.terms)
     far = near.copy()
-    distance = np.sqrt(_FAR**2 + data.count) * data.spread(centred=True)[:-1]
+    distance = (1.0 if regression.model.outcome else np.sqrt(_FAR**2 + data.count)) * data.spread(centred=True)[:-1]
     far[:, : data.width] = data.mean[:-1] + distance * rng.standard_normal((_PROBES, data.width))
     return [f"{where} row {k + 1}" for where in ("near", "far") for k in range(_PROBES)], np.vstack([near, far])
 
@@ -106,6 +108,16 @@ def predictive(
     known = np.ones(len(X), dtype=bool)  # A new level's effects are not among the draws.
     for grouping, member in zip(regression.model.groupings, regression.members(X), strict=True):
         known &= member.level < len(grouping.levels)
+    if regression.model.outcome:  # A value with a probability of its own takes any level within its step of the cdf.
+        rows = Rows(X[known], values[:, known])
+        law = law_of(regression, chains.draws, rows, forecast=True)
+        levels = law.cdf(rows.y) - law.atom(rows.y) * np.random.default_rng(0).uniform(size=rows.y.shape)
+        labels = [f"noise at {name}" for name in np.array(names)[known]]
+        return (
+            [standard_normal(PREDICTIVE, labels, ndtri(levels).clip(-FARTHEST, FARTHEST), chains, None)]
+            if labels
+            else []
+        )
     if known.any() and _are_clear(chains.draws, least_noise):
         noise = density.standard_residuals(regression, chains.draws, Rows(X[known], values[:, known]))
         if not regression.model.likelihood.is_gaussian:

@@ -19,7 +19,7 @@ _CLEARLY_FINITE = 2.5
 
 
 def compare(model: Model, draws: Draws) -> list[pd.DataFrame]:
-    likelihood, scales = model.likelihood, draws.scales
+    likelihood, scales = model.additive, draws.scales
     z = np.tile(np.sinh(_V), (len(draws.theta), 1))
     density = np.exp(likelihood.log_density(z, scales)) * np.cosh(_V)
     tried = z[:, _TRIED]

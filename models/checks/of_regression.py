@@ -44,11 +44,12 @@ def judge(
     least_noise = rounding.least_noise(regression, chains.draws.theta.mean(axis=0) if twin is None else twin.centre)
     high_noise = np.quantile(chains.draws.noise_sd, 0.9) if twin is None else twin.marginal(NOISE_SD).ppf(0.9)
     blurred = high_noise < least_noise
+    is_robust = not (model.likelihood.is_gaussian or model.outcome)
 
     with np.errstate(all="ignore"), one_thread():
         tables = [] if reference is None else draws.posterior(reference, chains, least_noise)
         tested = regression, chains
-        if not model.likelihood.is_gaussian:
+        if is_robust:
             for name in filter(model.hyperpriors.__contains__, model.shapes):
                 tables += robust.shape_identities(regression, chains, name)
             tested = robust.for_the_identities(regression, chains)
@@ -64,7 +65,7 @@ def judge(
         found = [_BLURRED] if blurred or any(np.isinf(rows["limit"]).any() for rows in evidence.exact) else []
         if reference is None:
             found += modes.doubts(regression, chains)
-        if not model.likelihood.is_gaussian:
+        if is_robust:
             found += robust.doubts(regression, chains, has_reference=reference is not None)
         return found
 

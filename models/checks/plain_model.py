@@ -77,7 +77,11 @@ class PlainModel:
         if (shrinkage := self.statement.shrinkage) is not None and shrinkage.products is not None:
             log_density -= np.linalg.slogdet(shrinkage.even_products).logabsdet
         log_density += free_effects(self.statement, values)[1]
-        return log_density if of_logs else log_density + free_scales(self.statement, values)[1]
+        return (
+            log_density
+            if of_logs
+            else log_density + free_scales(self.statement, values)[1] + self.statement.shapes.log_jacobian(values)
+        )
 
     def slopes(self, points: Mapping[str, Array]) -> dict[str, Array]:
         """The gradient of the log density at ``free_values``, by the name of each free variable."""

@@ -65,7 +65,7 @@ def shape_identities(regression: Regression, chains: Chains, name: str) -> list[
 
 def normal_scores(model: Model, z: Array, draws: Draws) -> Array:
     """Standard normal, if each draw's z is the noise with that draw's shapes."""
-    return np.asarray(ndtri(np.clip(model.likelihood.cdf(z, draws.scales), _LEAST_TAIL, 1 - _LEAST_TAIL)))
+    return np.asarray(ndtri(np.clip(model.additive.cdf(z, draws.scales), _LEAST_TAIL, 1 - _LEAST_TAIL)))
 
 
 def _modes_visited(rowwise: Rowwise, modes: Modes, residuals: Array, noise_sd: Array) -> Array:

@@ -7,6 +7,7 @@ likelihood cannot fall: up at every success, say, and down at every failure. A l
 import numpy as np
 from scipy.linalg import null_space
 
+from ...arrays import Array
 from ...errors import ImproperPosteriorError, listed
 from ...model import NOISE_SD
 from ...priors.scales import EVIDENCE
@@ -21,15 +22,13 @@ def require_proper(regression: Regression) -> None:
     assert outcome is not None
     if EVIDENCE in model.scales.values() and not (outcome.is_quadratic and model.block.prior.is_gaussian):
         raise ValueError(
-            f"'evidence' is not exact for a {outcome.title} outcome under this prior. Give the scale a prior or a value."
+            f"'evidence' is not exact for a {outcome.title} outcome under this prior. Give a prior or a value."
         )
     rows = regression.kept_rows.take(regression.kept_rows.each_count > 0)
     sides = outcome.open_sides(regression.observed(rows))
-    if not outcome.link and not regression.spectrum.residual and regression.spectrum.dof > regression.spectrum.rank:
-        if any(name.startswith(NOISE_SD) for name in model.scales.keys() - model.fixed.keys()):
-            raise ImproperPosteriorError(
-                "The columns fit y exactly, so the noise shrinks to 0. Use plain normal noise."
-            )
+    is_exact = not regression.spectrum.residual and regression.spectrum.dof > regression.spectrum.rank
+    if is_exact and any(name.startswith(NOISE_SD) for name in model.scales.keys() - model.fixed.keys()):
+        raise ImproperPosteriorError("The columns fit y exactly, so the noise shrinks to 0. Use plain normal noise.")
     noise_prior = model.hyperpriors.get(NOISE_SD)
     if noise_prior and not noise_prior.proper and rows.each_count[sides == 0].sum() < regression.flat_count + 3:
         raise ImproperPosteriorError(
@@ -40,7 +39,7 @@ def require_proper(regression: Regression) -> None:
         _require_no_separation(regression, regression.project(regression.rows(rows.X)).flat, sides)
 
 
-def _require_no_separation(regression: Regression, flat: np.ndarray, sides: np.ndarray) -> None:
+def _require_no_separation(regression: Regression, flat: Array, sides: Array) -> None:
     from scipy.optimize import linprog
 
     held = [flat[sides == 0]]

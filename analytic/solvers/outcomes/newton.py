@@ -182,7 +182,7 @@ class Linearised(Coordinates):
         """Under a Gaussian prior, with which the log posterior is concave. A step is halved until it leads uphill."""
         point = self._first_point(given) if start is None else start.take(np.zeros(given.size, dtype=int))
         prior = self.prior(given)
-        height, last_length = self._height(point, given, prior), np.inf
+        height, last_length = self._height(point, given, prior), np.full(given.size, np.inf)
         for _ in range(_MOST_STEPS):
             step, length, log_width, quadratic = self._step(point, self.working(self.line(point), given.ratios), given)
             is_stalled = (length < _ROUGH) & (length > last_length / 4)  # Rounding is all that is left.

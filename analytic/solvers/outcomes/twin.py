@@ -129,20 +129,20 @@ class Jumps:
         """With the inner effects drawn, and the log density with them integrated out."""
         problem = self.problem
 
-        def of_a_block(job: tuple[slice, np.random.Generator]) -> tuple[Array, Array]:
-            part, own_rng = job
+        seed = int(rng.integers(2**62))
+
+        def of_a_block(part: slice) -> tuple[Array, Array]:
             own = {name: values[part] for name, values in scales.items()}
             line = problem.constant + points.xi[part] @ problem.A.T
             with np.errstate(all="ignore"):
                 if problem.grouping:
-                    return levels.integrated(problem, line, own, own_rng)
+                    return levels.integrated(problem, line, own, np.random.default_rng([seed, part.start]))
                 log_likelihood = problem.outcome.log_density(problem.observed, line, own) @ problem.counts
             return log_likelihood, np.zeros((len(line), 1, 0))
 
         with np.errstate(all="ignore"):
             scales = problem.space.scales(points.logs)
-            parts = list(blocks(len(points.xi), _CACHE_SHARE * len(problem.A)))
-            found = side_by_side(of_a_block, list(zip(parts, rng.spawn(len(parts)), strict=True)))
+            found = side_by_side(of_a_block, blocks(len(points.xi), _CACHE_SHARE * len(problem.A)))
             log_likelihood, inner = map(np.concatenate, zip(*found, strict=True))
             total = log_likelihood + problem.space.log_prior(points.logs) + problem.log_prior(points.xi, scales)
             return problem.draws(Point(points.xi, inner), scales), finite(total)

@@ -41,7 +41,7 @@ def _climb(regression: Regression, point: Draws, scales: Mapping[str, float], no
     point = point._replace(scales=repeated(scales, 1))
     z = density.standard_residuals(regression, point, rows)
     for _ in range(_MOST_STEPS):
-        weights = regression.model.likelihood.weights(z, point.scales)[0]
+        weights = regression.model.additive.weights(z, point.scales)[0]
         weighted = regression.reweighted(weights)
         found = normal_peak(replace(weighted, model=weighted.model.with_normal_noise()), normal_scales)
         point = Draws(regression.theta_from(weighted, found.theta), point.scales, found.effects)

@@ -35,7 +35,7 @@ class _Whitening:
 
         # Each row's curvature, as a share of its weight: at the mode itself, and on average, which is Fisher's.
         # The slope of the log density is −z × weight, so that share is 1 + d log weight / d log z.
-        likelihood, scales = rowwise.model.likelihood, rowwise.space.scales(mode.points.logs)
+        likelihood, scales = rowwise.model.additive, rowwise.space.scales(mode.points.logs)
         weights = mode.weights / rowwise.counts
         at_the_mode = 1 + np.log(likelihood.weights(mode.z * math.exp(_STEP), scales) / weights) / _STEP
         on_average = np.average(weights * mode.z**2, weights=mode.weights)

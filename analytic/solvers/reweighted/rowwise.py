@@ -65,7 +65,7 @@ class Rowwise(Coordinates):
     def log_likelihood(self, residuals: Array, scales: Scales) -> Array:
         """The residuals are overwritten."""
         residuals *= 1 / scales[NOISE_SD][:, None]
-        of_z = self.model.likelihood.total_log_density(residuals, self.counts, scales)
+        of_z = self.model.additive.total_log_density(residuals, self.counts, scales)
         return np.asarray(of_z - self.count * np.log(scales[NOISE_SD]))
 
     def trial(self, count: int, rng: np.random.Generator) -> Trial:

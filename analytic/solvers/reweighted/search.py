@@ -166,7 +166,7 @@ def _implied_weights(rowwise: Rowwise, sizes: Array, logs: Array) -> tuple[Array
     """z, and each row's λ times its count."""
     scales = rowwise.space.scales(logs)
     z = sizes / scales[NOISE_SD][:, None]
-    return z, rowwise.counts * rowwise.model.likelihood.weights(z, scales)
+    return z, rowwise.counts * rowwise.model.additive.weights(z, scales)
 
 
 def _uphill(function: Callable[[Array], Array], logs: Array, widths: Array, axes: Iterable[int]) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 from ....analytic.interface import Regression, may_have_two_modes, sparse_search
 from ...inference_data import Chains
-from . import conditionals
 
 _FAR_BETTER = 10.0
 """In the search's score, which is a rough log probability."""
@@ -16,8 +15,6 @@ def doubts(regression: Regression, chains: Chains) -> list[str]:
             "A Laplace scale that is not relative to a learned noise can give the posterior two modes, and no "
             "adequate reference exists for this model. Pass relative_to_noise=True, or a known noise sd."
         ]
-    if regression.model.sparse and not conditionals.apply_to(regression.model):
-        return ["Under this noise, a sparse prior's weights have no identity to be tested by. Use another prior."]
     if regression.model.sparse and (cause := _under_a_sparse_prior(regression, chains)):
         return [f"A sparse prior can give the posterior several modes, and one may have been missed: {cause}."]
     return []
@@ -28,8 +25,8 @@ def _under_a_sparse_prior(regression: Regression, chains: Chains) -> str | None:
     wide = spectrum.rank >= spectrum.dof
     if chains.number < 2:
         return "a single chain has no other to disagree with. Run at least four"
-    if regression.model.multilevel:
-        return "there are as many columns as rows, beside group effects or smooths. Use fewer columns" if wide else None
+    if regression.model.multilevel or regression.model.outcome:  # The search below is for least squares.
+        return "there are as many columns as rows, and no search covers this model. Use fewer columns" if wide else None
     visited = sparse_search.among(spectrum, abs(regression.units(chains.draws.theta)).mean(axis=0))
     found = sparse_search.anywhere(spectrum)
     if found.score > visited.score + _FAR_BETTER:

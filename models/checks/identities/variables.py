@@ -21,12 +21,12 @@ _STEP = 1e-4
 
 
 def compare(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
-    names, x, score = _coefficients(regression, chains, np.ones(regression.size, dtype=bool))
+    names, x, score = coefficients(regression, chains, np.ones(regression.size, dtype=bool))
     pooled = (-(x - x.mean(axis=0)) * score - 1).mean(axis=1, keepdims=True)
     return [
         _location(names, x, score, chains),
         zero_mean(IDENTITIES, ["all coefficients"], "spread", pooled, np.ones(1), chains),
-        *(_location([name], x, score, chains) for name, x, score in _scales(regression, chains)),
+        *(_location([name], x, score, chains) for name, x, score in scales(regression, chains)),
     ]
 
 
@@ -34,8 +34,8 @@ def compare_the_rest(
     regression: Regression, chains: Chains, chosen: Array, further_scores: Mapping[str, Array]
 ) -> list[pd.DataFrame]:
     """Of the ``chosen`` entries of θ, the effects and the scales, whose scores by their logs have a further part."""
-    tested = [_coefficients(regression, chains, chosen)]
-    for name, x, score in _scales(regression, chains):
+    tested = [coefficients(regression, chains, chosen)]
+    for name, x, score in scales(regression, chains):
         further = further_scores.get(name, 0.0) * _log_slope(regression, chains.draws, name)
         tested.append(([name], x, score + np.reshape(further, (-1, 1))))
     tables = []
@@ -46,12 +46,7 @@ def compare_the_rest(
     return tables
 
 
-def compare_the_flat(regression: Regression, chains: Chains) -> list[pd.DataFrame]:
-    """Of the flat coefficients and the effects alone."""
-    return [_location(*_coefficients(regression, chains, ~regression.penalised), chains)]
-
-
-def _coefficients(regression: Regression, chains: Chains, chosen: Array) -> tuple[list[str], Array, Array]:
+def coefficients(regression: Regression, chains: Chains, chosen: Array) -> tuple[list[str], Array, Array]:
     """The names, draws and scores of the ``chosen`` entries of θ, and of the group effects."""
     model = regression.model
     draws = chains.draws
@@ -66,7 +61,7 @@ def _coefficients(regression: Regression, chains: Chains, chosen: Array) -> tupl
     return names, np.hstack(values), np.hstack(scores)
 
 
-def _scales(regression: Regression, chains: Chains) -> Iterator[tuple[str, Array, Array]]:
+def scales(regression: Regression, chains: Chains) -> Iterator[tuple[str, Array, Array]]:
     model = regression.model
     # Among three or more correlated terms, a step in one correlation can leave the valid matrices.
     pairs = [
@@ -88,15 +83,17 @@ def _scale_score(regression: Regression, draws: Draws, name: str) -> tuple[Array
     prior = regression.model.hyperpriors.get(name)
     x = prior.coordinate(draws.scales[name]) if prior else np.arctanh(draws.scales[name])
 
-    def log_prior(step: float) -> Array:
+    # The likelihood's part is needed only for its own scales, and for σ it has a closed form under additive noise.
+    is_the_noises = name in regression.model.shapes or (name == NOISE_SD and regression.model.outcome)
+    terms = density.log_joint if is_the_noises else density.log_prior
+
+    def log_density(step: float) -> Array:
         moved = prior.value(x + step) if prior else np.tanh(x + step)
         log_jacobian = prior.log_jacobian(x + step) if prior else np.log1p(-(moved**2))
-        return np.asarray(
-            density.log_prior(regression, draws._replace(scales={**draws.scales, name: moved})) + log_jacobian
-        )
+        return np.asarray(terms(regression, draws._replace(scales={**draws.scales, name: moved})) + log_jacobian)
 
-    score = (log_prior(_STEP) - log_prior(-_STEP)) / (2 * _STEP)
-    if name == NOISE_SD:
+    score = (log_density(_STEP) - log_density(-_STEP)) / (2 * _STEP)
+    if name == NOISE_SD and not is_the_noises:
         by_log = density.residual_squares(regression, draws) / draws.noise_sd**2 - regression.data.count
         score += by_log * _log_slope(regression, draws, name)
     return x, score

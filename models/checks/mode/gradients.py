@@ -34,7 +34,7 @@ def compare(fitted: Sampled, plain: PlainModel, peak: Peak) -> pd.DataFrame:
     sides, has_kinks = _on_both_sides(plain, peak)
     slopes = plain.slopes(sides)
     unexplained = _unexplained(regression, plain.statement, slopes)
-    if regression.model.multilevel:
+    if regression.model.multilevel or regression.model.outcome:
         distance = _by_the_draws(fitted, peak, unexplained, slopes)
     else:
         distance = _by_whitening(regression, peak, unexplained, has_kinks)
