@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Rows, density, listed, prior_draws
+from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Array, Rows, density, listed, prior_draws
 from . import inference_data
 from .inference_data import BASELINE, FEATURE
 from .state import Sampled
@@ -17,7 +17,7 @@ _MOST_CELLS = 250_000_000
 """Two gigabytes."""
 
 
-def extended(fitted: Sampled, rows: Rows, groups: Sequence[str]) -> xr.DataTree:
+def extended(fitted: Sampled, rows: Rows, groups: Sequence[str], log_jacobian: Array) -> xr.DataTree:
     """A copy of the draws, with the rows and the named groups."""
     groups = [groups] if isinstance(groups, str) else list(groups)
     if unknown := set(groups) - set(GROUPS):
@@ -32,26 +32,27 @@ def extended(fitted: Sampled, rows: Rows, groups: Sequence[str]) -> xr.DataTree:
         )
     nodes = {**fitted.tree.children, **fitted.record.children}  # With any groups that the user has added.
     datasets = {str(name): node.to_dataset().copy(deep=True) for name, node in nodes.items()}
-    maker = _Groups(fitted, _unweighted(rows))
+    maker = _Groups(fitted, *_unweighted(rows, log_jacobian))
     for name in ("observed_data", "constant_data", *groups):
         datasets[name] = getattr(maker, name)()
     return xr.DataTree.from_dict(datasets)
 
 
-def _unweighted(rows: Rows) -> Rows:
+def _unweighted(rows: Rows, log_jacobian: Array) -> tuple[Rows, Array]:
     """ArviZ knows no weights. A count of 2.4 becomes three rows that share it."""
     copies = np.ceil(rows.each_count).astype(int)
     index = np.repeat(np.arange(len(copies)), copies)
-    return rows.take(index)._replace(counts=rows.each_count[index] / copies[index])
+    return rows.take(index)._replace(counts=rows.each_count[index] / copies[index]), log_jacobian[index]
 
 
 class _Groups:
     """A method for each group, under ArviZ's name for it."""
 
-    def __init__(self, fitted: Sampled, rows: Rows) -> None:
+    def __init__(self, fitted: Sampled, rows: Rows, log_jacobian: Array) -> None:
         self.regression = fitted.regression
         self.chains = fitted.chains
         self.rows = rows
+        self.log_jacobian = log_jacobian
         self.root_precision = np.sqrt(rows.each_precision)
         self.predictive = fitted.posterior.predictive(rows.X).scaled(self.root_precision)
         self.row = np.arange(len(rows.y))
@@ -72,7 +73,7 @@ class _Groups:
         return inference_data.dataset({"y": y}, self.chains.number, row=self.row)
 
     def log_likelihood(self) -> xr.Dataset:
-        pointwise = density.pointwise_log_likelihood(self.regression, self.chains.draws, self.rows)
+        pointwise = density.pointwise_log_likelihood(self.regression, self.chains.draws, self.rows) + self.log_jacobian
         return inference_data.dataset({"y": self.rows.each_count * pointwise}, self.chains.number, row=self.row)
 
     def log_prior(self) -> xr.Dataset:

@@ -5,10 +5,11 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from ..analytic import AnalyticRegressor
-from ..analytic.interface import AUTO, Arguments, BayesianRegressor, Rows, Seed, Summary
+from ..analytic.interface import AUTO, Arguments, Array, BayesianRegressor, Rows, Seed, Summary
 from . import arviz_groups, progress
 from .checks.report import CheckReport
 from .diagnostics import Diagnostics
@@ -124,11 +125,18 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
             return check(self, Request(model, X, y, sample_weight, **options))
 
     def to_arviz(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Sequence[str] = arviz_groups.GROUPS
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Sequence[str] = arviz_groups.GROUPS,
+        log_jacobian: Array | float = 0.0,
     ) -> xr.DataTree:
         """A copy of ``idata_`` with these rows as ``observed_data``, and the ``groups`` that ArviZ's workflow needs.
 
         ``loo``, ``compare`` and LOO-PIT need training rows, or a sample of them; power-scaling needs them all.
+        If y is a transform of the outcome, ``log_jacobian`` holds each row's log slope, which ``log_likelihood`` gains.
         """
         rows = self.observed_rows(X, y, sample_weight)
-        return arviz_groups.extended(self.state_, rows, groups)
+        return arviz_groups.extended(self.state_, rows, groups, np.broadcast_to(log_jacobian, rows.y.shape))

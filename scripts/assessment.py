@@ -10,7 +10,7 @@ from ..analytic.interface import Array, leave_one_out
 from ..models.tabular.effects import Effects
 from ..models.tabular.estimator import TableRegressor
 from ..models.tabular.variables import Kind
-from . import influence, misfit, pooled, quality, shrinkage
+from . import contrasts, influence, misfit, pooled, quality, shrinkage
 from .misfit.commands import command
 from .misfit.signs import Residuals, Sign
 from .tables.others import beside_sample
@@ -37,6 +37,8 @@ class Assessment:
     """The rows that all this rests on."""
     effects: Effects
     effect_table: pd.DataFrame
+    interactions: pd.DataFrame
+    """It is empty where effects rest on a prior that the user did not choose."""
     quality: quality.Quality
     residuals: Residuals | None
     """``None`` for the zero-noise limit."""
@@ -69,14 +71,17 @@ def assess(model: TableRegressor, found: Survey, prob: float) -> Assessment:
         if np.std(residuals.y - predicted) > _EXACT * np.std(y) or spectrum.residual or spectrum.rank >= len(y) - 1:
             signs, ignored = misfit.between_rows(model, beside_sample(found), _errors(model, found.sample))
             signs += misfit.of_rows(model, X, residuals, prob, ignored)
+    pull = influence.of(model, effects)
+    interactions = contrasts.interactions(effects, prob)
     return Assessment(
         sample=sample,
         effects=effects,
         effect_table=effects.table(prob, {}),
+        interactions=interactions[:0] if pull.effects.unclaimed else interactions,
         quality=quality.of(fitted, model.encoding_, errors, prob),
         residuals=residuals,
         advice=[Advice(sign, command(model, sign.remedy) if sign.remedy else None) for sign in signs],
-        influence=influence.of(model, effects),
+        influence=pull,
         offer=offer,
         pooled=pooled.of(model, sample, prob),
     )

@@ -126,13 +126,35 @@ SAMPLING = _together(
     click.option("--chains", type=int, default=4, show_default=True),
 )
 ALL = click.option("--all", "every_row", is_flag=True, help="Print every coefficient, however many there are.")
-RESULTS = _together(PROB, TEST, JSON, ALL)
+CONTRASTS = _together(
+    click.option(
+        "--contrast", multiple=True, metavar="COLUMN", help="Give the mean at each level, and each difference."
+    ),
+    click.option("--by", metavar="COLUMN", help="Give those within each level of this column."),
+)
+RESULTS = _together(CONTRASTS, PROB, TEST, JSON, ALL)
+_INSTEAD = {
+    "--family": "pass --likelihood, which calls the gaussian family normal",
+    "--link": "pass --likelihood, each of which has its own link, or transform the target, as in 'log(y) ~ x'",
+    "--data": "name the files with no flag",
+    "--iter": "pass --draws, which does not count the warm-up",
+    "--warmup": "pass --tune",
+    "--weights": "pass --weight and --weight-kind",
+    "--offset": "add offset(COLUMN) to --formula",
+    "--re-formula": "pass predict --no-groups",
+}
+"""For the arguments of glm and brms."""
 
 
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Click keeps the last value of a repeated flag without a word."""
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        try:
+            _, _, given = self.make_parser(ctx).parse_args(list(args))
+        except click.NoSuchOption as error:
+            if advice := _INSTEAD.get(error.option_name):
+                raise click.UsageError(f"In place of {error.option_name}, {advice}.", ctx) from None
+            raise
         for parameter, count in Counter(given).items():
             if count > 1 and not parameter.multiple and not ctx.resilient_parsing:
                 click.echo(f"Note: {parameter.opts[0]} is given {count} times, and only the last counts.", err=True)
@@ -207,6 +229,7 @@ def fit(**flags: Any) -> int:
 @main.command()
 @click.argument("model", type=PATH)
 @_together(DATA, PROB, READING)
+@click.option("--no-groups", is_flag=True, help="Predict for the population, with the group effects at 0.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="A column to copy to the output, such as a name.")
 @click.option("--out", type=PATH, metavar="FILE", help="Write here in place of standard output.")
 def predict(**flags: Any) -> None:

@@ -1,6 +1,7 @@
 """Everything that the terminal, the JSON and the report say about one fit."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,10 +10,13 @@ import pandas as pd
 
 from ..analytic.interface import NOISE_SD
 from ..models import progress
+from ..models.tabular import means
 from ..models.tabular.effects import Effects, in_percent
 from ..models.tabular.estimator import TableRegressor
+from ..models.tabular.formula import term_label
 from ..models.tabular.variables import Kind, Variable, variables_of
 from .assessment import Assessment
+from .contrasts import Contrasts, interaction_cells
 from .discounted import Discounted
 from .misfit.commands import typed_target
 from .quality import tells_the_noise
@@ -38,6 +42,14 @@ class Listing(NamedTuple):
     """How many rows are shown unless all are asked for."""
     order: str
     """In sentences. It is empty for the formula's own order."""
+
+
+class Section(NamedTuple):
+    """A table that the terminal and the report show alike."""
+
+    title: str
+    listing: Listing
+    text: str
 
 
 class HeldOut(NamedTuple):
@@ -68,6 +80,7 @@ class Result:
     held_out: HeldOut | None
     discounted: Discounted | None = None
     assessment: Assessment | None = None
+    contrasts: list[Contrasts] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: TableRegressor, prob: float, notes: list[str], held_out: HeldOut | None = None) -> "Result":
@@ -127,9 +140,9 @@ class Result:
         """The coefficients that would hide the others, by their term."""
         encoding = self.model.encoding_
         by_term = {
-            ":".join(factor.expression.label for factor in block): encoding.names(block)
+            term_label(block): encoding.names(block)
             for block in encoding.blocks
-            if any(encoding.is_category(factor.expression) for factor in block)
+            if any(encoding.is_category(factor.expression) for factor in block) and block[0].expression.function != "s"
         }
         return _folded(by_term, len(encoding.features) - len(self.curved))
 
@@ -141,8 +154,7 @@ class Result:
         """As text, unless they are just the coefficients."""
         if self.assessment is None or (table := self.assessment.effect_table).empty:
             return None
-        target = self.model.encoding_.target
-        base = target.log_base if target else None
+        base = self._log_base
         are_plain = all(variable.is_plain for variable in self.assessment.effects.variables.values())
         if base is None and are_plain and not self.assessment.effects.not_estimable:
             return None
@@ -158,6 +170,34 @@ class Result:
             cells.insert(0, "for a rise of", steps.map("{:,.6g}".format).reindex(cells.index, fill_value=""))
         variables = self.assessment.effects.variables.values()
         return _listing(cells, table, _folded({item.name: item.effect_names for item in variables}, len(table)))
+
+    @property
+    def _log_base(self) -> float | None:
+        target = self.model.encoding_.target
+        return target.log_base if target else None
+
+    @property
+    def contrast_sections(self) -> Iterator[Section]:
+        typical = " Group effects count as 0." * bool(self.model.encoding_.groups)
+        for item in self.contrasts:
+            held = in_words([item.column, *filter(None, [item.by])])
+            text = f"Each is the average prediction if every row had that {held}, and kept its other values.{typical}"
+            yield Section(f"Means of {self.target} by {held}", _in_order(item.mean_cells(self.prob)), text)
+            text = "Each is the difference of two means. The intervals are not adjusted for the number of pairs."
+            cells = _in_order(item.pair_cells(self.prob, self._log_base))
+            yield Section(f"Contrasts of {item.column}", cells, " ".join([text, *means.notes(item.pairs)]))
+
+    @property
+    def interaction_sections(self) -> Iterator[Section]:
+        if self.assessment is None or (table := self.assessment.interactions).empty:
+            return
+        text = (
+            f"The size is the sd, over the rows, of what an interaction adds to {self.target}, so it is never 0. "
+            "Whether there is one at all shows in the largest probability at which a credible region excludes zero."
+        )
+        if others := len(self.assessment.effects.interactions) - len(table):
+            text += f" In Python, joint_effects also gives the other {others:,}."
+        yield Section("Interactions, each as a whole", _in_order(interaction_cells(table, self.prob)), text)
 
     @property
     def subsets(self) -> pd.DataFrame | None:
@@ -187,6 +227,12 @@ def _folded(terms: dict[str, list[str]], count: int) -> dict[str, list[str]]:
             folded[term] = names
             count -= len(names)
     return folded
+
+
+def _in_order(cells: pd.DataFrame) -> Listing:
+    if len(cells) <= _MOST_IN_ORDER:
+        return Listing(cells, len(cells), "")
+    return Listing(cells, _FIRST_FEW, f"These are the first {_FIRST_FEW} rows.")
 
 
 def _listing(cells: pd.DataFrame, predictors: pd.DataFrame, folded: dict[str, list[str]]) -> Listing:

@@ -86,6 +86,10 @@ def _assessment(result: Result, every_row: bool) -> None:
         _listing(effects, every_row)
         for text in assessment.effects.notes:
             _paragraph(text)
+    for title, listing, text in (*result.interaction_sections, *result.contrast_sections):
+        say(title, "bold")
+        _listing(listing, every_row)
+        _paragraph(text)
     if assessment.pooled:
         _paragraph(assessment.pooled.in_words(result.model, result.target, result.prob))
     for text in assessment.influence.in_words():
@@ -157,6 +161,8 @@ def figures(result: Result) -> dict[str, Any]:
         content["subsets"] = subsets.to_dict("records")
     if assessment := result.assessment:
         content["effects"] = assessment.effect_table.to_dict("index")
+        if len(assessment.interactions):
+            content["interactions"] = assessment.interactions.to_dict("index")
         offer = assessment.offer._asdict() if assessment.offer else None
         content["prior"] = assessment.influence.figures() | {"shrinkage": offer}
         content["fit"] = assessment.quality.figures()
@@ -165,6 +171,9 @@ def figures(result: Result) -> dict[str, Any]:
         content["misfit"] = [
             {"kind": sign.kind, "text": sign.text, "command": command} for sign, command in assessment.advice
         ]
+    if result.contrasts:
+        content["means"] = [record for item in result.contrasts for record in item.records(item.means)]
+        content["contrasts"] = [record for item in result.contrasts for record in item.records(item.pairs)]
     if (check := result.check) is not None:
         diagnostics = check.diagnostics
         content["check"] = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..analytic.interface import Rows, blocks, interval_levels, spaced
 from ..models.checks.report import CheckReport
-from ..models.checks.results import effects, parameters, predictions, scores
+from ..models.checks.results import effects, means, parameters, predictions, scores
 from ..models.checks.results.claims import Finding, Implied, described, equal, holds
 from ..models.checks.results.held import Held, probes_of
 from ..models.checks.table import Table
@@ -79,9 +79,23 @@ class Run:
         return parameters.subsets_table(held, call, pd.DataFrame(value))
 
     def _of_effects(self, held: Held, call: str, value: Any) -> Iterator[Finding]:
-        sample = self._sample(held)
-        counts = None if held.has_precisions else sample.weights
-        return effects.effects_table(held, call, _table(value), self.result.prob, sample.frame, counts)
+        return effects.effects_table(call, _table(value), self._effects(held), self.result.prob)
+
+    def _of_interactions(self, held: Held, call: str, value: Any) -> Iterator[Finding]:
+        return effects.joint_table(held, call, _table(value), self._effects(held), self.result.prob)
+
+    def _of_means(self, held: Held, call: str, value: Any, is_of_pairs: bool = False) -> Iterator[Finding]:
+        own, by = self._effects(held), value[0]["by"]
+        for column, records in pd.DataFrame(value).groupby("column"):
+            table = records.set_index("label" if by is None else ["within", "label"])
+            table = table.drop(columns=["column", "by", "within"], errors="ignore").astype(float)
+            if column in own.settings and by in (None, *own.settings):
+                yield from means.table_claims(call, table, own, self.result.prob, column, by, is_of_pairs)
+            else:  # A step, such as I(x > 3).
+                yield call
+
+    def _of_contrasts(self, held: Held, call: str, value: Any) -> Iterator[Finding]:
+        return self._of_means(held, call, value, is_of_pairs=True)
 
     def _of_discounted(self, held: Held, call: str, value: dict[str, float]) -> Iterator[Finding]:
         """Some rows that it lists and some that it may not, against ``row_weights``, which has been checked."""
@@ -153,6 +167,10 @@ class Run:
         if (undone := predictions.antilogarithm_of(held.table)) is not None:
             expected["median_original_units"] = median(np.abs(undone(y) - undone(y - errors)))
         yield from _numbers(call, value, expected)
+
+    def _effects(self, held: Held) -> effects.OwnEffects:
+        sample = self._sample(held)
+        return effects.OwnEffects(held, sample.frame, None if held.has_precisions else sample.weights)
 
     def _sample(self, held: Held) -> Table:
         return _read(held, self.assessment.sample, None)

@@ -6,6 +6,7 @@ The line is linear in its weights, so every average of it is one of these averag
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ import pandas as pd
 from ...analytic.interface import Array, listed, warn
 from . import categories
 from .encoding import Encoding
-from .expression import Evaluation, Expression
+from .evaluation import Evaluation
+from .expression import Expression
 from .formula import Block, Factor
 from .slopes import slopes
 from .variables import Kind, Variable
@@ -55,24 +57,33 @@ class Averages:
 
     def values(self, variable: Variable) -> Array:
         """Each row's number, or the place of its level."""
-        is_category = variable.kind is Kind.CATEGORY
-        expression = next(item for item in variable.expressions if self.encoding.is_category(item) == is_category)
+        if variable.kind is Kind.CATEGORY:
+            in_model = filter(self.encoding.is_category, self.encoding.expressions)
+            category = next(item for item in in_model if variable.name in item.numbers)
+            return categories.positions(self.encoding.evaluation(category, self.frame).cells(), variable.levels)
+        expression = next(item for item in variable.expressions if not self.encoding.is_category(item))
         evaluation = self.encoding.evaluation(expression, self.frame)
-        if is_category:
-            return categories.positions(evaluation.cells(), variable.levels)
         return evaluation.unchecked(expression.numbers.get(variable.name, expression.tree))
 
     def sd(self, values: Array) -> float:
         return float(np.sqrt(self.shares @ (values - self.shares @ values) ** 2))
 
-    def at(self, held: Held) -> Average:
-        """The average, if every row had these values."""
+    def at(self, held: Held, balanced: Collection[Variable] = ()) -> Average:
+        """The average, if every row had these values, and each level of the ``balanced`` variables equally often.
+
+        A term is averaged over the levels of its own variables alone, so the grid of them all is never made.
+        """
         features = self._plain_means.copy()
-        for block in dict.fromkeys(block for variable in held for block in variable.blocks):
-            factors = [self._held(factor, held) for factor in block]
-            features[self.places[block]] = _mean_product(factors, self.shares).ravel()
-        offsets = [self._evaluation(offset, held).values()[:, 0] for offset in self.encoding.offsets]
-        return Average(features, sum(float(np.sum(self.shares * values)) for values in offsets))
+        for block in dict.fromkeys(block for variable in (*held, *balanced) for block in variable.blocks):
+            grid = points([item for item in balanced if block in item.blocks], held)
+            means = (_mean_product([self._held(factor, point) for factor in block], self.shares) for point in grid)
+            features[self.places[block]] = np.ravel(sum(means)) / len(grid)
+        offset = 0.0
+        for expression in self.encoding.offsets:
+            grid = points([item for item in balanced if item.name in expression.numbers], held)
+            values = sum(self._evaluation(expression, point).values()[:, 0] for point in grid) / len(grid)
+            offset += float(np.sum(self.shares * values))
+        return Average(features, offset)
 
     def rise(self, steps: Mapping[Variable, float]) -> Average:
         """The average change if every row's numbers rose by these steps, over the rows where that can be predicted."""
@@ -113,19 +124,22 @@ class Averages:
                     features[self.places[block]] += _mean_product(factors, shares).ravel()
         return Average(features, sum(float(shares @ along[offset][:, 0]) for offset in self.encoding.offsets))
 
-    def deviations(self, variables: Collection[Variable]) -> tuple[Array, Array]:
-        """Each row's features, less their average over all the rows' values of these variables; and their places."""
-        changing = {expression for variable in variables for expression in variable.expressions}
-        blocks = list(dict.fromkeys(block for variable in variables for block in variable.blocks))
+    def deviations(self, parts: Sequence[Collection[Expression]]) -> tuple[Array, Array]:
+        """Each row's features that involve all the parts, with each part less its mean over the rows; and their places.
+
+        One part gives all that its expressions add to the line. Several give what their interaction adds.
+        """
+        involved = [(block, {factor.expression for factor in block}) for block in self.encoding.blocks]
+        blocks = [block for block, own in involved if all(own.intersection(part) for part in parts)]
+        in_parts = {expression for part in parts for expression in part}
+        fixed = np.ones((len(self.frame), 1))
         columns = []
         for block in blocks:
-            own = [self._own(factor) for factor in block]
-            moves = [factor.expression in changing for factor in block]
-            fixed = np.ones((len(self.frame), 1))
-            # Each product keeps a length of 1 along the other's axes, so that the two broadcast to the whole block.
-            moving = _product([values if flag else fixed for values, flag in zip(own, moves, strict=True)])
-            others = _product([fixed if flag else values for values, flag in zip(own, moves, strict=True)])
-            deviation = (moving - np.tensordot(self.shares, moving, 1)) * others
+            # Each product keeps a length of 1 along the others' axes, so that they broadcast to the whole block.
+            deviation = _product([fixed if factor.expression in in_parts else self._own(factor) for factor in block])
+            for part in parts:
+                moving = _product([self._own(factor) if factor.expression in part else fixed for factor in block])
+                deviation = deviation * (moving - np.tensordot(self.shares, moving, 1))
             columns.append(deviation.reshape(len(self.frame), -1))
         return np.hstack(columns), np.concatenate([self.places[block] for block in blocks])
 
@@ -163,7 +177,7 @@ class Averages:
 
     def _evaluation(self, expression: Expression, held: Held) -> Evaluation:
         numbers = {
-            item.name: self._number(item.name, value) if isinstance(value, str) else value
+            item.name: value if item.name in expression.compared_categories else self._number(item.name, value)
             for item, value in held.items()
             if item.name in expression.numbers
         }
@@ -172,12 +186,20 @@ class Averages:
             self.encoding.evaluation(expression, self.frame.iloc[:1] if is_alike else self.frame), held=numbers
         )
 
-    def _number(self, name: str, level: str) -> float:
+    def _number(self, name: str, level: float | str | Array) -> float | Array:
         """What a level stands for, in a term that calculates with its column."""
         reader = self.encoding.reader
+        if not isinstance(level, str):
+            return level
         if name in reader.styles or name in reader.booleans:
             return float(reader.numbers(pd.Series([level], name=name))[0])
         return float(level)
+
+
+def points(variables: Sequence[Variable], held: Held) -> list[Held]:
+    """Each combination of these variables' levels, beside what is ``held``."""
+    combinations = product(*(variable.settings.values() for variable in variables))
+    return [{**held, **dict(zip(variables, values, strict=True))} for values in combinations]
 
 
 def _product(factors: Sequence[Array]) -> Array:

@@ -6,7 +6,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array
+from ...analytic.interface import Array, listed
+from .frames import place
 from .functions import Contrast
 
 MOST_CATEGORIES = 500
@@ -109,12 +110,27 @@ def in_order(text: pd.Series) -> pd.Series:
 def positions(column: pd.Series, levels: list[str]) -> Array:
     """Of each cell among the levels, or ``UNSEEN``. Numbers and booleans also match their other spellings."""
     codes, distinct = pd.factorize(column)
-    places = {level: place for place, level in enumerate(levels)}
+    places = {level: position for position, level in enumerate(levels)}
     matches = np.array([places.get(str(cell), UNSEEN) for cell in distinct], dtype=int)
     if (matches == UNSEEN).any():
         matches = _by_other_spellings(pd.Series(distinct), levels)
     # A missing cell has the code −1, which picks the entry that is appended here.
     return np.asarray(np.append(matches, UNSEEN)[codes])
+
+
+def known_positions(cells: pd.Series, levels: list[str]) -> Array:
+    """``positions``, where each cell must be one of the levels."""
+    codes = positions(cells, levels)
+    if (codes != UNSEEN).all():
+        return codes
+    row = int(np.argmax(codes == UNSEEN))
+    where = place(cells.index, row)
+    if pd.isna(cells.iloc[row]):
+        raise ValueError(f"The column {cells.name!r} has a missing value at {where}. Fill it in, or drop that row.")
+    raise ValueError(
+        f"The column {cells.name!r} has the category {labels(cells.iloc[[row]]).iloc[0]!r} at {where}, which training "
+        f"never saw. Use one of {listed(levels, 12)}, or fit again on all rows."
+    )
 
 
 def _by_other_spellings(distinct: pd.Series, levels: list[str]) -> Array:

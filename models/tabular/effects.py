@@ -9,8 +9,9 @@ import pandas as pd
 
 from ...analytic.interface import Array, State, describe, interval_levels, listed, sum_of_squares
 from .averages import Average, Averages, Held
+from .expression import Expression
 from .shifted import Shifted
-from .variables import Kind, Variable, variables_of
+from .variables import Kind, Variable, interactions_of, named, variables_of
 
 Together = Mapping[str, Any]
 """By a set's name, its variables: a list, or a dict of how many sds each rises."""
@@ -38,15 +39,11 @@ class Effects:
     def __init__(self, fitted: State, averages: Averages) -> None:
         self.averages = averages
         self.variables = variables_of(averages.encoding)
+        self.interactions = interactions_of(averages.encoding)
         self._fitted = fitted
 
     def variable(self, name: str) -> Variable:
-        if name not in self.variables:
-            raise ValueError(
-                f"The model has no weights for {name!r}. Choose among {listed(self.variables, 30) or 'none'}. "
-                "A grouping has group_effects and plot_groups."
-            )
-        return self.variables[name]
+        return named(self.variables, name)
 
     def table(self, prob: float, together: Together) -> pd.DataFrame:
         """The columns of ``summary``, for each variable's effects and then for each set. Some may not be estimable."""
@@ -66,12 +63,7 @@ class Effects:
 
     @property
     def notes(self) -> list[str]:
-        if not self.not_estimable:
-            return []
-        return [
-            f"Not estimable: {listed(self.not_estimable)}. Each needs a level, or a combination of values, that no "
-            "fitted row has. Merge the columns into one category, or remove their interaction or one of them."
-        ]
+        return notes_on(self.not_estimable)
 
     def rise(self, sds: Mapping[str, float], prob: float) -> pd.Series:
         """A row of ``table``, for these variables rising together by so many sds."""
@@ -105,9 +97,25 @@ class Effects:
         return curve
 
     def joint_table(self, prob: float, sets: Mapping[str, Collection[str]]) -> pd.DataFrame:
-        """For each set of variables, how much it moves the line, and how sure it is that it does."""
-        rows = [self._joint(self._members(name, members), prob) for name, members in sets.items()]
+        """For each set of variables, or one interaction: how much it moves the line, and how sure that is."""
+        rows = [self._joint(self._parts(name, members), prob) for name, members in sets.items()]
         return pd.DataFrame(rows, index=list(sets), columns=["directions", *_QUANTILES, "excludes_zero_at"])
+
+    def summary(self, averages: Sequence[Average], prob: float, intercept: float) -> pd.DataFrame:
+        """The columns of ``summary``: for average predictions, with an ``intercept`` of 1, or for changes, with 0."""
+        table = describe(self._distribution(averages, intercept), prob).assign(effect_per_sd=np.nan)
+        if self._fitted.stated.selects:
+            included = np.nan if intercept else [self._prob_included(item.features != 0) for item in averages]
+            table["prob_included"] = included
+            table["prob_positive"] = table["prob_positive"].clip(upper=table["prob_included"])
+        table.loc[[not self._is_estimable(average.features, intercept) for average in averages]] = np.nan
+        return table
+
+    def _parts(self, name: str, members: Collection[str]) -> list[set[Expression]]:
+        match members:
+            case [only] if only in self.interactions and only not in self.variables:
+                return self.interactions[only]
+        return [{expression for variable in self._members(name, members) for expression in variable.expressions}]
 
     def _require_new_names(self, together: Together) -> None:
         taken = {*self.variables, *(name for variable in self.variables.values() for name in variable.effect_names)}
@@ -159,14 +167,10 @@ class Effects:
     def _described(self, effects: Sequence[_Effect], prob: float) -> pd.DataFrame:
         if not effects:
             return self._fitted.table(prob).iloc[:0]
-        table = describe(self._distribution([effect.average for effect in effects], intercept=0.0), prob)
-        table.index = pd.Index([effect.name for effect in effects])
-        table["effect_per_sd"] = self._distribution([effect.per_sd for effect in effects], intercept=0.0).mean()
-        if self._fitted.stated.selects:
-            table["prob_included"] = [self._prob_included(effect.average.features != 0) for effect in effects]
-            table["prob_positive"] = table["prob_positive"].clip(upper=table["prob_included"])
-        table.loc[[not self._is_estimable(effect.average.features) for effect in effects]] = np.nan
-        return table
+        table = self.summary([effect.average for effect in effects], prob, intercept=0.0)
+        per_sd = self._distribution([effect.per_sd for effect in effects], intercept=0.0).mean()
+        table["effect_per_sd"] = np.where(table["median"].isna(), np.nan, per_sd)
+        return table.set_axis([effect.name for effect in effects])
 
     def _is_estimable(self, features: Array, intercept: float = 0.0) -> bool:
         """Whether this average is a combination of the fitted rows, as far as categories and interactions go."""
@@ -207,13 +211,22 @@ class Effects:
     def _weights(self) -> Array:
         return self._fitted.regression.weights(self._fitted.draws(_DRAWS, effects=False).theta)
 
-    def _joint(self, variables: Sequence[Variable], prob: float) -> tuple[float, ...]:
-        deviations, places = self.averages.deviations(variables)
+    def _joint(self, parts: Sequence[set[Expression]], prob: float) -> tuple[float, ...]:
+        deviations, places = self.averages.deviations(parts)
         root = _root(np.sqrt(self.averages.shares)[:, None] * deviations)
         # The length of each draw of z is the sd, over the rows, of what the variables add to the line.
         z = self._weights[:, places] @ root.T
         low, high = interval_levels(prob)
         return len(root), *np.quantile(np.sqrt(sum_of_squares(z)), [low, 0.5, high]), _excludes_zero_at(z)
+
+
+def notes_on(not_estimable: Sequence[str]) -> list[str]:
+    if not not_estimable:
+        return []
+    return [
+        f"Not estimable: {listed(not_estimable)}. Each needs a level, or a combination of values, that no "
+        "fitted row has. Merge the columns into one category, or remove their interaction or one of them."
+    ]
 
 
 def _scaled_svd(matrix: Array) -> tuple[Array, Array, Array]:

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import INTERCEPT, Array, Grouping, Terms, listed
+from ...analytic.interface import INTERCEPT, Array, Grouping, Terms
 from . import categories, functions, transforms
-from .categories import UNSEEN, labels
+from .categories import UNSEEN
 from .columns import Reader
 from .dates import Clock, DateStyle
 from .doubts import Span
-from .expression import Evaluation, Expression, State
-from .formula import Block, Factor
-from .frames import place, require_columns
+from .evaluation import Evaluation, State
+from .expression import Expression, with_compared_categories
+from .formula import Block, Factor, term_label
+from .frames import require_columns
 from .group_terms import as_grouping
 from .groups import Effects, Group
 from .products import Product
@@ -103,8 +104,16 @@ class Encoding:
 
     @cached_property
     def smooths(self) -> dict[Expression, list[str]]:
-        """The features of each smooth's curved part."""
-        return {item: self.factor_names(Factor(item)) for item in self.expressions if item.function == "s"}
+        """The features of each smooth's curved part. That of s(x, by=g) has the label s(x):g."""
+        return {
+            replace(block[0].expression, label=term_label(block)): self.names(block)
+            for block in self.blocks
+            if block[0].expression.function == "s"
+        }
+
+    @cached_property
+    def without_groups(self) -> "Encoding":
+        return replace(self, groups=[])
 
     @cached_property
     def matrix_names(self) -> list[str]:
@@ -137,7 +146,7 @@ class Encoding:
         """All that a prediction evaluates, the offsets and the groups' slopes among them."""
         slopes = [block for group in self.groups for block in group.blocks]
         in_blocks = [factor.expression for block in self.blocks + slopes for factor in block]
-        return list(dict.fromkeys([*in_blocks, *self.offsets]))
+        return with_compared_categories([*in_blocks, *self.offsets])
 
     @cached_property
     def term_columns(self) -> list[str]:
@@ -154,12 +163,13 @@ class Encoding:
         numeric = [item for item in self.expressions if not self.is_category(item)]
         if training and self.target:
             numeric.append(self.target)
-        return list(dict.fromkeys(name for item in numeric for name in item.columns if name not in self.reader.styles))
+        names = dict.fromkeys(name for item in numeric for name in item.number_columns)
+        return [name for name in names if name not in self.reader.styles]
 
     @property
     def dates(self) -> list[str]:
         """The table's columns that must be dates."""
-        return list(self.reader.styles)
+        return [name for name in self.reader.styles if name in self.term_columns]
 
     def lower_terms(self) -> dict[str, list[str]]:
         """For each feature that is a product or a power, the model's features of lower order that it is made of.
@@ -170,7 +180,7 @@ class Encoding:
         return {name: list(item.lower) for item in self.products for name in item.features}
 
     def evaluation(self, expression: Expression, frame: pd.DataFrame) -> Evaluation:
-        return Evaluation(expression, frame, self.reader, self.state)
+        return Evaluation(expression, frame, self.reader, self.state, self.levels)
 
     def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns of ``matrix_names``. formulaic's ModelSpec would take several times as long on a wide table."""
@@ -214,10 +224,7 @@ class Encoding:
         if not self.is_category(factor.expression):
             return evaluation.values()
         levels = self.levels[factor.expression.label]
-        cells = evaluation.cells()
-        codes = categories.positions(cells, levels)
-        if (codes == UNSEEN).any():
-            raise _unknown_level(cells, int(np.argmax(codes == UNSEEN)), levels)
+        codes = categories.known_positions(evaluation.cells(), levels)
         return categories.coded(codes, len(levels), factor.expression.contrast, factor.reduced)
 
     def unseen(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -320,14 +327,3 @@ def _group(stored: dict[str, Any]) -> Group:
 
 def _expression(stored: dict[str, Any]) -> Expression:
     return Expression(stored["label"], stored["source"], tuple(stored["columns"]))
-
-
-def _unknown_level(cells: pd.Series, row: int, levels: list[str]) -> ValueError:
-    where = place(cells.index, row)
-    if pd.isna(cells.iloc[row]):
-        return ValueError(f"The column {cells.name!r} has a missing value at {where}. Fill it in, or drop that row.")
-    level = labels(cells.iloc[[row]]).iloc[0]
-    return ValueError(
-        f"The column {cells.name!r} has the category {level!r} at {where}, which training never saw. "
-        f"Use one of {listed(levels, 12)}, or fit again on all rows."
-    )

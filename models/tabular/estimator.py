@@ -13,12 +13,14 @@ from sklearn.exceptions import NotFittedError
 from ...analytic import AnalyticRegressor
 from ...analytic.interface import Array, BayesianRegressor, listed, unchanged_on_error, warn
 from ..samplers.settings import whole_number
-from . import targets
+from . import means, targets
 from .averages import Averages
 from .codings import codings
 from .effects import Effects, Together, in_percent
 from .encoding import Encoding
-from .expression import Expression, State
+from .evaluation import State
+from .expression import Expression
+from .formula import term_label
 from .frames import as_frame, require_columns
 from .functions import MOST_DEGREE
 from .groups import natural_order
@@ -243,13 +245,17 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> pd.DataFrame:
         """The numeric columns that ``estimator_`` sees. Other columns, and their order, do not matter."""
-        encoding = self._fitted_encoding()
-        frame = as_frame(X)
-        self._screening().require_predictable(frame)
+        return self._matrix(as_frame(X), groups=True)
+
+    def _matrix(self, frame: pd.DataFrame, groups: bool) -> pd.DataFrame:
+        """Without ``groups``, the columns that multiply the group effects are 0."""
+        whole = self._fitted_encoding()
+        encoding = whole if groups else whole.without_groups
+        replace(self._screening(), encoding=encoding).require_predictable(frame)
         matrix = encoding.matrix(frame)
         for caution in encoding.cautions(frame):
             warn(caution)
-        return matrix.set_axis(frame.index)
+        return matrix.reindex(columns=whole.matrix_names, fill_value=0.0).set_axis(frame.index)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         return unwrapped(self).summary(prob)
@@ -295,13 +301,31 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def joint_effects(
         self, table: Any, prob: float = 0.95, *, together: Together | None = None, sample_weight: Any = None
     ) -> pd.DataFrame:
-        """One answer for each column, however many weights it has; or else for each named list of columns.
+        """One answer for each column and each interaction, however many weights it has; or else for each named list.
 
         ``lower``, ``median`` and ``upper`` are of the sd, over the table's rows, of what it adds to the line.
         ``excludes_zero_at`` is the largest probability at which a credible ellipsoid leaves out no effect at all.
         """
         effects = self.effects_over(table, sample_weight)
-        return effects.joint_table(prob, together or {name: [name] for name in effects.variables})
+        return effects.joint_table(
+            prob, together or {name: [name] for name in (*effects.variables, *effects.interactions)}
+        )
+
+    def means(
+        self, table: Any, column: str, by: str | None = None, *, balanced: bool = False, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """The columns of ``summary``, for the average prediction if all the table's rows had each level of ``column``.
+
+        ``by`` names a second column to set to each of its levels. ``balanced`` weights the levels of the other
+        categories equally, as emmeans does.
+        """
+        return _with_warnings(means.Means(self.effects_over(table), column, by, balanced).table(prob))
+
+    def contrasts(
+        self, table: Any, column: str, by: str | None = None, *, balanced: bool = False, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """The differences of ``means``: a row ``"b - a"`` for each level a and each later level b."""
+        return _with_warnings(means.Means(self.effects_over(table), column, by, balanced).contrasts(prob))
 
     def effects_over(self, table: Any, sample_weight: Any = None) -> Effects:
         """Of the complete rows. They count as in fitting, unless ``sample_weight`` says how."""
@@ -338,28 +362,35 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         return ones
 
-    def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None) -> Any:
+    def predictive(self, X: Any, noise: bool = True, *, sample_weight: Any = None, groups: bool = True) -> Any:
         """The distribution of a new observation at each row, or of the line, on the scale of the formula's target.
 
-        Where weights are precisions, ``sample_weight`` gives those of the new rows, by default 1.
+        Where weights are precisions, ``sample_weight`` gives those of the new rows, by default 1. With
+        ``groups=False`` the group effects count as 0, which predicts for the population, and X need not name levels.
         """
         frame = as_frame(X)
         precision = self._weights(frame, sample_weight)
-        predictive = unwrapped(self).predictive(self.transform(frame), noise, sample_weight=precision)
+        predictive = unwrapped(self).predictive(self._matrix(frame, groups), noise, sample_weight=precision)
         if self.encoding_.offsets:
             return Shifted(predictive, self.encoding_.offset(frame))
         return predictive
 
     def predict(
-        self, X: Any, return_std: bool = False, *, sample_weight: Any = None, original_units: bool = False
+        self,
+        X: Any,
+        return_std: bool = False,
+        *,
+        sample_weight: Any = None,
+        original_units: bool = False,
+        groups: bool = True,
     ) -> Any:
         """The mean, on the scale of the formula's target. For ``log(y) ~ …``, ``original_units`` gives y's median."""
         if original_units and return_std:
             raise ValueError("An sd does not carry over to the original units. Use predict_interval.")
         if original_units:
-            return self._to_original_units(self.predictive(X, sample_weight=sample_weight).median())
+            return self._to_original_units(self.predictive(X, sample_weight=sample_weight, groups=groups).median())
         frame = as_frame(X)
-        matrix = self.transform(frame)
+        matrix = self._matrix(frame, groups)
         offset = self.encoding_.offset(frame)
         precision = self._weights(frame, sample_weight)
         if not return_std:
@@ -368,11 +399,18 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return mean + offset, sd
 
     def predict_interval(
-        self, X: Any, prob: float = 0.95, noise: bool = True, *, sample_weight: Any = None, original_units: bool = False
+        self,
+        X: Any,
+        prob: float = 0.95,
+        noise: bool = True,
+        *,
+        sample_weight: Any = None,
+        original_units: bool = False,
+        groups: bool = True,
     ) -> Array:
         frame = as_frame(X)
         precision = self._weights(frame, sample_weight)
-        limits = unwrapped(self).predict_interval(self.transform(frame), prob, noise, sample_weight=precision)
+        limits = unwrapped(self).predict_interval(self._matrix(frame, groups), prob, noise, sample_weight=precision)
         limits = np.asarray(limits + self.encoding_.offset(frame)[:, None])
         return self._to_original_units(limits) if original_units else limits
 
@@ -415,8 +453,21 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return unwrapped(self).check_as(self, X, y, sample_weight)
 
     def to_arviz(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
-        """``MCMCRegressor.to_arviz``."""
-        return unwrapped(self).to_arviz(*self.training_rows(X, y, sample_weight), **options)
+        """``MCMCRegressor.to_arviz``. For ``log(y) ~ …``, ``log_likelihood`` is that of y, so that targets compare."""
+        frame, sources = self._complete(X, y, sample_weight)
+        rows = self.encoding_.matrix(frame), *self._response_and_weights(frame, sources)
+        return unwrapped(self).to_arviz(*rows, log_jacobian=self._log_jacobian(frame), **options)
+
+    def _log_jacobian(self, frame: pd.DataFrame) -> Array | float:
+        target = self.encoding_.target
+        if target is None or target.is_column:
+            return 0.0
+        try:
+            require_columns(frame, target.columns)
+            return targets.log_jacobian(self.encoding_, frame, targets.outcomes(target, self.encoding_.columns)[0])
+        except ValueError as error:
+            warn(f"log_likelihood is that of {target.label}, so compare it only with models of that target. {error}")
+            return 0.0
 
 
 def unwrapped(model: Any) -> Any:
@@ -428,13 +479,19 @@ def unwrapped(model: Any) -> Any:
     return model.estimator_
 
 
+def _with_warnings(table: pd.DataFrame) -> pd.DataFrame:
+    for note in means.notes(table):
+        warn(note)
+    return table
+
+
 def _expanded(unpenalized: Any, encoding: Encoding) -> list[Any]:
     """The name of a category, or of a term such as ``poly(x, 2)``, stands for all its columns."""
     if unpenalized is None:
         return []
     if isinstance(unpenalized, str | int):
         unpenalized = [unpenalized]
-    blocks = {":".join(factor.expression.label for factor in block): block for block in encoding.blocks}
+    blocks = {term_label(block): block for block in encoding.blocks}
     features: list[Any] = []
     for name in unpenalized:
         features += encoding.names(blocks[name]) if name in blocks else [name]

@@ -1,26 +1,19 @@
-"""Arithmetic on a table's columns. It is interpreted from its syntax tree, so no text is ever run as code."""
+"""The syntax of one factor of a term: arithmetic on a table's columns. evaluation.py gives its values."""
 
 import ast
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-import pandas as pd
-
 from ...analytic.interface import Array
-from . import functions, transforms
-from .columns import Reader
-from .frames import place
-from .functions import CALENDAR, ELEMENTWISE, FUNCTIONS, OPERATORS, Contrast, NotAllowedError
+from . import functions, r_spellings
+from .functions import CALENDAR, FUNCTIONS, OPERATORS, Contrast, NotAllowedError
 from .quoting import Aliases, quoted
 
 _LONGEST = 500
 """Characters. It keeps the depth of a tree within Python's limit on recursion."""
-
-State = dict[str, transforms.Constants]
-"""What each learned transform remembers, by the text of its call."""
+_STRING_OR_COLUMN = re.compile(r"""'(?:\\.|[^'])*'|"[^"]*"|\b_(\d+)\b""")
 
 
 @dataclass(frozen=True)
@@ -39,7 +32,10 @@ class Expression:
     @classmethod
     def parse(cls, text: str) -> "Expression":
         aliases = Aliases()
-        tree = _tree(aliases.hide(text), text)
+        try:
+            tree = r_spellings.AsOurs().visit(_tree(aliases.hide(text), text))
+        except NotAllowedError as reason:
+            raise _refusal(text, reason) from None
         numbers: dict[str, int] = {}
         for node in _column_nodes(tree):
             number = numbers.setdefault(aliases.column(node.id), len(numbers))
@@ -50,10 +46,7 @@ class Expression:
         try:
             self._vet(self.tree)
         except NotAllowedError as reason:
-            raise ValueError(
-                f"{self.label!r} is not allowed in a formula: {reason}. A term may use columns, numbers, "
-                f"+ - * / **, comparisons, and the functions {', '.join(FUNCTIONS)}."
-            ) from None
+            raise _refusal(self.label, reason) from None
         if not self.columns:
             raise ValueError(f"{self.label!r} uses no column. Remove it from the formula.")
 
@@ -83,8 +76,24 @@ class Expression:
         source = ast.unparse(self.argument)
         if not isinstance(self.argument, ast.Call):
             source = f"I({source})"
-        label = re.sub(r"\b_(\d+)\b", lambda match: quoted(self.columns[int(match[1])]), source)
-        return Expression(label, source, self.columns)
+        return Expression(self._with_columns(source, quoted), source, self.columns)
+
+    @property
+    def smooth_and_by(self) -> "tuple[Expression, Expression | None]":
+        """Of a smooth. For s(x, by=g), they are s(x) and g."""
+        assert isinstance(self.tree, ast.Call)
+        if (by := functions.by_of(self.tree)) is None:
+            return self, None
+        options = [item for item in self.tree.keywords if item.value is not by]
+        return self._part(ast.Call(self.tree.func, self.tree.args, options)), self._part(by)
+
+    def _part(self, node: ast.expr) -> "Expression":
+        if isinstance(node, ast.Name):
+            return Expression.column(self.column_at(node))
+        return Expression.parse(self._with_columns(ast.unparse(node), quoted))
+
+    def _with_columns(self, source: str, spelling: Callable[[str], str]) -> str:
+        return _STRING_OR_COLUMN.sub(lambda hit: spelling(self.columns[int(hit[1])]) if hit[1] else hit[0], source)
 
     @property
     def written(self) -> str:
@@ -121,13 +130,19 @@ class Expression:
         """The columns of which it takes the year, month, weekday or hour."""
         return list(dict.fromkeys(map(self.column_at, _date_nodes(self.tree))))
 
+    @cached_property
+    def compared_categories(self) -> "dict[str, Expression]":
+        """C(g), by the name of each column g that it compares with a level, as ``g == "a"`` does."""
+        names = [self.column_at(test[0]) for test in map(compared_with_text, ast.walk(self.tree)) if test]
+        return {name: Expression(f"C({quoted(name)})", "C(_0)", (name,)) for name in names}
+
     @property
     def number_columns(self) -> list[str]:
-        """The columns that it uses whole. There a date is a trend."""
-        if not self.reads_dates:
+        """The columns that it uses whole, and not as labels. There a date is a trend."""
+        if not self.reads_dates and not self.compared_categories:
             return list(self.columns)
-        in_calendar = _date_nodes(self.tree)
-        return list(dict.fromkeys(self.column_at(node) for node in _column_nodes(self.tree) if node not in in_calendar))
+        others = [*_date_nodes(self.tree), *(test[0] for test in map(compared_with_text, ast.walk(self.tree)) if test)]
+        return list(dict.fromkeys(self.column_at(node) for node in _column_nodes(self.tree) if node not in others))
 
     @property
     def reads_dates(self) -> bool:
@@ -159,8 +174,7 @@ class Expression:
 
     def spelled(self, node: ast.expr) -> str:
         """With the columns' own names, so that log(x) is the same text in every expression that holds it."""
-        text = ast.unparse(node).replace("np.", "")
-        return re.sub(r"\b_(\d+)\b", lambda match: repr(self.columns[int(match[1])]), text)
+        return self._with_columns(ast.unparse(node).replace("np.", ""), repr)
 
     def state_key(self, call: ast.expr) -> str:
         """Saved models hold these keys."""
@@ -168,6 +182,10 @@ class Expression:
 
     def _vet(self, node: ast.expr) -> None:
         match node:
+            case _ if test := compared_with_text(node):
+                self._vet(test[0])
+            case ast.Constant(value=str()):
+                raise NotAllowedError('text can only be compared with a column, as in g == "a" or g != "a"')
             case ast.Constant(value=int() | float() as value):
                 if not functions.is_number(value):
                     raise NotAllowedError("it holds a number that is too large to calculate with")
@@ -187,6 +205,8 @@ class Expression:
 
     def _vet_call(self, call: ast.Call) -> None:
         name = functions.name_of(call)
+        if advice := r_spellings.advice(name):
+            raise ValueError(f"{self.label!r} is not allowed in a formula. {advice}")
         if name not in FUNCTIONS:
             raise NotAllowedError(f"{name!r} is not one of the listed functions")
         functions.options(call)
@@ -197,92 +217,32 @@ class Expression:
             raise NotAllowedError(f"{name} takes the name of a column of dates")
         if name == "C" and not isinstance(argument, ast.Name) and not _is_calendar_call(argument):
             raise NotAllowedError("C takes the name of a column, or a part of a date such as month(day)")
-        self._vet(argument)
+        match functions.by_of(call):
+            case None | ast.Name() | ast.Call(func=ast.Name(id="C")):
+                pass
+            case _:
+                raise NotAllowedError("by takes the name of a column, or C(column)")
+        for operand in functions.operands(call):
+            self._vet(operand)
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """An expression on the rows of one table. A transform that is not yet in ``state`` learns from these rows."""
-
-    expression: Expression
-    frame: pd.DataFrame
-    reader: Reader
-    state: State
-    held: Mapping[str, float | Array] = field(default_factory=dict)
-    """Values that stand in for some of the expression's ``numbers``: one for all the rows, or one for each."""
-
-    def values(self) -> Array:
-        """Shape (rows, width), and finite."""
-        values = self.unchecked(self.expression.tree)
-        if values.ndim == 1:
-            values = values[:, None]
-        if not np.isfinite(values).all():
-            raise self._not_finite(int(np.isfinite(values).all(axis=1).argmin()))
-        return values
-
-    def unchecked(self, node: ast.expr) -> Array:
-        """The values of any part of the tree, with nan where they do not exist."""
-        with np.errstate(all="ignore"):
-            return self._value(node)
-
-    def cells(self) -> pd.Series:
-        """For a category, what each row holds."""
-        argument = self.expression.argument
-        if isinstance(argument, ast.Call):
-            return pd.Series(self._value(argument), self.frame.index, name=self.expression.label)
-        return self._column(argument)
-
-    def _column(self, node: ast.expr) -> pd.Series:
-        return self.frame[self.expression.column_at(node)]
-
-    def _value(self, node: ast.expr) -> Array:
-        if self.held and (name := self.expression.number_at(node)) and name in self.held:
-            return np.full(len(self.frame), self.held[name])
-        match node:
-            case ast.Constant(value=int() | float() as value):
-                return np.full(len(self.frame), float(value))
-            case ast.Name():
-                return self.reader.numbers(self._column(node))
-            case ast.UnaryOp(op=op, operand=operand):
-                return np.asarray(OPERATORS[type(op)](self._value(operand)))
-            case ast.BinOp(left=left, op=op, right=right):
-                return np.asarray(OPERATORS[type(op)](self._value(left), self._value(right)))
-            case ast.Compare(left=left, ops=[comparison], comparators=[right]):
-                return _compared(comparison, self._value(left), self._value(right))
-        assert isinstance(node, ast.Call)
-        return self._call(node)
-
-    def _call(self, call: ast.Call) -> Array:
-        name = functions.name_of(call)
-        if name in CALENDAR:
-            dates = self.reader.dates(self._column(call.args[0]))
-            return np.asarray(getattr(dates.dt, CALENDAR[name]).to_numpy(dtype=float, na_value=np.nan))
-        argument = self._value(call.args[0])
-        if name in ELEMENTWISE:
-            return ELEMENTWISE[name](argument)
-        key = self.expression.state_key(call)
-        options = functions.options(call)
-        if key not in self.state:
-            if not np.isfinite(argument).all():
-                raise self._not_finite(int(np.isfinite(argument).argmin()))
-            try:
-                self.state[key] = transforms.learn(name, argument, options)
-            except NotAllowedError as reason:
-                raise ValueError(f"{self.expression.label!r} does not suit this table: {reason}.") from None
-        return transforms.apply(name, argument, options, self.state[key])
-
-    def _not_finite(self, row: int) -> ValueError:
-        cells = ", ".join(f"{name} is {self.frame[name].iloc[row]}" for name in self.expression.columns)
-        otherwise = "" if self.expression.is_column else ", or use another function"
-        return ValueError(
-            f"{self.expression.label!r} is not a finite number at {place(self.frame.index, row)}, "
-            f"where {cells}. Correct or drop that row{otherwise}."
-        )
+def _refusal(label: str, reason: NotAllowedError) -> ValueError:
+    return ValueError(
+        f"{label!r} is not allowed in a formula: {reason}. A term may use columns, numbers, "
+        f"+ - * / **, comparisons, and the functions {', '.join(FUNCTIONS)}."
+    )
 
 
-def _compared(comparison: ast.cmpop, left: Array, right: Array) -> Array:
-    """1 or 0. A missing value stays missing, where NumPy would call the comparison false."""
-    return np.where(np.isnan(left) | np.isnan(right), np.nan, OPERATORS[type(comparison)](left, right))
+def compared_with_text(node: ast.AST) -> tuple[ast.Name, ast.cmpop, str] | None:
+    """The column, the operator and the level, if the node is such as ``g == "a"`` or ``"a" != g``."""
+    if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+        match [node.left, *node.comparators]:
+            case [ast.Name() as name, ast.Constant(str() as level)] | [
+                ast.Constant(str() as level),
+                ast.Name() as name,
+            ]:
+                return name, node.ops[0], level
+    return None
 
 
 def _tree(source: str, label: str) -> ast.expr:
@@ -292,6 +252,12 @@ def _tree(source: str, label: str) -> ast.expr:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
     raise ValueError(f"{label!r} is not an expression of up to {_LONGEST} characters. Put odd names in `backticks`.")
+
+
+def with_compared_categories(expressions: Iterable[Expression]) -> list[Expression]:
+    """Each once, and then the categories that they compare with a level. Those have levels, if no weights."""
+    own = list(expressions)
+    return list(dict.fromkeys([*own, *(item for each in own for item in each.compared_categories.values())]))
 
 
 def is_constant(node: ast.expr) -> bool:
@@ -325,6 +291,7 @@ def _column_nodes(tree: ast.AST) -> list[ast.Name]:
     others: set[ast.AST] = set()
     for call in ast.walk(tree):
         if isinstance(call, ast.Call):
-            for part in (call.func, *call.args[1:], *call.keywords):
-                others.update(ast.walk(part))
+            with_columns = [*functions.operands(call), functions.by_of(call)]
+            for part in (call.func, *call.args, *(item.value for item in call.keywords)):
+                others.update(() if part in with_columns else ast.walk(part))
     return [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in others]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...analytic.interface import listed
-from . import bars
-from .expression import Expression
+from . import bars, r_spellings
+from .expression import Expression, with_compared_categories
 from .quoting import Aliases
 from .terms import INTERCEPT, Expansion, Term, expression_at, is_leaf
 
@@ -25,6 +25,10 @@ class Factor(NamedTuple):
 
 Block = tuple[Factor, ...]
 """All the products of one column from each factor."""
+
+
+def term_label(block: Block) -> str:
+    return ":".join(factor.expression.label for factor in block)
 
 
 class GroupTerm(NamedTuple):
@@ -67,7 +71,7 @@ class Formula(NamedTuple):
             groups = tuple(term for bar in group_texts for term in _group_terms(bar, aliases, text))
             taken = {*in_target, *(name for term in groups for name in term.columns)}
             expansion = Expansion(aliases, [name for name in (columns if dot is None else dot) if name not in taken])
-            terms = _with_linear_parts(expansion.terms(right))
+            terms = expansion.terms(right)
         except RecursionError:
             raise ValueError(f"The formula is nested too deeply to be read. {_EXAMPLE}") from None
         notes = [*expansion.notes, *(note for term in groups for note in term.effects.notes)]
@@ -83,7 +87,7 @@ class Formula(NamedTuple):
     def expressions(self) -> list[Expression]:
         """Those on the right side, the offsets and the groups' slopes among them."""
         slopes = [term for group in self.groups for term in group.effects.terms]
-        return list(dict.fromkeys(expression for term in [*self.terms, self.offsets, *slopes] for expression in term))
+        return with_compared_categories(item for term in [*self.terms, self.offsets, *slopes] for item in term)
 
     @property
     def grouping_columns(self) -> list[str]:
@@ -117,13 +121,16 @@ class Formula(NamedTuple):
         table = pd.DataFrame(
             {name: pd.Categorical(["a", "b"]) if is_category(item) else [0.0, 1.0] for item, name in names.items()}
         )
-        terms = [":".join(names[expression] for expression in term) for term in self.terms]
+        # Every level has a curve of its own, which its penalty tells from any common one.
+        curves_by_level = [term for term in self.terms if len(term) > 1 and _has(term, "s")]
+        terms = [":".join(names[item] for item in term) for term in self.terms if term not in curves_by_level]
         if self.intercept:
             terms.insert(0, "1")
         structure = formulaic.Formula(terms).get_model_matrix(table).model_spec.structure
         expressions = {name: expression for expression, name in names.items()}
         scoped = [part.factors for term in structure for part in term.scoped_terms if part.factors]
-        return [tuple(Factor(expressions[item.factor.expr], item.reduced) for item in factors) for factors in scoped]
+        blocks = [tuple(Factor(expressions[item.factor.expr], item.reduced) for item in factors) for factors in scoped]
+        return blocks + [tuple(map(Factor, term)) for term in curves_by_level]
 
 
 def target_of(text: str) -> Expression | None:
@@ -140,6 +147,8 @@ def _parts(text: str, aliases: Aliases) -> tuple[Any, Any, list[bars.Bar]]:
     if not text.strip() or text.rstrip().endswith("~"):
         raise ValueError(f"The formula {text!r} has no terms. {_EXAMPLE} For the mean alone, write 'y ~ 1'.")
     hidden, group_texts = bars.split_off(aliases.hide(text))
+    if advice := r_spellings.advice_on_target(hidden):
+        raise ValueError(f"The formula {text!r} adds to its target with '|', as brms does. {advice}")
     if "|" in hidden:
         raise ValueError(
             f"The formula {text!r} holds a '|' that is not in a group term. Put such a term in brackets, and add it "
@@ -166,6 +175,7 @@ def _tree(hidden: str, aliases: Aliases, text: str) -> Any:
 def _right_side(terms: list[Term], notes: list[str]) -> Formula:
     for term in terms:
         _vet_term(term)
+    terms = _with_linear_parts(terms)
     return Formula(
         target=None,
         terms=sorted((term for term in terms if term != INTERCEPT and not _has(term, "offset")), key=len),
@@ -195,21 +205,38 @@ def _group_terms(bar: bars.Bar, aliases: Aliases, text: str) -> list[GroupTerm]:
 
 
 def _with_linear_parts(terms: list[Term]) -> list[Term]:
-    """s(x) becomes x, unless that is there already, and a curved part that is called s(x) whatever its options."""
-    present = {(term[0].source, term[0].columns) for term in terms if len(term) == 1}
+    """s(x) becomes x + s(x), and s(x, by=g) becomes x * g + s(x):g. There s(x) is the curved part alone."""
+    written = [item for term in terms for item in term]
+    present = set(map(frozenset, terms))
+    curves = set()
     result: list[Term] = []
     for term in terms:
-        if len(term) != 1 or not _has(term, "s"):
+        if not _has(term, "s"):
             result.append(term)
             continue
-        linear = term[0].inner
-        name = f"s({linear.written})"
-        if any(expression.label == name for earlier in result for expression in earlier):
+        smooth, by = term[0].smooth_and_by
+        x = _as_written(smooth.inner, written)
+        curve: Term = (replace(smooth, label=f"s({smooth.inner.written})"),)  # Whatever its options are.
+        straight: list[Term] = [(x,)]
+        if by is not None:
+            categories = [item for item in written if item.function == "C" and item.inner == by]
+            by = categories[0] if categories else _as_written(by, written)
+            if set(by.columns) & set(x.columns):
+                raise ValueError(f"{term[0].label!r} has one column in both places. Give by another, or remove it.")
+            curve += (by,)
+            straight += [(by,), (x, by)]
+        if (name := ":".join(item.label for item in curve)) in curves:
             raise ValueError(f"The formula has {name} twice. Remove one.")
-        if (linear.source, linear.columns) not in present:
-            result.append((linear,))
-        result.append((replace(term[0], label=name),))
+        curves.add(name)
+        result += [*(part for part in straight if frozenset(part) not in present), curve]
+        present.update(map(frozenset, straight))
     return result
+
+
+def _as_written(expression: Expression, written: list[Expression]) -> Expression:
+    """Under the label that it has elsewhere in the formula, if it stands there."""
+    alike = (item for item in written if (item.source, item.columns) == (expression.source, expression.columns))
+    return next(alike, expression)
 
 
 def _target(left: Any, aliases: Aliases, text: str) -> Expression | None:
@@ -217,6 +244,8 @@ def _target(left: Any, aliases: Aliases, text: str) -> Expression | None:
         return None
     if is_leaf(left):
         target = expression_at(left, aliases)
+        if target.compared_categories:
+            raise ValueError(f"The target {target.label!r} compares a column with text. Make that a column of 0 and 1.")
         if target.width == 1 and target.function not in ("C", "offset") and not target.reads_dates:
             return target
     raise ValueError(f"The formula {text!r} needs one numeric target on the left of '~'. Wrap arithmetic in I().")
@@ -232,9 +261,7 @@ def _vet_term(term: Term) -> None:
             f"The formula multiplies more than the limit of {MOST_FACTORS} factors in one term. Use lower interactions."
         )
     if len(term) > 1 and _has(term, "s"):
-        raise ValueError(
-            "A smooth cannot be part of an interaction. Add it with + alone, or use bs() for a curve in each category."
-        )
+        raise ValueError("A smooth cannot be part of an interaction. For a curve in each category, write s(x, by=g).")
     if len(term) > 1 and _has(term, "offset"):
         raise ValueError("An offset has no weight, so it cannot be part of an interaction. Add it with + alone.")
 

@@ -15,15 +15,17 @@ ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "offset": np.asarray,
     **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")},
 }
+PAIRWISE: dict[str, Callable[[Array, Array], Array]] = {"pmin": np.minimum, "pmax": np.maximum}
 CALENDAR = {"year": "year", "month": "month", "weekday": "day_of_week", "hour": "hour"}
 """Parts of a date, and pandas' name for each."""
-LEARNED = ("center", "scale", "poly", "bs", "s")
-"""Transforms that remember the training rows."""
-BASES = ("poly", "bs", "s")
+SPLINES = ("bs", "ns", "s")
+BASES = ("poly", *SPLINES)
 """Transforms that give several columns."""
+LEARNED = ("center", "scale", *BASES)
+"""Transforms that remember the training rows."""
 OUTERMOST = ("C", "offset", *BASES)
 """Functions whose result is no single number to calculate with."""
-FUNCTIONS = sorted(["C", *ELEMENTWISE, *CALENDAR, *LEARNED], key=str.lower)
+FUNCTIONS = sorted(["C", *ELEMENTWISE, *PAIRWISE, *CALENDAR, *LEARNED], key=str.lower)
 
 INVERSES: dict[str, Callable[[Array], Array]] = {
     "log": np.exp,
@@ -44,7 +46,9 @@ CUBIC = 3
 _SMOOTH_SIZE = 20
 """Knots of a smooth. Its learned scale, and not their number, sets how much it bends, so more do no harm."""
 _SMOOTH_SIZES = range(CUBIC + 1, 201)
-_OPTION_NAMES = {"C": ("contrasts",), "poly": ("degree", "raw"), "bs": ("df", "degree", "knots"), "s": ("k",)}
+_OPTION_NAMES = {
+    "C": ("contrasts",), "poly": ("degree", "raw"), "bs": ("df", "degree", "knots"), "ns": ("df", "knots"), "s": ("k",),
+}  # fmt: skip
 _TREATMENT = ("Treatment", "contr.treatment")
 _SUM = ("Sum", "contr.sum")
 
@@ -69,8 +73,18 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) <= sys.float_info.max
 
 
+def by_of(call: ast.Call) -> ast.expr | None:
+    """The g of s(x, by=g)."""
+    return next((item.value for item in call.keywords if item.arg == "by" and name_of(call) == "s"), None)
+
+
+def operands(call: ast.Call) -> list[ast.expr]:
+    """The arguments that it calculates with."""
+    return call.args[: 2 if name_of(call) in PAIRWISE else 1]
+
+
 def options(call: ast.Call) -> dict[str, Any]:
-    """The checked values of all arguments but the first, by name, with the degree's default filled in."""
+    """The checked values of the other arguments, by name, with the degree's default filled in."""
     function = name_of(call)
     given = _option_nodes(call)
     if function == "C":
@@ -80,10 +94,10 @@ def options(call: ast.Call) -> dict[str, Any]:
         values.setdefault("degree", 1)
     if function == "s":
         values.setdefault("k", _SMOOTH_SIZE)
+    if "df" in values and "knots" in values:
+        raise NotAllowedError(f"{function} takes df or knots, not both")
     if function == "bs":
         values.setdefault("degree", CUBIC)
-        if "df" in values and "knots" in values:
-            raise NotAllowedError("bs takes df or knots, not both")
         if values.get("df", values["degree"]) < values["degree"]:
             raise NotAllowedError(f"the df of bs must be at least its degree, {values['degree']}")
     return values
@@ -96,15 +110,19 @@ def width(call: ast.Call) -> int:
     values = options(call)
     if name_of(call) == "s":
         return int(values["k"]) - 2  # The other two make a straight line.
-    return int(values.get("df", values["degree"] + len(values.get("knots", ()))))
+    return int(values.get("df", values.get("degree", 1) + len(values.get("knots", ()))))
 
 
 def _option_nodes(call: ast.Call) -> dict[str, ast.expr]:
+    if name_of(call) in PAIRWISE:
+        if len(call.args) != 2 or call.keywords:
+            raise NotAllowedError(f"{name_of(call)} takes two values, as in {name_of(call)}(x, 10)")
+        return {}
     allowed = _OPTION_NAMES.get(name_of(call), ())
-    given = dict(zip(allowed, call.args[1:], strict=False))
-    given.update({str(keyword.arg): keyword.value for keyword in call.keywords})
+    keywords = [item for item in call.keywords if item.value is not by_of(call)]
+    given = dict(zip(allowed, call.args[1:], strict=False)) | {str(item.arg): item.value for item in keywords}
     # An option that is given twice, or has no name left to take, is missing from `given`.
-    all_named = len(given) == len(call.args) - 1 + len(call.keywords)
+    all_named = len(given) == len(call.args) - 1 + len(keywords)
     if call.args and all_named and set(given) <= set(allowed):
         return given
     then = f", then {listed(allowed)}" if allowed else ""

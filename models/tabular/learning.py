@@ -12,7 +12,8 @@ from . import columns, dates
 from .columns import Reader
 from .contents import Content
 from .encoding import MOST_FEATURES, Encoding
-from .expression import Evaluation, Expression
+from .evaluation import Evaluation
+from .expression import Expression
 from .formula import Block, Factor, Formula, GroupTerm
 from .groups import Effects, Group
 from .levels import learn_levels
@@ -29,6 +30,7 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     categorical = [expression for expression in formula.expressions if _is_category(expression, training)]
     is_category = set(categorical).__contains__
     numeric = [expression for expression in formula.expressions if not is_category(expression)]
+    _require_labels_or_numbers(numeric)
     reader, date_notes = _reader(training, numeric, categorical)
 
     if degree is None:
@@ -57,7 +59,8 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     for expression in [*numeric, formula.target]:
         if expression is not None and not expression.is_column:
             encoding.evaluation(expression, frame).values()  # Its transforms learn their constants.
-    return replace(encoding, products=find_products(blocks, encoding.factor_names, is_category))
+    unsmoothed = [block for block in blocks if block[0].expression.function != "s"]  # A curve has a prior of its own.
+    return replace(encoding, products=find_products(unsmoothed, encoding.factor_names, is_category))
 
 
 def _is_category(expression: Expression, training: Training) -> bool:
@@ -66,6 +69,14 @@ def _is_category(expression: Expression, training: Training) -> bool:
     name = expression.columns[0]
     columns.require_usable(training.frame[name], training.content(name))
     return training.content(name) not in (Content.NUMBER, Content.DATE)
+
+
+def _require_labels_or_numbers(numeric: list[Expression]) -> None:
+    compared = {name for expression in numeric for name in expression.compared_categories}
+    if both := compared.intersection(name for expression in numeric for name in expression.number_columns):
+        raise ValueError(
+            f"The formula uses {listed(sorted(both))} as numbers, and also compares it with text. Remove the quotes."
+        )
 
 
 def _groups(terms: tuple[GroupTerm, ...], is_category: Callable[[Expression], bool]) -> list[Group]:

@@ -8,7 +8,8 @@ import pandas as pd
 from ...analytic.interface import listed
 from . import categories
 from .columns import Reader
-from .expression import Evaluation, Expression
+from .evaluation import Evaluation
+from .expression import Expression
 from .formula import Block
 from .training import Extent, Training
 

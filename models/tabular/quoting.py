@@ -47,6 +47,8 @@ class Aliases:
     def _hidden(self, match: re.Match[str]) -> str:
         if match["caret"]:
             return "**"
+        if match[0] == "as.factor(":  # Python cannot read R's other name for it.
+            return "factor("
         if match["string"]:
             alias = f"'_string_{len(self._spellings)}_'"
             self._spellings[alias] = repr(match["string"][1:-1])

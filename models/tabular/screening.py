@@ -11,6 +11,7 @@ from . import doubts
 from .contents import holds_numbers
 from .encoding import Encoding
 from .frames import place, require_columns
+from .functions import SPLINES
 from .totals import Totals
 
 _FARTHEST = 0.1
@@ -70,7 +71,7 @@ class Screening:
 
     def require_near_splines(self, frame: pd.DataFrame) -> None:
         """For an update. The knots cannot move, so the misfit of rows far beyond them would pass for noise."""
-        for spline, words, shares in self.encoding.beyond_splines(frame, ["s", "bs"]):
+        for spline, words, shares in self.encoding.beyond_splines(frame, SPLINES):
             is_far = shares > _FARTHEST
             if not is_far.any() or set(spline.columns) & set(self.as_written):
                 continue

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...analytic.interface import Array
 from . import functions, transforms
-from .expression import Evaluation
+from .evaluation import Evaluation
 
 _DERIVATIVES: dict[str, Callable[[Array], Array]] = {
     "I": np.ones_like,
@@ -43,6 +43,11 @@ def _slope(evaluation: Evaluation, node: ast.expr, name: str) -> Array:
             return np.asarray(functions.OPERATORS[type(op)](_slope(evaluation, operand, name)))
         case ast.BinOp():
             return _of_operation(evaluation, node, name)
+        case ast.Call(args=[left, right]) if functions.name_of(node) in functions.PAIRWISE:
+            # That of whichever is chosen. Where they tie, it is the mean of the two, as for abs.
+            is_chosen = [evaluation.unchecked(side) == evaluation.unchecked(node) for side in (left, right)]
+            chosen = _chained(_slope(evaluation, left, name), is_chosen[0])
+            return np.asarray((chosen + _chained(_slope(evaluation, right, name), is_chosen[1])) / np.sum(is_chosen, 0))
         case ast.Call() if functions.name_of(node) not in functions.CALENDAR:
             return _of_call(evaluation, node, name)
     return np.zeros(rows)

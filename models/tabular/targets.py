@@ -1,5 +1,6 @@
 """What the arguments ``y`` and ``sample_weight`` mean, beside a table and a formula that may name its own target."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .contents import holds_numbers
 from .encoding import Encoding
 from .expression import Expression
 from .frames import place, require_columns
+from .slopes import slopes
 
 Source = Expression | Array
 """A value per row: calculated from the table, or given beside it."""
@@ -35,6 +37,28 @@ def values_of(source: Source, encoding: Encoding, frame: pd.DataFrame) -> Array:
     if isinstance(source, Expression):
         return encoding.evaluation(source, frame).values()[:, 0]
     return source
+
+
+def outcomes(target: Expression, predictors: Collection[str]) -> list[str]:
+    """The target's columns that it could give a density to, as they are written. The predictors are given."""
+    free = [name for name in target.columns if name not in predictors]
+    return sorted(free, key=lambda name: target.source.index(f"_{target.columns.index(name)}"))
+
+
+def log_jacobian(encoding: Encoding, frame: pd.DataFrame, outcome: str) -> Array:
+    """log |d target / d outcome| at each row. Added to a log density of the target, it gives one of that column."""
+    target = encoding.target
+    assert target is not None
+    slope = slopes(encoding.evaluation(target, frame), outcome)[:, 0]
+    is_monotone = np.isfinite(slope) & (slope * np.sign(slope[:1]) > 0)
+    if not is_monotone.all():
+        row = int(is_monotone.argmin())
+        raise ValueError(
+            f"{target.label} gives {outcome!r} no density, since its slope is 0, infinite or reversed at "
+            f"{place(frame.index, row)}, where {outcome} is {frame[outcome].iloc[row]}. Use a transform that "
+            "rises throughout, such as log1p or sqrt(y + 1) where y may be 0."
+        )
+    return np.asarray(np.log(np.abs(slope)))
 
 
 def weights_of(source: Source, encoding: Encoding, frame: pd.DataFrame) -> Array:

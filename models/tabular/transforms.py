@@ -1,4 +1,4 @@
-"""The transforms that learn constants from the training rows: s, and formulaic's center, scale, poly and bs."""
+"""The transforms that learn constants from the training rows: s, ns, and formulaic's center, scale, poly and bs."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ...analytic.interface import Array
 from . import smooths
-from .functions import CUBIC, NotAllowedError
+from .functions import CUBIC, SPLINES, NotAllowedError
 
 Constants = dict[str, Any]
 """What one call has learned, as plain numbers and lists."""
@@ -22,6 +22,8 @@ def learn(function: str, values: Array, options: dict[str, Any]) -> Constants:
         constants = smooths.learn(values, options["k"])
     elif function == "bs":
         constants = _learn_b_splines(values, options)
+    elif function == "ns":
+        constants = _learn_natural_splines(values, options)
     else:
         _call(function, values, options, constants)
     return {name: _plain(value) for name, value in constants.items()}
@@ -32,12 +34,14 @@ def apply(function: str, values: Array, options: dict[str, Any], constants: Cons
         return smooths.apply(values, constants)
     if function == "bs":
         return _b_splines(values, options, constants)
+    if function == "ns":
+        return np.asarray(_b_splines(values, {"degree": CUBIC}, constants) @ constants["natural"])
     return np.asarray(_call(function, values, options, dict(constants)), dtype=float)
 
 
 def slope(function: str, values: Array, options: dict[str, Any], constants: Constants) -> Array:
     """The derivative of ``apply``."""
-    span = np.ptp(spline_range(constants) if function in ("bs", "s") else values)
+    span = np.ptp(spline_range(constants) if function in SPLINES else values)
     step = _STEP * (span or np.abs(values).max() or 1.0)
     above, below = values + step, values - step
     rise = apply(function, above, options, constants) - apply(function, below, options, constants)
@@ -57,6 +61,17 @@ def _learn_b_splines(values: Array, options: dict[str, Any]) -> Constants:
         del constants["knots"]
         _call("bs", np.unique(values), options, constants)
     return constants
+
+
+def _learn_natural_splines(values: Array, options: dict[str, Any]) -> Constants:
+    """As R's ns: the combinations of cubic B-splines whose second derivative is 0 at both ends, which costs two df."""
+    from scipy.interpolate import BSpline
+
+    size = {"df": options["df"] + 2} if "df" in options else options
+    constants = _learn_b_splines(values, size | {"degree": CUBIC})
+    all_but_first = np.eye(len(constants["knots"]) - CUBIC - 1)[:, 1:]
+    at_the_ends = BSpline(constants["knots"], all_but_first, CUBIC)(spline_range(constants), nu=2)
+    return constants | {"natural": np.linalg.qr(at_the_ends.T, mode="complete").Q[:, 2:]}
 
 
 def _b_splines(values: Array, options: dict[str, Any], constants: Constants) -> Array:
@@ -92,7 +107,7 @@ def _require_enough_values(function: str, values: Array, options: dict[str, Any]
     highest = values.max()
     if function == "scale" and lowest == highest:
         raise NotAllowedError("its values are all the same, so they have no spread to divide by. Remove the term")
-    if function == "bs" and lowest == highest:
+    if function in ("bs", "ns") and lowest == highest:
         raise NotAllowedError("its values are all the same, so there is no range for a spline. Remove the term")
     if function == "poly" and not options.get("raw"):
         distinct = len(smooths.distinct_shares(values))

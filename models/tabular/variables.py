@@ -1,11 +1,12 @@
 """A model in its user's terms: the variables that its features are made from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from ...analytic.interface import listed
 from .encoding import Encoding
-from .expression import Expression
+from .expression import Expression, with_compared_categories
 from .formula import Block
 
 
@@ -31,12 +32,15 @@ class Variable:
 
     @property
     def effect_names(self) -> list[str]:
-        """Its rows in ``effects``. A number that only enters through steps has no slope, and so none."""
-        if self.kind is Kind.CATEGORY:
-            return [f"{self.name}[T.{level}]" for level in self.levels[1:]]
-        if self.kind is Kind.NUMBER and all(expression.is_step for expression in self.expressions):
+        """Its rows in ``effects``. A column that only enters through steps has none, as they have their own."""
+        if self.kind is not Kind.SWITCH and all(expression.is_step for expression in self.expressions):
             return []
-        return [self.name]
+        return [f"{self.name}[T.{level}]" for level in self.levels[1:]] if self.kind is Kind.CATEGORY else [self.name]
+
+    @property
+    def settings(self) -> dict[str, str | float]:
+        """By label, the values at which a category or a switch can be held."""
+        return {"0": 0.0, "1": 1.0} if self.kind is Kind.SWITCH else {level: level for level in self.levels}
 
     @property
     def is_straight(self) -> bool:
@@ -61,7 +65,7 @@ def variables_of(encoding: Encoding) -> dict[str, Variable]:
     # In x * z + C(x):w, x is one variable, which can only take the values that are levels.
     levels = {
         name: encoding.levels[item.label]
-        for item in reversed(in_blocks)
+        for item in reversed(with_compared_categories(in_blocks))
         if encoding.is_category(item)
         for name in item.numbers
         if name not in numbers or name not in encoding.reader.booleans
@@ -76,6 +80,28 @@ def variables_of(encoding: Encoding) -> dict[str, Variable]:
         for variable in dict.fromkeys(variable for factor in block for variable in owners[factor.expression]):
             variable.blocks.append(block)
     return variables
+
+
+def named(variables: Mapping[str, Variable], name: str) -> Variable:
+    if name not in variables:
+        raise ValueError(
+            f"The model has no weights for {name!r}. Choose among {listed(variables, 30) or 'none'}. "
+            "A grouping has group_effects and plot_groups."
+        )
+    return variables[name]
+
+
+def interactions_of(encoding: Encoding) -> dict[str, list[set[Expression]]]:
+    """By a name such as ``a:b``, the expressions of each of its columns. So x:g and log(x):g are one interaction."""
+    of_a_column: dict[str, set[Expression]] = {}
+    found: dict[frozenset[str], list[str]] = {}
+    for block in encoding.blocks:
+        names = [next(iter(item.numbers)) if len(item.numbers) == 1 else item.label for item, _ in block]
+        for name, factor in zip(names, block, strict=True):
+            of_a_column.setdefault(name, set()).add(factor.expression)
+        if len(set(names)) > 1 and encoding.names(block):
+            found.setdefault(frozenset(names), list(dict.fromkeys(names)))
+    return {":".join(names): [of_a_column[name] for name in names] for names in found.values()}
 
 
 def _made_of(expression: Expression, encoding: Encoding, levels: dict[str, list[str]]) -> Iterator[Variable]:

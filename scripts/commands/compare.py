@@ -11,7 +11,8 @@ from ...analytic import AnalyticRegressor
 from ...analytic.interface import AUTO, LeaveOneOut, leave_one_out, listed
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
-from ...models.tabular.formula import target_of
+from ...models.tabular.formula import Formula
+from ...models.tabular.targets import log_jacobian, outcomes
 from .. import terminal
 from ..result import HeldOut
 from ..tables.survey import Survey
@@ -62,7 +63,6 @@ class _Score(NamedTuple):
 def compare(flags: dict[str, Any]) -> None:
     flags = with_weights_settled(flags)
     formulas = list(dict.fromkeys(flags["formula"])) or [None]
-    _require_one_target(flags["formula"])
     if flags["formula"] and set(flags["degree"]) - {1}:
         raise ValueError("--degree cannot go with --formula. Use poly() there, and give a formula for each degree.")
     priors = dict.fromkeys(flags["prior"] or _DEFAULT_PRIORS)
@@ -71,11 +71,14 @@ def compare(flags: dict[str, Any]) -> None:
     candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees, noises)]
 
     data = training.read(flags, formulas)
+    outcome = _common_outcome(data)
     test = _read_test(data) if flags["test"] else None
     surveys = [data.found, test] if test else [data.found]
     notes = [*ignored.by_files([survey.table for survey in surveys], data.found.schema), *data.notes]
     if test:
         notes += test.notes
+    if outcome is not None:
+        notes.append(f"The targets differ, so each density is that of {outcome} itself, by the target's Jacobian.")
     sample = data.found.sample
     if len(sample) > _MOST_ROWS:
         sample = sample.sample(_MOST_ROWS, random_state=0).sort_index()
@@ -84,23 +87,35 @@ def compare(flags: dict[str, Any]) -> None:
             f"The models are fitted to all {data.found.rows:,} rows, and scored on a random {len(sample):,} of them."
         )
 
-    scores, fitting_notes = _score_all(candidates, noises, data, sample, test)
+    scores, fitting_notes = _score_all(candidates, noises, data, sample, test, outcome)
     scores.sort(key=lambda score: (not score.is_reliable, -score.loo.elpd))
     notes = list(dict.fromkeys(notes + fitting_notes))
     if flags["as_json"]:
         for text in notes:
             terminal.note(f"Note: {text}")
-        terminal.print_json({"rows": len(sample), "models": [_record(score, scores[0]) for score in scores]})
+        models = [_record(score, scores[0]) for score in scores]
+        terminal.print_json({"rows": len(sample), "models": models} | ({"density_of": outcome} if outcome else {}))
     else:
-        _show(scores, notes, len(sample))
+        _show(scores, notes, len(sample), has_one_target=outcome is None)
 
 
-def _require_one_target(formulas: tuple[str, ...]) -> None:
-    targets = {(target.source, target.columns): target.label for target in map(target_of, formulas) if target}
-    if len(targets) > 1:
-        raise ValueError(
-            f"The formulas predict {listed(targets.values())}, whose densities cannot be compared. Use one target."
-        )
+def _common_outcome(data: training.Data) -> str | None:
+    """Where the formulas' targets differ, the column that they all transform. Only its densities can be compared."""
+    formulas = [Formula.parse(text, data.found.table.names, dot=[], removable=None) for text in data.flags["formula"]]
+    targets = {(item.target.source, item.target.columns): item.target for item in formulas if item.target}
+    if len(targets) < 2:
+        return None
+    labels = listed(target.label for target in targets.values())
+    if data.flags["se"]:
+        raise ValueError(f"The standard errors of --se cannot be those of each of {labels}. Use one target.")
+    predictors = {name for formula in formulas for name in formula.predictor_columns}
+    first, *others = (outcomes(target, predictors) for target in targets.values())
+    if shared := [name for name in first if all(name in own for own in others)]:
+        return shared[0]
+    raise ValueError(
+        f"The formulas predict {labels}, whose densities cannot be compared. "
+        "Use transforms of one column, such as y and log(y), which no formula has as a predictor."
+    )
 
 
 def _read_test(data: training.Data) -> Survey:
@@ -112,7 +127,12 @@ def _read_test(data: training.Data) -> Survey:
 
 
 def _score_all(
-    candidates: list[_Candidate], noises: dict[str, Any], data: training.Data, sample: pd.DataFrame, test: Survey | None
+    candidates: list[_Candidate],
+    noises: dict[str, Any],
+    data: training.Data,
+    sample: pd.DataFrame,
+    test: Survey | None,
+    outcome: str | None,
 ) -> tuple[list[_Score], list[str]]:
     """A candidate that cannot be fitted is left out with a note, unless that leaves none."""
     scores = []
@@ -138,12 +158,12 @@ def _score_all(
             if key in seen:  # Two-valued columns have no powers, and auto may come to the learned ridge.
                 continue
             seen.add(key)
-            loo = _leave_one_out(model, sample)
+            loo = _leave_one_out(model, sample, outcome)
         except ValueError as error:
             errors.append(error)
             notes.append(f"Left out {candidate.label}. {error}")
             continue
-        held_out = training.score(model, test, _COVERAGE) if test else None
+        held_out = training.score(model, test, _COVERAGE, outcome) if test else None
         scores.append(_Score(candidate, model.encoding_, loo, held_out))
         notes += model.encoding_.notes
         notes += [f"{candidate.label}: {text}" for text in _warnings(model, loo)]
@@ -188,11 +208,13 @@ def _share_of(scale: Any, names: set[str]) -> Any:
     return scale
 
 
-def _leave_one_out(model: TableRegressor, sample: pd.DataFrame) -> LeaveOneOut:
+def _leave_one_out(model: TableRegressor, sample: pd.DataFrame, outcome: str | None) -> LeaveOneOut:
     if model.prior_.noise == 0.0:
         raise ValueError("The columns fit y exactly, so there is no predictive density.")
     rows = model.estimator_.observed_rows(*model.training_rows(sample, None, None))
-    return leave_one_out(model.estimator_.state_, rows, _MOST_REFITS)
+    jacobian = 0.0 if outcome is None else log_jacobian(model.encoding_, sample, outcome)
+    loo = leave_one_out(model.estimator_.state_, rows, _MOST_REFITS)
+    return loo._replace(log_density=loo.log_density + jacobian)
 
 
 def _warnings(model: TableRegressor, score: LeaveOneOut) -> list[str]:
@@ -238,10 +260,11 @@ def _cells(record: dict[str, Any]) -> dict[str, str]:
     return cells
 
 
-def _show(scores: list[_Score], notes: list[str], count: int) -> None:
+def _show(scores: list[_Score], notes: list[str], count: int, has_one_target: bool) -> None:
     records = {score.candidate.label: _record(score, scores[0]) for score in scores}
     terminal.say(f"Leave-one-out log predictive density (elpd) on {counted(count, 'row')}; higher is better", "bold")
-    terminal.table(pd.DataFrame([_cells(record) for record in records.values()], index=list(records)))
+    cells = pd.DataFrame([_cells(record) for record in records.values()], index=list(records))
+    terminal.table(cells if has_one_target else cells.drop(columns="test RMSE", errors="ignore"))  # Its units differ.
     terminal.say(_verdict(records))
     for text in notes:
         terminal.say(f"Note: {text}")

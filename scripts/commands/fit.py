@@ -10,7 +10,7 @@ from ...models import progress
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
-from .. import discounted, terminal
+from .. import contrasts, discounted, terminal
 from ..assessment import assess
 from ..result import STATUS, Result
 from ..tables.dialect import Dialect
@@ -32,8 +32,9 @@ def fit(flags: dict[str, Any]) -> int:
     estimator.set_params(unpenalized=data.flags["unpenalized"])
     model = TableRegressor(estimator, flags["formula"], degree=flags["degree"], group_scale=group_scale)
     training.learn(model, data)
+    contrasts.require_possible(model.encoding_, data.flags["contrast"], data.flags["by"])
     training.absorb(model, data.found)
-    return _conclude(model, data.found, data.notes + model.encoding_.notes, flags, updated=False)
+    return _conclude(model, data.found, data.notes + model.encoding_.notes, data.flags, updated=False)
 
 
 def update(flags: dict[str, Any]) -> int:
@@ -41,6 +42,7 @@ def update(flags: dict[str, Any]) -> int:
     with taking_turns(flags["model"], flags["out"]):
         model = from_flags.saved_model(flags["model"], needs_data=True)
         _settle_target(model, flags["target"])
+        contrasts.require_possible(model.encoding_, flags["contrast"], flags["by"])
         if flags["seed"] is not None and "random_state" in model.estimator_.get_params():
             model.estimator_.set_params(random_state=flags["seed"])
         found = training.read_later(flags["data"], Dialect.of(flags), model.encoding_)
@@ -94,7 +96,12 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     with progress.if_slow("Examining the fit"):
         result = replace(result, discounted=discounted.of(model, found.sample, found.rows, updated))
         assessment = assess(model, found, flags["prob"])
-        result = replace(result, assessment=assessment)
+        unclaimed = assessment.influence.effects.unclaimed
+        asked = [
+            contrasts.of(assessment.effects, column, flags["by"], flags["prob"], unclaimed)
+            for column in dict.fromkeys(flags["contrast"])
+        ]
+        result = replace(result, assessment=assessment, contrasts=asked)
     saved, faults = packed(model, found.sample) if flags["out"] else (None, [])
     if not isinstance(model.estimator_, AnalyticRegressor):
         from ..verification import Run

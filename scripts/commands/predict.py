@@ -108,11 +108,13 @@ class Noise(NamedTuple):
         return cls(note=f"there is no column {name!r}, so each row has the weight 1.")
 
 
-def predictions(model: TableRegressor, rows: pd.DataFrame, levels: Array, noise: Noise) -> pd.DataFrame:
+def predictions(
+    model: TableRegressor, rows: pd.DataFrame, levels: Array, noise: Noise, groups: bool = True
+) -> pd.DataFrame:
     columns = ["mean", "sd", *_QUANTILES]
     parts = [np.zeros((0, len(columns)))]
     for piece in pieces(rows, len(model.encoding_.matrix_names)):
-        predictive = model.predictive(piece, noise.included, sample_weight=noise.column)
+        predictive = model.predictive(piece, noise.included, sample_weight=noise.column, groups=groups)
         parts.append(np.column_stack([predictive.mean(), predictive.std(), *predictive.ppf(levels[:, None])]))
     result = pd.DataFrame(np.vstack(parts), rows.index, columns)
     target = model.encoding_.target
@@ -139,7 +141,9 @@ def predict(flags: dict[str, Any]) -> None:
     lower, upper = interval_levels(flags["prob"])
     levels = np.array([lower, 0.5, upper])
     model = saved_model(flags["model"])
-    schema = schema_of(model.encoding_, training=False, copied=list(dict.fromkeys(flags["keep"])))
+    groups = not flags["no_groups"]
+    encoding = model.encoding_ if groups else model.encoding_.without_groups
+    schema = schema_of(encoding, training=False, copied=list(dict.fromkeys(flags["keep"])))
     table = Table(flags["data"], Dialect.of(flags), [*schema.names, *schema.copied])
     model.set_params(as_written=table.as_written)
     out = flags["out"]
@@ -152,12 +156,12 @@ def predict(flags: dict[str, Any]) -> None:
     if noise.column:
         schema = replace(schema, numbers=[*schema.numbers, noise.column], positive=[noise.column])
 
-    screen = _Screen(model.encoding_)
+    screen = _Screen(encoding)
     written = 0
     with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
         for path, chunk in table.chunks(schema, "Predicting", every_row=True):
             with naming(path):
-                predicted = predictions(model, screen.passing(chunk[schema.names]), levels, noise)
+                predicted = predictions(model, screen.passing(chunk[schema.names]), levels, noise, groups)
             result = pd.concat([*_kept(chunk, schema.copied), predicted.reindex(chunk.index)], axis=1)
             if not written:
                 file.write(result[:0].to_csv(index=False, lineterminator="\n").encode())
@@ -168,6 +172,8 @@ def predict(flags: dict[str, Any]) -> None:
         file.flush()
 
     notes = [*ignored.by_files([table], schema), *table.notes, *screen.notes()]
+    if not model.encoding_.groups:
+        notes += ignored.note(["no_groups"], "the model has no group terms")
     if noise.note:
         notes.append(noise.note)
     target = model.encoding_.target

@@ -10,6 +10,7 @@ import numpy as np
 from ...analytic.interface import interval_levels
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
+from ...models.tabular.targets import log_jacobian
 from ..result import HeldOut
 from ..tables import selection
 from ..tables.dialect import Dialect
@@ -93,7 +94,8 @@ def read_held_out(flags: dict[str, Any], schema: Schema, weight: str | None) -> 
     return replace(found, notes=[f"In the test file: {note}" for note in found.notes])
 
 
-def score(model: TableRegressor, found: Survey, prob: float) -> HeldOut:
+def score(model: TableRegressor, found: Survey, prob: float, outcome: str | None = None) -> HeldOut:
+    """The density is that of the target, or else of the ``outcome`` column that the target transforms."""
     lower, upper = interval_levels(prob)
     count = log_density = covered = squared_error = 0.0
     cautions: list[str] = []
@@ -105,10 +107,11 @@ def score(model: TableRegressor, found: Survey, prob: float) -> HeldOut:
             y = model.target_values(chunk)
             predictive = model.predictive(chunk, sample_weight=precision)
             cautions += model.encoding_.cautions(chunk)
+            jacobian = 0.0 if outcome is None else log_jacobian(model.encoding_, chunk, outcome)
         counts = np.ones(len(y)) if found.weight is None or precision else chunk[found.weight].to_numpy()
         level = predictive.cdf(y)
         count += counts.sum()
-        log_density += counts @ predictive.logpdf(y)
+        log_density += counts @ (predictive.logpdf(y) + jacobian)
         covered += counts @ ((lower <= level) & (level <= upper))
         squared_error += counts @ (y - predictive.mean()) ** 2
     notes = [f"In the test file: {note}" for note in dict.fromkeys(cautions)]

@@ -171,7 +171,7 @@ class _Writer:
             low, middle, high = _rounded(*joint[["lower", "median", "upper"]])
             subject = "its levels move" if variable.kind is Kind.CATEGORY else "its curve moves"
             yield f"over the rows, {subject} {self._result.target} by an sd of {middle} ({low} to {high})."
-        if self._result.is_folded(variable):
+        if self._result.is_folded(variable) or (variable.levels and rows.empty):
             return
         sizes = self._sizes(variable, rows)
         if not variable.is_straight and sizes.sum() < _TOLD_BY_A_SLOPE * joint["median"]:

@@ -43,7 +43,7 @@ def _sentences(result: Result) -> Iterator[str]:
     model, encoding = result.model.prior_, result.model.encoding_
     parts = ["a constant"] * model.intercept
     parts += [f"a weighted sum of {counted(len(model.features) - len(result.curved), 'term')}"] * bool(model.features)
-    parts += [f"a smooth curve in {smooth.inner.label}" for smooth in encoding.smooths]
+    parts += [f"the smooth curve {smooth.label}" for smooth in encoding.smooths]
     parts += [f"effects for each level of {group.name}" for group in encoding.groups]
     parts += [offset.label for offset in encoding.offsets]
     yield f"{result.target} is modelled as the sum of {in_words([*parts, 'noise'], most=20)}."

@@ -45,9 +45,10 @@ def expected_names(flags: dict[str, Any], formulas: Sequence[str | None]) -> lis
 def respelled(flags: dict[str, Any], table: Table) -> dict[str, Any]:
     """The flags, with columns named in the case that the first file has."""
     spelling = table.sources[0].spelling
-    single = {flag: spelling(flags[flag]) for flag in ("target", "weight", "se") if flags[flag]}
+    single = {flag: spelling(flags[flag]) for flag in ("target", "weight", "se", "by") if flags.get(flag)}
     repeated = {
-        flag: tuple(map(spelling, flags[flag])) for flag in ("use", "drop", "categorical", "unpenalized", "as_written")
+        flag: tuple(map(spelling, flags.get(flag, ())))
+        for flag in ("use", "drop", "categorical", "unpenalized", "as_written", "contrast")
     }
     baselines = {spelling(name): level for name, level in flags["baseline"].items()}
     return flags | single | repeated | {"baseline": baselines}
@@ -78,8 +79,8 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
     named = set(Formula.parse(text, others, dot=[], removable=table.names).columns)
     in_c = {name for item in formula.expressions if item.function == "C" for name in item.columns}
     outside_c = [item for item in formula.expressions if item.function != "C"]
-    only_in_c = in_c - {name for item in outside_c for name in item.columns}
-    calculated = {name for item in outside_c if not item.is_column for name in item.columns}
+    only_in_c = in_c - {name for item in outside_c for name in item.number_columns}
+    calculated = {name for item in outside_c if not item.is_column for name in item.number_columns}
     settled = {name: kind for name, kind in settled.items() if name not in calculated}
     settled |= dict.fromkeys(only_in_c, Content.CATEGORY)
     in_terms = {name for item in formula.expressions for name in item.columns}

@@ -169,7 +169,7 @@ SLIPS = {
         ),
         "`||` read as `|`": Slip("models.tabular.bars:split_off", '== "|"', '!= ""', SLOPES),
         "a comparison's sides swapped": Slip(
-            "models.tabular.expression:_compared", "(left, right))", "(right, left))", SPLINES
+            "models.tabular.evaluation:_compared", "(left, right))", "(right, left))", SPLINES
         ),
         "a B-spline flat beyond its range": Slip(
             "models.tabular.transforms:_b_splines", "None] * slopes", "None] * 0", SPLINES

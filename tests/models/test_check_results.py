@@ -155,6 +155,7 @@ def leaves(content, path=()):
         ["log(y) ~ x + z", "--prior", "spike-and-slab", "--test", "t.csv"],
         ["y ~ x", "--likelihood", "student"],
         ["y ~ x + (1 | farm)", "--se", "se"],
+        ["log(y) ~ soil * crop", "--contrast", "crop", "--by", "soil"],
     ],
 )
 def test_each_number_of_the_json_fails_if_it_is_changed_or_else_is_in_the_docs(flags, tmp_path, monkeypatch):
@@ -219,6 +220,9 @@ def test_a_model_that_does_not_read_back_replaces_nothing(name, tmp_path):
         "sqrt(y) ~ poly(x, 3, raw=True) * C(soil, Treatment('sand')) + {x / z} + I((x + z)^2)",
         "y ~ bs(count, df=6) + bs(z, knots=[3, 5], degree=2):crop + center(log(area)):C(soil, Sum)",
         "y ~ s(log(area), k=6) + s(count) + np.abs(x - 5) * I(z >= 4)",
+        "y ~ ns(x, df=4) * factor(crop) + ns(z) + ns(area, knots=2) + pmin(x, z) + pmax(count - 2, 0)",
+        "y ~ I(soil == 'sand') * x + I(z * ('sand' != soil)) + relevel(soil, ref='sand'):area",
+        "y ~ s(x, by=soil, k=5) + s(x) + factor(crop) + s(log(area), by=crop, k=4) + s(z, by=se)",
         "y ~ x + (0 + soil + x | farm) + (x * z || crop) + (crop | farm:soil)",
         "I(y - x) ~ x + `odd name` * day + C(month(day)) + year(day) + (1 | soil/crop)",
     ],

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from . import claims, effects, evidence, parameters, predictions, scores
+from . import claims, effects, evidence, means, parameters, predictions, scores
 from .claims import Claim, Finding
 from .held import Held
 
@@ -33,7 +33,12 @@ OF_PARAMETERS: dict[str, list[Examiner]] = {
 }
 OF_THE_ESTIMATOR: dict[str, list[Examiner]] = {"log_likelihood log_posterior": [scores.log_likelihoods]}
 OF_ROWS: dict[str, list[Examiner]] = {
-    "predict predict_interval": [predictions.predict, predictions.in_original_units, predictions.long_tables],
+    "predict predict_interval": [
+        predictions.predict,
+        predictions.in_original_units,
+        predictions.long_tables,
+        predictions.without_groups,
+    ],
     "predictive": [predictions.predictive, predictions.joint_draws],
     "score": [scores.scores],
     "row_weights": [scores.row_weights],
@@ -41,6 +46,8 @@ OF_ROWS: dict[str, list[Examiner]] = {
     "transform": [_transform],
     "effects": [effects.effects],
     "joint_effects": [effects.joint_effects],
+    "means": [means.means],
+    "contrasts": [means.contrasts],
 }
 """A ``TableRegressor`` can be asked for these only with rows of its table."""
 OF_FAR_ROWS: dict[str, list[Examiner]] = {"predict predict_interval": [predictions.predict]}

@@ -26,17 +26,21 @@ _RANK = (1e-11, 1e-7)
 """A singular value between these shares of the largest may or may not count."""
 
 
-class _Change(NamedTuple):
+class Change(NamedTuple):
     """Of the mean of each feature, and last of the offset; and how far each may be off."""
 
     means: Array
     error: Array
 
-    def times(self, factor: float) -> "_Change":
-        return _Change(factor * self.means, abs(factor) * self.error)
+    def times(self, factor: float) -> "Change":
+        return Change(factor * self.means, abs(factor) * self.error)
+
+    def less(self, other: "Change") -> "Change":
+        """Of two means. A feature that came out the same in both has no part in it."""
+        return Change(self.means - other.means, (self.error + other.error) * (self.means != other.means))
 
 
-class _Effects:
+class OwnEffects:
     def __init__(self, held: Held, frame: pd.DataFrame, counts: Array | None) -> None:
         assert held.table is not None
         self._draws = held.draws
@@ -46,16 +50,23 @@ class _Effects:
         self._features = [design.features[name] for name in held.draws.features]
         self.expressions = list(dict.fromkeys(factor.expression for block in design.blocks for factor in block))
         self.slopes: list[str] = []
-        self.rows: dict[str, Callable[[], tuple[_Change, _Change]]] = {}
+        self.rows: dict[str, Callable[[], tuple[Change, Change]]] = {}
         """By label: the effect, and the change for one sd."""
+        self.settings: dict[str, Mapping[str, str | float]] = {}
+        """By label, the values at which each category and each column of 0 and 1 can be held."""
         self._find_the_rows()
 
     def _find_the_rows(self) -> None:
         design, booleans = self._design, self._design.encoding.reader.booleans
         numeric = [item for item in self.expressions if not design.is_category(item)]
         switches = {name for item in numeric for name in item.numbers if name in booleans}
-        levels = {name: design.levels(x) for x in self.expressions[::-1] if design.is_category(x) for name in x.numbers}
-        for name in levels.keys() - switches:
+        compared = {name: design.levels(x) for item in numeric for name, x in item.compared_categories.items()}
+        own = {name: design.levels(x) for x in self.expressions[::-1] if design.is_category(x) for name in x.numbers}
+        levels = compared | own
+        self.settings = {name: {x: x for x in levels[name]} for name in levels if len(levels[name]) > 1}
+        self.settings |= {name: {"0": 0.0, "1": 1.0} for name in sorted(switches)}
+        beyond_steps = {name for item in self.expressions if not item.is_step for name in item.numbers}
+        for name in (levels.keys() & beyond_steps) - switches:
             self.rows |= {
                 f"{name}[T.{x}]": partial(self._of_a_level, name, x, levels[name][0]) for x in levels[name][1:]
             }
@@ -72,9 +83,9 @@ class _Effects:
     def sd(self, values: Array) -> float:
         return float(np.sqrt(self._shares @ (values - self._shares @ values) ** 2))
 
-    def _at(self, name: str, value: str | float) -> Values:
+    def _at(self, name: str, value: str | float, values: Values | None = None) -> Values:
         """With a level, or a switch's 0 or 1, in every row. The same column may be a category and a number."""
-        design, (count, numbers, labels, _) = self._design, self._values
+        design, (count, numbers, labels, _) = self._design, values or self._values
         if isinstance(value, str):
             labels = {**labels, name: np.full(count, value, dtype=object)}
         elif name in labels:
@@ -84,20 +95,28 @@ class _Effects:
             numbers = {**numbers, name: np.full(count, number)}
         return Values(count, numbers, labels)
 
+    def mean_at(self, levels: Mapping[str, str]) -> Change:
+        """With these levels, by their labels in ``settings``, in every row."""
+        values = self._values
+        for name, label in levels.items():
+            values = self._at(name, self.settings[name][label], values)
+        columns = np.column_stack([self._design.matrix(self._features, values), self._design.offset(values)])
+        return Change(self._shares @ columns, blur(self._shares @ np.abs(columns)))
+
     def _categories(self, name: str) -> list[Expression]:
         return [item for item in self.expressions if self._design.is_category(item) and name in item.numbers]
 
-    def _of_a_level(self, name: str, level: str, baseline: str) -> tuple[_Change, _Change]:
+    def _of_a_level(self, name: str, level: str, baseline: str) -> tuple[Change, Change]:
         change = self._between([name], self._at(name, level), self._at(name, baseline))
         return change, change.times(self.sd(1.0 * (self._values.labels[name] == level)))
 
-    def _of_a_switch(self, name: str, step: Expression | None) -> tuple[_Change, _Change]:
+    def _of_a_switch(self, name: str, step: Expression | None) -> tuple[Change, Change]:
         change = self._between([name], self._at(name, 1.0), self._at(name, 0.0))
         return change, change.times(
             self.sd(self._design.value(step, self._values) if step else self._values.numbers[name])
         )
 
-    def _of_a_number(self, name: str) -> tuple[_Change, _Change]:
+    def _of_a_number(self, name: str) -> tuple[Change, Change]:
         x = self._values.numbers[name]
         step = _STEP * (np.ptp(x) or np.abs(x).max() or 1.0)
         step = np.abs(x).max() + step - np.abs(x).max()  # So that x ± step are as good as exact.
@@ -107,9 +126,9 @@ class _Effects:
             for h in (step, 2 * step)
         )
         error = fine.error + np.abs(fine.means - coarse.means) + _OF_A_SLOPE * np.abs(fine.means).max()
-        return _Change(fine.means, np.where(fine.error > 0, error, 0.0)), self.rise({name: 1.0})
+        return Change(fine.means, np.where(fine.error > 0, error, 0.0)), self.rise({name: 1.0})
 
-    def rise(self, sds: Mapping[str, float]) -> _Change:
+    def rise(self, sds: Mapping[str, float]) -> Change:
         steps = {name: count * self.sd(self._values.numbers[name]) for name, count in sds.items()}
         return self._between(list(sds), _moved(self._values, steps), self._values)
 
@@ -122,7 +141,7 @@ class _Effects:
                 places.setdefault(name, []).append(place)
         return places
 
-    def _between(self, names: list[str], after: Values, before: Values) -> _Change:
+    def _between(self, names: list[str], after: Values, before: Values) -> Change:
         """Rows where the formula has no value are left out."""
         places = sorted({place for name in names for place in self._places[name]})
         features = [self._features[place] for place in places]
@@ -131,32 +150,55 @@ class _Effects:
         )
         exists = np.isfinite(high - low).all(axis=1)
         shares = self._shares[exists] / self._shares[exists].sum()
-        change = _Change(*np.zeros((2, len(self._features) + 1)))
+        change = Change(*np.zeros((2, len(self._features) + 1)))
         change.means[[*places, -1]] = shares @ (high - low)[exists]
         change.error[[*places, -1]] = blur(shares @ (np.abs(high) + np.abs(low))[exists])
         is_slope = after.compared is not None  # Whether it exists at such a row depends on the step.
         return change.times(np.nan) if not exists.any() or (is_slope and not exists.all()) else change
 
-    def implied(self, changes: Mapping[str, _Change]) -> Implied:
+    def implied(self, changes: Mapping[str, Change], intercept: bool = False) -> Implied:
         means, errors = (np.column_stack(parts) for parts in zip(*changes.values(), strict=True))
         weights = np.column_stack([self._draws.weights, np.ones(self._draws.count)])
-        return Implied.of(list(changes), weights @ means, np.abs(weights) @ errors)
+        constant = intercept * self._draws.intercept[:, None]
+        return Implied.of(list(changes), constant + weights @ means, blur(np.abs(constant)) + np.abs(weights) @ errors)
 
-    def rounding(self, name: str) -> Array:
-        """Of each feature that it is in."""
-        features = [self._features[place] for place in self._places[name]]
+    def rounding(self, places: list[int]) -> Array:
+        features = [self._features[place] for place in places]
         return blur(np.abs(self._design.matrix(features, self._values)).max(axis=0))
 
+    @cached_property
+    def interactions(self) -> dict[str, list[str]]:
+        """By name, the columns that some feature multiplies."""
+        found: dict[frozenset[str], list[str]] = {}
+        for feature in self._features:
+            columns = list(dict.fromkeys(_source(part.expression) for part in feature))
+            found.setdefault(frozenset(columns), columns)
+        return {":".join(columns): columns for columns in found.values() if len(columns) > 1}
+
     def deviations(self, name: str) -> tuple[Array, list[int]]:
-        """Of the features that it is in, with its own factors centred, times the root of each row's share."""
-        places = self._places[name]
-        moving: list[Feature] = [
-            tuple(p for p in self._features[k] if name in _variables(p.expression)) for k in places
-        ]
-        others = [tuple(p for p in self._features[k] if name not in _variables(p.expression)) for k in places]
-        own = self._design.matrix(moving, self._values)
-        deviations = (own - self._shares @ own) * self._design.matrix(others, self._values)
+        """Of the features that a variable or an interaction is in, times the root of each row's share.
+
+        The factors of each of its columns are centred.
+        """
+        sides = [{item for item in self.expressions if name in _variables(item)}]
+        if not sides[0]:
+            sides = [{item for item in self.expressions if _source(item) == x} for x in self.interactions[name]]
+        in_features = [{part.expression for part in feature} for feature in self._features]
+        places = [place for place, own in enumerate(in_features) if all(own & side for side in sides)]
+
+        def factors(among: set[Expression]) -> Array:
+            chosen: list[Feature] = [tuple(p for p in self._features[k] if p.expression in among) for k in places]
+            return self._design.matrix(chosen, self._values)
+
+        deviations = factors(set(self.expressions).difference(*sides))
+        for own in map(factors, sides):
+            deviations = deviations * (own - self._shares @ own)
         return np.sqrt(self._shares)[:, None] * deviations, places
+
+
+def _source(expression: Expression) -> str:
+    first, *others = expression.numbers
+    return expression.label if others else first
 
 
 def _variables(expression: Expression) -> list[str]:
@@ -167,7 +209,7 @@ def _moved(values: Values, steps: Mapping[str, float]) -> Values:
     return values._replace(numbers={**values.numbers, **{x: values.numbers[x] + step for x, step in steps.items()}})
 
 
-def _counts(held: Held) -> tuple[Array | None, dict[str, Array]]:
+def counts_of(held: Held) -> tuple[Array | None, dict[str, Array]]:
     """Of the known rows, and the argument that passes them on. Those in a column the model must find for itself."""
     counts = None if held.has_precisions else held.known.weights
     is_found = counts is None or held.model.encoding_.weight == getattr(held.table, "weight_column", None) is not None
@@ -176,14 +218,14 @@ def _counts(held: Held) -> tuple[Array | None, dict[str, Array]]:
 
 def effects(held: Held) -> Iterator[Finding]:
     assert held.table is not None
-    counts, options = _counts(held)
+    counts, options = counts_of(held)
     rows = held.known.given
-    own = _Effects(held, rows, counts)
+    own = OwnEffects(held, rows, counts)
     sds = dict(zip(own.slopes, (1.0, -2.0), strict=False))
     together = {"\N{SNOWMAN}": sds} if sds else {}
     table = held.model.effects(rows, OTHER_PROB, together=together, **options)
     own.rows |= {name: lambda: (own.rise(sds),) * 2 for name in together}
-    yield from _claims("effects()", table, own, OTHER_PROB)
+    yield from effects_table("effects()", table, own, OTHER_PROB)
 
     target = held.table.design.target
     if target is not None and target.log_base is not None:
@@ -194,13 +236,7 @@ def effects(held: Held) -> Iterator[Finding]:
         yield equal("effects(percent=True)", "values", percent.reindex(expected.index), expected, 1e-12)
 
 
-def effects_table(
-    held: Held, call: str, table: pd.DataFrame, prob: float, frame: pd.DataFrame, counts: Array | None
-) -> Iterator[Finding]:
-    return _claims(call, table, _Effects(held, frame, counts), prob)
-
-
-def _claims(call: str, table: pd.DataFrame, own: _Effects, prob: float) -> Iterator[Finding]:
+def effects_table(call: str, table: pd.DataFrame, own: OwnEffects, prob: float) -> Iterator[Finding]:
     yield holds(call, "labels", set(table.index) == own.rows.keys())
     table = table[table.index.isin(list(own.rows))].dropna(how="all")
     table = table.iloc[spaced(len(table), _MOST_TESTED)]
@@ -212,7 +248,10 @@ def _claims(call: str, table: pd.DataFrame, own: _Effects, prob: float) -> Itera
     yield Claim(call, "effect_per_sd", table["effect_per_sd"].to_numpy(), per_sd).take(exists)
 
     exists = np.flatnonzero(np.isfinite(about.centre[0]))
-    table, about = table.iloc[exists].drop(columns="effect_per_sd"), about.take(exists)
+    yield from described_changes(call, table.iloc[exists].drop(columns="effect_per_sd"), about.take(exists), prob)
+
+
+def described_changes(call: str, table: pd.DataFrame, about: Implied, prob: float) -> Iterator[Finding]:
     if "prob_included" in table:  # Between that of an effect, and that of any weight which it might involve.
         least = (np.abs(about.centre) > 2 * about.blur).mean(axis=0) * (about.blur.min(axis=0) == 0)
         most = (about.blur > 0).mean(axis=0)
@@ -221,30 +260,31 @@ def _claims(call: str, table: pd.DataFrame, own: _Effects, prob: float) -> Itera
 
 
 def joint_effects(held: Held) -> Iterator[Finding]:
-    counts, options = _counts(held)
-    own = _Effects(held, held.known.given, counts)
+    counts, options = counts_of(held)
+    own = OwnEffects(held, held.known.given, counts)
     names = list(dict.fromkeys(label for item in own.expressions for label in _variables(item)))
     names = [name for name in names if any(label == name or label.startswith(f"{name}[T.") for label in own.rows)]
-    sets = {names[k]: [names[k]] for k in spaced(len(names), _MOST_JOINT)}
-    if not sets:
-        return
-    table = held.model.joint_effects(held.known.given, OTHER_PROB, together=sets, **options)
-    call = "joint_effects()"
-    for name in sets:
+    tested = [kind[k] for kind in (names, list(own.interactions)) for k in spaced(len(kind), _MOST_JOINT)]
+    if tested:
+        table = held.model.joint_effects(held.known.given, OTHER_PROB, together={x: [x] for x in tested}, **options)
+        yield holds("joint_effects()", "labels", list(table.index) == list(dict.fromkeys(tested)))
+        yield from joint_table(held, "joint_effects()", table, own, OTHER_PROB)
+
+
+def joint_table(held: Held, call: str, table: pd.DataFrame, own: OwnEffects, prob: float) -> Iterator[Finding]:
+    for name in table.index:
         deviations, places = own.deviations(name)
         weights = held.draws.weights[:, places]
         sizes = np.linalg.norm(deviations, axis=0)
         spread = np.sqrt(sum_of_squares(weights @ deviations.T))
         about = Implied.of(
-            [name], spread[:, None], (np.abs(weights) @ (_RANK[1] * sizes + own.rounding(name)))[:, None]
+            [name], spread[:, None], (np.abs(weights) @ (_RANK[1] * sizes + own.rounding(places)))[:, None]
         )
-        yield from described(
-            call, table.loc[[name]].drop(columns=["directions", "excludes_zero_at"]), about, OTHER_PROB
-        )
+        yield from described(call, table.loc[[name]].drop(columns=["directions", "excludes_zero_at"]), about, prob)
 
         _, singular, axes = np.linalg.svd(deviations / np.where(sizes > 0, sizes, 1.0), full_matrices=False)
         most, least = (int(np.sum(singular > share * singular[0])) for share in _RANK)
-        if most == least and (sizes > 1e6 * own.rounding(name)).all():
+        if most == least and (sizes > 1e6 * own.rounding(places)).all():
             yield equal(call, "directions", table.loc[name, "directions"], most)
             z = weights * sizes @ axes[:most].T
             yield equal(call, "excludes_zero_at", table.loc[name, "excludes_zero_at"], _contour(z), 0.01)

@@ -40,6 +40,26 @@ def predict(held: Held) -> Iterator[Finding]:
     yield equal("predict()", "mean alone", model.predict(probes.given), mean)
 
 
+def without_groups(held: Held) -> Iterator[Finding]:
+    """The line is that of the common weights alone, at rows that lack the columns which only the groups use."""
+    if held.table is None or not held.table.design.groups:
+        return
+    model, probes, design = held.model, held.known.few, held.table.design
+    common = [*design.offsets, *(factor.expression for block in design.blocks for factor in block)]
+    needed = {name for expression in common for name in expression.columns} | {held.table.weight_column}
+    rows, options = probes.given.filter(needed), {"groups": False, **held.precisions(probes)}
+    is_common = np.isin(held.draws.columns, held.draws.features)
+    probes = probes._replace(X=probes.X * is_common)
+    line, observation = held.line(probes), held.observation(probes, weighted=True)
+    mean, sd = model.predict(rows, return_std=True, **options)
+    yield Claim("predict(groups=False)", "mean", mean, line)
+    yield Claim("predict(groups=False)", "sd", sd, observation)
+    lower, upper = model.predict_interval(rows, noise=False, groups=False).T
+    yield quantile("predict_interval(groups=False)", "lower", lower, line, 0.025)
+    yield quantile("predict_interval(groups=False)", "upper", upper, line, 0.975)
+    yield quantile("predictive(groups=False)", "upper", model.predictive(rows, **options).ppf(0.9), observation, 0.9)
+
+
 def in_original_units(held: Held) -> Iterator[Finding]:
     if (undone := antilogarithm_of(held.table)) is not None:
         model, probes = held.model, held.known.few

@@ -20,6 +20,9 @@ _CANDIDATES = 64
 _TESTED = 6
 _MOST_UNEVEN = 0.5
 """A row is tested only if its log likelihood has a smaller sd over the draws. Their reweighting is then reliable."""
+_STEPS = np.pi ** -np.arange(3.0, 30.0)
+"""Of central differences, as shares of the values. Their ratio is irrational, so that no two round alike."""
+_OF_A_SLOPE = 1e-7
 _MOST_LEFT_OUT = 20_000
 """Rows. With more, a twin's ``loo`` would take longer than the rest of the check."""
 
@@ -101,6 +104,30 @@ def log_likelihoods(held: Held) -> Iterator[Finding]:
         yield equal("log_posterior()", "value", np.ptp(differences), 0.0, rounding)
 
 
+@np.errstate(all="ignore")
+def _log_jacobian(held: Held, probes: Probes) -> tuple[Array | float, Array | float]:
+    """log |d target / d outcome| by central differences, and its error. It is 0 if the target is not monotone."""
+    if held.table is None or (target := held.table.design.target) is None or not held.table.has_target:
+        return 0.0, 0.0
+    design = held.table.design
+    free = [node for name, node in target.numbers.items() if name not in design.encoding.columns]
+    outcome = target.column_at(min(free, key=lambda node: node.col_offset))
+    values = design.read(probes.given, [target])
+    y = values.numbers[outcome]
+
+    def slope(step: float) -> Array:
+        high, low = (values._replace(numbers={**values.numbers, outcome: y + h}) for h in (step, -step))
+        return np.asarray((design.value(target, high) - design.value(target, low)) / ((y + step) - (y - step)))
+
+    # At each row, the step at which the estimate has settled best.
+    slopes = np.array([slope(step) for step in (np.abs(y).max() or 1.0) * _STEPS])
+    gaps = np.nan_to_num(np.abs(np.diff(np.log(np.abs(slopes)), axis=0)), nan=np.inf, posinf=np.inf)
+    best, error = slopes[gaps.argmin(axis=0), np.arange(len(y))], gaps.min(axis=0)
+    if not np.isfinite(error).all() or np.ptp(np.sign(best)):
+        return 0.0, 0.0
+    return np.log(np.abs(best)), 10 * error + _OF_A_SLOPE * (not target.is_column)
+
+
 def to_arviz(held: Held) -> Iterator[Finding]:
     """The groups that follow from the posterior. ArviZ knows no counts, so each row here counts at most once."""
     probes = held.known.few
@@ -111,9 +138,9 @@ def to_arviz(held: Held) -> Iterator[Finding]:
     found, sample = (np.concatenate(tree[name]["y"].values) for name in ("log_likelihood", "posterior_predictive"))
     about = held.observation(probes, weighted=True)
     rounding = about.blur / about.noise_sd * (1 + np.abs(probes.y - about.centre) / about.noise_sd)
-    yield equal(
-        "to_arviz()", "log_likelihood", found / count, held.draws.log_likelihood(about, probes.y), 1e-9 + 10 * rounding
-    )
+    jacobian, error = _log_jacobian(held, probes)
+    expected = held.draws.log_likelihood(about, probes.y) + jacobian
+    yield equal("to_arviz()", "log_likelihood", found / count, expected, 1e-9 + 10 * rounding + error)
     yield equal("to_arviz()", "observed_data", tree["observed_data"]["y"], probes.y - probes.offset, about.blur.max())
     yield equal("to_arviz()", "posterior", tree["posterior"].equals(held.model.idata_["posterior"]), True)
     if sample.shape == about.centre.shape:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _UFUNCS = {
     "Add": "add", "Sub": "subtract", "Mult": "multiply", "Div": "divide", "Pow": "power", "USub": "negative",
     "UAdd": "positive", "Lt": "less", "LtE": "less_equal", "Gt": "greater", "GtE": "greater_equal", "Eq": "equal",
-    "NotEq": "not_equal", "I": "positive", "offset": "positive",
+    "NotEq": "not_equal", "I": "positive", "offset": "positive", "pmin": "minimum", "pmax": "maximum",
 }  # fmt: skip
 """NumPy's name for each operator, and for each function that it does not know by its own."""
 _LEADING_ZEROS = re.compile(r"(^|:)0+(?=\d)")
@@ -130,11 +130,12 @@ class Design:
         numbers, labels = {}, {}
         for expression in [*self.expressions, *self.offsets] if expressions is None else expressions:
             for name, node in expression.numbers.items():
-                if not self.is_category(expression):
+                category = expression.compared_categories.get(name, expression)
+                if not self.is_category(category):
                     numbers[name] = self._numbers(frame, expression, node)
                     continue
                 cells = self._numbers(frame, expression, node) if isinstance(node, ast.Call) else frame[name]
-                labels[name] = _labels(pd.Series(cells), self.first.levels[expression.label])
+                labels[name] = _labels(pd.Series(cells), self.first.levels[category.label])
         return Values(len(frame), numbers, labels)
 
     def _numbers(self, frame: pd.DataFrame, expression: Expression, node: ast.expr) -> Array:
@@ -187,6 +188,13 @@ class Design:
         match node:
             case ast.Constant():
                 return np.full(values.rows, float(node.value))  # type: ignore[arg-type]
+            case (
+                ast.Compare(left=ast.Constant(str() as level), comparators=[column])
+                | ast.Compare(left=column, comparators=[ast.Constant(str() as level)])
+            ):
+                name = expression.column_at(column)
+                spelled = _labels(pd.Series([level]), self.levels(expression.compared_categories[name]))
+                return np.asarray((values.labels[name] == spelled) == isinstance(node.ops[0], ast.Eq), dtype=float)
             case ast.Compare():
                 value = partial(value, values=values._replace(numbers=values.compared or values.numbers))
                 name, operands = type(node.ops[0]).__name__, [node.left, *node.comparators]

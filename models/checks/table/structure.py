@@ -30,14 +30,17 @@ def differences(design: Design, arguments: Arguments, values: Values) -> Iterato
     yield "the intercept", bool(arguments.fit_intercept) != design.intercept
     yield "unpenalized", set(arguments.unpenalized) != _unpenalized(design, asked["unpenalized"])
 
-    smooths = {b[0].expression.label: list(design.named([b])) for b in design.blocks if b[0].expression.function == "s"}
+    smooths = {
+        _label(block): list(design.named([block])) for block in design.blocks if block[0].expression.function == "s"
+    }
     yield "the smooths", {name: list(columns) for name, columns in terms.smooths.items()} != smooths
     for grouping in terms.groupings:
         stated = [(list(design.named(blocks)), correlated) for blocks, correlated in design.groups[grouping.name].sets]
         correlated_terms = [own for names, correlated in stated for own in ([names] if correlated else zip(names))]
         yield f"the correlations of {grouping.name}", _sets(grouping.sets) != _sets(correlated_terms)
     if design.first.rows:  # A loaded model keeps the prior of the release that fitted it.
-        yield "the products' lower terms", _as_sets(terms.lower) != _lower_terms(design, design.features)
+        unsmoothed = design.named(block for block in design.blocks if _label(block) not in smooths)
+        yield "the products' lower terms", _as_sets(terms.lower) != _lower_terms(design, unsmoothed)
         yield "the categories' codings", not _codings_agree(design, terms, values)
         for grouping in terms.groupings:
             sets = [blocks for blocks, correlated in design.groups[grouping.name].sets if correlated]
@@ -45,6 +48,10 @@ def differences(design: Design, arguments: Arguments, values: Values) -> Iterato
             lower = {term: parts for blocks in sets for term, parts in _lower_group_terms(design, blocks).items()}
             is_same = _sets(grouping.contrasts) == _sets(contrasts) and _as_sets(grouping.lower) == lower
             yield f"the centring of {grouping.name}", not is_same
+
+
+def _label(block: Block) -> str:
+    return ":".join(factor.expression.label for factor in block)
 
 
 def _sets(runs: Any) -> set[frozenset[str]]:
@@ -57,7 +64,7 @@ def _as_sets(lower: Mapping[str, Any]) -> dict[str, set[str]]:
 
 def _unpenalized(design: Design, asked: Any) -> set[Any]:
     """A term stands for all its columns."""
-    blocks = {":".join(factor.expression.label for factor in block): block for block in design.blocks}
+    blocks = {_label(block): block for block in design.blocks}
     names = [asked] if isinstance(asked, str | int) else () if asked is None else asked
     return {column for name in names for column in (design.named([blocks[name]]) if name in blocks else [name])}
 

@@ -27,7 +27,8 @@ class Side(NamedTuple):
 
     def blocks(self, is_category: Callable[[Expression], bool]) -> list[Block]:
         """formulaic decides where a category loses a column. Only terms that share a factor with one can matter."""
-        near = {factor for term in self.terms if any(map(is_category, term)) for factor in term}
+        coded = [term for term in self.terms if term[0].function != "s"]  # Every level keeps its curve.
+        near = {factor for term in coded if any(map(is_category, term)) for factor in term}
         blocks = [tuple(map(Factor, term)) for term in self.terms if not near.issuperset(term)]
         names = {factor: f"f{k}" for k, factor in enumerate(near)}
         if not names:
@@ -128,12 +129,15 @@ def _side(text: str, aliases: Aliases, dot: Sequence[str] = ()) -> Side:
 
 
 def _with_straight_parts(terms: list[Term]) -> list[Term]:
-    """s(x, k=9) is x and a curved part, which is called s(x)."""
-    alone = {(term[0].source, term[0].columns) for term in terms if len(term) == 1}
-    result: list[Term] = []
-    for factor, *others in terms:
-        if factor.function == "s":
-            result += [(factor.inner,)] * ((factor.inner.source, factor.columns) not in alone)
-            factor = replace(factor, label=f"s({factor.inner.written})")
-        result.append((factor, *others))
-    return result
+    """s(x, k=9) is x and a curved part, which is called s(x). With by=g, there are also g and x:g, and it is s(x):g."""
+    written = {(factor.source, factor.columns): factor for term in terms[::-1] for factor in term[::-1]}
+    as_categories = {factor.inner: factor for factor in written.values() if factor.function == "C"}
+    result = {frozenset(term): term for term in terms if term[0].function != "s"}
+    for term in terms:
+        if term[0].function == "s":
+            smooth, by = term[0].smooth_and_by
+            x = written.get((smooth.inner.source, smooth.columns), smooth.inner)
+            g = () if by is None else (as_categories.get(by) or written.get((by.source, by.columns), by),)
+            for part in filter(None, [(x,), g, (x, *g), (replace(smooth, label=f"s({smooth.inner.written})"), *g)]):
+                result.setdefault(frozenset(part), part)
+    return list(result.values())

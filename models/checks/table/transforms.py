@@ -18,6 +18,8 @@ _DISTINCT_DIGITS = 10
 def learned(function: str, x: Array, options: dict[str, Any]) -> Transform:
     if function == "bs":
         return _b_splines(x, **options)
+    if function == "ns":
+        return _natural_splines(x, **options)
     if function == "s":
         return _smooth(x, **options)
     constants: dict[str, Any] = {}
@@ -34,13 +36,27 @@ def _with_tangents(curves: Any, x: Array) -> Transform:
 
 
 def _b_splines(x: Array, degree: int, df: int | None = None, knots: Any = ()) -> Transform:
-    if df is not None:
-        levels = np.linspace(0, 1, df - degree + 2)
+    return _with_tangents(_basis(x, degree, None if df is None else df - degree, knots), x)
+
+
+def _basis(x: Array, degree: int, inner_knots: int | None, knots: Any) -> BSpline:
+    if inner_knots is not None:
+        levels = np.linspace(0, 1, inner_knots + 2)
         is_tied = not np.diff(np.quantile(x, levels)).all()
         knots = np.quantile(np.unique(x) if is_tied else x, levels[1:-1])
     all_but_the_first = np.eye(len(knots) + degree + 1)[:, 1:]
-    padded = np.pad([x.min(), *knots, x.max()], degree, mode="edge")
-    return _with_tangents(BSpline(padded, all_but_the_first, degree), x)
+    return BSpline(np.pad([x.min(), *knots, x.max()], degree, mode="edge"), all_but_the_first, degree)
+
+
+def _natural_splines(x: Array, df: int | None = None, knots: Any = ()) -> Transform:
+    """A Householder reflection for each end gathers the curvature there in the first spline, which is then dropped."""
+    basis = _basis(x, 3, None if df is None else df - 1, knots)
+    coefficients = basis.c
+    for end in (x.min(), x.max()):
+        normal = BSpline(basis.t, coefficients, 3)(end, nu=2)
+        normal[0] += np.copysign(np.linalg.norm(normal), normal[0])
+        coefficients = (coefficients - 2 * np.outer(coefficients @ normal, normal) / (normal @ normal))[:, 1:]
+    return _with_tangents(BSpline(basis.t, coefficients, 3), x)
 
 
 def _smooth(x: Array, k: int) -> Transform:
