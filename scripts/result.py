@@ -232,7 +232,7 @@ def _folded(terms: dict[str, list[str]], count: int) -> dict[str, list[str]]:
 def _in_order(cells: pd.DataFrame) -> Listing:
     if len(cells) <= _MOST_IN_ORDER:
         return Listing(cells, len(cells), "")
-    return Listing(cells, _FIRST_FEW, f"These are the first {_FIRST_FEW} rows.")
+    return Listing(cells, _FIRST_FEW, "The rows are in the model's own order.")
 
 
 def _listing(cells: pd.DataFrame, predictors: pd.DataFrame, folded: dict[str, list[str]]) -> Listing:

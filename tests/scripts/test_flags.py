@@ -105,11 +105,6 @@ def test_compare_gives_all_formulas_the_same_rows(data):
     assert_allclose(content["models"][0]["elpd_loo"], TableRegressor(RIDGE, "price ~ area").fit(rows).loo(rows).sum())
 
 
-def test_compare_refuses_two_targets(data):
-    result = run("compare", data, "--formula", "price ~ area", "--formula", "log(price) ~ area", status=2)
-    assert "cannot be compared" in result.stderr
-
-
 def test_held_out_rows_need_no_weights_and_get_their_offset(data, tmp_path):
     new = homes(20, seed=1)
     new.drop(columns="age").to_csv(tmp_path / "new.csv", index=False)

@@ -13,7 +13,9 @@ from .effects import Change, OwnEffects, counts_of, described_changes
 from .held import Held
 from .parameters import OTHER_PROB
 
-_MOST_TESTED = 4
+_MOST_TESTED = 12
+_MOST_BALANCED = 3
+"""Rows of a table that are tested. Each balanced one takes a whole grid."""
 _MOST_LEVELS = 30
 """With more, the table of contrasts would take longer than the rest of the check."""
 _MOST_CELLS = 100
@@ -79,7 +81,7 @@ def table_claims(
     estimable = np.flatnonzero(table.notna().any(axis=1))
     if not is_labelled or not len(estimable):
         return
-    tested = estimable[spaced(len(estimable), _MOST_TESTED)]
+    tested = estimable[spaced(len(estimable), _MOST_BALANCED if balanced else _MOST_TESTED)]
     table, changes = table.iloc[tested], {}
     for within, label in (keys[place] for place in tested):
         first, *second = (mean(within, level) for level in own_rows[label])
