@@ -281,7 +281,7 @@ SLIPS = {
         ),
         "leave-one-out R² with the offset": Slip("scripts.quality:errors_of", " - offset[known]", "", COMMAND),
         "Bayesian R² of sds": Slip(
-            "scripts.quality:bayesian_r2",
+            "scripts.quality:_bayesian_r2",
             "return sum_of_squares(",
             "return (lambda v: sum_of_squares(v) ** 0.5)(",
             COMMAND,
