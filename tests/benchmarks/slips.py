@@ -169,7 +169,7 @@ SLIPS = {
         ),
         "`||` read as `|`": Slip("models.tabular.bars:split_off", '== "|"', '!= ""', SLOPES),
         "a comparison's sides swapped": Slip(
-            "models.tabular.expression:_compared", "(left, right))", "(right, left))", SPLINES
+            "models.tabular.evaluation:_compared", "(left, right))", "(right, left))", SPLINES
         ),
         "a B-spline flat beyond its range": Slip(
             "models.tabular.transforms:_b_splines", "None] * slopes", "None] * 0", SPLINES
@@ -281,7 +281,7 @@ SLIPS = {
         ),
         "leave-one-out R² with the offset": Slip("scripts.quality:errors_of", " - offset[known]", "", COMMAND),
         "Bayesian R² of sds": Slip(
-            "scripts.quality:bayesian_r2",
+            "scripts.quality:_bayesian_r2",
             "return sum_of_squares(",
             "return (lambda v: sum_of_squares(v) ** 0.5)(",
             COMMAND,
