@@ -34,13 +34,14 @@ def _held_out(estimator: Any, X: Any, y: Any, sample_weight: Any) -> _HeldOut:
     estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
         return _held_out(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y, sample_weight)
+    precision = None
+    if sample_weight is not None and estimator.state_.arguments.weight_kind == "precision":
+        precision, sample_weight = sample_weight, None
     if hasattr(estimator, "target_values"):  # A formula says what is predicted.
         y = estimator.target_values(X, y)
-    if sample_weight is not None and estimator.state_.arguments.weight_kind == "precision":
-        predictive = estimator.predictive(X, sample_weight=sample_weight)
-        sample_weight = None
+        predictive = estimator.as_recorded(X, y, precision)
     else:
-        predictive = estimator.predictive(X)
+        predictive = estimator.predictive(X, sample_weight=precision)
     return _HeldOut(predictive, per_row(y, "y", predictive.shape[0]), sample_weight)
 
 
@@ -52,10 +53,9 @@ def log_density_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any 
 
 def coverage_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None, *, prob: float = 0.95) -> float:
     """The share of held-out rows inside their predictive interval; near ``prob`` is best. Usable as ``scoring=``."""
-    lower, upper = interval_levels(prob)
+    interval_levels(prob)
     predictive, y, counts = _held_out(estimator, *in_memory(X, y, sample_weight))
-    level = predictive.cdf(y)
-    return float(np.average((lower <= level) & (level <= upper), weights=counts))
+    return float(np.average(predictive.covers(y, prob), weights=counts))
 
 
 def rank_by_evidence(models: Mapping[str, Any]) -> pd.DataFrame:

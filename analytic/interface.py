@@ -32,6 +32,7 @@ from .arrays import (
     generator,
     log_sum_exp,
     one_thread,
+    side_by_side,
     spaced,
     sum_of_squares,
 )
@@ -50,6 +51,7 @@ from .engine.whitening import Whitening
 from .errors import listed, warn
 from .existence import finite_moments
 from .likelihoods.base import LIKELIHOODS, ScaleMixture
+from .likelihoods.normal import Normal
 from .likelihoods.outcome import ImpossibleTargetError, Outcome
 from .likelihoods.structured import NOISE_COR
 from .limits import require_resolvable
@@ -64,7 +66,7 @@ from .posterior.joint import Posterior, Solution
 from .posterior.loo import LeaveOneOut
 from .posterior.particles import Particles
 from .posterior.predictive import Prediction
-from .posterior.response import law_of, simulated
+from .posterior.response import OfDraws, law_of, simulated
 from .posterior.sketch import FEWEST_ROWS as SKETCHED_ROWS
 from .preparation import Prepared
 from .priors.base import PRIORS
@@ -99,9 +101,11 @@ __all__ = [  # noqa: RUF022
     "Rowwise", "Points", "fits_densely", "Proposal", "NOTABLE", "Modes", "search", "squared_distances",
     # The same for outcomes
     "Outcome", "OutcomeTwin", "ImpossibleTargetError", "NOISE_COR", "Prediction", "law_of", "simulated", "ratios",
+    "OfDraws", "Normal",
     # The twin of any density
     "Target", "Variable", "DensityTwin", "Precision",
     # Arrays and messages
+    "side_by_side",
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
     "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "SKETCHED_ROWS",
 ]

@@ -388,7 +388,7 @@ class Model:
             elif name != PRIOR_SCALE:
                 lines[name] = f"{value:.6g}, known"
         if self.added_trials:
-            lines["added trials"] = f"{self.added_trials:.3g} successes and as many failures, for each of the rows'"
+            lines["added trials"] = f"{self.added_trials:.3g} successes and as many failures, for each trial"
         if self.outcome:
             lines["y"] = self.outcome.in_words
         elif not self.likelihood.is_gaussian:

@@ -39,7 +39,7 @@ def _registered(ctx: click.Context, param: click.Parameter, given: Any) -> Any:
     """A callback and no ``Choice``, since the registry is slow to import, and ``--help`` must do without it."""
     from ..analytic.interface import LIKELIHOODS, PRIORS
 
-    for name in given if param.multiple else [given]:
+    for name in given if param.multiple else filter(None, [given]):
         click.Choice(list((PRIORS if param.opts == ["--prior"] else LIKELIHOODS).kinds)).convert(name, param, ctx)
     return given
 
@@ -107,6 +107,7 @@ MODEL = _together(
         "--prior-scale", metavar="S", help="A number, 'name=value,…', 'evidence', or such as 'HalfNormal(1)'."
     ),
     click.option("--noise", metavar="S", help="A known noise sd, 'evidence', or such as 'HalfCauchy(2.5)'."),
+    click.option("--noise-by", metavar="COLUMN", help="Give each of its levels a noise sd of its own."),
     click.option(
         "--group-scale", metavar="S", help="The sd of group effects and smooths: as --noise, or 'name=S,…' for each."
     ),
@@ -215,7 +216,9 @@ def run() -> None:
 @COLUMNS
 @click.option("--formula", help="In place of --target, such as 'log(y) ~ a * b + s(c) + (1 | g)'.")
 @_prior_option(default="auto", help="Also gaussian, laplace, horseshoe, spike-and-slab or flat.  [default: auto]")
-@_likelihood_option(default="normal", show_default=True, help="The noise. Also student, which discounts outlying rows.")
+@_likelihood_option(
+    help="normal, student, binomial, poisson or negative-binomial.  [default: normal, or binomial for two values]"
+)
 @click.option("--degree", type=int, default=1, show_default=True, help="The highest power of each numeric column.")
 @_together(MODEL, SAMPLING, SEED, READING, RESULTS)
 @click.option("--out", type=PATH, metavar="DIR", help="Receives report.html, model.nc and any model.data.nc.")
@@ -264,7 +267,7 @@ def update(**flags: Any) -> int:
 @_together(DATA, COLUMNS)
 @click.option("--formula", multiple=True, help="A formula to try, in place of --target.")
 @_prior_option(multiple=True, help="A prior to try.  [default: auto, gaussian, laplace and flat]")
-@_likelihood_option(multiple=True, help="A noise to try.  [default: normal]")
+@_likelihood_option(multiple=True, help="A likelihood to try.  [default: as for fit]")
 @click.option("--degree", type=int, multiple=True, help="A degree to try.  [default: 1, 2 and 3]")
 @_together(MODEL, SEED, READING, TEST, JSON)
 def compare(**flags: Any) -> None:

@@ -9,7 +9,7 @@ from ..models.tabular import means
 from ..models.tabular.effects import Effects, in_percent
 from ..models.tabular.encoding import Encoding
 from ..models.tabular.variables import variables_of
-from .text import RESTS, coefficient_table, percent, percent_table, probability, with_interval
+from .text import RESTS, coefficient_table, percent, percent_table, probability, with_interval, with_ratios
 
 _MOST_INTERACTIONS = 20
 """Each takes a decomposition of its own, and (a + b + …)**2 can have thousands."""
@@ -32,8 +32,8 @@ class Contrasts(NamedTuple):
     def mean_cells(self, prob: float) -> pd.DataFrame:
         return self._cells(self.means, prob).drop(columns=["P(> 0)", "P(included)"], errors="ignore")
 
-    def pair_cells(self, prob: float, log_base: float | None) -> pd.DataFrame:
-        cells = self._cells(self.pairs, prob)
+    def pair_cells(self, prob: float, log_base: float | None, ratio: str | None) -> pd.DataFrame:
+        cells = with_ratios(self._cells(self.pairs, prob), self.pairs, ratio)
         if log_base is None:
             return cells
         percents = percent_table(in_percent(self.pairs, log_base)).to_numpy() if self.is_claimed else RESTS

@@ -38,8 +38,8 @@ class Discounted(NamedTuple):
 
 
 def of(model: TableRegressor, sample: pd.DataFrame, total: int, updated: bool) -> Discounted | None:
-    """``sample`` holds some or all of the ``total`` rows that were just read. ``None`` under normal noise."""
-    if model.prior_.likelihood.is_gaussian:
+    """``sample`` holds some or all of the ``total`` rows that were just read. ``None`` without heavy tails."""
+    if model.prior_.likelihood.is_gaussian or model.prior_.outcome:
         return None
     weights = model.row_weights(sample)
     among = counted(total, "new row" if updated else "row")

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..analytic.interface import NOISE_SD, Array, Functions, State, blocks, interval_levels, sum_of_squares
 from ..models.tabular.encoding import Encoding
+from .measures import Measures
 from .misfit.signs import Residuals
 from .text import counted, percent, share, three_digits
 
@@ -34,12 +35,17 @@ class Quality(NamedTuple):
     """The lower limit, the median and the upper limit of Bayesian R². ``None`` where it would mislead."""
     errors: Errors | None
     tells_the_noise: bool
+    suited: Measures | None = None
 
     def figures(self) -> dict[str, Any]:
         r2 = None if self.r2 is None else dict(zip(("lower", "median", "upper"), map(float, self.r2), strict=True))
-        return {"r2": r2, "loo": self.errors._asdict() if self.errors else None}
+        return {"r2": r2, "loo": self.errors._asdict() if self.errors else None} | (
+            self.suited.figures if self.suited else {}
+        )
 
     def in_words(self, encoding: Encoding, target: str, prob: float) -> list[str]:
+        if self.suited:
+            return [self.suited.text]
         subject = target + ", less its offset" * bool(encoding.offsets)
         shares = [] if self.tells_the_noise else [_NO_NOISE]
         if self.r2 is not None:
@@ -51,7 +57,8 @@ class Quality(NamedTuple):
         errors = self.errors
         if errors and errors.r2 is not None:
             r2 = share(errors.r2) if errors.r2 > 0 else "below 0, which is no better than the mean"
-            shares.append(f"Predicting each row from the others, its R² is {r2}.")
+            others = "the others" + ", its neighbours in time among them" * bool(encoding.details.time)
+            shares.append(f"Predicting each row from {others}, its R² is {r2}.")
         lines = [" ".join(shares)] if shares else []
         if errors is None:
             return lines
@@ -65,13 +72,14 @@ class Quality(NamedTuple):
         return lines
 
 
-def of(fitted: State, encoding: Encoding, errors: Errors | None, prob: float) -> Quality:
+def of(fitted: State, encoding: Encoding, errors: Errors | None, suited: Measures | None, prob: float) -> Quality:
     """No R² without predictors. In a meta-regression the group effects are residuals, so no Bayesian one there."""
     is_told = tells_the_noise(fitted)
     if not encoding.features:
-        return Quality(None, errors._replace(r2=None) if errors else None, is_told)
+        return Quality(None, errors._replace(r2=None) if errors else None, is_told, suited)
     is_residual = encoding.weight_is_se and encoding.groups
-    return Quality(bayesian_r2(fitted, prob) if is_told and not is_residual else None, errors, is_told)
+    has_r2 = is_told and not is_residual and not encoding.details.holds_offset  # It takes the line for the mean of y.
+    return Quality(bayesian_r2(fitted, prob) if has_r2 else None, errors, is_told, suited)
 
 
 def tells_the_noise(fitted: State) -> bool:

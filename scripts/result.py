@@ -20,7 +20,7 @@ from .contrasts import Contrasts, interaction_cells
 from .discounted import Discounted
 from .misfit.commands import typed_target
 from .quality import tells_the_noise
-from .text import RESTS, coefficient_table, counted, in_words, percent, percent_table
+from .text import RESTS, coefficient_table, counted, in_words, percent, percent_table, with_ratios
 
 if TYPE_CHECKING:
     from ..models.checks.report import CheckReport
@@ -99,6 +99,44 @@ class Result:
         return target.label if target.is_column else typed_target(self.model)
 
     @property
+    def mean(self) -> str:
+        """What effects are changes of."""
+        encoding = self.model.encoding_
+        if encoding.details.censoring and encoding.target:
+            return encoding.target.label
+        return self._of_a_success("probability") or self.target
+
+    @property
+    def line(self) -> str:
+        """What the weights are changes of."""
+        if self.model.encoding_.details.has_link:
+            return self._of_a_success("log odds") or f"the log of the mean of {self.target}"
+        return self.mean + " before it is censored" * bool(self.model.encoding_.details.censoring)
+
+    def _of_a_success(self, measure: str) -> str | None:
+        encoding = self.model.encoding_
+        if self.model.prior_.likelihood.title != "binomial":
+            return None
+        if pair := encoding.reader.pairs.get(self.target):
+            return f"the {measure} that {self.target} is {pair[1]}"
+        if encoding.target and encoding.has_trials:
+            return f"the {measure} of {encoding.target.arguments['successes'].label}"
+        return f"the {measure} of {self.target}"
+
+    @property
+    def ratio(self) -> str | None:
+        outcome = self.model.prior_.outcome
+        return outcome.ratio if outcome else None
+
+    @property
+    def kind(self) -> str:
+        """Of regression."""
+        title = self.model.prior_.likelihood.title
+        if self.model.prior_.details.is_censored:
+            return "censored"
+        return "logistic" if title == "binomial" else title if self.ratio else "linear"
+
+    @property
     def rows(self) -> float:
         """The sum of the weights."""
         count: float = self.model.n_samples_seen_
@@ -127,8 +165,10 @@ class Result:
         prior = self.model.prior_
         summary = self.summary.drop(self.curved)
         unclaimed = set(self.assessment.influence.coefficients.unclaimed if self.assessment else ())
-        positive = set(prior.scales) - set(prior.correlations)
-        cells = coefficient_table(summary, self.prob, positive, prior.estimated, unclaimed)
+        positive = set(prior.scales) - set(prior.signed)
+        cells = with_ratios(
+            coefficient_table(summary, self.prob, positive, prior.estimated, unclaimed), summary, self.ratio
+        )
         weights = pd.Index(prior.names[int(prior.intercept) :])
         if prior.block.prior.name == "laplace" and prior.block.columns.any():
             is_selected = pd.Series(self.model.map_coef_ != 0, weights)
@@ -156,13 +196,20 @@ class Result:
             return None
         base = self._log_base
         are_plain = all(variable.is_plain for variable in self.assessment.effects.variables.values())
-        if base is None and are_plain and not self.assessment.effects.not_estimable:
+        if (
+            base is None
+            and are_plain
+            and self.assessment.effects.is_linear
+            and not self.assessment.effects.not_estimable
+        ):
             return None
         unclaimed = set(self.assessment.influence.effects.unclaimed)
         steps = _steps(self.assessment.effects)
         table = table.copy()
         table.loc[steps.index, _PER_UNIT] = table.loc[steps.index, _PER_UNIT].mul(steps, axis=0)
-        cells = coefficient_table(table, self.prob, (), (), unclaimed)
+        ratios = table.filter(like="ratio").columns
+        table.loc[steps.index, ratios] = table.loc[steps.index, ratios].pow(steps, axis=0)
+        cells = with_ratios(coefficient_table(table, self.prob, (), (), unclaimed), table, self.ratio)
         if base is not None:
             cells = cells.drop(columns=["sd", "median"])  # This leaves room on the page.
             cells["in percent"] = percent_table(in_percent(table, base)).mask(cells.index.isin(unclaimed), RESTS)
@@ -174,7 +221,7 @@ class Result:
     @property
     def _log_base(self) -> float | None:
         target = self.model.encoding_.target
-        return target.log_base if target else None
+        return target.log_base if target and not self.ratio else None
 
     @property
     def contrast_sections(self) -> Iterator[Section]:
@@ -182,9 +229,9 @@ class Result:
         for item in self.contrasts:
             held = in_words([item.column, *filter(None, [item.by])])
             text = f"Each is the average prediction if every row had that {held}, and kept its other values.{typical}"
-            yield Section(f"Means of {self.target} by {held}", _in_order(item.mean_cells(self.prob)), text)
+            yield Section(f"Means of {self.mean} by {held}", _in_order(item.mean_cells(self.prob)), text)
             text = "Each is the difference of two means. The intervals are not adjusted for the number of pairs."
-            cells = _in_order(item.pair_cells(self.prob, self._log_base))
+            cells = _in_order(item.pair_cells(self.prob, self._log_base, self.ratio))
             yield Section(f"Contrasts of {item.column}", cells, " ".join([text, *means.notes(item.pairs)]))
 
     @property
@@ -192,7 +239,7 @@ class Result:
         if self.assessment is None or (table := self.assessment.interactions).empty:
             return
         text = (
-            f"The size is the sd, over the rows, of what an interaction adds to {self.target}, so it is never 0. "
+            f"The size is the sd, over the rows, of what an interaction adds to {self.line}, so it is never 0. "
             "Whether there is one at all shows in the largest probability at which a credible region excludes zero."
         )
         if others := len(self.assessment.effects.interactions) - len(table):

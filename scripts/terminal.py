@@ -82,7 +82,8 @@ def _assessment(result: Result, every_row: bool) -> None:
     if (assessment := result.assessment) is None:
         return
     if effects := result.effects:
-        say("Effects, on average over the rows", "bold")
+        subject = "" if assessment.effects.is_linear else f" on {result.mean}"
+        say(f"Effects{subject}, on average over the rows", "bold")
         _listing(effects, every_row)
         for text in assessment.effects.notes:
             _paragraph(text)
@@ -94,7 +95,7 @@ def _assessment(result: Result, every_row: bool) -> None:
         _paragraph(assessment.pooled.in_words(result.model, result.target, result.prob))
     for text in assessment.influence.in_words():
         _paragraph(text)
-    _paragraph(" ".join(assessment.quality.in_words(result.model.encoding_, result.target, result.prob)))
+    _paragraph(" ".join(assessment.quality.in_words(result.model.encoding_, result.mean, result.prob)))
     if offer := assessment.offer:
         say(textwrap.fill(offer.text, _TEXT_WIDTH))
         say(f"  Try: {offer.command}\n" if offer.command else "")
@@ -113,6 +114,8 @@ def show(result: Result, every_row: bool = False) -> None:
         say(textwrap.fill(text, _TEXT_WIDTH, initial_indent="Note: ", subsequent_indent="  "))
     say("\nPrior", "bold")
     say(textwrap.indent(str(result.model.prior_), "  "))
+    if result.line != result.target:
+        say(f"\nCoefficients, on {result.line}", "bold")
     _listing(result.coefficients, every_row)
     if (subsets := result.subsets) is not None:
         say("The most probable subsets", "bold")

@@ -26,8 +26,8 @@ def rounded(value: float, sd: float) -> str:
 def with_interval(quantiles: Iterable[float], kind: str = "", unit: str = "") -> str:
     """Such as "1.2 (0.8 to 1.7)", from the lower limit, the median and the upper limit. A fixed value has none."""
     lower, median, upper = quantiles
-    if math.isinf(median):
-        return "infinite"
+    if not math.isfinite(median):
+        return "infinite" if math.isinf(median) else "undefined"
     if math.isinf(upper):
         return f"{median:.3g}{unit} ({lower:.3g}{unit} to infinity)"
     if math.isclose(lower, upper):
@@ -103,6 +103,19 @@ def coefficient_table(
     if "prob_included" in summary:
         table["P(included)"] = summary["prob_included"].map(probability, na_action="ignore").fillna("")
     return table
+
+
+def with_ratios(cells: pd.DataFrame, table: pd.DataFrame, name: str | None) -> pd.DataFrame:
+    """A ``coefficient_table`` with any odds or rate ratios of the same rows, in the room of the median."""
+    if name is None:
+        return cells
+    ratios = [
+        "" if math.isnan(ratio) or sd == RESTS else "{} ({} to {})".format(*map(three_digits, (ratio, lower, upper)))
+        for sd, (lower, ratio, upper) in zip(
+            cells["sd"], table[["ratio_lower", "ratio", "ratio_upper"]].to_numpy(), strict=True
+        )
+    ]
+    return cells.drop(columns="median").assign(**{name: ratios})
 
 
 def percent_table(effects: pd.DataFrame) -> pd.Series:

@@ -144,7 +144,7 @@ class Run:
         """A few rows' errors are held to the draws, and the figures to all the errors."""
         assert self.assessment.residuals is not None
         loo, sample = self.assessment.residuals.loo, self._sample(held)
-        probes = probes_of(sample, held.draws, sample.counted)
+        probes = held.as_recorded(probes_of(sample, held.draws, sample.counted))
         rows = held.model.estimator_.observed_rows(*held.model.training_rows(sample.frame, None, None))
         rows = Rows(probes.X, probes.y - probes.offset, rows.counts, rows.precision)
         chosen = scores.reweightable(held, rows)
@@ -194,7 +194,9 @@ def _numbers(call: str, value: dict[str, Any], expected: dict[str, Any]) -> Iter
 
 def _r2(held: Held) -> Implied:
     """var(line) / (var(line) + var(residuals)) at each draw. Made-up rows with the data's summary give the same."""
-    rows = min(held.rows, held.fitted.data.equivalent_rows(), key=lambda own: len(own.y))
+    rows = held.rows
+    if not held.draws.model.outcome:
+        rows = min(rows, held.fitted.data.equivalent_rows(), key=lambda own: len(own.y))
     sums = np.zeros((2, 2, held.draws.count))
     shares = rows.each_weight / rows.each_weight.sum()
     middle = shares @ rows.y
@@ -211,8 +213,10 @@ def _of_the_predictions(held: Held, prob: float) -> Iterator[Finding]:
     probes = held.known.few
     lower, upper = interval_levels(prob)
     column = held.model.encoding_.weight if held.has_precisions else None
-    table = predict.predictions(held.model, probes.given, np.array([lower, 0.5, upper]), predict.Noise(column=column))
+    noise = predict.Noise(not predict.gives_probabilities(held.model), column)
+    table = predict.predictions(held.model, probes.given, np.array([lower, 0.5, upper]), noise)
     if (undone := predictions.antilogarithm_of(held.table)) is not None:
         for name in ("lower", "median", "upper"):
             yield equal("predict's CSV", name, table.pop(f"{name}_original_units"), undone(table[name]), 1e-15)
-    yield from described("predict's CSV", table, held.observation(probes, weighted=True), prob)
+    about = held.observation(probes, weighted=True) if noise.included else held.line(probes)
+    yield from described("predict's CSV", table, about, prob)

@@ -155,11 +155,36 @@ class Response(Distribution):
     def var(self) -> Any:
         return self._moment(2)
 
+    def covers(self, x: Any, confidence: float = 0.95) -> Any:
+        """An end of the interval may have a probability of its own."""
+        lower, upper = self.interval(confidence)
+        return (lower <= x) & (x <= upper)
+
     def _draws(self, count: int, rng: np.random.Generator) -> Array:
         return self.given(self._particles.sample(count, rng), rng)
 
     def given(self, draws: Draws, rng: np.random.Generator) -> Array:
         return simulated(self._regression, draws, self._rows, rng, noise=self._noise)
+
+
+class OfDraws(Distribution):
+    """Any quantities, from their values at the draws: shape (quantities, draws)."""
+
+    def __init__(self, values: Array, mass: Array) -> None:
+        self._batch = Empirical(values, mass)
+        self.shape = (len(values),)
+
+    def pieces(self) -> Pieces:
+        yield np.arange(self.shape[0]), self._batch
+
+    def mean(self) -> Any:
+        return self._batch.values @ self._batch.mass
+
+    def var(self) -> Any:
+        return self._batch.variances
+
+    def _draws(self, count: int, rng: np.random.Generator) -> Array:
+        return np.asarray(rng.choice(self._batch.values.T, count, p=self._batch.mass))
 
 
 class _Averaged(Batch):

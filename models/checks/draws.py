@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ...analytic.interface import Array, Draws, Regression, Rows, Solution, density, law_of, spaced
+from ...analytic.interface import TIME, Array, Draws, Regression, Rows, Solution, density, law_of, spaced
 from ..inference_data import Chains, effect_labels
 from . import robust
 from .identities.whitened import direction_names
@@ -48,6 +48,9 @@ def probe_rows(regression: Regression, X: Array | None, rng: np.random.Generator
     far = near.copy()
     distance = (1.0 if regression.model.outcome else np.sqrt(_FAR**2 + data.count)) * data.spread(centred=True)[:-1]
     far[:, : data.width] = data.mean[:-1] + distance * rng.standard_normal((_PROBES, data.width))
+    if regression.model.details.serial:  # They are forecasts.
+        time = data.width + regression.model.details.columns.index(TIME)
+        far[:, time] = X[:, time].max() + 1 + np.arange(_PROBES)
     return [f"{where} row {k + 1}" for where in ("near", "far") for k in range(_PROBES)], np.vstack([near, far])
 
 

@@ -22,6 +22,8 @@ _SHOWN_QUANTILES = [0.1, 0.5, 0.9]
 _MOST_LEVELS = 40
 _MOST_ROWS = 5000
 """More would merge into a block of ink."""
+_BANDS = 10
+"""Of rows, whose means are drawn where the mean of y is not the line. A single yes or no would tell nothing."""
 _DODGE = 0.5
 """The width, in levels, over which the points of one level are spread."""
 
@@ -87,10 +89,23 @@ def drawn(model: TableRegressor, effects: Effects, column: str, by: str | None, 
             ax.plot(x, median, "o", ms=6, color=f"C{k}", mec="white", label=label)
             jitter = np.random.default_rng(0).uniform(-0.4, 0.4, len(rows)) * _DODGE / len(curves)
             at, fit = x[places[rows]] + jitter, quantiles[1][places[rows]]
-        draw_rows(ax, at, inverse(fit + residuals[rows]), GREY if by is None else f"C{k}")
+        heights, colour = fit + residuals[rows], GREY if by is None else f"C{k}"
+        if effects.is_linear:
+            draw_rows(ax, at, inverse(heights), colour)
+        elif len(rows):
+            ranks = pd.Series(values[rows]).rank(pct=True)
+            bands = np.ceil(ranks * _BANDS) if variable.kind is Kind.NUMBER else places[rows]
+            means = pd.DataFrame({"at": at, "height": heights}).groupby(bands).mean()
+            heights = np.clip(means["height"], *model.prior_.outcome.support)
+            ax.plot(means["at"], inverse(heights), "D", ms=4, color=colour)
     _label_ticks(ax, effects, variable, grid)
     name = "y" if target is None else target.columns[0] if is_logged else target.label
-    ax.set(xlabel=plain(column), ylabel=f"{'typical' if is_logged else 'average'} {plain(name)}")
+    measure = "probability of" if effects.ratio == "odds ratio" else "typical" if is_logged else "average"
+    if pair := effects.averages.encoding.reader.pairs.get(name):
+        name += f" = {pair[1]}"
+    elif target and effects.averages.encoding.has_trials:
+        name = target.arguments["successes"].label
+    ax.set(xlabel=plain(column), ylabel=f"{measure} {plain(name)}")
     legend_below(figure, [ax], 2)
     root: Figure = figure.get_figure(root=True)
     return root
@@ -101,12 +116,15 @@ def _residuals(model: TableRegressor, rows: pd.DataFrame) -> Array:
     encoding, fitted = model.encoding_, model.estimator_.state_
     residuals = np.full(len(rows), np.nan)
     needed = [*encoding.target.columns, *encoding.columns] if encoding.target else []
-    if needed and set(needed) <= set(rows.columns):
+    if needed and set(needed) <= set(rows.columns) and not encoding.details.event:
         known = np.flatnonzero(rows[needed].notna().all(axis=1))
         known = known[spaced(len(known), _MOST_ROWS)]
         rows = rows.iloc[known]
+        if fitted.stated.outcome and not fitted.stated.outcome.is_linear:  # Its group effects do not average to 0.
+            residuals[known] = model.target_values(rows) - model.predictive(rows, noise=False).mean()
+            return residuals
         line = fitted.regression.rows(encoding.matrix(rows)[encoding.features].to_numpy()) @ fitted.posterior.centre
-        residuals[known] = model.target_values(rows) - encoding.offset(rows) - line
+        residuals[known] = model.target_values(rows) - encoding.sum_of_offsets(rows) - line
     return residuals
 
 

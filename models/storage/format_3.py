@@ -221,6 +221,8 @@ def read(description: dict[str, Any], tree: xr.DataTree, data: xr.DataTree | str
     if terms.group_scale is not None:
         model.set_params(group_scale=terms.group_scale)
     model.encoding_ = Encoding.from_json(table["encoding"])
+    if noise_by := model.encoding_.details.noise_by:
+        model.set_params(noise_by=noise_by.name)
     model.estimator_ = estimator
     model.remember_first_fit(estimator, rows=0)
     return model
@@ -233,6 +235,7 @@ def _terms(stored: dict[str, Any]) -> Terms:
     )
     codings = tuple(Coding(tuple(coding["features"]), coding["columns"]) for coding in stored["codings"])
     details = Details(**stored.get("details", {}))
+    details = replace(details, noise_levels=tuple(details.noise_levels))
     return Terms(stored["lower"], stored["smooths"], groupings, _decode(stored["group_scale"]), codings, details)
 
 

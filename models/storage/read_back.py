@@ -39,6 +39,8 @@ def differences(model: TableRegressor, saved: Saved, rows: pd.DataFrame) -> Iter
     alone = format_3.read(description, tree, "")
     if not alone.summary().equals(model.summary()):
         yield "its summary, without the data file"
+    if model.encoding_.details.time:  # A forecast starts from the last residuals, which only the data file has.
+        return
     rows = model.encoding_.in_new_levels(rows)
     before, after = model.predictive(rows), alone.predictive(rows)
     limits = before.ppf([[0.1], [0.9]])

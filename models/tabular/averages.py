@@ -1,11 +1,13 @@
 """A model's features, averaged over a table's rows while variables are held at values, raised or differentiated.
 
-The line is linear in its weights, so every average of it is one of these averages times the weights.
+The line is linear in its weights, so every average of it is one of these averages times the weights. The mean of y
+need not be, as under a link. So an average can also give its rows, which mean_response.py then averages.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -23,19 +25,35 @@ from .variables import Kind, Variable
 
 Held = Mapping[Variable, float | str | Array]
 """For each variable a number, a number for each row, or a category's level."""
+_MOST_CELLS = 200
+
+
+class Lines(NamedTuple):
+    """Each row's features, and last its offset."""
+
+    rows: Array
+    shares: Array
+    slopes: Array | None = None
+    """Of the same, along a number, if the average is one of slopes."""
+
+
+Source = Callable[[], Iterator[Lines]]
 
 
 class Average(NamedTuple):
-    """features·weights + offset."""
+    """Of the line, it is features·weights + offset."""
 
     features: Array
     offset: float
+    parts: tuple[tuple[float, Source], ...] = ()
+    """It is the sum of these multiples of averages over rows."""
 
     def less(self, other: "Average") -> "Average":
-        return Average(self.features - other.features, self.offset - other.offset)
+        return Average(self.features - other.features, self.offset - other.offset, self.parts + other.times(-1).parts)
 
     def times(self, factor: float) -> "Average":
-        return Average(factor * self.features, factor * self.offset)
+        parts = tuple((factor * own, source) for own, source in self.parts)
+        return Average(factor * self.features, factor * self.offset, parts)
 
 
 class Averages:
@@ -83,7 +101,29 @@ class Averages:
             grid = points([item for item in balanced if item.name in expression.numbers], held)
             values = sum(self._evaluation(expression, point).values()[:, 0] for point in grid) / len(grid)
             offset += float(np.sum(self.shares * values))
-        return Average(features, offset)
+        return Average(features, offset, ((1.0, partial(self._lines, held, balanced)),))
+
+    def _lines(self, held: Held, balanced: Collection[Variable]) -> Iterator[Lines]:
+        cells = math.prod(len(variable.settings) for variable in balanced)
+        if cells > _MOST_CELLS:
+            raise ValueError(
+                f"A balanced mean of this outcome needs all {cells:,} combinations of the other categories' levels, "
+                f"and the limit is {_MOST_CELLS:,}. Leave balanced out."
+            )
+        for point in points(list(balanced), held):
+            yield Lines(self._rows(point), self.shares / cells)
+
+    def _rows(self, held: Held) -> Array:
+        rows = self._plain_rows.copy()
+        for block in dict.fromkeys(block for variable in held for block in variable.blocks):
+            rows[:, self.places[block]] = _flat(_product([self._held(factor, held) for factor in block]))
+        rows[:, -1] = sum(self._evaluation(item, held).values()[:, 0] for item in self.encoding.offsets)
+        return rows
+
+    @cached_property
+    def _plain_rows(self) -> Array:
+        blocks = [_flat(_product(list(map(self._own, block)))) for block in self.encoding.blocks]
+        return np.column_stack([*blocks, self.encoding.sum_of_offsets(self.frame)])
 
     def rise(self, steps: Mapping[Variable, float]) -> Average:
         """The average change if every row's numbers rose by these steps, over the rows where that can be predicted."""
@@ -116,13 +156,25 @@ class Averages:
             along = {item: np.where(exists[:, None], values, 0.0) for item, values in along.items()}
         shares = self.shares * exists / (self.shares @ exists or 1.0)
 
+        by_the_product_rule = [
+            (self.places[block], [along[f.expression] if f is moving else self._own(f) for f in block])
+            for block in variable.blocks
+            for moving in block
+            if moving.expression in variable.expressions
+        ]
+        of_offsets = sum((along[offset][:, 0] for offset in self.encoding.offsets), np.zeros(len(shares)))
+
+        def lines() -> Iterator[Lines]:
+            of_rows = np.zeros(self._plain_rows.shape)
+            of_rows[:, -1] = of_offsets
+            for places, factors in by_the_product_rule:
+                of_rows[:, places] += _flat(_product(factors))
+            yield Lines(self._plain_rows, shares, of_rows)
+
         features = np.zeros(len(self.encoding.features))
-        for block in variable.blocks:
-            for moving in block:  # The product rule.
-                if moving.expression in variable.expressions:
-                    factors = [along[f.expression] if f is moving else self._own(f) for f in block]
-                    features[self.places[block]] += _mean_product(factors, shares).ravel()
-        return Average(features, sum(float(shares @ along[offset][:, 0]) for offset in self.encoding.offsets))
+        for places, factors in by_the_product_rule:
+            features[places] += _mean_product(factors, shares).ravel()
+        return Average(features, float(shares @ of_offsets), ((1.0, lines),))
 
     def deviations(self, parts: Sequence[Collection[Expression]]) -> tuple[Array, Array]:
         """Each row's features that involve all the parts, with each part less its mean over the rows; and their places.
@@ -206,6 +258,10 @@ def _product(factors: Sequence[Array]) -> Array:
     """Shape (rows, the first's width, the second's width, …)."""
     operands = [part for axis, values in enumerate(factors, 1) for part in (values, [0, axis])]
     return np.asarray(np.einsum(*operands, range(len(factors) + 1)))
+
+
+def _flat(product: Array) -> Array:
+    return product.reshape(len(product), -1)
 
 
 def _mean_product(factors: Sequence[Array], shares: Array) -> Array:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array
-from .categories import labels, spells_booleans, truth_values
+from ...analytic.interface import Array, listed
+from .categories import UNSEEN, labels, positions, spells_booleans, truth_values
 from .contents import Content, holds_numbers
 from .dates import Clock, DateStyle
+from .frames import place
 from .notation import TRUTH
 
 
@@ -21,6 +22,8 @@ class Reader:
     clock: Clock | None = None
     booleans: list[str] = field(default_factory=list)
     """Numeric columns that held only 0 and 1, and so may later be spelled as "TRUE" or "no"."""
+    pairs: dict[str, list[str]] = field(default_factory=dict)
+    """For a binomial target that is written otherwise, the labels that stand for 0 and 1."""
 
     def dates(self, column: pd.Series) -> pd.Series:
         return self.styles[str(column.name)].read(column)
@@ -28,6 +31,8 @@ class Reader:
     def numbers(self, column: pd.Series) -> Array:
         if self.clock is not None and column.name in self.styles:
             return self.clock.elapsed(self.dates(column))
+        if column.name in self.pairs:
+            return _zeros_and_ones(column, self.pairs[str(column.name)])
         if holds_numbers(column):
             return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
         if column.name in self.booleans:
@@ -35,6 +40,17 @@ class Reader:
             if spells_booleans(text):
                 return np.asarray(truth_values(text))
         raise ValueError(f"The column {column.name!r} must hold numbers, but its type is {column.dtype}. Convert it.")
+
+
+def _zeros_and_ones(column: pd.Series, pair: list[str]) -> Array:
+    places = positions(column, pair)
+    if (is_other := (places == UNSEEN) & column.notna().to_numpy()).any():
+        row = int(is_other.argmax())
+        raise ValueError(
+            f"{column.name!r} is {labels(column).iloc[row]!r} at {place(column.index, row)}, and a binomial target "
+            f"must be one of its two values, {listed(pair)}. Correct that row, or use another likelihood."
+        )
+    return np.where(places == UNSEEN, np.nan, places)
 
 
 def holds_booleans(column: pd.Series) -> bool:

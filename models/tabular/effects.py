@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import Array, State, describe, interval_levels, listed, sum_of_squares
+from ...analytic.interface import Array, State, describe, interval_levels, listed, ratios, sum_of_squares
 from .averages import Average, Averages, Held
 from .expression import Expression
+from .mean_response import MeanResponse
 from .shifted import Shifted
 from .variables import Kind, Variable, interactions_of, named, variables_of
 
@@ -41,6 +42,10 @@ class Effects:
         self.variables = variables_of(averages.encoding)
         self.interactions = interactions_of(averages.encoding)
         self._fitted = fitted
+        outcome = fitted.stated.outcome
+        self.is_linear = outcome is None or outcome.is_linear
+        """Whether the mean of y is the line itself. Effects are on that mean."""
+        self.ratio = outcome.ratio if outcome else None
 
     def variable(self, name: str) -> Variable:
         return named(self.variables, name)
@@ -90,9 +95,8 @@ class Effects:
         """The quantiles of the average prediction, with variables held at each point; nan if it is not estimable."""
         averages = [self.averages.at(point) for point in points]
         low, high = interval_levels(prob)
-        curve = pd.DataFrame(
-            self._distribution(averages, intercept=1.0).ppf([[low], [0.5], [high]]).T, columns=_QUANTILES
-        )
+        means = self._line(averages, 1.0) if self.is_linear else MeanResponse(self._fitted, is_rough=True).of(averages)
+        curve = pd.DataFrame(means.ppf([[low], [0.5], [high]]).T, columns=_QUANTILES)
         curve.loc[[not self._is_estimable(average.features, intercept=1.0) for average in averages]] = np.nan
         return curve
 
@@ -104,6 +108,8 @@ class Effects:
     def summary(self, averages: Sequence[Average], prob: float, intercept: float) -> pd.DataFrame:
         """The columns of ``summary``: for average predictions, with an ``intercept`` of 1, or for changes, with 0."""
         table = describe(self._distribution(averages, intercept), prob).assign(effect_per_sd=np.nan)
+        if self.ratio and not intercept:
+            table = table.join(ratios(describe(self._line(averages, intercept), prob)))
         if self._fitted.stated.selects:
             included = np.nan if intercept else [self._prob_included(item.features != 0) for item in averages]
             table["prob_included"] = included
@@ -159,7 +165,14 @@ class Effects:
         change = self.averages.rise(steps)
         return _Effect(name, change, 1.0, change)
 
-    def _distribution(self, averages: Sequence[Average], intercept: float) -> Shifted:
+    def _distribution(self, averages: Sequence[Average], intercept: float) -> Any:
+        return self._line(averages, intercept) if self.is_linear else self._mean_response.of(averages)
+
+    @cached_property
+    def _mean_response(self) -> MeanResponse:
+        return MeanResponse(self._fitted)
+
+    def _line(self, averages: Sequence[Average], intercept: float) -> Shifted:
         features = np.array([average.features for average in averages])
         rows = self._fitted.regression.rows(features, intercept)
         return Shifted(self._fitted.posterior.linear(rows), np.array([average.offset for average in averages]))

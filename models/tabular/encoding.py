@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import INTERCEPT, Array, Grouping, Terms
+from ...analytic.interface import INTERCEPT, Array, Details, Grouping, Terms
 from . import categories, functions, transforms
 from .categories import UNSEEN
 from .columns import Reader
 from .dates import Clock, DateStyle
+from .details import TableDetails
 from .doubts import Span
 from .evaluation import Evaluation, State
 from .expression import Expression, with_compared_categories
@@ -59,6 +60,7 @@ class Encoding:
     """The columns that the first fit was told not to doubt."""
     notes: list[str] = field(default_factory=list)
     """What was decided in learning, for the user."""
+    details: TableDetails = field(default_factory=TableDetails)
 
     def __post_init__(self) -> None:
         for group in self.groups:
@@ -113,12 +115,25 @@ class Encoding:
 
     @cached_property
     def without_groups(self) -> "Encoding":
-        return replace(self, groups=[])
+        return replace(self, groups=[], details=self.details.without(self.groups))
+
+    @cached_property
+    def stated_details(self) -> Details:
+        return self.details.stated(bool(self.offsets))
+
+    @property
+    def has_trials(self) -> bool:
+        return self.target is not None and self.target.function == "cbind"
+
+    @property
+    def target_columns(self) -> list[str]:
+        """With those of any event."""
+        return [name for item in (self.target, self.details.event) if item for name in item.columns]
 
     @cached_property
     def matrix_names(self) -> list[str]:
-        """The features, and then for each grouping its level's number and its terms."""
-        names = list(self.features)
+        """The features, the details, and then for each grouping its level's number and its terms."""
+        names = [*self.features, *self.stated_details.columns]
         for grouping in self.groupings:
             names += [f"level({grouping.name})", *(f"({term}|{grouping.name})" for term in grouping.terms)]
         return names
@@ -126,16 +141,19 @@ class Encoding:
     def terms(self, group_scale: Any) -> Terms:
         """What the estimator must know about the matrix."""
         smooths = {expression.label: names for expression, names in self.smooths.items()}
-        return Terms(self.lower_terms(), smooths, self.groupings, group_scale)
+        return Terms(self.lower_terms(), smooths, self.groupings, group_scale, details=self.stated_details)
 
     def grown(self, frame: pd.DataFrame) -> "Encoding":
         """With the groups' levels that these rows bring."""
-        return replace(self, groups=[group.grown(frame) for group in self.groups]) if self.groups else self
+        if not self.groups and not self.details.labelled:
+            return self
+        return replace(self, groups=[group.grown(frame) for group in self.groups], details=self.details.grown(frame))
 
     def in_new_levels(self, frame: pd.DataFrame) -> pd.DataFrame:
         """These rows for a trial, with labels that no table has in the last few, wherever a column only groups."""
         changed = frame.copy()
-        for name in set(self.columns) - set(self.term_columns):
+        kept = {*self.term_columns, self.details.time, self.details.noise_by and self.details.noise_by.name}
+        for name in set(self.columns) - kept:
             cells = frame[name].to_numpy(dtype=object, copy=True)
             cells[-len(_NEW_LEVELS) :] = _NEW_LEVELS[-len(cells) :]
             changed[name] = cells
@@ -156,20 +174,20 @@ class Encoding:
     @cached_property
     def columns(self) -> list[str]:
         """The table's columns that a prediction needs."""
-        return list(dict.fromkeys([*self.term_columns, *(name for group in self.groups for name in group.columns)]))
+        in_groups = [name for group in self.groups for name in group.columns]
+        return list(dict.fromkeys([*self.term_columns, *in_groups, *self.details.columns]))
 
     def number_columns(self, *, training: bool) -> list[str]:
         """The table's columns that must be numbers: for predicting, or with the target's, for training."""
         numeric = [item for item in self.expressions if not self.is_category(item)]
-        if training and self.target:
-            numeric.append(self.target)
-        names = dict.fromkeys(name for item in numeric for name in item.number_columns)
-        return [name for name in names if name not in self.reader.styles]
+        names = [name for item in numeric for name in item.number_columns]
+        names += [*filter(None, [self.details.time]), *self.target_columns * training]
+        return [name for name in dict.fromkeys(names) if name not in (*self.reader.styles, *self.reader.pairs)]
 
     @property
     def dates(self) -> list[str]:
         """The table's columns that must be dates."""
-        return [name for name in self.reader.styles if name in self.term_columns]
+        return [name for name in self.reader.styles if name in self.columns]
 
     def lower_terms(self) -> dict[str, list[str]]:
         """For each feature that is a product or a power, the model's features of lower order that it is made of.
@@ -182,29 +200,39 @@ class Encoding:
     def evaluation(self, expression: Expression, frame: pd.DataFrame) -> Evaluation:
         return Evaluation(expression, frame, self.reader, self.state, self.levels)
 
-    def matrix(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The columns of ``matrix_names``. formulaic's ModelSpec would take several times as long on a wide table."""
+    def matrix(self, frame: pd.DataFrame, y: Array | None = None) -> pd.DataFrame:
+        """The columns of ``matrix_names``. With the target's values ``y``, rows are censored as they were recorded.
+
+        formulaic's ModelSpec would take several times as long on a wide table.
+        """
         require_columns(frame, self.columns)
         if not len(frame):
             return pd.DataFrame(columns=self.matrix_names, dtype=float)
         result = np.empty((len(frame), len(self.matrix_names)), order="F")
         start = 0
-        for values in self._runs(frame):
+        for values in self._runs(frame, y):
             stop = start + values.shape[1]
             result[:, start:stop] = values
             start = stop
         return pd.DataFrame(result, columns=self.matrix_names, copy=False)
 
     def offset(self, frame: pd.DataFrame) -> Array:
-        """The sum of the offsets, per row."""
+        """Per row, what is taken from the target before it is fitted, and added back to predictions."""
+        return np.zeros(len(frame)) if self.details.holds_offset else self.sum_of_offsets(frame)
+
+    def sum_of_offsets(self, frame: pd.DataFrame) -> Array:
         total = np.zeros(len(frame))
         for expression in self.offsets:
             total += self.evaluation(expression, frame).values()[:, 0]
         return total
 
-    def _runs(self, frame: pd.DataFrame) -> Iterator[Array]:
+    def _runs(self, frame: pd.DataFrame, y: Array | None) -> Iterator[Array]:
         for block in self.blocks:
             yield self._block_values(block, frame)
+        if self.stated_details.offset:
+            yield self.sum_of_offsets(frame)[:, None]
+        for values in self.details.values(frame, self.reader, y, self.evaluation):
+            yield values[:, None]
         for group in self.groups:
             yield group.numbers(frame)[:, None]
             for block in group.blocks:
@@ -239,6 +267,8 @@ class Encoding:
             unknown = categories.positions(cells, self.levels[expression.label]) == UNSEEN
             name = expression.columns[0]
             marks[name] = marks.get(name, False) | (unknown & cells.notna().to_numpy())
+        if group := self.details.noise_by:
+            marks[group.name] = marks.get(group.name, False) | (group.numbers(frame) >= len(group.levels))
         return pd.DataFrame(marks, index=frame.index, dtype=bool)
 
     def beyond_splines(self, frame: pd.DataFrame, kinds: Collection[str]) -> Iterator[tuple[Expression, str, Array]]:
@@ -279,6 +309,8 @@ class Encoding:
             "spans": deepcopy(self.spans),
             "as_written": list(self.as_written),
             "notes": list(self.notes),
+            "pairs": deepcopy(self.reader.pairs),
+            "details": self.details.to_json(),
         }
 
     @classmethod
@@ -287,14 +319,15 @@ class Encoding:
             styles={name: DateStyle(**style) for name, style in stored["dates"].items()},
             clock=Clock(**stored["clock"]) if stored["clock"] else None,
             booleans=stored["booleans"],
+            pairs=stored["pairs"],
         )
         return cls(
             blocks=_blocks(stored["blocks"]),
             levels=stored["levels"],
-            target=_expression(stored["target"]) if stored["target"] else None,
+            target=Expression.from_json(stored["target"]) if stored["target"] else None,
             weight=stored["weight"],
             state=stored["state"],
-            offsets=tuple(map(_expression, stored["offsets"])),
+            offsets=tuple(map(Expression.from_json, stored["offsets"])),
             groups=list(map(_group, stored["groups"])),
             reader=reader,
             products=[Product(**item) for item in stored["products"]],
@@ -304,6 +337,7 @@ class Encoding:
             spans=stored["spans"],
             as_written=stored["as_written"],
             notes=stored["notes"],
+            details=TableDetails.from_json(stored["details"]),
         )
 
 
@@ -312,7 +346,7 @@ def _blocks_to_json(blocks: list[Block]) -> list[list[dict[str, Any]]]:
 
 
 def _blocks(stored: list[list[dict[str, Any]]]) -> list[Block]:
-    return [tuple(Factor(_expression(item), item["reduced"]) for item in block) for block in stored]
+    return [tuple(Factor(Expression.from_json(item), item["reduced"]) for item in block) for block in stored]
 
 
 def _group_to_json(group: Group) -> dict[str, Any]:
@@ -323,7 +357,3 @@ def _group_to_json(group: Group) -> dict[str, Any]:
 def _group(stored: dict[str, Any]) -> Group:
     effects = [Effects(_blocks(item["blocks"]), item["correlated"]) for item in stored["effects"]]
     return Group(tuple(stored["columns"]), effects, tuple(stored["levels"]))
-
-
-def _expression(stored: dict[str, Any]) -> Expression:
-    return Expression(stored["label"], stored["source"], tuple(stored["columns"]))

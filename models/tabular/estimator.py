@@ -1,6 +1,7 @@
 """Either estimator, on a raw DataFrame."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -11,7 +12,15 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import Array, BayesianRegressor, listed, unchanged_on_error, warn
+from ...analytic.interface import (
+    LIKELIHOODS,
+    Array,
+    BayesianRegressor,
+    ImpossibleTargetError,
+    listed,
+    unchanged_on_error,
+    warn,
+)
 from ..samplers.settings import whole_number
 from . import means, targets
 from .averages import Averages
@@ -21,13 +30,15 @@ from .encoding import Encoding
 from .evaluation import State
 from .expression import Expression
 from .formula import term_label
-from .frames import as_frame, require_columns
+from .frames import as_frame, place, require_columns
 from .functions import MOST_DEGREE
 from .groups import natural_order
 from .roles import Request, learn_from
 from .screening import Screening
 from .shifted import Shifted
 from .training import Extent
+
+_TRIALS_ALONE = "With cbind(), each row counts by its trials, and takes no other weight. Leave the weights out."
 
 
 class FirstFit(NamedTuple):
@@ -37,6 +48,7 @@ class FirstFit(NamedTuple):
     estimator: BayesianRegressor[Any]
     """Unfitted."""
     group_scale: Any
+    noise_by: str | None
     levels: dict[str, list[str]]
     constants: State
     rows: int
@@ -57,6 +69,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Without a formula, the highest power of each numeric column.
     group_scale : float, scale prior, "evidence", None, or a dict of these by name
         The sd of group effects such as ``(1 | g)``, and of smooths, in their own units; or how to learn it.
+    noise_by : str, optional
+        A column, each of whose levels has a noise sd of its own.
     as_written : list of str
         Columns that mean what they say, though they look like missing codes, totals, misspelt levels or row numbers,
         or lie far outside a spline's range. Those named for the first fit hold for all later rows too.
@@ -66,6 +80,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     encoding_: Encoding
     first_fit: FirstFit
     _weight_by_row: pd.Series | None = None
+    _admitted: pd.Index | None = None
 
     def __init__(
         self,
@@ -74,12 +89,14 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         degree: int = 1,
         group_scale: Any = None,
+        noise_by: str | None = None,
         as_written: Any = (),
     ) -> None:
         self.estimator = estimator
         self.formula = formula
         self.degree = degree
         self.group_scale = group_scale
+        self.noise_by = noise_by
         self.as_written = as_written
 
     def __getattr__(self, name: str) -> Any:
@@ -106,7 +123,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self._learn(Request(frame, y, sample_weight, Extent.ALL))
             self._warn_of_notes()
             self._require_no_totals(frame, y)
-            self.estimator_.fit(*self.admitted_rows(frame, y, sample_weight))
+            with self.naming_rows():
+                self.estimator_.fit(*self.admitted_rows(frame, y, sample_weight))
             self._remember_weights(frame, sample_weight)
         return self
 
@@ -121,13 +139,25 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 self._learn(Request(frame, y, sample_weight, Extent.FIRST_BATCH))
                 self._warn_of_notes()
             self._require_no_totals(frame, y)
-            with unchanged_on_error(self.estimator_):
+            with unchanged_on_error(self.estimator_), self.naming_rows():
                 X, y, given = self.admitted_rows(frame, y, sample_weight, is_update=True)
                 weights = np.ones(len(y)) if given is None else given
                 with self.estimator_.adding(int(np.count_nonzero(weights)), weights.sum(), discount):
                     self.estimator_.partial_fit(X, y, given, discount=discount)
             self._remember_weights(frame, sample_weight)
         return self
+
+    @contextmanager
+    def naming_rows(self, source: str = "") -> Iterator[None]:
+        """The estimator tells a target that it cannot hold by its position among the last ``admitted_rows``."""
+        try:
+            yield
+        except ImpossibleTargetError as error:
+            target = self.encoding_.target
+            fault = error.at(repr(target.label) if target else "y", place(self._admitted, error.row))
+            raise ValueError(source + fault) from None
+        finally:
+            self._admitted = None
 
     def _remember_weights(self, frame: pd.DataFrame, sample_weight: Any) -> None:
         """Effects are averages over rows, and need row weights that came as values again. They are never saved."""
@@ -161,17 +191,29 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         degree = whole_number(self.degree, "degree", 1)
         if degree > (MOST_DEGREE if self.formula is None else 1):
             raise ValueError(f"degree must be at most {MOST_DEGREE}, and cannot go with a formula: use poly() there.")
-        request = replace(request, as_written=self._as_written())
+        if not isinstance(self.noise_by, str | None):
+            raise ValueError(f"noise_by must be the name of one column, not {self.noise_by!r}.")
+        request = replace(
+            request,
+            as_written=self._as_written(),
+            link=getattr(LIKELIHOODS.instance(estimator.likelihood), "link", None),
+            noise_by=self.noise_by,
+            has_precisions=estimator.weight_kind == "precision",
+        )
         encoding, intercept, rows = learn_from(request, self.formula, degree, bool(estimator.fit_intercept))
         unpenalized = _expanded(estimator.unpenalized, encoding)
         self.encoding_ = encoding
         Screening(encoding, encoding.as_written).require_plain_levels(request.frame)
         self.estimator_ = clone(estimator).set_params(fit_intercept=intercept, unpenalized=unpenalized)
+        if encoding.has_trials:
+            if request.sample_weight is not None:
+                raise ValueError(_TRIALS_ALONE)
+            self.estimator_.set_params(weight_kind="precision")
         self.estimator_.set_terms(replace(encoding.terms(self.group_scale), codings=codings(encoding)))
         self.remember_first_fit(estimator, rows)
 
     def remember_first_fit(self, estimator: BayesianRegressor[Any], rows: int) -> None:
-        asked_and_learned = deepcopy((self.group_scale, self.encoding_.levels, self.encoding_.state))
+        asked_and_learned = deepcopy((self.group_scale, self.noise_by, self.encoding_.levels, self.encoding_.state))
         self.first_fit = FirstFit(self.formula, clone(estimator), *asked_and_learned, rows)
 
     def _as_written(self) -> list[str]:
@@ -182,7 +224,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return Screening(encoding, {*encoding.as_written, *self._as_written()})
 
     def _require_no_totals(self, frame: pd.DataFrame, y: Any) -> None:
-        values = None if y is None or isinstance(y, str) else targets.source_of(y, "y", frame)
+        is_plain = y is None or isinstance(y, str) or self.encoding_.reader.pairs
+        values = None if is_plain else targets.source_of(y, "y", frame)
         is_apart = self.encoding_.target is None or self.encoding_.y_is_column
         self._screening().require_no_totals(frame, values if is_apart and isinstance(values, np.ndarray) else None)
 
@@ -197,7 +240,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array | None]:
         """What ``estimator_`` is fitted to: the encoded X, y less any offset, and the weights, of the complete rows."""
         frame, sources = self._complete(X, y, sample_weight)
-        return self.encoding_.matrix(frame), *self._response_and_weights(frame, sources)
+        return self._encoded(self.encoding_, frame, sources)
 
     def admitted_rows(
         self, X: Any, y: Any, sample_weight: Any, *, is_update: bool = False
@@ -206,11 +249,12 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         frame, sources = self._complete(X, y, sample_weight)
         screening = self._screening()
         encoding = screening.admit(frame, None if isinstance(sources[0], Expression) else sources[0])
-        rows = encoding.matrix(frame), *self._response_and_weights(frame, sources)
+        rows = self._encoded(encoding, frame, sources)
         if is_update:
             screening.require_near_splines(frame)
-        self.encoding_ = encoding
-        self.estimator_.set_terms(replace(self.estimator_.arguments().terms, groupings=encoding.groupings))
+        self.encoding_, self._admitted = encoding, frame.index
+        terms = self.estimator_.arguments().terms
+        self.estimator_.set_terms(replace(terms, groupings=encoding.groupings, details=encoding.stated_details))
         return rows
 
     def _complete(self, X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, list[targets.Source]]:
@@ -224,15 +268,19 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             sources.append(targets.source_of(sample_weight, "sample_weight", frame))
 
         in_sources = [name for source in sources if isinstance(source, Expression) for name in source.columns]
-        complete = _complete_rows(frame, encoding.columns + in_sources)
+        in_event = encoding.details.event.columns if encoding.details.event else ()
+        complete = _complete_rows(frame, [*encoding.columns, *in_sources, *in_event])
         if complete.all():
             return frame, sources
         return frame[complete], [source if isinstance(source, Expression) else source[complete] for source in sources]
 
-    def _response_and_weights(self, frame: pd.DataFrame, sources: list[targets.Source]) -> tuple[Array, Array | None]:
-        target, *weights = sources
-        response = targets.values_of(target, self.encoding_, frame) - self.encoding_.offset(frame)
-        return response, targets.weights_of(weights[0], self.encoding_, frame) if weights else None
+    @staticmethod
+    def _encoded(
+        encoding: Encoding, frame: pd.DataFrame, sources: list[targets.Source]
+    ) -> tuple[pd.DataFrame, Array, Array | None]:
+        y = targets.values_of(sources[0], encoding, frame)
+        weights = targets.weights_of(sources[1], encoding, frame) if sources[1:] else None
+        return encoding.matrix(frame, y), y - encoding.offset(frame), _with_trials(encoding, frame, weights)
 
     def target_values(self, X: Any, y: Any = None) -> Array:
         """What ``predict`` aims at, per row of X: for ``log(price) ~ …``, the log of the price."""
@@ -247,12 +295,12 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The numeric columns that ``estimator_`` sees. Other columns, and their order, do not matter."""
         return self._matrix(as_frame(X), groups=True)
 
-    def _matrix(self, frame: pd.DataFrame, groups: bool) -> pd.DataFrame:
+    def _matrix(self, frame: pd.DataFrame, groups: bool, y: Array | None = None) -> pd.DataFrame:
         """Without ``groups``, the columns that multiply the group effects are 0."""
         whole = self._fitted_encoding()
         encoding = whole if groups else whole.without_groups
         replace(self._screening(), encoding=encoding).require_predictable(frame)
-        matrix = encoding.matrix(frame)
+        matrix = encoding.matrix(frame, y)
         for caution in encoding.cautions(frame):
             warn(caution)
         return matrix.reindex(columns=whole.matrix_names, fill_value=0.0).set_axis(frame.index)
@@ -369,9 +417,17 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         ``groups=False`` the group effects count as 0, which predicts for the population, and X need not name levels.
         """
         frame = as_frame(X)
-        precision = self._weights(frame, sample_weight)
-        predictive = unwrapped(self).predictive(self._matrix(frame, groups), noise, sample_weight=precision)
-        if self.encoding_.offsets:
+        return self._predictive(frame, self._matrix(frame, groups), noise, self._weights(frame, sample_weight))
+
+    def as_recorded(self, X: Any, y: Array, sample_weight: Any = None) -> Any:
+        """The predictive that scores rows with these ``target_values``: with their own trials, or censoring."""
+        frame = as_frame(X)
+        precision = _with_trials(self.encoding_, frame, self._weights(frame, sample_weight))
+        return self._predictive(frame, self._matrix(frame, True, y), True, precision)
+
+    def _predictive(self, frame: pd.DataFrame, matrix: pd.DataFrame, noise: bool, precision: Any) -> Any:
+        predictive = unwrapped(self).predictive(matrix, noise, sample_weight=precision)
+        if self.encoding_.offsets and not self.encoding_.details.holds_offset:
             return Shifted(predictive, self.encoding_.offset(frame))
         return predictive
 
@@ -427,7 +483,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """R², on the scale of the formula's target."""
         frame = as_frame(X)
         target = self.target_values(frame, y)
-        return float(super().score(frame, target, self._weights(frame, sample_weight)))
+        weights = _with_trials(self.encoding_, frame, self._weights(frame, sample_weight))
+        return float(super().score(frame, target, weights))
 
     def _weights(self, frame: pd.DataFrame, sample_weight: Any) -> Any:
         """The values of a column that is given by name. The estimator checks any others."""
@@ -445,7 +502,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if X is None:
             return pd.Series(unwrapped(self).row_weights(None, y, sample_weight), name="weight")
         frame, sources = self._complete(X, y, sample_weight)
-        values = unwrapped(self).row_weights(self.encoding_.matrix(frame), *self._response_and_weights(frame, sources))
+        values = unwrapped(self).row_weights(*self._encoded(self.encoding_, frame, sources))
         return pd.Series(values, frame.index, name="weight")
 
     def check(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
@@ -455,7 +512,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def to_arviz(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """``MCMCRegressor.to_arviz``. For ``log(y) ~ …``, ``log_likelihood`` is that of y, so that targets compare."""
         frame, sources = self._complete(X, y, sample_weight)
-        rows = self.encoding_.matrix(frame), *self._response_and_weights(frame, sources)
+        rows = self._encoded(self.encoding_, frame, sources)
         return unwrapped(self).to_arviz(*rows, log_jacobian=self._log_jacobian(frame), **options)
 
     def _log_jacobian(self, frame: pd.DataFrame) -> Array | float:
@@ -477,6 +534,16 @@ def unwrapped(model: Any) -> Any:
     if "estimator_" not in vars(model):
         raise NotFittedError("This TableRegressor is not fitted yet. Call fit or partial_fit first.")
     return model.estimator_
+
+
+def _with_trials(encoding: Encoding, frame: pd.DataFrame, weights: Any) -> Any:
+    """The rows' weights, which for cbind() are their trials."""
+    if encoding.target is None or not encoding.has_trials:
+        return weights
+    trials = encoding.evaluation(encoding.target, frame).trials()
+    if weights is not None and not np.array_equal(weights, trials):
+        raise ValueError(_TRIALS_ALONE)
+    return trials
 
 
 def _with_warnings(table: pd.DataFrame) -> pd.DataFrame:

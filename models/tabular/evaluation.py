@@ -52,6 +52,22 @@ class Evaluation:
             return pd.Series(self._value(argument), self.frame.index, name=self.expression.label)
         return self._column(argument)
 
+    def trials(self) -> Array:
+        """Of cbind(successes, failures), whose value is the share of them that succeed."""
+        assert isinstance(self.expression.tree, ast.Call)
+        counts = np.array([self.unchecked(node) for node in functions.operands(self.expression.tree)])
+        trials = counts.sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            is_wrong = ((counts < 0) | (counts % 1 > 0)).any(axis=0) | (trials == 0)
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            raise ValueError(
+                f"{self.expression.label} has {counts[0, row]:g} successes and {counts[1, row]:g} failures at "
+                f"{place(self.frame.index, row)}. They must be whole numbers from 0 up, and not both 0. "
+                "Correct or drop that row."
+            )
+        return np.asarray(trials)
+
     def _column(self, node: ast.expr) -> pd.Series:
         return self.frame[self.expression.column_at(node)]
 
@@ -93,6 +109,8 @@ class Evaluation:
             return np.asarray(getattr(dates.dt, CALENDAR[name]).to_numpy(dtype=float, na_value=np.nan))
         if name in PAIRWISE:
             return PAIRWISE[name](*map(self._value, call.args))
+        if name == "cbind":
+            return np.asarray(self._value(call.args[0]) / self.trials())
         argument = self._value(call.args[0])
         if name in ELEMENTWISE:
             return ELEMENTWISE[name](argument)

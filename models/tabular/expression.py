@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ...analytic.interface import Array
 from . import functions, r_spellings
@@ -28,6 +29,10 @@ class Expression:
     @classmethod
     def column(cls, name: str) -> "Expression":
         return cls(name, "_0", (name,))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Expression":
+        return cls(stored["label"], stored["source"], tuple(stored["columns"]))
 
     @classmethod
     def parse(cls, text: str) -> "Expression":
@@ -86,6 +91,13 @@ class Expression:
             return self, None
         options = [item for item in self.tree.keywords if item.value is not by]
         return self._part(ast.Call(self.tree.func, self.tree.args, options)), self._part(by)
+
+    @cached_property
+    def arguments(self) -> "dict[str, Expression]":
+        """Of cbind, censored or ar: those that use columns, by name."""
+        assert isinstance(self.tree, ast.Call)
+        operands = functions.operands(self.tree)
+        return {name: self._part(node) for name, node in functions.by_name(self.tree).items() if node in operands}
 
     def _part(self, node: ast.expr) -> "Expression":
         if isinstance(node, ast.Name):

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from .details import TableDetails
 from .functions import CUBIC
 
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """The same columns with the same meaning."""
     state = {call: _constants(call, constants) for call, constants in stored["state"].items()}
+    stored = stored | {"pairs": {}, "details": TableDetails().to_json()}
     return stored | {"state": state, "weight_copies": None, "spans": {}, "as_written": []}
 
 

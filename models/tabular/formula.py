@@ -1,6 +1,6 @@
 """Formulas. formulaic parses their text, and decides where a category loses one of its columns."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -49,6 +49,10 @@ class Formula(NamedTuple):
     notes: tuple[str, ...] = ()
     """Where the text may not mean what its writer thinks."""
     groups: tuple[GroupTerm, ...] = ()
+    censoring: Expression | None = None
+    """The whole of censored(…), whose first argument is ``target``."""
+    serial: Expression | None = None
+    """The term ar(…)."""
 
     @classmethod
     def parse(
@@ -70,17 +74,20 @@ class Formula(NamedTuple):
         try:
             groups = tuple(term for bar in group_texts for term in _group_terms(bar, aliases, text))
             taken = {*in_target, *(name for term in groups for name in term.columns)}
+            taken |= {name for item in _calls_of_ar(right, aliases) for name in item.columns}
             expansion = Expansion(aliases, [name for name in (columns if dot is None else dot) if name not in taken])
             terms = expansion.terms(right)
         except RecursionError:
             raise ValueError(f"The formula is nested too deeply to be read. {_EXAMPLE}") from None
         notes = [*expansion.notes, *(note for term in groups for note in term.effects.notes)]
         formula = _right_side(terms, notes)._replace(target=target, groups=groups)
+        if target and target.function == "censored":
+            formula = formula._replace(target=_one_number(target.arguments["y"], text), censoring=target)
         named = formula.columns
         if removable is not None:
             named += [name for name in expansion.removed if name not in removable]
         _require_known(named, columns)
-        formula.require_apart(in_target)
+        formula.require_apart(formula.target.columns if formula.target else ())
         return formula
 
     @property
@@ -100,8 +107,8 @@ class Formula(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        in_target = self.target.columns if self.target else ()
-        return list(dict.fromkeys([*self.predictor_columns, *in_target]))
+        others = (name for item in (self.serial, self.censoring, self.target) if item for name in item.columns)
+        return list(dict.fromkeys([*self.predictor_columns, *others]))
 
     def require_apart(self, in_target: Sequence[str]) -> None:
         """Refuse a right side that knows the target. ``I(after - before) ~ before`` does not."""
@@ -175,24 +182,38 @@ def _tree(hidden: str, aliases: Aliases, text: str) -> Any:
 def _right_side(terms: list[Term], notes: list[str]) -> Formula:
     for term in terms:
         _vet_term(term)
-    terms = _with_linear_parts(terms)
+    serial = [term[0] for term in terms if _has(term, "ar")]
+    if len(serial) > 1:
+        raise ValueError("The formula has ar() twice. Keep one.")
+    terms = _with_linear_parts([term for term in terms if not _has(term, "ar")])
     return Formula(
         target=None,
         terms=sorted((term for term in terms if term != INTERCEPT and not _has(term, "offset")), key=len),
         intercept=INTERCEPT in terms,
         offsets=tuple(term[0] for term in terms if _has(term, "offset")),
         notes=tuple(dict.fromkeys(notes)),
+        serial=serial[0] if serial else None,
     )
+
+
+def _calls_of_ar(tree: Any, aliases: Aliases) -> Iterator[Expression]:
+    """A dot leaves out their columns, as it does a grouping's."""
+    nodes = [tree]
+    for node in nodes:
+        if not is_leaf(node):
+            nodes += node.args
+        elif node.token.startswith("ar("):
+            yield expression_at(node, aliases)
 
 
 def _group_terms(bar: bars.Bar, aliases: Aliases, text: str) -> list[GroupTerm]:
     """One for each grouping that the text stands for: ``a/b`` is ``a`` and ``a:b``."""
     expansion = Expansion(aliases, dot=None)
     terms = expansion.terms(_tree(bar.effects, aliases, text))
-    if not terms or any(_has(term, "offset") or _has(term, "s") for term in terms):
+    if not terms or any(_has(term, function) for term in terms for function in ("offset", "s", "ar")):
         raise ValueError(
             f"A group term cannot have {aliases.restore(bar.effects).strip()!r} before its '|'. "
-            "Give it an intercept or slopes, and no offset() or s(), as in (1 + x | g)."
+            "Give it an intercept or slopes, and no offset(), s() or ar(), as in (1 + x | g)."
         )
     groupings = [term for term in expansion.terms(_tree(bar.grouping, aliases, text)) if term != INTERCEPT]
     if not groupings or not all(expression.is_column for term in groupings for expression in term):
@@ -242,12 +263,14 @@ def _as_written(expression: Expression, written: list[Expression]) -> Expression
 def _target(left: Any, aliases: Aliases, text: str) -> Expression | None:
     if left is None:
         return None
-    if is_leaf(left):
-        target = expression_at(left, aliases)
-        if target.compared_categories:
-            raise ValueError(f"The target {target.label!r} compares a column with text. Make that a column of 0 and 1.")
-        if target.width == 1 and target.function not in ("C", "offset") and not target.reads_dates:
-            return target
+    return _one_number(expression_at(left, aliases) if is_leaf(left) else None, text)
+
+
+def _one_number(target: Expression | None, text: str) -> Expression:
+    if target and target.compared_categories:
+        raise ValueError(f"The target {target.label!r} compares a column with text. Make that a column of 0 and 1.")
+    if target and target.width == 1 and target.function not in ("C", "offset", "ar") and not target.reads_dates:
+        return target
     raise ValueError(f"The formula {text!r} needs one numeric target on the left of '~'. Wrap arithmetic in I().")
 
 
@@ -264,6 +287,10 @@ def _vet_term(term: Term) -> None:
         raise ValueError("A smooth cannot be part of an interaction. For a curve in each category, write s(x, by=g).")
     if len(term) > 1 and _has(term, "offset"):
         raise ValueError("An offset has no weight, so it cannot be part of an interaction. Add it with + alone.")
+    if len(term) > 1 and _has(term, "ar"):
+        raise ValueError("ar() describes the noise, so it cannot be part of an interaction. Add it with + alone.")
+    if _has(term, "cbind") or _has(term, "censored"):
+        raise ValueError("cbind() and censored() describe the target. Put them on the left of '~'.")
 
 
 def _require_known(named: list[str], columns: Sequence[str]) -> None:

@@ -16,6 +16,16 @@ ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     **{name: getattr(np, name) for name in ("abs", "cos", "exp", "log", "log10", "log1p", "log2", "sin", "sqrt")},
 }
 PAIRWISE: dict[str, Callable[[Array, Array], Array]] = {"pmin": np.minimum, "pmax": np.maximum}
+STATEMENTS = {
+    "cbind": (("successes", "failures"), "cbind(successes, failures) ~ x"),
+    "censored": (
+        ("y", "lower", "upper", "event"),
+        "censored(y, lower=0, upper=100) or censored(log(time), event=dead)",
+    ),
+    "ar": (("time", "unit"), "y ~ x + ar(time) or ar(time, unit), with the names of columns"),
+}
+"""They say what the target or its noise is, and give no feature. Each has its arguments, and how it is written."""
+_LIMITS = ("lower", "upper")
 CALENDAR = {"year": "year", "month": "month", "weekday": "day_of_week", "hour": "hour"}
 """Parts of a date, and pandas' name for each."""
 SPLINES = ("bs", "ns", "s")
@@ -23,9 +33,9 @@ BASES = ("poly", *SPLINES)
 """Transforms that give several columns."""
 LEARNED = ("center", "scale", *BASES)
 """Transforms that remember the training rows."""
-OUTERMOST = ("C", "offset", *BASES)
+OUTERMOST = ("C", "offset", *BASES, *STATEMENTS)
 """Functions whose result is no single number to calculate with."""
-FUNCTIONS = sorted(["C", *ELEMENTWISE, *PAIRWISE, *CALENDAR, *LEARNED], key=str.lower)
+FUNCTIONS = sorted(["C", *ELEMENTWISE, *PAIRWISE, *CALENDAR, *LEARNED, *STATEMENTS], key=str.lower)
 
 INVERSES: dict[str, Callable[[Array], Array]] = {
     "log": np.exp,
@@ -80,12 +90,45 @@ def by_of(call: ast.Call) -> ast.expr | None:
 
 def operands(call: ast.Call) -> list[ast.expr]:
     """The arguments that it calculates with."""
+    if name_of(call) in STATEMENTS:
+        return [node for name, node in by_name(call).items() if name not in _LIMITS]
     return call.args[: 2 if name_of(call) in PAIRWISE else 1]
+
+
+def by_name(call: ast.Call) -> dict[str, ast.expr]:
+    """The arguments of one of ``STATEMENTS``."""
+    return dict(zip(STATEMENTS[name_of(call)][0], call.args, strict=False)) | {
+        str(item.arg): item.value for item in call.keywords
+    }
+
+
+def limits(call: ast.expr) -> dict[str, float]:
+    """Those of ``censored``."""
+    assert isinstance(call, ast.Call)
+    given = {name: _literal(node) for name, node in by_name(call).items() if name in _LIMITS}
+    if not all(map(is_number, given.values())) or not given.get("lower", -np.inf) < given.get("upper", np.inf):
+        raise NotAllowedError("the limits of censored must be numbers, with lower below upper")
+    return {name: float(value) for name, value in given.items()}
+
+
+def _require_well_stated(call: ast.Call) -> None:
+    function, given = name_of(call), by_name(call)
+    names, example = STATEMENTS[function]
+    is_right = bool(call.args) and len(given) == len(call.args) + len(call.keywords) and set(given) <= set(names)
+    if function == "censored":  # It has limits or an event, and not both.
+        is_right &= bool(limits(call)) != ("event" in given)
+    elif function == "ar":
+        is_right &= all(isinstance(node, ast.Name) for node in given.values())
+    if not is_right or (function == "cbind" and len(given) < 2):
+        raise NotAllowedError(f"{function} is written as in {example}")
 
 
 def options(call: ast.Call) -> dict[str, Any]:
     """The checked values of the other arguments, by name, with the degree's default filled in."""
     function = name_of(call)
+    if function in STATEMENTS:
+        _require_well_stated(call)
+        return {}
     given = _option_nodes(call)
     if function == "C":
         return {"contrasts": _contrast(given["contrasts"]) if given else Contrast()}

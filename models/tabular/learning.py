@@ -16,6 +16,7 @@ from .evaluation import Evaluation
 from .expression import Expression
 from .formula import Block, Factor, Formula, GroupTerm
 from .groups import Effects, Group
+from .learning_details import learn_details
 from .levels import learn_levels
 from .products import find_products
 from .training import Training
@@ -31,7 +32,9 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
     is_category = set(categorical).__contains__
     numeric = [expression for expression in formula.expressions if not is_category(expression)]
     _require_labels_or_numbers(numeric)
-    reader, date_notes = _reader(training, numeric, categorical)
+    reader, date_notes = _reader(training, formula, numeric, categorical)
+    reader, details, detail_notes = learn_details(training, formula, reader)
+    training = training._replace(baselines={x: y for x, y in training.baselines.items() if x not in reader.pairs})
 
     if degree is None:
         blocks = formula.blocks(is_category)
@@ -50,7 +53,8 @@ def learn(training: Training, formula: Formula, degree: int | None) -> Encoding:
         offsets=formula.offsets,
         groups=groups,
         reader=reader,
-        notes=[*formula.notes, *date_notes, *level_notes],
+        notes=[*formula.notes, *date_notes, *level_notes, *detail_notes],
+        details=details,
     )
     _require_distinct_effects(encoding)
     _require_features(
@@ -114,11 +118,17 @@ def _require_features(encoding: Encoding, mean_alone: bool) -> None:
         raise ValueError(f"Two terms would both be called {listed(features[features.duplicated()])}. Rename a column.")
 
 
-def _reader(training: Training, numeric: list[Expression], categorical: list[Expression]) -> tuple[Reader, list[str]]:
+def _reader(
+    training: Training, formula: Formula, numeric: list[Expression], categorical: list[Expression]
+) -> tuple[Reader, list[str]]:
     frame = training.frame
     in_calendar = [name for expression in numeric + categorical for name in expression.date_columns]
     as_numbers = {name: frame[name] for expression in numeric for name in expression.number_columns}
     trends = [name for name in as_numbers if name in in_calendar or training.content(name) is Content.DATE]
+    if formula.serial and training.content(time := formula.serial.arguments["time"].label) is Content.DATE:
+        in_calendar.append(time)
+    if formula.censoring and (event := formula.censoring.arguments.get("event")):
+        as_numbers |= {name: frame[name] for name in event.columns}
     booleans = [name for name, column in as_numbers.items() if columns.holds_booleans(column)]
 
     notes = [

@@ -32,6 +32,9 @@ class Request:
     extent: Extent
     baselines: Mapping[str, object] = field(default_factory=dict)
     as_written: Collection[str] = ()
+    link: str | None = None
+    noise_by: str | None = None
+    has_precisions: bool = False
     _contents: dict[str, Content] = field(default_factory=dict, init=False)
 
     def content(self, name: str) -> Content:
@@ -46,10 +49,12 @@ class Request:
 
 def learn_from(request: Request, text: str | None, degree: int, fit_intercept: bool) -> tuple[Encoding, bool, int]:
     """The encoding, whether there is an intercept, and how many rows counted. With no text, all columns are used."""
-    require_columns(request.frame, [name for name in (request.y, request.weight) if isinstance(name, str)])
+    named = request.y, request.weight, request.noise_by
+    require_columns(request.frame, [name for name in named if isinstance(name, str)])
     given = request.frame
     target = None if text is None else target_of(text)
     if target is None:
+        request = _with_labels_as_a_column(request)
         formula = _formula_beside_y(request, text)
     else:
         request = replace(request, frame=targets.with_target_column(given, target, request.y))
@@ -60,11 +65,25 @@ def learn_from(request: Request, text: str | None, degree: int, fit_intercept: b
     frame = request.frame
     training = _training(request, formula)
     encoding = learning.learn(training, formula, degree if text is None else None)
-    if target is not None and request.y is not None and not targets.repeats_target(request.y, encoding, frame):
+    is_twice = target is not None and request.y is not None and frame is given
+    if is_twice and (target := encoding.target) and not targets.repeats_target(request.y, encoding, frame):
         targets.values_of(target, encoding, frame.dropna(subset=list(target.columns)))  # Names a column of text.
         raise ValueError(f"y is not the formula's target, {target.label!r}, or a column of it. {_ONE_TARGET}")
     encoding = replace(encoding, y_is_column=frame is not given, as_written=list(request.as_written))
     return encoding, formula.intercept, int(training.counted.sum())
+
+
+def _with_labels_as_a_column(request: Request) -> Request:
+    """A binomial y that is written otherwise than as 0 and 1 is read as a column would be."""
+    y, frame = request.y, request.frame
+    if request.link != "logit" or request.has_precisions or np.shape(y) != (len(frame),):
+        return request
+    if pd.Series(y).dropna().isin([0, 1]).all():
+        return request
+    name = y.name if isinstance(getattr(y, "name", None), str) else "y"
+    if name in frame.columns and not frame[name].reset_index(drop=True).equals(pd.Series(y).reset_index(drop=True)):
+        raise ValueError(f"y is called {name!r}, and so is another column of X. Rename one.")
+    return replace(request, frame=targets.with_target_column(frame, Expression.column(name), y), y=name)
 
 
 def _formula(request: Request, text: str | None, in_target: list[str]) -> Formula:
@@ -135,8 +154,7 @@ def _formula_beside_y(request: Request, text: str | None) -> Formula:
 def _training(request: Request, formula: Formula) -> Training:
     frame = request.frame
     needed = formula.columns
-    if request.weight is not None:
-        needed.append(request.weight)
+    needed += [name for name in (request.weight, request.noise_by) if name is not None and name not in needed]
     complete = frame[needed].notna().all(axis=1).to_numpy()
     if not complete.any():
         raise ValueError("No row is complete. Drop the columns that are mostly missing, or fill them in.")
@@ -153,4 +171,7 @@ def _training(request: Request, formula: Formula) -> Training:
         weight=request.weight,
         baselines=request.baselines,
         extent=request.extent,
+        link=request.link,
+        noise_by=request.noise_by,
+        has_precisions=request.has_precisions,
     )

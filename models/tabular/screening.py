@@ -43,7 +43,7 @@ class Screening:
         doubts.require_no_codes(numbers, self.encoding.spans, plain_only=True)
 
     def require_known_spellings(self, frame: pd.DataFrame) -> None:
-        for group in self.encoding.groups:
+        for group in (*self.encoding.groups, *self.encoding.details.labelled):
             new = frame.loc[group.numbers(frame) >= len(group.levels), list(group.columns)]
             for name in group.columns:
                 if len(new) and name not in self.as_written:
@@ -56,7 +56,9 @@ class Screening:
             (item.columns[0], encoding.levels[item.label])
             for item in filter(encoding.is_category, encoding.expressions)
         ]
-        levels += [pair for group in encoding.groups for pair in group.known_labels.items()]
+        levels += [
+            pair for group in (*encoding.groups, *encoding.details.labelled) for pair in group.known_labels.items()
+        ]
         for name, labels in levels:
             if name not in self.as_written:
                 doubts.require_distinct_spellings(name, labels)

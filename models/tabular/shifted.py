@@ -54,6 +54,9 @@ class Shifted:
         lower, upper = self.base.interval(confidence)
         return lower + self.offset, upper + self.offset
 
+    def covers(self, x: ArrayLike, confidence: float = 0.95) -> Any:
+        return self.base.covers(self._less_offset(x), confidence)
+
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Any:
         return self.base.rvs(size, random_state) + self.offset
 

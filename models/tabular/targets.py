@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...analytic.interface import Array, listed, warn
 from .contents import holds_numbers
+from .details import has_event
 from .encoding import Encoding
 from .expression import Expression
 from .frames import place, require_columns
@@ -49,6 +50,8 @@ def log_jacobian(encoding: Encoding, frame: pd.DataFrame, outcome: str) -> Array
     """log |d target / d outcome| at each row. Added to a log density of the target, it gives one of that column."""
     target = encoding.target
     assert target is not None
+    if encoding.details.has_link:  # A probability does not change with how its value is written.
+        return np.zeros(len(frame))
     slope = slopes(encoding.evaluation(target, frame), outcome)[:, 0]
     is_monotone = np.isfinite(slope) & (slope * np.sign(slope[:1]) > 0)
     if not is_monotone.all():
@@ -58,7 +61,15 @@ def log_jacobian(encoding: Encoding, frame: pd.DataFrame, outcome: str) -> Array
             f"{place(frame.index, row)}, where {outcome} is {frame[outcome].iloc[row]}. Use a transform that "
             "rises throughout, such as log1p or sqrt(y + 1) where y may be 0."
         )
-    return np.asarray(np.log(np.abs(slope)))
+    return np.where(is_censored(encoding, frame), 0.0, np.log(np.abs(slope)))
+
+
+def is_censored(encoding: Encoding, frame: pd.DataFrame) -> Array:
+    assert encoding.target is not None
+    if event := encoding.details.event:
+        return ~has_event(encoding.evaluation(event, frame))
+    y, stated = values_of(encoding.target, encoding, frame), encoding.stated_details
+    return np.asarray((y == stated.lower) | (y == stated.upper))
 
 
 def weights_of(source: Source, encoding: Encoding, frame: pd.DataFrame) -> Array:
@@ -91,8 +102,11 @@ def with_target_column(frame: pd.DataFrame, target: Expression | None, y: Any) -
     """The table, with ``y`` as the target's one column if it lacks that."""
     if target is None or y is None or len(target.columns) > 1 or target.columns[0] in frame.columns:
         return frame
-    source = source_of(y, "y", frame)
     completed = frame.copy(deep=False)
+    if np.shape(y) == (len(frame),) and not holds_numbers(pd.Series(y)):  # Labels, which the encoding reads.
+        completed[target.columns[0]] = pd.Series(y).array
+        return completed
+    source = source_of(y, "y", frame)
     completed[target.columns[0]] = frame[y] if isinstance(source, Expression) else source
     return completed
 
@@ -104,6 +118,8 @@ def repeats_target(y: Any, encoding: Encoding, frame: pd.DataFrame) -> bool:
         return False
     if isinstance(y, str) and y in target.columns:
         return True
+    if target.label in encoding.reader.pairs and np.shape(y) == (len(frame),):
+        return bool(pd.Series(y).astype("str").set_axis(frame.index).equals(frame[target.label].astype("str")))
     if not all(holds_numbers(frame[name]) for name in target.columns):
         return False
     source = source_of(y, "y", frame)
@@ -120,10 +136,11 @@ def target_source(y: Any, encoding: Encoding, frame: pd.DataFrame) -> tuple[Sour
         if y is None:
             raise ValueError("This model was fitted to a separate y, so it needs one here too. Pass y.")
         return source_of(y, "y", frame), frame
-    if encoding.y_is_column:
+    given = frame
+    if encoding.y_is_column or target.label in encoding.reader.pairs:
         frame = with_target_column(frame, target, y)
-    if y is None or repeats_target(y, encoding, frame):
-        require_columns(frame, target.columns)
+    if y is None or frame is not given or repeats_target(y, encoding, frame):
+        require_columns(frame, encoding.target_columns)
         return target, frame
     source = source_of(y, "y", frame)
     if not target.is_column:

@@ -32,6 +32,9 @@ class Training(NamedTuple):
     baselines: Mapping[str, object]
     """The level that was asked for, by column."""
     extent: Extent
+    link: str | None = None
+    noise_by: str | None = None
+    has_precisions: bool = False
 
     @property
     def counted_rows(self) -> pd.DataFrame:

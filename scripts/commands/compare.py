@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...analytic import AnalyticRegressor
-from ...analytic.interface import AUTO, LeaveOneOut, leave_one_out, listed
+from ...analytic.interface import AUTO, LIKELIHOODS, LeaveOneOut, leave_one_out, listed
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.formula import Formula
@@ -39,7 +39,8 @@ class _Candidate(NamedTuple):
 
     @property
     def label(self) -> str:
-        family = self.prior if self.likelihood == "normal" else f"{self.prior}, {self.likelihood} noise"
+        family = self.prior if self.likelihood == "normal" else f"{self.prior}, {self.likelihood}"
+        family += " noise" * (self.likelihood != "normal" and not _has_link(self.likelihood))
         if self.formula is None:
             return f"{family}, degree {self.degree}"
         return f"{family}, {self.formula}"
@@ -68,9 +69,15 @@ def compare(flags: dict[str, Any]) -> None:
     priors = dict.fromkeys(flags["prior"] or _DEFAULT_PRIORS)
     degrees = dict.fromkeys(flags["degree"] or ((1,) if flags["formula"] else (1, 2, 3)))
     noises = likelihoods(flags["likelihood"] or ["normal"], flags["df"])
-    candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees, noises)]
+    if len(set(map(_has_link, noises))) > 1:
+        raise ValueError(
+            f"Of {listed(noises)}, some give a row a probability and some a density, which cannot be compared. "
+            "Compare each kind apart."
+        )
 
     data = training.read(flags, formulas)
+    noises = noises if flags["likelihood"] else likelihoods([training.default_likelihood(data)], None)
+    candidates = [_Candidate(*choice) for choice in product(formulas, priors, degrees, noises)]
     outcome = _common_outcome(data)
     test = _read_test(data) if flags["test"] else None
     surveys = [data.found, test] if test else [data.found]
@@ -99,13 +106,25 @@ def compare(flags: dict[str, Any]) -> None:
         _show(scores, notes, len(sample), has_one_target=outcome is None)
 
 
+def _has_link(likelihood: str) -> bool:
+    return getattr(LIKELIHOODS.kinds[likelihood], "link", None) is not None
+
+
 def _common_outcome(data: training.Data) -> str | None:
     """Where the formulas' targets differ, the column that they all transform. Only its densities can be compared."""
     formulas = [Formula.parse(text, data.found.table.names, dot=[], removable=None) for text in data.flags["formula"]]
     targets = {(item.target.source, item.target.columns): item.target for item in formulas if item.target}
+    kinds = {item.censoring.arguments.get("event", item.censoring).label if item.censoring else "" for item in formulas}
+    if len(kinds) > 1:
+        raise ValueError(
+            "A censored row has a probability where another has a density, so formulas can be compared only if they "
+            "censor the same rows. Give each the same limits, or the same event."
+        )
     if len(targets) < 2:
         return None
     labels = listed(target.label for target in targets.values())
+    if any(map(_has_link, data.flags["likelihood"])) or any(item.function == "cbind" for item in targets.values()):
+        raise ValueError(f"The formulas predict {labels}, whose probabilities cannot be compared. Use one target.")
     if data.flags["se"]:
         raise ValueError(f"The standard errors of --se cannot be those of each of {labels}. Use one target.")
     predictors = {name for formula in formulas for name in formula.predictor_columns}

@@ -26,15 +26,20 @@ def fit(flags: dict[str, Any]) -> int:
     _check_early(flags)
     flags = from_flags.with_weights_settled(flags)
     group_scale = from_flags.group_scale(flags["group_scale"])
-    (likelihood,) = from_flags.likelihoods([flags["likelihood"]], flags["df"]).values()
+    (likelihood,) = from_flags.likelihoods([flags["likelihood"] or "normal"], flags["df"]).values()
     estimator = from_flags.estimator(flags, flags["prior"], likelihood, flags["method"])
     data = training.read(flags, [flags["formula"]])
     estimator.set_params(unpenalized=data.flags["unpenalized"])
+    notes = data.notes
+    if flags["likelihood"] is None and training.default_likelihood(data) == "binomial":
+        estimator.set_params(likelihood="binomial")
+        notes.append("The target is yes or no, so this is a logistic regression. --likelihood chooses another model.")
     model = TableRegressor(estimator, flags["formula"], degree=flags["degree"], group_scale=group_scale)
     training.learn(model, data)
     contrasts.require_possible(model.encoding_, data.flags["contrast"], data.flags["by"])
-    training.absorb(model, data.found)
-    return _conclude(model, data.found, data.notes + model.encoding_.notes, data.flags, updated=False)
+    with model.estimator_.adding(data.found.rows, data.found.total, discount=1.0):
+        training.absorb(model, data.found)
+    return _conclude(model, data.found, notes + model.encoding_.notes, data.flags, updated=False)
 
 
 def update(flags: dict[str, Any]) -> int:
@@ -47,7 +52,8 @@ def update(flags: dict[str, Any]) -> int:
             model.estimator_.set_params(random_state=flags["seed"])
         found = training.read_later(flags["data"], Dialect.of(flags), model.encoding_)
         earlier = model.encoding_
-        training.absorb(model, found, flags["discount"])
+        with model.estimator_.adding(found.rows, found.total, flags["discount"]):
+            training.absorb(model, found, flags["discount"])
         notes = [*found.notes, *earlier.cautions(found.sample), *_about_new_levels(earlier, model.encoding_)]
         if flags["discount"] < 1:
             notes.append(f"Each earlier row now counts {flags['discount']:g} times as much as it did.")
@@ -56,7 +62,8 @@ def update(flags: dict[str, Any]) -> int:
 
 def _about_new_levels(earlier: Encoding, later: Encoding) -> Iterator[str]:
     """A misspelt label would otherwise pass unseen."""
-    for before, after in zip(earlier.groups, later.groups, strict=True):
+    pairs = zip(*([*own.groups, *own.details.labelled] for own in (earlier, later)), strict=True)
+    for before, after in {after.name: (before, after) for before, after in pairs}.values():
         if new := after.levels[len(before.levels) :]:
             yield f"{after.name!r} gains {counted(len(new), 'level')}: {listed(new)}."
 

@@ -99,6 +99,8 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, model: TableRegressor, table: Table) -> "Noise":
         name = model.encoding_.weight
+        if gives_probabilities(model):
+            return cls(False, note="each row has the posterior of its probability, and not of a single yes or no.")
         if name is None or not has_precisions(model):
             return cls()
         if any(source.spelling(name) in source.names for source in table.sources):
@@ -106,6 +108,10 @@ class Noise(NamedTuple):
         if model.encoding_.weight_is_se:
             return cls(False, note=f"there is no column {name!r}, so each interval is for a true value, with no error.")
         return cls(note=f"there is no column {name!r}, so each row has the weight 1.")
+
+
+def gives_probabilities(model: TableRegressor) -> bool:
+    return bool(model.state_.stated.likelihood.title == "binomial")
 
 
 def predictions(

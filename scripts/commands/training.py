@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analytic.interface import interval_levels
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
+from ...models.tabular.expression import Expression
+from ...models.tabular.formula import Formula
 from ...models.tabular.targets import log_jacobian
 from ..result import HeldOut
 from ..tables import selection
@@ -50,12 +51,28 @@ def read(flags: dict[str, Any], formulas: Sequence[str | None]) -> Data:
     return Data(survey(table, schema, flags["weight"]), flags, chosen)
 
 
+def default_likelihood(data: Data) -> str:
+    """Binomial for cbind(), and for a target of two values unless the formulas or the flags speak of its noise."""
+    flags, sample = data.flags, data.found.sample
+    formulas = [Formula.parse(text, list(sample.columns), dot=[], removable=None) for text in data.chosen if text]
+    target = next((item.target for item in formulas if item.target), None) or Expression.column(flags["target"])
+    if target.function == "cbind":
+        return "binomial"
+    has_noise = any(flags[name] for name in ("noise", "noise_by", "df")) or flags["weight_kind"] == "precision"
+    if has_noise or any(item.serial or item.censoring for item in formulas) or len(sample) <= 2:
+        return "normal"
+    is_binary = sample[target.label].nunique() == 2 if target.is_column else target.is_step
+    return "binomial" if is_binary else "normal"
+
+
 def learn(model: TableRegressor, data: Data) -> None:
     """Settle the encoding, from the sample."""
     sample = data.found.sample[list(data.chosen[model.formula].kinds)]
     if model.formula is None and not data.has_predictors:
         model.set_params(formula=_MEAN_ALONE, degree=1)
-    model.set_params(as_written=[*data.flags["as_written"], *data.flags["categorical"]])
+    model.set_params(
+        as_written=[*data.flags["as_written"], *data.flags["categorical"]], noise_by=data.flags["noise_by"]
+    )
     with in_flags():
         model.learn_encoding(sample, data.flags["target"], data.flags["weight"], baselines=data.flags["baseline"])
     model.encoding_ = replace(model.encoding_, weight_is_se=data.flags["se"] is not None)
@@ -66,12 +83,12 @@ def absorb(model: TableRegressor, found: Survey, discount: float = 1.0) -> None:
     is_update = hasattr(model, "n_samples_seen_")
     if is_update:
         model.set_params(as_written=found.table.as_written)
-    with model.estimator_.adding(found.rows, found.total, discount):
-        for path, chunk in found.chunks("Summarising", len(model.encoding_.matrix_names)):
-            with naming(path):
-                rows = model.admitted_rows(chunk, None, None, is_update=is_update)
+    for path, chunk in found.chunks("Summarising", len(model.encoding_.matrix_names)):
+        with naming(path):
+            rows = model.admitted_rows(chunk, None, None, is_update=is_update)
+        with model.naming_rows(f"In {path}: "):
             model.estimator_.partial_fit(*rows, discount=discount)
-            discount = 1.0
+        discount = 1.0
 
 
 def has_precisions(model: TableRegressor) -> bool:
@@ -96,7 +113,6 @@ def read_held_out(flags: dict[str, Any], schema: Schema, weight: str | None) -> 
 
 def score(model: TableRegressor, found: Survey, prob: float, outcome: str | None = None) -> HeldOut:
     """The density is that of the target, or else of the ``outcome`` column that the target transforms."""
-    lower, upper = interval_levels(prob)
     count = log_density = covered = squared_error = 0.0
     cautions: list[str] = []
     precision = found.weight if has_precisions(model) else None
@@ -105,14 +121,13 @@ def score(model: TableRegressor, found: Survey, prob: float, outcome: str | None
     for path, chunk in found.chunks("Scoring", len(model.encoding_.matrix_names)):
         with naming(path):
             y = model.target_values(chunk)
-            predictive = model.predictive(chunk, sample_weight=precision)
+            predictive = model.as_recorded(chunk, y, precision)
             cautions += model.encoding_.cautions(chunk)
             jacobian = 0.0 if outcome is None else log_jacobian(model.encoding_, chunk, outcome)
         counts = np.ones(len(y)) if found.weight is None or precision else chunk[found.weight].to_numpy()
-        level = predictive.cdf(y)
         count += counts.sum()
         log_density += counts @ (predictive.logpdf(y) + jacobian)
-        covered += counts @ ((lower <= level) & (level <= upper))
+        covered += counts @ predictive.covers(y, prob)
         squared_error += counts @ (y - predictive.mean()) ** 2
     notes = [f"In the test file: {note}" for note in dict.fromkeys(cautions)]
     return HeldOut(found.rows, log_density / count, covered / count, np.sqrt(squared_error / count), notes)

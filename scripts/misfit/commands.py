@@ -34,12 +34,19 @@ def command(model: TableRegressor, remedy: Remedy) -> str | None:
     }
     if remedy.flags and remedy.flags.items() <= flags.items():
         return None
-    if remedy.add or remedy.log_target:
-        if not _priors_carry_over(flags, remedy) or any("`" in name for name in _names(model, remedy)):
+    if not _priors_carry_over(flags, remedy):
+        return None
+    if remedy.add or remedy.log_target or remedy.censored:
+        if any("`" in name for name in _names(model, remedy)):
             return None
         flags = _with_formula(flags, model, remedy)
     flags |= remedy.flags
-    if flags.get("likelihood") == "student":  # It cannot set a scale by the evidence, so the default prior learns it.
+    if remedy.censored or "noise_by" in remedy.flags:
+        flags.pop("likelihood", None)
+    if flags.get("likelihood") != "student":
+        flags.pop("df", None)
+    if remedy.censored or flags.get("likelihood", "normal") != "normal":
+        # Only under normal noise can the evidence set a scale, so the default prior learns it.
         flags = {name: value for name, value in flags.items() if name not in _SCALES or EVIDENCE not in value}
     if not _has_twin(flags, model, remedy):
         flags.pop("method", None)
@@ -76,8 +83,15 @@ def _names(model: TableRegressor, remedy: Remedy) -> list[str]:
 
 
 def _priors_carry_over(flags: dict[str, Any], remedy: Remedy) -> bool:
-    if remedy.log_target:
+    gains_a_link = remedy.flags.get("likelihood", "student") != "student" and flags.get("likelihood") != "poisson"
+    if gains_a_link and flags.get("weight_kind") == "precision":
+        return False
+    if remedy.log_target or gains_a_link:
         return not any(flags.get(name, EVIDENCE) != EVIDENCE for name in _IN_THE_TARGETS_UNITS)
+    if "noise_by" in remedy.flags:
+        return "se" not in flags and flags.get("noise", EVIDENCE) == EVIDENCE
+    if not remedy.add:
+        return True
     return not any("=" in flags.get(name, "") for name in ("prior_mean", "prior_scale"))
 
 
@@ -85,6 +99,8 @@ def _with_formula(flags: dict[str, Any], model: TableRegressor, remedy: Remedy) 
     left = typed_target(model)
     if remedy.log_target:
         left = f"log({left})"
+    if remedy.censored:
+        left = f"censored({left}, {remedy.censored})"
     right = _right_side(flags, model, remedy.instead_of)
     changed = {name: value for name, value in flags.items() if name not in ("target", "use", "degree")}
     changed["formula"] = f"{left} ~ {' + '.join(filter(None, [right, remedy.add])) or 1}"
@@ -128,7 +144,7 @@ def _has_twin(flags: dict[str, Any], model: TableRegressor, remedy: Remedy) -> b
     is_robust = flags.get("likelihood") == "student"
     if flags.get("prior", AUTO) in (AUTO, "gaussian", "flat"):
         return not (is_multilevel and is_robust)
-    return remedy.log_target
+    return remedy.log_target and not model.prior_.outcome
 
 
 def _unused(folder: Path) -> Path:

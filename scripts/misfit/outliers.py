@@ -119,6 +119,14 @@ def sign(residuals: Residuals, found: Trimmed, is_robust: bool) -> Sign | None:
     )
 
 
+def of_an_outcome(residuals: Residuals) -> Sign | None:
+    index = residuals.axes.index
+    tail = 0.5 - np.abs(residuals.loo.pit - 0.5) + residuals.steps / 2
+    if not (far := tail < LEVEL / (2 * len(index))).any():
+        return None
+    return Sign("outliers", f"Outliers: {_named(index, far, residuals.scores)}. Check for mistakes in the data.")
+
+
 def _named(index: pd.Index, chosen: Array, errors: Array) -> str:
     worst = index[chosen][np.argsort(-np.abs(errors[chosen]))][:_MOST_NAMED]
     return (

@@ -7,8 +7,11 @@ import pandas as pd
 from scipy import special
 
 from ...analytic.interface import Array
+from ...models.tabular.columns import Reader
 from ...models.tabular.encoding import Encoding
+from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.quoting import quoted
+from ...models.tabular.steps import Steps
 from .signs import FEWEST_FOR_A_SMOOTH, LEVEL, TREND_DEGREE, Remedy, Sign, less_fit, normal_scores, powers
 from .timelines import Timeline, is_sorted, slope_columns
 
@@ -80,8 +83,9 @@ def _change_point(centred: Array) -> int:
     return int(np.argmax(centred.cumsum()[:-1] ** 2 / (before * before[::-1])))
 
 
-def sign(found: Serial, encoding: Encoding, rows: pd.DataFrame) -> Sign:
-    timeline = found.timeline
+def sign(found: Serial, model: TableRegressor, rows: pd.DataFrame) -> Sign:
+    timeline, encoding = found.timeline, model.encoding_
+    term = _ar(timeline, model, rows)
     text = (
         f"Serial correlation: {timeline.in_words}, each residual follows the last with a correlation of "
         f"{found.correlation:.2f}."
@@ -93,14 +97,35 @@ def sign(found: Serial, encoding: Encoding, rows: pd.DataFrame) -> Sign:
             " Each unit has its own slope, and no other predictor changes within one, so the effects' "
             "intervals allow for most of that. The variance components and leave-one-out do not."
         )
-        return Sign("serial", text)
+        return Sign("serial", text + f" {term.add} allows for it all." if term else text, term)
     text += (
         " The rows are not independent, so the intervals are too narrow, and unrelated series that drift can look "
-        "strongly related. Fit the changes from each time to the next in place of the values"
+        "strongly related. "
     )
+    if term:
+        return Sign("serial", f"{text}Let the noise be correlated, with {term.add}.", term, undermines=True)
+    if timeline.time is None and model.prior_.likelihood.is_gaussian:
+        return Sign("serial", f"{text}Number the rows in a column t, and add ar(t).", undermines=True)
+    text += "Fit the changes from each time to the next in place of the values"
     remedy = None if has_slopes else _trend(timeline, encoding)
     text += f", or let {remedy.add} take up the drift." if remedy else "."
     return Sign("serial", text, remedy, undermines=True)
+
+
+def _ar(timeline: Timeline, model: TableRegressor, rows: pd.DataFrame) -> Remedy | None:
+    """Where that term can be added: to Gaussian noise, along whole steps, with one row for each."""
+    time, unit, times, units, _ = timeline
+    is_gaussian = model.prior_.likelihood.is_gaussian or model.prior_.details.noise_levels
+    has_counts = model.encoding_.weight and model.estimator_.weight_kind != "precision"
+    if time is None or len(unit) > 1 or has_counts or not is_gaussian:
+        return None
+    if pd.MultiIndex.from_arrays([units, times]).has_duplicates or isinstance(rows[time].dtype, pd.CategoricalDtype):
+        return None
+    try:
+        Steps.learn(pd.Series(times), Reader())
+    except ValueError:
+        return None
+    return Remedy(add=f"ar({', '.join(map(quoted, (time, *unit)))})", needs=(time, *unit))
 
 
 def _trend(timeline: Timeline, encoding: Encoding) -> Remedy | None:

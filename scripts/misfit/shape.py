@@ -9,7 +9,6 @@ from scipy import special
 from ...analytic.interface import Array
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.quoting import quoted
-from ..text import counted
 from .signs import FEWEST_FOR_A_SMOOTH, LEVEL, Remedy, Residuals, Sign, critical_z, less_fit, powers, student
 
 PREDICTED = "the predicted value"
@@ -18,7 +17,6 @@ _LEAST_UNEVENNESS = 0.1
 """Correlations. Smaller ones change no conclusion, however significant many rows make them."""
 _LEAST_MISS = 0.2
 """Of an interval's coverage, as a share of the rows that should lie on its rarer side."""
-_MOST_DISCRETE = 10
 _LESSENED = 0.75
 """A logarithm is offered if it leaves at most this share of a pattern."""
 
@@ -41,6 +39,8 @@ def _logarithm(residuals: Residuals, encoding: Encoding, pattern: Callable[[Arra
     """
     y, predicted = residuals.y, residuals.predicted
     if not (encoding.target and encoding.target.is_column) or encoding.offsets or y.min() <= 0:
+        return None
+    if encoding.details.holds_offset:  # It has a link, or limits in its own units.
         return None
     errors = less_fit(np.log(y), powers(predicted, 1))
     if abs(pattern(errors, predicted)) > _LESSENED * abs(pattern(y - predicted, predicted)):
@@ -121,11 +121,3 @@ def coverage(residuals: Residuals, prob: float, is_robust: bool) -> Sign | None:
         remedy = student(residuals, df="learn") if is_peaked or is_robust else None
         return Sign("coverage", text, remedy)
     return None
-
-
-def discrete(residuals: Residuals) -> Sign | None:
-    distinct = len(np.unique(residuals.y))
-    if distinct > min(_MOST_DISCRETE, len(residuals.y) / 10):
-        return None
-    text = f"The target takes only {counted(distinct, 'distinct value')}, while the model treats it as continuous."
-    return Sign("discrete", text)

@@ -16,6 +16,7 @@ TREND_DEGREE = 3
 """Of the polynomial that stands for any gentle curve."""
 FEWEST_FOR_A_SMOOTH = 10
 """Distinct values. With fewer, a square bends enough."""
+_GOLDEN = (5**0.5 - 1) / 2
 _SKEWED = 0.1
 """The gap between the residuals' mean and their median, in sds, from which the two are different questions."""
 
@@ -31,6 +32,8 @@ class Remedy:
     needs: tuple[str, ...] = ()
     """The columns that the term names, which may have been left out."""
     log_target: bool = False
+    censored: str = ""
+    """The limits at which the target becomes censored, as a formula has them."""
     flags: Mapping[str, str] = field(default_factory=dict)
     estimates: str = ""
     """How it changes what is estimated, if it does."""
@@ -58,19 +61,41 @@ class Residuals(NamedTuple):
     predicted: Array
     precision: Array
     loo: LeaveOneOut
+    is_atom: Array
+    """Whether a row's value has a probability of its own, as a count or a censored one has."""
+    is_additive: bool = True
+    """Whether y is its prediction plus independent noise of one size."""
 
     @property
     def errors(self) -> Array:
-        """Scaled by the rows' precisions, so that all have one variance."""
+        """Scaled so that all have one variance."""
+        if not self.is_additive:
+            return self.scores
         return np.asarray((self.y - self.predicted) * np.sqrt(self.precision))
 
     @property
     def scores(self) -> Array:
         """Leave-one-out residuals, standard normal if the model is right."""
-        return np.asarray(special.ndtri(np.clip(np.nan_to_num(self.loo.pit, nan=0.5), 1e-15, 1 - 1e-15)))
+        return quantile_residuals(self.loo.pit, self.steps)
+
+    @property
+    def steps(self) -> Array:
+        """The probability of each row's very value."""
+        return np.asarray(np.exp(np.where(self.is_atom, self.loo.log_density, -np.inf)))
 
     def coverage(self, prob: float) -> float:
         return float(np.average(np.abs(self.scores) <= special.ndtri((1 + prob) / 2), weights=self.loo.counts))
+
+
+def quantile_residuals(middles: Array, steps: Array) -> Array:
+    """Dunn and Smyth's: where the cdf has a step at a row's value, the row takes a level anywhere within that step.
+
+    The levels are spread evenly among rows that are alike, so they do not depend on the rows' order, but for ties.
+    """
+    within = np.empty(len(middles))
+    shuffled = np.random.default_rng(0).permutation(len(middles))  # Tied rows must not get theirs in a pattern.
+    within[shuffled[np.argsort(middles[shuffled])]] = (0.5 + np.arange(len(middles)) * _GOLDEN) % 1 - 0.5
+    return np.asarray(special.ndtri(np.clip(np.nan_to_num(middles + within * steps, nan=0.5), 1e-15, 1 - 1e-15)))
 
 
 def student(residuals: Residuals, **flags: str) -> Remedy:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analytic.interface import NOISE_SD, Array, Grouping, Scales, State, interval_levels
+from ...analytic.interface import NOISE_LEVEL, NOISE_SD, Array, Grouping, Scales, State, interval_levels
 from ..result import Result
 from ..text import counted, percent, with_interval
 
@@ -29,7 +29,16 @@ def variances(fitted: State, scales: Scales) -> Array:
 
 
 def _noise_variance(fitted: State, scales: Scales) -> Array:
-    return np.asarray(scales[NOISE_SD] ** 2 * fitted.stated.additive.variance(scales))
+    """A link has no noise on the scale of the line."""
+    model = fitted.stated
+    if model.outcome is None:
+        return np.asarray(scales[NOISE_SD] ** 2 * model.additive.variance(scales))
+    if not model.details.noise_levels:
+        return np.asarray(scales[NOISE_SD] ** 2 * (np.nan if model.outcome.link else 1.0))
+    rows = fitted.regression.kept_rows
+    levels = fitted.regression.observed(rows).details[NOISE_LEVEL].astype(int)
+    shares = np.bincount(levels, rows.each_count, len(model.details.noise_levels)) / rows.each_count.sum()
+    return np.asarray(shares @ np.square([scales[name] for name in model.details.sd_names]))
 
 
 def _mean_variance(grouping: Grouping, products: Array, scales: Scales) -> Array:
@@ -66,12 +75,14 @@ def of(result: Result) -> Components | None:
     findings = []
     for grouping, (_, sd, share) in zip(groupings, table.to_numpy(), strict=False):
         finding = (
-            f"{grouping.name}, with {counted(len(grouping.levels), 'level')}, moves {result.target} by an sd of {sd}."
+            f"{grouping.name}, with {counted(len(grouping.levels), 'level')}, moves {result.line} by an sd of {sd}."
         )
         findings.append(
             f"{finding} That is {share} of the variance that the predictors leave." if has_shares else finding
         )
-    if not has_shares:
+    if result.ratio:
+        table = table.iloc[:-1].drop(columns=_SHARE)
+    elif not has_shares:
         table[_SHARE] = "none"
         findings.append(
             "With 2 degrees of freedom or fewer the noise's variance is infinite, so there are no shares of it."

@@ -1,6 +1,7 @@
 """The report's own figures. The others are those of ``bayestwin.models.plots``."""
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from ...analytic.interface import Array, interval_levels, spaced
@@ -45,9 +46,24 @@ def studies(y: Array, se: Array, names: list[str], pooled: Pooled, target: str, 
 def residuals(found: Residuals, target: str) -> Figure:
     figure = Figure(figsize=(5.6, 3.3))
     ax = figure.add_subplot()
-    draw_rows(ax, found.predicted, found.y - found.predicted, BLUE)
+    draw_rows(ax, found.predicted, found.y - found.predicted if found.is_additive else found.scores, BLUE)
     ax.axhline(0, color=BLACK, linewidth=0.6)
-    ax.set(xlabel=f"predicted {plain(target)}", ylabel="observed − predicted")
+    residual = "observed − predicted" if found.is_additive else "quantile residual"
+    ax.set(xlabel=f"predicted {plain(target.removeprefix('the '))}", ylabel=residual)
+    return figure
+
+
+def calibration(bins: pd.DataFrame) -> Figure:
+    """Each band of rows, with the range in which chance would leave its observed share 95% of the time."""
+    figure = Figure(figsize=(4.6, 3.9))
+    ax = figure.add_subplot()
+    predicted, trials = bins["predicted"], np.ceil(bins["trials"].to_numpy())
+    limits = np.array(stats.binom.interval(0.95, trials, predicted)) / trials
+    ax.vlines(predicted, *limits, color=SKY, linewidth=4, label="within chance (95%)")
+    ax.plot(predicted, bins["observed"], "o", color=BLACK, label="a band of rows")
+    ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
+    ax.set(xlabel="probability, predicted from the other rows", ylabel="observed share")
+    legend_below(figure, [ax], 2)
     return figure
 
 

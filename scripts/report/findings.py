@@ -130,7 +130,8 @@ def _lasso_choice(result: Result) -> list[str]:
 
 def _caveat(result: Result, variables: list[Variable]) -> str:
     caveat = "These are associations, with the other predictors held still, and no proof of a cause."
-    if not all(variable.is_plain for variable in variables):
+    is_linear = result.assessment is None or result.assessment.effects.is_linear
+    if not (is_linear and all(variable.is_plain for variable in variables)):
         caveat += " Where an effect differs from row to row, this is its average over the data."
     if result.model.encoding_.groups:
         caveat += " They hold for a typical level of each grouping."
@@ -170,7 +171,7 @@ class _Writer:
         if not variable.is_straight or len(rows) != 1:
             low, middle, high = _rounded(*joint[["lower", "median", "upper"]])
             subject = "its levels move" if variable.kind is Kind.CATEGORY else "its curve moves"
-            yield f"over the rows, {subject} {self._result.target} by an sd of {middle} ({low} to {high})."
+            yield f"over the rows, {subject} {self._result.line} by an sd of {middle} ({low} to {high})."
         if self._result.is_folded(variable) or (variable.levels and rows.empty):
             return
         sizes = self._sizes(variable, rows)
@@ -196,13 +197,17 @@ class _Writer:
                 f"{change} goes with {self._change(row)}"
             )
             if _excludes_zero(row):
-                findings.append(_Finding(list(signs), abs(_centre(row)), True, text))
+                findings.append(
+                    _Finding(list(signs), abs(np.log(row["ratio"]) if "ratio" in row else _centre(row)), True, text)
+                )
         return sorted(findings, key=lambda finding: -finding.size)
 
     def _sizes(self, variable: Variable, rows: pd.DataFrame) -> pd.Series:
         """Of the effects, for one sd of the variable or of each level's indicator."""
         sds = [1.0 if variable.kind is Kind.NUMBER else self._effects.sds[name] for name in rows.index]
-        return rows["mean"].fillna(rows["median"]).abs() * sds
+        # They are compared with the spread of the line.
+        centres = np.log(rows["ratio"]) if "ratio" in rows else rows["mean"].fillna(rows["median"])
+        return centres.abs() * sds
 
     def _step(self, variable: Variable, effect: str) -> str:
         """A change in the variable that people can picture."""
@@ -220,8 +225,11 @@ class _Writer:
         target, level = self._result.model.encoding_.target, percent(self._result.prob)
         low, middle, high = _rounded(*values)
         plus = "+" if values[1] > 0 else ""
-        text = f"a change of {plus}{middle} in {self._result.target} ({level} interval {low} to {high})"
-        if target and target.log_base:
+        text = f"a change of {plus}{middle} in {self._result.mean} ({level} interval {low} to {high})"
+        if ratio := self._result.ratio:
+            low, middle, high = map(three_digits, row[["ratio_lower", "ratio", "ratio_upper"]])
+            text += f"; the {ratio} is {middle} ({low} to {high})"
+        elif target and target.log_base:
             with np.errstate(over="ignore"):
                 low, middle, high = _rounded(*100 * np.expm1(np.log(target.log_base) * values))
             subject = target.inner.label.removeprefix("I")

@@ -15,7 +15,7 @@ from ...models.plots.parameters import chosen
 from ...models.plots.style import Figure, styled
 from ...models.sensitivity import sensitivity
 from ...models.tabular.groups import Group
-from .. import pages
+from .. import measures, pages
 from ..assessment import Assessment
 from ..misfit.commands import without_paths
 from ..misfit.signs import Residuals
@@ -107,13 +107,19 @@ def _figures(result: Result, assessment: Assessment) -> dict[str, Figure]:
         shown["forest"] = plots.plot_forest(model, result.prob, most=_MOST_IN_FOREST, without=folded)
     if (residuals := assessment.residuals) is not None:
         precision = residuals.precision if model.estimator_.weight_kind == "precision" else None
-        simulated = model.predictive(sample, sample_weight=precision).rvs(_SIMULATED, 0)
-        shown["ppc"] = figures.predictive_check(residuals.y, simulated, result.target)
-        shown["coverage"] = figures.coverage(residuals)
+        if result.kind == "logistic":
+            shown["calibration"] = figures.calibration(measures.calibration(residuals))
+        # Neither a yes or no, nor a time that may have been cut short, looks like a simulated value.
+        if not _is_yes_or_no(result, residuals) and not model.prior_.details.events:
+            simulated = model.predictive(sample, sample_weight=precision).rvs(_SIMULATED, 0)
+            name = "share of successes" if result.kind == "logistic" else result.mean
+            shown["ppc"] = figures.predictive_check(residuals.y, simulated, name)
+        if not _is_yes_or_no(result, residuals):
+            shown["coverage"] = figures.coverage(residuals)
         names = chosen(model, None, _MOST_MARGINALS, hidden) if hidden else None
         shown["marginals"] = plots.plot_marginals(model, names)
         if encoding.features and assessment.quality.tells_the_noise:  # Their size would be the withheld noise sd.
-            shown["residuals"] = figures.residuals(residuals, result.target)
+            shown["residuals"] = figures.residuals(residuals, result.mean)
     if assessment.pooled:
         y, se = model.target_values(sample), sample[encoding.weight].to_numpy(float)
         labels = _row_labels(sample, encoding.groups)
@@ -122,6 +128,10 @@ def _figures(result: Result, assessment: Assessment) -> dict[str, Figure]:
         shown["trace"] = plots.plot_trace(model, chosen(model, None, _MOST_TRACES, hidden))
         shown["check"] = plots.plot_check(result.check)
     return shown
+
+
+def _is_yes_or_no(result: Result, residuals: Residuals) -> bool:
+    return result.kind == "logistic" and bool((residuals.precision == 1).all())
 
 
 def _row_labels(sample: pd.DataFrame, groups: list[Group]) -> list[str]:
@@ -151,6 +161,8 @@ def _leave_one_out(residuals: Residuals, prob: float) -> dict[str, str]:
         f"Rows inside their {percent(prob)} interval": f"{residuals.coverage(prob):.1%}",
         "Method": loo.method,
     }
+    if residuals.is_atom.any():  # An interval of counts covers more than it states.
+        del lines[f"Rows inside their {percent(prob)} interval"]
     if loo.unreliable.any():
         lines["Caution"] = (
             f"The estimate is unreliable, and probably too good, for {unreliable_rows(loo)}. "

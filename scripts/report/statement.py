@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Model
+from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Model, Normal
 from ...models.tabular.estimator import TableRegressor
 from ..misfit.commands import typed_terms
 from ..result import Result
@@ -28,7 +28,10 @@ def one_line(result: Result) -> str:
     if right in ("", "."):
         right = " + ".join(encoding.columns[:_MOST_TERMS]) + " + …" * (len(encoding.columns) > _MOST_TERMS)
         right += f", to degree {result.model.degree}" * (result.model.degree > 1)
-    parts = [f"{model.likelihood.title} noise" + f" of the known size {encoding.weight}" * encoding.weight_is_se]
+    noise = f"{model.likelihood.title} noise" + f" of the known size {encoding.weight}" * encoding.weight_is_se
+    if encoding.details.noise_by:
+        noise += f" by {encoding.details.noise_by.name}"
+    parts = [f"a {model.likelihood.title} outcome" if encoding.details.has_link else noise]
     if model.features:
         name = model.block.prior.name if model.block.columns.any() else "flat"
         parts.append(f"the {'weak' if model.choice and model.choice.weak else name} prior")
@@ -46,21 +49,20 @@ def _sentences(result: Result) -> Iterator[str]:
     parts += [f"the smooth curve {smooth.label}" for smooth in encoding.smooths]
     parts += [f"effects for each level of {group.name}" for group in encoding.groups]
     parts += [offset.label for offset in encoding.offsets]
-    yield f"{result.target} is modelled as the sum of {in_words([*parts, 'noise'], most=20)}."
-
-    shape = model.likelihood.in_a_report
-    size = f"Its size is {_origin(model, NOISE_SD)}"
-    if encoding.weight_is_se:
-        size = f"Each row's size is the known {encoding.weight}"
-    elif result.model.estimator_.weight_kind == "precision":
-        size += ", and is smaller in rows of more weight"
-    yield f"The noise {shape}, and is independent from row to row. {size}."
+    if encoding.details.has_link:
+        yield f"The line, which is {result.line}, is the sum of {in_words(parts, most=20)}."
+        yield f"Given that, each row is independent and {model.likelihood.in_words.partition(', and the line')[0]}."
+    else:
+        yield f"{result.line} is modelled as the sum of {in_words([*parts, 'noise'], most=20)}."
+        yield _of_the_noise(result.model)
 
     if model.choice is not None and model.choice.weak:
         yield (
             "The weights have a weak Gaussian prior, which hardly pulls them. Along each uncorrelated direction of the "
-            f"columns, its sd is many times that of {result.target}."
+            f"columns, its sd is many times {'1' if result.ratio else f'that of {result.mean}'}."
         )
+        if model.added_trials:
+            yield "A few made-up successes and failures, shared among the rows, keep the estimates from overshooting."
     elif model.block.columns.any():
         prior = model.block.prior
         yield f"The weights have {prior.in_words or f'the prior {prior.name}'}."
@@ -74,6 +76,22 @@ def _sentences(result: Result) -> Iterator[str]:
         )
 
 
+def _of_the_noise(table: TableRegressor) -> str:
+    model, encoding, details = table.prior_, table.encoding_, table.encoding_.details
+    shape = Normal().in_a_report if model.outcome else model.additive.in_a_report
+    order = "is independent from row to row"
+    if details.time:
+        order = f"is AR(1) along {details.time}" + (f" within each {details.unit.name}" if details.unit else "")
+    size = f"Its size is {_origin(model, (*model.details.sd_names, NOISE_SD)[0])}"
+    if details.noise_by:
+        size += f", for each level of {details.noise_by.name}"
+    if encoding.weight_is_se:
+        size = f"Each row's size is the known {encoding.weight}"
+    elif table.estimator_.weight_kind == "precision":
+        size += ", and is smaller in rows of more weight"
+    return f"The noise {shape}, and {order}. {size}."
+
+
 def _origin(model: Model, scale: str) -> str:
     if scale in model.estimated:
         return "set from the data, and then held fixed"
@@ -84,14 +102,16 @@ def formula(result: Result) -> str:
     model = result.model.prior_
     terms = ["intercept"] * model.intercept + ["Σ weight × term"] * bool(model.features)
     terms += ["group effects"] * bool(model.groupings) + [offset.label for offset in result.model.encoding_.offsets]
-    return f"{result.target} = {' + '.join([*terms, _noise(result.model)])}"
+    if not result.model.encoding_.details.has_link:
+        terms.append(_noise(result.model))
+    return f"{result.line} = {' + '.join(terms)}"
 
 
 def _noise(model: TableRegressor) -> str:
     variance = "noise_sd² / weight" if model.estimator_.weight_kind == "precision" else "noise_sd²"
     if model.encoding_.weight_is_se:
         variance = f"{model.encoding_.weight}²"
-    likelihood = model.prior_.likelihood
+    likelihood = Normal() if model.prior_.outcome else model.prior_.likelihood
     parameters = [*likelihood.shape_names, "0", variance if likelihood.is_gaussian else f"squared scale = {variance}"]
     return f"{type(likelihood).__name__}({', '.join(parameters)})"
 

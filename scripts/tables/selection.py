@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from ...analytic.interface import listed
 from ...models.tabular.contents import Content, content_of
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
 from ...models.tabular.formula import Formula, target_of
-from ...models.tabular.notation import MISSING
+from ...models.tabular.notation import MISSING, Notation
 from ...models.tabular.numbering import reason_to_leave_out
 from .sources import naming
 from .table import Schema, Table
@@ -33,6 +35,8 @@ class _Roles:
     settled: dict[str, Content]
     calculated: set[str] = field(default_factory=set)
     """Those that a formula calculates with, which are numbers or dates."""
+    target: str | None = None
+    """If it is one column."""
 
 
 def expected_names(flags: dict[str, Any], formulas: Sequence[str | None]) -> list[str]:
@@ -45,7 +49,7 @@ def expected_names(flags: dict[str, Any], formulas: Sequence[str | None]) -> lis
 def respelled(flags: dict[str, Any], table: Table) -> dict[str, Any]:
     """The flags, with columns named in the case that the first file has."""
     spelling = table.sources[0].spelling
-    single = {flag: spelling(flags[flag]) for flag in ("target", "weight", "se", "by") if flags.get(flag)}
+    single = {flag: spelling(flags[flag]) for flag in ("target", "weight", "se", "by", "noise_by") if flags.get(flag)}
     repeated = {
         flag: tuple(map(spelling, flags.get(flag, ())))
         for flag in ("use", "drop", "categorical", "unpenalized", "as_written", "contrast")
@@ -71,7 +75,10 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
     others = [name for name in table.names if name not in (*numeric, *flags["drop"])]
     if text is None:
         predictors = [name for name in others if name in flags["use"]] if flags["use"] else others
-        return _Roles([*numeric, *predictors], set(flags["use"]), settled)
+        if flags["noise_by"] not in (None, *predictors):
+            table.places([flags["noise_by"]])
+            raise ValueError("--noise-by names a column that is no predictor. Make it one, or write a --formula.")
+        return _Roles([*numeric, *predictors], {*flags["use"], flags["noise_by"]} - {None}, settled, set(), numeric[0])
     if flags["use"]:
         raise ValueError("--use cannot go with --formula. Name the predictors in the formula.")
 
@@ -84,10 +91,17 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
     settled = {name: kind for name, kind in settled.items() if name not in calculated}
     settled |= dict.fromkeys(only_in_c, Content.CATEGORY)
     in_terms = {name for item in formula.expressions for name in item.columns}
-    settled |= {name: Content.GROUPING for name in formula.grouping_columns if name not in in_terms}
+    labels = [*formula.grouping_columns, *(formula.serial.columns[1:] if formula.serial else ())]
+    if (noise_by := flags["noise_by"]) is not None:
+        if noise_by not in others:
+            table.places([noise_by])
+            raise ValueError("--noise-by names the target, the weight or a dropped column. Name a category.")
+        labels.append(noise_by)
+    settled |= {name: Content.GROUPING for name in labels if name not in in_terms}
     settled |= {name: Content.DATE for item in formula.expressions for name in item.date_columns}
     settled |= dict.fromkeys(formula.target.columns if formula.target else (), Content.NUMBER)
-    return _Roles([*numeric, *formula.columns], named, settled, calculated)
+    target = flags["target"] or (formula.target.label if formula.target and formula.target.is_column else None)
+    return _Roles(list(dict.fromkeys([*numeric, *formula.columns, *labels])), named, settled, calculated, target)
 
 
 def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selection:
@@ -111,6 +125,8 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
             kind = roles.settled.get(name) or content_of(column, source.notation)
         if name in roles.calculated and kind != Content.DATE:
             kind = Content.NUMBER
+        if name == roles.target and _holds_labels(column, source.notation, flags["likelihood"]):
+            kind = Content.CATEGORY
         reason = None
         if name not in roles.named and name not in roles.settled and name not in table.as_written:
             if name in source.indexes:
@@ -130,6 +146,12 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
     if numbered := [name for name, kind in kinds.items() if kind == Content.NUMBERED_CATEGORY]:
         notes.append(f"Read {listed(numbered)} as categories. For one slope, write bare numbers in the cells.")
     return Selection(kinds, notes)
+
+
+def _holds_labels(target: pd.Series, notation: Notation, likelihoods: Any) -> bool:
+    """Whether a binomial target is written in words."""
+    is_binomial = "binomial" in likelihoods if likelihoods else notation.text(target).nunique() <= 2
+    return is_binomial and content_of(target, notation) in (Content.CATEGORY, Content.NUMBERED_CATEGORY)
 
 
 def _about_unnamed(table: Table) -> list[str]:
@@ -173,8 +195,10 @@ def schema_of(encoding: Encoding, *, training: bool, copied: Sequence[str] = ())
         for item in encoding.expressions
         if encoding.is_category(item) and item.columns[0] not in (*numbers, *encoding.dates)
     }
+    if training:
+        categories |= encoding.reader.pairs
     groupings: dict[str, set[str]] = {}
-    for group in encoding.groups:
+    for group in (*encoding.groups, *encoding.details.labelled):
         for name in group.columns:
             if name not in (*numbers, *encoding.dates, *categories):
                 groupings.setdefault(name, set()).update(group.known_labels[name])

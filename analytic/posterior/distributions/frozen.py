@@ -102,6 +102,12 @@ class Distribution(ABC):
         lower, upper = self.ppf(interval_levels(confidence).reshape(2, *(1 for _ in self.shape)))
         return lower, upper
 
+    def covers(self, x: ArrayLike, confidence: float = 0.95) -> Any:
+        """Whether x lies in that interval."""
+        lower, upper = interval_levels(confidence)
+        level = self.cdf(x)
+        return (lower <= level) & (level <= upper)
+
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Any:
         """Draws of shape ``size + shape``. The rows of one draw share one set of weights."""
         leading = () if size is None else tuple(np.atleast_1d(size))

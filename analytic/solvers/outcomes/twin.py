@@ -21,7 +21,8 @@ from ...engine.modes import Mode
 from ...engine.sobol import LEAST_EFFICIENCY, REPLICATES, Sample
 from ...engine.weighted import Weighted
 from ...errors import NoTwinError
-from ...model import Model
+from ...likelihoods.structured import NOISE_COR
+from ...model import NOISE_SD, Model
 from ...regression import Draws, Regression
 from . import levels
 from .newton import Linearised, Point
@@ -65,22 +66,32 @@ class _Whitening:
         self._problem = problem
         self.size = problem.size
         self._standard = np.linalg.cholesky(mode.precision)
+        self._mode = mode.point
         anchors = mode.point[None]
         if len(mode.point):
             count = 2 ** int(math.log2(np.clip(_ANCHOR_WORK / (problem.work + 100 * len(problem.A)), *_ANCHORS)))
             spread = sobol.Proposal.of(mode.point, mode.covariance)
             anchors = np.vstack([anchors, spread.points(sobol.uniforms(count, len(mode.point), replicates=1))])
-        (origins, _), grams, log_evidence = problem.peaks(anchors)
+        (origins, _), grams, log_evidence = problem.peaks(anchors + self._bend(anchors))
         usable = np.isfinite(log_evidence)
         self._origins, self._grams = origins[usable], grams[usable]
         self._nearest = KDTree(anchors[usable] @ self._standard) if len(mode.point) else None
+
+    def _bend(self, logs: Array) -> Array:
+        """Under AR(1) the rows fix σ·√(1 − ρ²), so log σ follows log cosh(artanh ρ). This is that, less its tangent."""
+        names = self._problem.space.names
+        if NOISE_COR not in names:
+            return np.zeros(logs.shape)
+        x, at = logs[:, names.index(NOISE_COR)], self._mode[names.index(NOISE_COR)]
+        curve = np.logaddexp(x, -x) - np.logaddexp(at, -at) - np.tanh(at) * (x - at)
+        return np.outer(curve, [name.startswith(NOISE_SD) for name in names])
 
     def _gaussians(self, logs: Array) -> tuple[Array, Dense]:
         """Their means, and their factors. Without scales, one serves all the points."""
         problem = self._problem
         index = np.zeros(1, dtype=int)
         if self._nearest is not None:
-            index = self._nearest.query(logs @ self._standard)[1]
+            index = self._nearest.query((logs - self._bend(logs)) @ self._standard)[1]
         prior = problem.prior(problem.given(problem.space.scales(logs[: len(index)])))
         dense = Dense(self._grams[index], prior._replace(mean=-self._origins[index]))
         return self._origins[index] + dense.draw(), dense
@@ -90,7 +101,7 @@ class _Whitening:
 
     def points(self, coordinates: Array) -> Points:
         z, logs = np.hsplit(coordinates, [self.size])
-        xi = np.empty(z.shape)
+        xi, logs = np.empty(z.shape), logs + self._bend(logs)
         for part in self._parts(len(z)):
             mean, dense = self._gaussians(logs[part])
             columns = z[part].reshape(len(mean), -1, self.size).mT
@@ -103,7 +114,7 @@ class _Whitening:
             mean, dense = self._gaussians(points.logs[part])
             z[part] = ((points.xi[part] - mean).reshape(len(mean), -1, self.size) @ dense.root).reshape(-1, self.size)
             log_determinant[part] = stacks.log_determinant(dense.root)
-        return np.hstack([z, points.logs]), log_determinant
+        return np.hstack([z, points.logs - self._bend(points.logs)]), log_determinant
 
 
 class Jumps:

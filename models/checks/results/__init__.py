@@ -68,7 +68,7 @@ NO_RESULTS = {
     # For the rest of bayestwin
     "state_", "arguments", "set_terms", "restore", "adding", "feature_names", "new_rows", "observed_rows", "check_as",
     "encoding_", "learn_encoding", "remember_first_fit", "training_rows", "admitted_rows", "target_values",
-    "effects_over",
+    "effects_over", "as_recorded", "naming_rows",
 }  # fmt: skip
 
 

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ....analytic.interface import Array, Model, Scales, Twin
+from ....analytic.interface import EPSILON, Array, Model, Scales, Twin
 from ...inference_data import Chains
 from .. import rounding, statistics
 from ..report import REPORTED, exact_row
+from .outcomes import Law
 
 POOLING = 1e-3
 """Predictive limits near the data come from draws pooled by their noise sd, which moves their level by under this."""
+_OF_A_NEW_LEVEL = 0.01
+_RATIOS = {"ratio_lower": "lower", "ratio": "median", "ratio_upper": "upper"}
 _TINY = np.finfo(float).tiny
 
 
@@ -29,13 +32,13 @@ class OtherNoise(NamedTuple):
     @property
     def variance(self) -> Array:
         """Over the square of its scale."""
-        return np.reshape(self.model.likelihood.variance(self.scales) if self.model.tail_power > 2 else np.inf, (-1, 1))
+        return np.reshape(self.model.additive.variance(self.scales) if self.model.tail_power > 2 else np.inf, (-1, 1))
 
     def below(self, z: Array, variance: Array) -> Array:
         """The cdf of the standard noise plus a Gaussian with that variance."""
-        result = self.model.likelihood.cdf(z, self.scales)
+        result = self.model.additive.cdf(z, self.scales)
         new = variance.any(axis=0)
-        result[:, new] = self.model.likelihood.with_gaussian(z[:, new], variance[:, new], self.scales)[1]
+        result[:, new] = self.model.additive.with_gaussian(z[:, new], variance[:, new], self.scales)[1]
         return result
 
 
@@ -50,6 +53,8 @@ class Implied(NamedTuple):
     variance: Array
     noise_sd: Array
     other: OtherNoise | None = None
+    law: Law | None = None
+    """An outcome's. The centre and the variance are then its mean and variance."""
 
     @classmethod
     def of(cls, names: Sequence[Any], values: Array, blur: Array | float = 0.0) -> "Implied":
@@ -64,8 +69,15 @@ class Implied(NamedTuple):
     def sd(self) -> Array:
         return np.asarray(np.sqrt(self.centre.var(axis=0) + self.whole_variance.mean(axis=0)))
 
-    def below(self, x: Array) -> Array:
-        """At each draw, the probability of a value at or below x."""
+    @property
+    def slack(self) -> Array | float:
+        """In probability or in sds. Under an outcome, two rules for a new level's effects differ by so much."""
+        return 0.0 if self.law is None else _OF_A_NEW_LEVEL * self.law.of_new_levels.any(axis=0)
+
+    def below(self, x: Array, *, strictly: bool = False) -> Array:
+        """At each draw, the probability of a value at or below x. ``strictly`` matters only for a count."""
+        if self.law is not None:
+            return self.law.below(x, strictly=strictly)
         if self.other is not None:
             return self.other.below((x - self.centre) / self.noise_sd, self.variance / self.noise_sd**2)
         variance = self.whole_variance
@@ -75,7 +87,15 @@ class Implied(NamedTuple):
 
     def take(self, index: Array) -> "Implied":
         centre, blur, variance, noise_sd = (values[:, index] for values in self[1:5])
-        return Implied([self.names[j] for j in index], centre, blur, variance, noise_sd, self.other)
+        return Implied(
+            [self.names[j] for j in index],
+            centre,
+            blur,
+            variance,
+            noise_sd,
+            self.other,
+            self.law and self.law.take(index),
+        )
 
 
 class Claim(NamedTuple):
@@ -119,8 +139,13 @@ def probability(call: str, statistic: str, value: Any, names: Sequence[Any], hap
     return Claim(call, statistic, np.full(len(names), 0.5), not_happening, np.asarray(value, dtype=float))
 
 
-def described(call: str, table: pd.DataFrame, about: Implied, prob: float, is_light: Any = True) -> Iterator[Finding]:
-    """The claims of a table with the columns of ``summary``. Any other column is named as not checked."""
+def described(
+    call: str, table: pd.DataFrame, about: Implied, prob: float, is_light: Any = True, line: Implied | None = None
+) -> Iterator[Finding]:
+    """The claims of a table with the columns of ``summary``. Any other column is named as not checked.
+
+    Odds and rate ratios are the exponentials of ``line``.
+    """
     levels = {"lower": (1 - prob) / 2, "median": 0.5, "upper": (1 + prob) / 2}
     for name in table.columns:
         values = table[name].to_numpy()
@@ -128,6 +153,11 @@ def described(call: str, table: pd.DataFrame, about: Implied, prob: float, is_li
             yield Claim(call, name, values, about, is_light=is_light)
         elif name in levels:
             yield quantile(call, name, values, about, levels[name])
+        elif name in _RATIOS and line is not None:
+            with np.errstate(divide="ignore"):
+                logs = np.log(values)
+            about_logs = line._replace(blur=line.blur + rounding.OPERATIONS * EPSILON)
+            yield quantile(call, name, logs, about_logs, levels[_RATIOS[name]]).take(np.flatnonzero(np.isfinite(logs)))
         elif name == "prob_positive":
             yield Claim(call, name, np.zeros(len(table)), about, 1 - values)
         else:
@@ -168,24 +198,25 @@ def _of_a_moment(claim: Claim) -> tuple[Array, Array]:
     varies = np.ptp(about.centre, axis=0) + about.whole_variance.max(axis=0) > 0
     unit = np.where(varies, sd, np.abs(mean) + _TINY)
     error = np.abs(claim.value - (sd if claim.statistic == "sd" else mean)) / unit
-    return error, rounding.EXACT + blur / unit
+    return error, rounding.EXACT + blur / unit + about.slack
 
 
 def _of_a_level(claim: Claim, level: Array) -> tuple[Array, Array]:
     """How far the level lies outside the probabilities just below and just above the value, and its limit."""
     about = claim.about
     just_below = np.nextafter(claim.value, -np.inf) if claim.is_quantile else claim.value  # It may lie on a spike.
-    least = about.below(just_below - about.blur).mean(axis=0)
+    least = about.below(just_below - about.blur, strictly=claim.is_quantile).mean(axis=0)
     most = about.below(claim.value + about.blur).mean(axis=0)
     error = np.where(np.isnan(claim.value), np.nan, np.abs(level - np.clip(level, least, most)))
     between_draws = 1 / len(about.centre)
-    return error, np.where(about.whole_variance.any(axis=0), between_draws + POOLING, between_draws)
+    return error, np.where(about.whole_variance.any(axis=0), between_draws + POOLING, between_draws) + about.slack
 
 
 def statistically(claim: Claim, chains: Chains, twin: Twin) -> Iterator[pd.DataFrame]:
     testable = claim.is_light if claim.level is None else (claim.level > 0.01) & (claim.level < 0.99)
     if claim.is_quantile:
         testable = testable & (claim.value != 0)  # A spike at 0 is the quantile of many levels.
+        testable = testable & (claim.about.law is None or not claim.about.law.has_atoms)
     is_clear = claim.about.blur.max(axis=0) < rounding.EXACT**0.5 * claim.about.sd
     claim = claim.take(np.flatnonzero(testable & is_clear & claim.is_number))
     if not len(claim.value):

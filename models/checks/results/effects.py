@@ -7,16 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ....analytic.interface import Array, spaced, sum_of_squares
+from ....analytic.interface import Array, blocks, spaced, sum_of_squares
 from ...tabular.expression import Expression
 from ..table.design import Feature, Values
 from .claims import Claim, Finding, Implied, described, equal, holds
 from .held import Held
 from .labelled import blur
+from .outcomes import Law
 from .parameters import OTHER_PROB
 from .predictions import BASES
 
 _MOST_TESTED = 24
+_MOST_ROWS = 1000
+"""Over all the tested effects, where each row takes a pass over the draws."""
 _MOST_JOINT = 3
 _STEP = 1e-5
 """Of the central difference that stands for a slope, as a share of the column's spread."""
@@ -27,7 +30,10 @@ _RANK = (1e-11, 1e-7)
 
 
 class Change(NamedTuple):
-    """Of the mean of each feature, and last of the offset; and how far each may be off."""
+    """Of the mean of each feature, and of the offset; and how far each may be off.
+
+    Where the mean of y is not the line, its average at each draw follows those.
+    """
 
     means: Array
     error: Array
@@ -55,6 +61,8 @@ class OwnEffects:
         self.settings: dict[str, Mapping[str, str | float]] = {}
         """By label, the values at which each category and each column of 0 and 1 can be held."""
         self._find_the_rows()
+        is_linear = held.draws.model.outcome is None or held.draws.model.outcome.is_linear
+        self.most_tested = _MOST_TESTED if is_linear else int(np.clip(_MOST_ROWS / len(frame), 1, _MOST_TESTED))
 
     def _find_the_rows(self) -> None:
         design, booleans = self._design, self._design.encoding.reader.booleans
@@ -101,7 +109,20 @@ class OwnEffects:
         for name, label in levels.items():
             values = self._at(name, self.settings[name][label], values)
         columns = np.column_stack([self._design.matrix(self._features, values), self._design.offset(values)])
-        return Change(self._shares @ columns, blur(self._shares @ np.abs(columns)))
+        means = np.append(self._shares @ columns, self._mean_of_y(values, np.arange(values.rows), self._shares))
+        return Change(means, blur(np.append(self._shares @ np.abs(columns), np.abs(means[columns.shape[1] :]))))
+
+    def _mean_of_y(self, values: Values, rows: Array, shares: Array) -> Array:
+        """At each draw; or nothing, where it is the line."""
+        draws, outcome = self._draws, self._draws.model.outcome
+        if outcome is None or outcome.is_linear:
+            return np.zeros(0)
+        X, offset = self._design.matrix(self._features, values)[rows], self._design.offset(values)[rows]
+        total = np.zeros(draws.count)
+        for part in blocks(len(X), draws.count):
+            line = draws.intercept[:, None] + draws.weights @ X[part].T + offset[part]
+            total += Law.of(draws.model, draws.scales, line, np.zeros(()), {}, 1.0).mean_at(line) @ shares[part]
+        return total
 
     def _categories(self, name: str) -> list[Expression]:
         return [item for item in self.expressions if self._design.is_category(item) and name in item.numbers]
@@ -153,11 +174,16 @@ class OwnEffects:
         change = Change(*np.zeros((2, len(self._features) + 1)))
         change.means[[*places, -1]] = shares @ (high - low)[exists]
         change.error[[*places, -1]] = blur(shares @ (np.abs(high) + np.abs(low))[exists])
+        of_y = np.array([self._mean_of_y(values, exists, shares) for values in (after, before)])
+        change = Change(np.append(change.means, of_y[0] - of_y[1]), np.append(change.error, blur(np.abs(of_y).sum(0))))
         is_slope = after.compared is not None  # Whether it exists at such a row depends on the step.
         return change.times(np.nan) if not exists.any() or (is_slope and not exists.all()) else change
 
-    def implied(self, changes: Mapping[str, Change], intercept: bool = False) -> Implied:
-        means, errors = (np.column_stack(parts) for parts in zip(*changes.values(), strict=True))
+    def implied(self, changes: Mapping[str, Change], intercept: bool = False, *, of_the_line: bool = False) -> Implied:
+        stacked = (np.column_stack(parts) for parts in zip(*changes.values(), strict=True))
+        (means, of_y), (errors, its_error) = (np.split(values, [len(self._features) + 1]) for values in stacked)
+        if len(of_y) and not of_the_line:
+            return Implied.of(list(changes), of_y, its_error)
         weights = np.column_stack([self._draws.weights, np.ones(self._draws.count)])
         constant = intercept * self._draws.intercept[:, None]
         return Implied.of(list(changes), constant + weights @ means, blur(np.abs(constant)) + np.abs(weights) @ errors)
@@ -239,7 +265,7 @@ def effects(held: Held) -> Iterator[Finding]:
 def effects_table(call: str, table: pd.DataFrame, own: OwnEffects, prob: float) -> Iterator[Finding]:
     yield holds(call, "labels", set(table.index) == own.rows.keys())
     table = table[table.index.isin(list(own.rows))].dropna(how="all")
-    table = table.iloc[spaced(len(table), _MOST_TESTED)]
+    table = table.iloc[spaced(len(table), own.most_tested)]
     if table.empty:
         return
     changes = {label: own.rows[label]() for label in table.index}
@@ -248,15 +274,17 @@ def effects_table(call: str, table: pd.DataFrame, own: OwnEffects, prob: float) 
     yield Claim(call, "effect_per_sd", table["effect_per_sd"].to_numpy(), per_sd).take(exists)
 
     exists = np.flatnonzero(np.isfinite(about.centre[0]))
-    yield from described_changes(call, table.iloc[exists].drop(columns="effect_per_sd"), about.take(exists), prob)
+    line = own.implied({label: pair[0] for label, pair in changes.items()}, of_the_line=True).take(exists)
+    yield from described_changes(call, table.iloc[exists].drop(columns="effect_per_sd"), about.take(exists), line, prob)
 
 
-def described_changes(call: str, table: pd.DataFrame, about: Implied, prob: float) -> Iterator[Finding]:
+def described_changes(call: str, table: pd.DataFrame, about: Implied, line: Implied, prob: float) -> Iterator[Finding]:
+    """``line`` is the same changes in the line, where ``about`` is in the mean of y."""
     if "prob_included" in table:  # Between that of an effect, and that of any weight which it might involve.
-        least = (np.abs(about.centre) > 2 * about.blur).mean(axis=0) * (about.blur.min(axis=0) == 0)
-        most = (about.blur > 0).mean(axis=0)
+        least = (np.abs(line.centre) > 2 * line.blur).mean(axis=0) * (line.blur.min(axis=0) == 0)
+        most = (line.blur > 0).mean(axis=0)
         yield equal(call, "prob_included", table.pop("prob_included"), (least + most) / 2, (most - least) / 2 + 1e-9)
-    yield from described(call, table, about, prob)
+    yield from described(call, table, about, prob, line=line)
 
 
 def joint_effects(held: Held) -> Iterator[Finding]:

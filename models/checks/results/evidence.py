@@ -87,7 +87,7 @@ class _Space:
         self.points = points[self.is_used][:, self._is_free]
 
     def _unbounded(self, name: str, values: Array) -> Array:
-        return np.asarray(np.arctanh(values) if name in self._model.correlations else np.log(values))
+        return np.asarray(np.arctanh(values) if name in self._model.signed else np.log(values))
 
     def log_density(self, free: Array) -> Array:
         """The plain model's, by way of the analytic one, which the density part has shown to differ by a constant."""
@@ -99,8 +99,8 @@ class _Space:
         scales, log_jacobian = repeated(model.fixed, len(free)), np.zeros(len(free))
         is_possible = np.ones(len(free), dtype=bool)
         for name, x in zip(model.sampled, logs.T, strict=True):
-            scales[name] = np.tanh(x) if name in model.correlations else np.exp(x)
-            log_jacobian += np.log1p(-(scales[name] ** 2)) if name in model.correlations else x
+            scales[name] = np.tanh(x) if name in model.signed else np.exp(x)
+            log_jacobian += np.log1p(-(scales[name] ** 2)) if name in model.signed else x
         for grouping in model.groupings:
             matrices = np.tile(np.eye(len(grouping.terms)), (len(free), 1, 1))
             for name, (i, j) in grouping.pairs.items():

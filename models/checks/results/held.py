@@ -18,6 +18,7 @@ from ..report import REPORTED
 from ..table import Table
 from .claims import Implied
 from .labelled import Labelled
+from .outcomes import Law
 
 _TABLE_ROWS = 12
 _FEW = 3
@@ -99,11 +100,23 @@ class Held:
         return np.asarray(np.sqrt(np.average(deviations**2, axis=0, weights=self.rows.each_weight)))
 
     def line(self, probes: Probes) -> Implied:
-        return self.draws.line(probes.names, probes.X, probes.offset)
+        """What is predicted without the noise. For an outcome, that is the mean of y."""
+        line = self.draws.line(probes.names, probes.X, probes.offset)
+        return self.draws.of_the_outcome(line, probes.X, 1.0, None) if self.draws.model.outcome else line
 
-    def observation(self, probes: Probes, *, weighted: bool = False) -> Implied:
+    def observation(self, probes: Probes, *, weighted: bool = False, forecast: bool = True) -> Implied:
+        """Under serial noise, a row that is no ``forecast`` is predicted from both its neighbours."""
         precision = probes.weights if weighted and self.has_precisions and probes.weights is not None else 1.0
-        return self.draws.observation(self.line(probes), precision)
+        line = self.draws.line(probes.names, probes.X, probes.offset)
+        if self.draws.model.outcome:
+            return self.draws.of_the_outcome(line, probes.X, precision, self.rows, forecast=forecast)
+        return self.draws.observation(line, precision)
+
+    def as_recorded(self, probes: Probes) -> Probes:
+        """With each row's own censoring, which a prediction leaves out."""
+        if self.table is None or self.table.design.details.event is None:
+            return probes
+        return probes._replace(X=_matrix(self.table, self.draws, probes.given, probes.y))
 
     def precisions(self, probes: Probes) -> dict[str, Any]:
         """The argument that makes a prediction match ``observation(probes, weighted=True)``."""
@@ -158,6 +171,9 @@ def array_probes(estimator: Any, draws: Labelled, names: list[str], X: Array) ->
     line = draws.line(names, X)
     y = np.median(line.centre, axis=0) + np.median(draws.scales["noise_sd"]) * np.resize([0.3, -1.0, 4.0], len(X))
     weights = np.resize([1.0, 4.0, 2.0], len(X))
+    if draws.model.outcome:  # Values that it can hold.
+        law = Law.of(draws.model, draws.scales, line.centre, line.variance, draws.details(X), 1.0)
+        y = law.draw(0 * line.centre, np.random.default_rng(0))[0]
     new = Probes(names, as_given(estimator, X), X, np.zeros(len(X)), y, y, weights, weights)
     is_near = np.char.startswith(names, "near")
     return new.take(np.flatnonzero(is_near & ~line.variance.any(axis=0))), new
@@ -173,7 +189,7 @@ def table_probes(table: Table, draws: Labelled) -> tuple[Probes, Probes]:
     outside = _moved(table, new, ends)
     is_defined = np.isfinite(_matrix(table, draws, outside).sum(axis=1) + design.offset(design.read(outside)))
     new = _moved(table, new, np.where(is_defined, ends, np.nan))
-    return known, known._replace(given=new, X=_matrix(table, draws, new), offset=design.offset(design.read(new)))
+    return known, known._replace(given=new, X=_matrix(table, draws, new), offset=design.taken_from_y(new))
 
 
 def _moved(table: Table, frame: pd.DataFrame, places: Array) -> pd.DataFrame:
@@ -181,7 +197,9 @@ def _moved(table: Table, frame: pd.DataFrame, places: Array) -> pd.DataFrame:
     encoding = table.design.encoding
     as_labels = {name for item in encoding.expressions if encoding.is_category(item) for name in item.columns}
     as_labels |= {*encoding.reader.booleans, *(name for group in encoding.groups for name in group.columns)}
-    names = list(set(encoding.number_columns(training=False)) - as_labels - {table.weight_column})
+    names = list(
+        set(encoding.number_columns(training=False)) - as_labels - {table.weight_column, *encoding.details.columns}
+    )
     lowest, highest = (np.asarray(ends, dtype=float) for ends in (table.frame[names].min(), table.frame[names].max()))
     moved = lowest + np.outer(places, highest - lowest)
     moved = np.where(np.isnan(moved), frame[names].to_numpy(dtype=float), moved)
@@ -203,5 +221,5 @@ def probes_of(table: Table, draws: Labelled, chosen: Array) -> Probes:
     )
 
 
-def _matrix(table: Table, draws: Labelled, frame: pd.DataFrame) -> Array:
-    return np.asarray(table.design.columns(frame, draws.levels)[draws.columns], dtype=float)
+def _matrix(table: Table, draws: Labelled, frame: pd.DataFrame, y: Array | None = None) -> Array:
+    return np.asarray(table.design.columns(frame, draws.levels, y)[draws.columns], dtype=float)

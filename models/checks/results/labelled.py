@@ -1,16 +1,19 @@
 """The draws of ``idata_``, read by their labels, and the line that they give. It uses none of the estimator's code."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ....analytic.interface import EPSILON, INTERCEPT, NOISE_SD, WEIGHTS, Array, Grouping, repeated
+from ....analytic.interface import EPSILON, INTERCEPT, NOISE_SD, OFFSET, WEIGHTS, Array, Grouping, Rows, repeated
 from ... import inference_data
 from ...state import Sampled
 from .. import rounding
 from .claims import Implied, OtherNoise
+from .outcomes import Law, serial_weights
 
 _DISTINCT = 1e3
 """Roundings between a correlation and ±1, from which on its draws can be told apart."""
@@ -42,9 +45,9 @@ class Labelled:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Of X: the features, and then for each grouping its level's number and its terms."""
+        """Of X: the features, the details, and then for each grouping its level's number and its terms."""
         of_groups = [[f"level({name})", *(f"({term}|{name})" for term in terms)] for name, terms in self.terms.items()]
-        return self.features + [label for labels in of_groups for label in labels]
+        return self.features + self.model.details.columns + [label for labels in of_groups for label in labels]
 
     @cached_property
     def parameters(self) -> Implied:
@@ -72,9 +75,13 @@ class Labelled:
     def named(self, names: Sequence[str]) -> Implied:
         return self.parameters.take(pd.Index(self.parameters.names).get_indexer(names))
 
+    def details(self, X: Array) -> dict[str, Array]:
+        return {name: X[:, self.columns.index(name)] for name in self.model.details.columns}
+
     def centre(self, X: Array) -> Array:
         """The line at each draw and each row of X. A new level's effects count as 0."""
         total = self.intercept[:, None] + self.weights @ X[:, : len(self.features)].T
+        total += self.details(X).get(OFFSET, 0.0)
         for (name, effects), (level, Z) in zip(self.effects.items(), self._memberships(X), strict=True):
             known = level < len(self.levels[name])
             total[:, known] += np.vecdot(effects[:, level[known]], Z[known])
@@ -99,21 +106,45 @@ class Labelled:
         other = None if self.model.likelihood.is_gaussian else OtherNoise(self.model, self.scales)
         return line._replace(noise_sd=noise_sd, other=other)
 
+    def of_the_outcome(
+        self, line: Implied, X: Array, precision: Any, fitted: Rows | None, *, forecast: bool = True
+    ) -> Implied:
+        """y, given the ``fitted`` rows next to it in time; or without those, its mean."""
+        details = self.details(X) if fitted else {}
+        law = Law.of(self.model, self.scales, line.centre, line.variance, details, precision)
+        if fitted is None:
+            law = replace(law, noise=False)
+        elif self.model.details.serial:
+            fitted = fitted.take(fitted.each_count > 0)
+            places, *regression = serial_weights(self.scales, details, self.details(fitted.X), forecast=forecast)
+            near = fitted.take(places)
+            centre = self.centre(near.X)
+            others = Law.of(self.model, self.scales, centre, 0 * centre, self.details(near.X), near.each_precision)
+            law = law.given(others, near.y, *regression)
+        mean, variance = law.moments
+        moved = (line.blur + blur(np.abs(law.line))) * (1 + np.abs(mean) if law.family != "normal" else 1)
+        return line._replace(centre=mean, blur=moved, variance=variance, law=law)
+
     def simulated(self, about: Implied, X: Array, rng: np.random.Generator) -> Array:
         """One value of each row for each draw. Rows of the same new level share its effects."""
-        values = about.centre + about.noise_sd * self.model.likelihood.standard_draws(
-            about.centre.shape, self.scales, rng
-        )
+        shared = np.zeros(about.centre.shape)
         for levels, (level, Z), root in zip(self.levels.values(), self._memberships(X), self._roots, strict=True):
             for new in np.unique(level[level >= len(levels)]):
                 effects = root @ rng.standard_normal((self.count, root.shape[2], 1))
-                values[:, level == new] += effects[..., 0] @ Z[level == new].T
-        return np.asarray(values)
+                shared[:, level == new] += effects[..., 0] @ Z[level == new].T
+        if about.law is None:
+            noise = self.model.additive.standard_draws(about.centre.shape, self.scales, rng)
+            return np.asarray(about.centre + shared + about.noise_sd * noise)
+        if about.law.noise and self.model.details.serial:
+            return np.asarray(about.law.line + shared + about.law.series(self.scales, self.details(X), rng))
+        return about.law.draw(shared, rng)
 
     def log_likelihood(self, about: Implied, y: Array) -> Array:
         """Of each row at each draw. The density part has checked the noise's own density."""
+        if about.law is not None:
+            return about.law.log_density(y)
         z = (y - about.centre) / about.noise_sd
-        return np.asarray(self.model.likelihood.log_density(z, self.scales) - np.log(about.noise_sd))
+        return np.asarray(self.model.additive.log_density(z, self.scales) - np.log(about.noise_sd))
 
     def _memberships(self, X: Array) -> Iterator[tuple[Array, Array]]:
         """For each grouping, each row's level and its row of Z."""

@@ -81,12 +81,12 @@ def table_claims(
     estimable = np.flatnonzero(table.notna().any(axis=1))
     if not is_labelled or not len(estimable):
         return
-    tested = estimable[spaced(len(estimable), _MOST_BALANCED if balanced else _MOST_TESTED)]
+    tested = estimable[spaced(len(estimable), min(_MOST_BALANCED if balanced else _MOST_TESTED, own.most_tested))]
     table, changes = table.iloc[tested], {}
     for within, label in (keys[place] for place in tested):
         first, *second = (mean(within, level) for level in own_rows[label])
         changes[label if by is None else f"{label} at {within}"] = first.less(second[0]) if second else first
     absent = table.filter(["effect_per_sd"] if is_of_pairs else ["effect_per_sd", "prob_included"])
     yield holds(call, "what does not exist", absent.isna().all(axis=None))
-    about = own.implied(changes, intercept=not is_of_pairs)
-    yield from described_changes(call, table.drop(columns=absent.columns), about, prob)
+    about, line = (own.implied(changes, not is_of_pairs, of_the_line=which) for which in (False, True))
+    yield from described_changes(call, table.drop(columns=absent.columns), about, line, prob)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from ....analytic.interface import (
     CENSORED_AT,
@@ -81,6 +81,11 @@ class Law:
             return stats.binom, (self.parameters["trials"], expit(line))
         return (stats.poisson, (rate,)) if self.family == "poisson" else (stats.nbinom, (shape, shape / (shape + rate)))
 
+    def mean_at(self, line: Array) -> Array:
+        if self.family == "normal":
+            return self.moments_at(line)[0]
+        return np.asarray(expit(line) if self.family == "binomial" else np.exp(line))
+
     def moments_at(self, line: Array) -> tuple[Array, Array]:
         """The mean and variance of y."""
         p = self.parameters
@@ -91,12 +96,13 @@ class Law:
         if not replace(self, noise=True).has_atoms:
             return line, p["sd"] ** 2
         a, b = (np.clip((p[end] - line) / p["sd"], -40, 40) for end in ("lower", "upper"))
-        below, above, at_a, at_b = stats.norm.cdf(a), stats.norm.sf(b), stats.norm.pdf(a), stats.norm.pdf(b)
+        below, above = ndtr(a), ndtr(-b)
+        at_a, at_b = (np.exp(-(end**2) / 2) / np.sqrt(2 * np.pi) for end in (a, b))
         first = a * below + b * above + at_a - at_b
         second = a**2 * below + b**2 * above + (1 - below - above) + a * at_a - b * at_b
         return np.clip(line + p["sd"] * first, p["lower"], p["upper"]), p["sd"] ** 2 * (second - first**2).clip(0)
 
-    def _average(self, function: Callable[["Law", Array], Array], *rows: Array) -> Array:
+    def _average(self, function: Callable[..., Array], *rows: Array) -> Array:
         """Over the effects of any new levels. ``rows`` are further arguments that have a column for each row."""
         rows = tuple(np.broadcast_to(values, self.line.shape) for values in rows)
         result = np.array(function(self, self.line, *rows), dtype=float)
@@ -113,7 +119,7 @@ class Law:
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """At each draw."""
-        mean = self._average(lambda law, line: law.moments_at(line)[0])
+        mean = self._average(lambda law, line: law.mean_at(line))
 
         def squares(law: Law, line: Array, mean: Array) -> Array:
             own, variance = law.moments_at(line)
@@ -125,9 +131,9 @@ class Law:
         def cdf(law: Law, line: Array, x: Array) -> Array:
             p = law.parameters
             if not law.noise:
-                return np.asarray(law.moments_at(line)[0] <= x)
+                return np.asarray(law.mean_at(line) <= x)
             if law.family == "normal":
-                return np.where(x >= p["upper"], 1.0, (x >= p["lower"]) * stats.norm.cdf(x, line, p["sd"]))
+                return np.where(x >= p["upper"], 1.0, (x >= p["lower"]) * ndtr((x - line) / p["sd"]))
             counts, arguments = law._counts(line)
             return np.asarray(counts.cdf(x * p["trials"] + (-_BETWEEN if strictly else _BETWEEN), *arguments))
 
@@ -141,12 +147,12 @@ class Law:
             return np.asarray(counts.logpmf(np.rint(y * p["trials"]), *arguments))
         z = (y - self.line) / p["sd"]
         cut = [stats.norm.logcdf(z), stats.norm.logsf(z)]
-        return np.select([y <= p["lower"], y >= p["upper"]], cut, stats.norm.logpdf(z) - np.log(p["sd"]))
+        return np.asarray(np.select([y <= p["lower"], y >= p["upper"]], cut, stats.norm.logpdf(z) - np.log(p["sd"])))
 
     def draw(self, of_new_levels: Array, rng: np.random.Generator) -> Array:
         line, p = self.line + of_new_levels, self.parameters
         if not self.noise:
-            return self.moments_at(line)[0]
+            return self.mean_at(line)
         if self.family == "normal":
             return np.asarray(np.clip(rng.normal(line, p["sd"]), p["lower"], p["upper"]))
         counts, arguments = self._counts(line)
@@ -156,8 +162,24 @@ class Law:
         """A Gaussian law, given that the noise of some other rows is known. ``weights`` is (draws, rows, others)."""
         z = (y - others.line) / others.parameters["sd"]
         sd = self.parameters["sd"]
-        parameters = {**self.parameters, "sd": sd * np.sqrt(1 - explained)}
+        parameters = {**self.parameters, "sd": sd * np.sqrt(1 - explained), "explained": explained}
         return replace(self, line=self.line + sd * np.vecdot(weights, z.reshape(weights.shape)), parameters=parameters)
+
+    def series(self, scales: Scales, rows: Mapping[str, Array], rng: np.random.Generator) -> Array:
+        """The noise of rows at distinct times, from its covariance. Forecasts share what the fitted rows leave open."""
+        explained = self.parameters["explained"]
+        kind = 2 * rows[UNIT] + explained.any(axis=0)
+        gaps = np.abs(np.subtract.outer(rows[TIME], rows[TIME])).astype(int)
+        earlier = np.maximum(explained[:, :, None], explained[:, None, :])
+        covariance = np.equal.outer(kind, kind) * scales[NOISE_COR][:, None, None] ** gaps * (1 - earlier)
+        variances, axes = np.linalg.eigh(covariance)
+        z = np.matvec(axes, np.sqrt(variances.clip(0)) * rng.standard_normal(variances.shape))
+        return np.asarray(z * self.parameters["sd"] / np.sqrt(1 - explained))
+
+    def randomised_level(self, y: Array, rng: np.random.Generator) -> Array:
+        """It is uniform, if y has this law."""
+        least, most = self.below(np.nextafter(y, -np.inf), strictly=True), self.below(y)
+        return np.asarray(least + (most - least) * rng.uniform(size=most.shape))
 
 
 def serial_weights(

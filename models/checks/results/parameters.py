@@ -49,7 +49,7 @@ def summary_table(held: Held, call: str, table: pd.DataFrame, prob: float, *, wh
     limits = zip(table.index, table["lower"], table["upper"], strict=True)
     is_light = [held.is_light(partial(held.model.posterior_.marginal, name), *ends) for name, *ends in limits]
     table = table.drop(columns=["effect_per_sd", "prob_included"], errors="ignore")
-    yield from described(call, table, about, prob, np.array(is_light).ravel())
+    yield from described(call, table, about, prob, np.array(is_light).ravel(), line=about)
 
 
 def _per_sd(held: Held, call: str, table: pd.DataFrame, sds: Array, X: Array, labels: list[str]) -> pd.DataFrame:

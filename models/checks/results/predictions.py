@@ -13,6 +13,8 @@ from .parameters import JOINT_DRAWS, OTHER_PROB
 
 _STEP = 1e-3
 """Of the difference of a cdf that stands for its density, as a share of the interval's width."""
+_OF_POOLING = 0.01
+"""The relative error of a probability that comes from pooled draws."""
 _LEAST_CELLS = 64
 """That a row counts as, where a long table is cut into blocks."""
 _SKETCH_ERROR = 0.02
@@ -36,8 +38,8 @@ def predict(held: Held) -> Iterator[Finding]:
     yield quantile(f"predict_interval({prob}, noise=False)", "lower", lower, line, (1 - prob) / 2)
     yield quantile(f"predict_interval({prob}, noise=False)", "upper", upper, line, (1 + prob) / 2)
     is_light = held.is_light(partial(model.predictive, probes.given, noise=False), lower, upper)
-    yield Claim("predict()", "mean", mean, line, is_light=is_light)
-    yield equal("predict()", "mean alone", model.predict(probes.given), mean)
+    yield Claim("predict()", "mean", mean, observation if observation.law else line, is_light=is_light)
+    yield equal("predict()", "mean alone", model.predict(probes.given, **precisions if observation.law else {}), mean)
 
 
 def without_groups(held: Held) -> Iterator[Finding]:
@@ -46,13 +48,14 @@ def without_groups(held: Held) -> Iterator[Finding]:
         return
     model, probes, design = held.model, held.known.few, held.table.design
     common = [*design.offsets, *(factor.expression for block in design.blocks for factor in block)]
-    needed = {name for expression in common for name in expression.columns} | {held.table.weight_column}
+    needed: set[str | None] = {name for expression in common for name in expression.columns}
+    needed |= {held.table.weight_column, *design.encoding.without_groups.details.columns}
     rows, options = probes.given.filter(needed), {"groups": False, **held.precisions(probes)}
-    is_common = np.isin(held.draws.columns, held.draws.features)
-    probes = probes._replace(X=probes.X * is_common)
+    is_common = np.isin(held.draws.columns, [*held.draws.features, *held.draws.model.details.columns])
+    probes = probes._replace(X=probes.X * is_common)  # No known row is a forecast, so its unit does not matter.
     line, observation = held.line(probes), held.observation(probes, weighted=True)
     mean, sd = model.predict(rows, return_std=True, **options)
-    yield Claim("predict(groups=False)", "mean", mean, line)
+    yield Claim("predict(groups=False)", "mean", mean, observation if observation.law else line)
     yield Claim("predict(groups=False)", "sd", sd, observation)
     lower, upper = model.predict_interval(rows, noise=False, groups=False).T
     yield quantile("predict_interval(groups=False)", "lower", lower, line, 0.025)
@@ -88,7 +91,12 @@ def predictive(held: Held) -> Iterator[Finding]:
     rounding = about.blur.max(axis=0)
     step = _STEP * width
     rise = np.subtract(*distribution.cdf([upper + step, upper - step]))
-    if (rounding < _STEP * step).all():
+    if about.law and about.law.has_atoms:
+        yield Claim("predictive().cdf", "prob at most", median, about, distribution.cdf(median))
+        if not held.is_twin:
+            expected = np.exp(held.draws.log_likelihood(about, median)).mean(axis=0)
+            yield equal("predictive().pdf", "probability", distribution.pdf(median), expected, _OF_POOLING * expected)
+    elif (rounding < _STEP * step).all():
         yield equal("predictive().pdf", "density", 2 * step * distribution.pdf(upper), rise, 10 * _STEP * rise)
     if held.is_twin:  # The rest is the same code for both.
         return
@@ -108,7 +116,9 @@ def predictive(held: Held) -> Iterator[Finding]:
 def joint_draws(held: Held) -> Iterator[Finding]:
     """The first row comes twice: the two share their line, and not their noise."""
     count = len(held.new.names)
-    probes = held.new.take(np.array([0, 0, *range(count)[-3:]]))
+    chosen = np.array([0, 0, *range(count)[-3:]])
+    is_serial = held.draws.model.details.serial  # A series has one value at a time.
+    probes = held.new.take(np.unique(chosen) if is_serial else chosen)
     for noise, about in ((True, held.observation(probes, weighted=True)), (False, held.line(probes))):
         distribution = held.model.predictive(probes.given, noise, **(held.precisions(probes) if noise else {}))
         sample = distribution.rvs(JOINT_DRAWS, held.rng)
@@ -116,7 +126,7 @@ def joint_draws(held: Held) -> Iterator[Finding]:
         yield from held.alike(f"predictive(noise={noise}).rvs()", probes.names, sample, own)
         if held.is_twin:
             break
-        if not noise:
+        if not noise and not is_serial:
             yield equal("predictive(noise=False).rvs()", "a repeated row", sample[:, 1], sample[:, 0], about.blur.max())
 
 
@@ -124,7 +134,8 @@ def long_tables(held: Held) -> Iterator[Finding]:
     """They are cut into blocks, and their intervals may come from a sketch. A row's answer must stay what it was."""
     model, probes = held.model, held.known
     width = max(len(held.draws.parameters.names), _LEAST_CELLS)
-    block = BLOCK_CELLS // (held.draws.count if held.draws.effects and not held.is_twin else width)
+    is_by_draws = (held.draws.effects or held.draws.model.outcome) and not held.is_twin
+    block = BLOCK_CELLS // (held.draws.count if is_by_draws else width)
     has_sketch = not held.draws.effects and held.draws.model.likelihood.is_gaussian
     if held.is_twin and not has_sketch:
         return

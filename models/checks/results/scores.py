@@ -16,6 +16,8 @@ from .parameters import OTHER_PROB
 
 _STEP = 1e-4
 """Of the difference that stands for the slope of the noise's log density."""
+_LEAST_SD = 1e-12
+"""An outcome can be as good as certain."""
 _CANDIDATES = 64
 _TESTED = 6
 _MOST_UNEVEN = 0.5
@@ -44,11 +46,19 @@ def scores(held: Held) -> Iterator[Finding]:
 
 def held_out(held: Held, probes: Probes, prob: float) -> dict[str, float]:
     """The usual scores of these rows."""
-    predictive = held.model.predictive(probes.given, sample_weight=probes.weights if held.has_precisions else None)
-    counts = None if held.has_precisions else probes.weights
+    precision, counts = (probes.weights, None) if held.has_precisions else (None, probes.weights)
+    if held.table is not None and held.table.design.details.event:  # The estimator can be told each row's limit.
+        estimator = held.model.estimator_
+        predictive = estimator.predictive(as_given(estimator, held.as_recorded(probes).X), sample_weight=precision)
+    else:
+        predictive = held.model.predictive(probes.given, sample_weight=precision)
+    is_inside = np.abs(predictive.cdf(probes.y) - 0.5) <= prob / 2
+    if held.draws.model.outcome:
+        lower, upper = predictive.ppf([[(1 - prob) / 2], [(1 + prob) / 2]])
+        is_inside = np.clip(probes.y, lower, upper) == probes.y
     return {
         "log_density": np.average(predictive.logpdf(probes.y), weights=counts),
-        "coverage": np.average(np.abs(predictive.cdf(probes.y) - 0.5) <= prob / 2, weights=counts),
+        "coverage": np.average(is_inside, weights=counts),
         "rmse": np.sqrt(np.average((probes.y - predictive.mean()) ** 2, weights=counts)),
     }
 
@@ -66,7 +76,10 @@ def row_weights(held: Held) -> Iterator[Finding]:
 
 def weights_of_rows(held: Held, call: str, found: Array, probes: Probes) -> Iterator[Finding]:
     """A row's weight is −(the slope of the noise's log density) / z, over that of a row at z = 1."""
-    likelihood, scales = held.draws.model.likelihood, held.draws.scales
+    if held.draws.model.outcome:
+        yield equal(call, "mean", found, np.ones(len(probes.y)))
+        return
+    likelihood, scales = held.draws.model.additive, held.draws.scales
     if likelihood.has_kink(scales):
         yield call
         return
@@ -95,10 +108,18 @@ def log_likelihoods(held: Held) -> Iterator[Finding]:
     scales = repeated(regression.model.fixed | {x: model.map_scales_[x] for x in regression.model.sampled}, len(chosen))
     draws = Draws(held.chains.draws.theta[chosen], scales)
     rounding = np.abs(density.log_likelihood(regression, draws)).max() * 1e-9 + held.plain.blur
-    noise_sd = 2 * scales[NOISE_SD]
-    wider = density.log_likelihood(regression, draws._replace(scales=scales | {NOISE_SD: noise_sd}))
-    found = model.log_likelihood(*arguments), model.log_likelihood(*arguments, noise_sd=float(noise_sd[0]))
-    yield equal("log_likelihood()", "value", found, (density.log_likelihood(regression, draws), wider), rounding)
+    yield equal(
+        "log_likelihood()",
+        "value",
+        model.log_likelihood(*arguments),
+        density.log_likelihood(regression, draws),
+        rounding,
+    )
+    if regression.model.has_noise_sd:
+        noise_sd = 2 * scales[NOISE_SD]
+        wider = density.log_likelihood(regression, draws._replace(scales=scales | {NOISE_SD: noise_sd}))
+        found = model.log_likelihood(*arguments, noise_sd=float(noise_sd[0]))
+        yield equal("log_likelihood()", "value", found, wider, rounding)
     if not regression.model.baselines:
         differences = model.log_posterior(*arguments) - density.log_joint(regression, draws)
         yield equal("log_posterior()", "value", np.ptp(differences), 0.0, rounding)
@@ -110,6 +131,8 @@ def _log_jacobian(held: Held, probes: Probes) -> tuple[Array | float, Array | fl
     if held.table is None or (target := held.table.design.target) is None or not held.table.has_target:
         return 0.0, 0.0
     design = held.table.design
+    if getattr(held.draws.model.outcome, "link", None):
+        return 0.0, 0.0
     free = [node for name, node in target.numbers.items() if name not in design.encoding.columns]
     outcome = target.column_at(min(free, key=lambda node: node.col_offset))
     values = design.read(probes.given, [target])
@@ -130,24 +153,34 @@ def _log_jacobian(held: Held, probes: Probes) -> tuple[Array | float, Array | fl
 
 def to_arviz(held: Held) -> Iterator[Finding]:
     """The groups that follow from the posterior. ArviZ knows no counts, so each row here counts at most once."""
-    probes = held.known.few
+    probes = held.as_recorded(held.known.few)
     count = min(held.fitted.data.count_per_weight, 0.5) if held.fitted.arguments.weight_kind == "sampling" else 1.0
     weights = np.full(len(probes.y), count / held.fitted.data.count_per_weight)
     weights = probes.weights_given if held.has_precisions else weights
     tree = held.model.to_arviz(probes.given, probes.y_given, weights, groups=["log_likelihood", "posterior_predictive"])
     found, sample = (np.concatenate(tree[name]["y"].values) for name in ("log_likelihood", "posterior_predictive"))
-    about = held.observation(probes, weighted=True)
-    rounding = about.blur / about.noise_sd * (1 + np.abs(probes.y - about.centre) / about.noise_sd)
+    about = held.observation(probes, weighted=True, forecast=False)
+    sd = _noise_sd(about)
+    rounding = about.blur / sd * (1 + np.abs(probes.y - about.centre) / sd)
     jacobian, error = _log_jacobian(held, probes)
+    if about.law and about.law.family == "normal":  # A limit has a probability, and no density.
+        jacobian = jacobian * (about.law.parameters["lower"] < probes.y) * (probes.y < about.law.parameters["upper"])
     expected = held.draws.log_likelihood(about, probes.y) + jacobian
     yield equal("to_arviz()", "log_likelihood", found / count, expected, 1e-9 + 10 * rounding + error)
     yield equal("to_arviz()", "observed_data", tree["observed_data"]["y"], probes.y - probes.offset, about.blur.max())
     yield equal("to_arviz()", "posterior", tree["posterior"].equals(held.model.idata_["posterior"]), True)
     if sample.shape == about.centre.shape:
-        scores = ndtri(about.below(sample + probes.offset)).clip(-statistics.FARTHEST, statistics.FARTHEST)
+        about, sample = held.observation(probes, weighted=True), sample + probes.offset
+        levels = about.law.randomised_level(sample, held.rng) if about.law else about.below(sample)
+        scores = ndtri(levels).clip(-statistics.FARTHEST, statistics.FARTHEST)
         names = [f"to_arviz() at {name}" for name in probes.names]
         yield statistics.standard_normal(REPORTED, names, scores, held.chains, None)
     yield from ("to_arviz()['prior']", "to_arviz()['prior_predictive']", "to_arviz()['log_prior']")
+
+
+def _noise_sd(about: Implied) -> Array:
+    """A unit for residuals."""
+    return np.asarray(np.sqrt(about.variance) + _LEAST_SD if about.law else about.noise_sd)
 
 
 def loo(held: Held) -> Iterator[Finding]:
@@ -168,7 +201,7 @@ def loo(held: Held) -> Iterator[Finding]:
 
 def _reweighting(held: Held, rows: Rows, index: Array) -> tuple[Implied, Array, Array]:
     """These rows at each draw, their log likelihoods, and the log weights that take each out of the posterior."""
-    about = held.observation(as_probes(rows, index), weighted=True)
+    about = held.observation(as_probes(rows, index), weighted=True, forecast=False)
     log_likelihood = held.draws.log_likelihood(about, rows.y[index])
     counts = rows.each_count[index]
     left_out = counts if held.fitted.arguments.weight_kind == "sampling" else counts.clip(0, 1)
@@ -194,5 +227,5 @@ def left_out(
     names = [f"{call} at {name}" for name in about.names]
     yield held.has_mean_zero(names, "log density", weights * np.expm1(log_likelihood - log_density))
     if error is not None:
-        residuals = (rows.y[chosen] - about.centre - error) / about.noise_sd.mean(axis=0)
+        residuals = (rows.y[chosen] - about.centre - error) / _noise_sd(about).mean(axis=0)
         yield held.has_mean_zero(names, "error", weights * residuals)

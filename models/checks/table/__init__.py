@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ....analytic.interface import Array, spaced
+from ....analytic.interface import NEVER, Array, spaced
 from ...tabular import targets
 from ...tabular.expression import Expression
 from ...tabular.frames import as_frame
@@ -34,6 +34,7 @@ class Table:
         target, frame = targets.target_source(y, encoding, as_frame(X))
         weight = encoding.weight if sample_weight is None else sample_weight
         named = [*(target.columns if isinstance(target, Expression) else ()), *[weight] * isinstance(weight, str)]
+        named += encoding.details.event.columns if encoding.details.event else ()
         complete = frame[list({*encoding.columns, *named})].notna().all(axis=1).to_numpy()
         self.frame = frame[complete]
 
@@ -50,7 +51,9 @@ class Table:
         self.has_target = isinstance(target, Expression)
         """Whether the frame holds it. If not, it came as values."""
         self.y = design.evaluate(design.target or target, self.frame) if self.has_target else target[complete]  # type: ignore[arg-type, index]
-        self.offset = design.offset(design.read(self.frame, design.offsets))
+        self.offset = design.taken_from_y(self.frame)
+        if design.details.trials:
+            self.weights = np.sum([design.evaluate(counts, self.frame) for counts in design.details.trials], axis=0)
 
     def compare(
         self, model: "TableRegressor", encoded: tuple[Any, Array, Any], levels: Mapping[str, Sequence[str]]
@@ -63,7 +66,7 @@ class Table:
             return
         chosen = spaced(len(y), max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS))
         rows = self.frame.iloc[chosen]
-        own = self.design.columns(rows, levels)
+        own = self.design.columns(rows, levels, self.y[chosen])
         yield differs("the columns' labels", set(own) != set(names))
         if set(own) != set(names):
             return
@@ -81,6 +84,7 @@ def differs(what: str, is_different: bool) -> pd.DataFrame:
 
 def same(names: Sequence[str], found: Array, expected: Array) -> pd.DataFrame:
     """The worst column, whose error is a share of its range."""
+    found, expected = (np.where(values == NEVER, -np.pi, values) for values in (found, expected))  # It has no size.
     size = np.ptp(expected, axis=0) + rounding.EXACT * np.abs(expected).max(axis=0)
     errors = np.nan_to_num(np.abs(found - expected).max(axis=0) / np.where(size > 0, size, 1.0), nan=np.inf)
     worst = names[int(errors.argmax())] if names else "no columns"

@@ -5,7 +5,6 @@ factor, how a cell is read as a date or a label, and the record of which columns
 """
 
 import ast
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -14,12 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ....analytic.interface import INTERCEPT, Array
+from ....analytic.interface import INTERCEPT, OFFSET, Array
 from ...tabular import categories, functions
 from ...tabular.expression import Expression
 from ...tabular.formula import Block, Factor
 from ...tabular.transforms import apply as as_recorded
 from . import terms, transforms
+from .details import OwnDetails, level_numbers
 
 if TYPE_CHECKING:
     from ...tabular.estimator import TableRegressor
@@ -30,7 +30,6 @@ _UFUNCS = {
     "NotEq": "not_equal", "I": "positive", "offset": "positive", "pmin": "minimum", "pmax": "maximum",
 }  # fmt: skip
 """NumPy's name for each operator, and for each function that it does not know by its own."""
-_LEADING_ZEROS = re.compile(r"(^|:)0+(?=\d)")
 
 
 class Values(NamedTuple):
@@ -68,6 +67,9 @@ class Design:
         stated = terms.of_a_formula(formula, columns) if formula else terms.of_columns(columns, self.encoding.features)
         self.target = stated.target or self.encoding.target
         self.offsets = stated.offsets
+        self.details = OwnDetails(model, stated.target, stated.serial, bool(self.offsets))
+        if self.target and self.target.function == "censored":
+            self.target = self.target.arguments["y"]
         self.intercept = stated.common.intercept and bool(self.first.estimator.fit_intercept)
         self.blocks = stated.common._replace(intercept=self.intercept).blocks(self.is_category)
         self.features = self.named(self.blocks)
@@ -143,6 +145,8 @@ class Design:
             dates = self.encoding.reader.dates(frame[expression.column_at(node.args[0])])
             return np.asarray(getattr(dates.dt, functions.name_of(node)), dtype=float)
         cells = frame[expression.column_at(node)]
+        if pair := self.encoding.reader.pairs.get(str(cells.name)):
+            return np.asarray(_labels(cells, pair) == pair[1], dtype=float)
         is_plain = pd.api.types.is_numeric_dtype(cells) and cells.name not in self.encoding.dates
         return np.asarray(cells, dtype=float) if is_plain else self.encoding.reader.numbers(cells)
 
@@ -200,6 +204,9 @@ class Design:
                 name, operands = type(node.ops[0]).__name__, [node.left, *node.comparators]
             case ast.Call() if functions.name_of(node) in functions.LEARNED:
                 return self._transform(expression, node)(value(node.args[0]))
+            case ast.Call() if functions.name_of(node) == "cbind":
+                successes, failures = map(value, functions.by_name(node).values())
+                return np.asarray(successes / (successes + failures))
             case ast.Call():
                 name, operands = functions.name_of(node), node.args
             case _:
@@ -218,26 +225,23 @@ class Design:
 
     # The whole matrix, as the estimator takes it
 
-    def columns(self, frame: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-        """By label. ``levels`` are those of each grouping, in the order of the draws."""
+    def columns(self, frame: pd.DataFrame, levels: Mapping[str, Sequence[str]], y: Array | None = None) -> pd.DataFrame:
+        """By label. ``levels`` are those of each grouping, in the order of the draws. Rows with a y may be censored."""
         features = dict(self.features)
         for name, group in self.groups.items():
             of_terms = self.named(block for blocks, _ in group.sets for block in blocks)
             features |= {f"({term}|{name})": feature for term, feature in of_terms.items()}
         result = pd.DataFrame(self.matrix(list(features.values()), self.read(frame)), columns=list(features))
-        return result.assign(**{f"level({x})": self._level_numbers(frame, x, levels[x]) for x in self.groups})
+        further = self.details.columns(frame, y, self.evaluate)
+        if self.details.holds_offset:
+            further[OFFSET] = self.offset(self.read(frame, self.offsets))
+        for reader in self.encoding.groups:
+            name = reader.name
+            further[f"level({name})"] = level_numbers(frame, self.groups[name].columns, reader, levels[name])
+        return result.assign(**further)
 
-    def _level_numbers(self, frame: pd.DataFrame, name: str, levels: Sequence[str]) -> Array:
-        """New levels follow the known ones. A column of numbers has lost its leading zeros, so 7 may be "007"."""
-        columns = self.groups[name].columns
-        (reader,) = (group for group in self.encoding.groups if group.name == name)
-        parts = [reader.labels_of(frame[column], escaped=len(columns) > 1) for column in columns]
-        numbers = {level: number for number, level in enumerate(levels)}
-        if any(pd.api.types.is_numeric_dtype(frame[column]) for column in columns):
-            numbers = {_LEADING_ZEROS.sub(r"\1", level): number for level, number in numbers.items()} | numbers
-        new: dict[str, int] = {}
-        labels = map(":".join, zip(*parts, strict=True))
-        return np.array([numbers[x] if x in numbers else new.setdefault(x, len(levels) + len(new)) for x in labels])
+    def taken_from_y(self, frame: pd.DataFrame) -> Array:
+        return self.offset(self.read(frame, self.offsets)) * (not self.details.holds_offset)
 
 
 def _labels(cells: pd.Series, levels: list[str]) -> Array:

@@ -24,6 +24,9 @@ _MOST_MONOMIALS = 1000
 def differences(design: Design, arguments: Arguments, values: Values) -> Iterator[tuple[str, bool]]:
     """What the estimator was told, and whether that differs from what the user asked for."""
     terms, asked = arguments.terms, design.first.estimator.arguments().parameters
+    if design.details.trials:
+        asked["weight_kind"] = "precision"
+    yield "the target's and the noise's details", terms.details != design.details.stated
     passed_on = asked.keys() - {"fit_intercept", "unpenalized"}
     yield "the estimator's arguments", any(repr(asked[name]) != repr(arguments.parameters[name]) for name in passed_on)
     yield "group_scale", repr(terms.group_scale) != repr(design.first.group_scale)

@@ -52,6 +52,7 @@ class Stated(NamedTuple):
     common: Side
     offsets: list[Expression]
     groups: list[GroupTerm]
+    serial: Expression | None = None
 
 
 class _Resolver(DefaultOperatorResolver):  # type: ignore[misc]
@@ -84,9 +85,12 @@ def of_a_formula(text: str, columns: Sequence[str]) -> Stated:
 
     taken = {*(target.columns if target else ()), *(name for group in groups for name in group.columns)}
     side = _side(right, aliases, [name for name in columns if name not in taken])
-    terms = [term for term in side.terms if term[0].label != _GROUP and term[0].function != "offset"]
+    serial = next((term[0] for term in side.terms if term[0].function == "ar"), None)
+    if serial is not None:
+        side = _side(right, aliases, [name for name in columns if name not in {*taken, *serial.columns}])
+    terms = [term for term in side.terms if term[0].label != _GROUP and term[0].function not in ("offset", "ar")]
     offsets = [term[0] for term in side.terms if term[0].function == "offset"]
-    return Stated(target, Side(_with_straight_parts(terms), side.intercept), offsets, groups)
+    return Stated(target, Side(_with_straight_parts(terms), side.intercept), offsets, groups, serial)
 
 
 def of_columns(columns: Sequence[str], features: Sequence[str]) -> Stated:
