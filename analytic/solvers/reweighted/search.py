@@ -17,9 +17,10 @@ import numpy as np
 from scipy.special import softmax
 
 from ...arrays import Array, blocks, one_thread, sum_of_squares
+from ...engine.coordinates import Points
 from ...model import INTERCEPT, NOISE_SD
 from .existence import require_no_collapse
-from .rowwise import ByRow, Points, Rowwise
+from .rowwise import ByRow, Rowwise
 from .starts import LEFT_OUT, starting_weights
 
 NOTABLE = 0.01
