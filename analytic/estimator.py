@@ -57,10 +57,10 @@ class AnalyticRegressor(BayesianRegressor[Solved]):
         """The log predictive density of each training row, shape (n,), with one count of it removed.
 
         Standardisation, hyperpriors and "evidence" values stay as fitted. For Gaussian and flat priors.
-        A row that alone determines a flat coefficient gets −inf. Under sampling weights the whole row is removed,
-        and the values have the small Monte Carlo error of importance sampling.
+        A row that alone determines a flat coefficient gets −inf. Under sampling weights the whole row is removed.
+        Then, and for an outcome such as counts, the values have the small Monte Carlo error of importance sampling.
         """
-        if not self.state_.has_exact_loo:
+        if not self.state_.has_exact_loo and not self.state_.stated.outcome:
             raise ValueError(
                 "loo has a closed form only for Gaussian and flat priors under normal noise. For any other model, "
                 "use arviz_stats.loo on MCMCRegressor.to_arviz(X, y)."

@@ -142,7 +142,7 @@ def _observe_an_outcome(statement: Statement, line: Any, noise_sd: Any, precisio
         distribution = structured(details, columns, y, line, noise_sd, root_precision, **shapes)
 
     if rows.counts is None:
-        pm.modelcontext(None).register_rv(distribution, "y", observed=y, dims="row")
+        pm.modelcontext(None).register_rv(distribution, "y", observed=y, dims=("row",))
     else:
         pm.Potential("y", np.array(rows.counts) * pm.logp(distribution, y))
     if statement.added_trials:  # Each adds log p + log(1 − p).

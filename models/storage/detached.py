@@ -242,7 +242,7 @@ def fill_in(fitted: State, tree: xr.DataTree, results: dict[str, Any] | None) ->
     regression = _Regression(outline, fitted.stated, absent).with_estimates(results["estimates"])
     stored = _components(regression, tree, results)
     is_analytic = MEANS in tree.children
-    fitted.prepared = Prepared(regression, [*results["notes"], _note(len(stored.mass), is_analytic)])
+    fitted.prepared = Prepared(regression, [*results["notes"], _note(len(stored.mass), is_analytic, model)])
     fitted.tables[_PROB] = stored.table
     fitted.median_scales = results["median_scales"]
     if results["mode"] is not None:
@@ -250,11 +250,14 @@ def fill_in(fitted: State, tree: xr.DataTree, results: dict[str, Any] | None) ->
     vars(fitted)["solution" if is_analytic else "posterior"] = Posterior(stored)
 
 
-def _note(draws: int, is_analytic: bool) -> str:
+def _note(draws: int, is_analytic: bool, model: Model) -> str:
     start = "The model was loaded without its data file, so it cannot be updated or checked."
+    if model.details.serial:
+        start += " Nor can it predict, as a forecast starts from the last residuals."
     if not is_analytic:
         return f"{start} Its results come from its draws, and are the same as with that file."
     return (
-        f"{start} Its means and its 95% summary are the same as with that file. Other results come from {draws:,} "
+        f"{start} {'Its 95% summary is' if model.outcome else 'Its means and its 95% summary are'} the same as with "
+        f"that file. Other results come from {draws:,} "
         f"stored draws, so a 95% limit has a Monte Carlo error of about {_LIMIT_ERROR / math.sqrt(draws):.2g} sd."
     )

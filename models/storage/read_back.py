@@ -16,6 +16,8 @@ from .pair import Saved
 
 _SAME = 1e-6
 """In sds. A model without its data adds up its line about another origin, so the two differ by rounding."""
+_OF_STORED_DRAWS = 0.15
+"""In sds of the line. It is ten standard errors of 4,000 draws."""
 
 
 def differences(model: TableRegressor, saved: Saved, rows: pd.DataFrame) -> Iterator[str]:
@@ -45,7 +47,10 @@ def differences(model: TableRegressor, saved: Saved, rows: pd.DataFrame) -> Iter
     before, after = model.predictive(rows), alone.predictive(rows)
     limits = before.ppf([[0.1], [0.9]])
     allowed = _SAME * (limits[1] - limits[0]) + _SAME**2 * np.abs(limits).max()
-    errors = [after.mean() - before.mean(), *(after.ppf([[0.1], [0.9]]) - limits if is_sampled else ())]
+    if not is_sampled and model.prior_.outcome:  # Its means come from its stored draws.
+        allowed += _OF_STORED_DRAWS * model.predictive(rows, noise=False).std()
+    with np.errstate(invalid="ignore"):  # A mean may not exist.
+        errors = [after.mean() - before.mean(), *(after.ppf([[0.1], [0.9]]) - limits if is_sampled else ())]
     if (np.abs(errors) > allowed).any():
         yield "its predictions, without the data file"
 
@@ -54,7 +59,7 @@ def _contents(model: TableRegressor) -> dict[str, Any]:
     """All that a model is made of, but for its draws and the cross products of its data."""
     fitted = model.state_
     return {
-        "its formula": (model.formula, model.degree, model.encoding_, model.estimator_.feature_names()),
+        "its formula or its encoding": (model.formula, model.degree, model.encoding_, model.estimator_.feature_names()),
         "its arguments": replace(fitted.arguments, defaults=fitted.arguments.defaults or DEFAULTS),
         "its estimated scales": fitted.estimates,
         "its rows": replace(fitted.data, origin=None, factor=None, cells=None),

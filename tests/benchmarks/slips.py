@@ -82,6 +82,7 @@ def plots(seed: int, rows: int = 240) -> pd.DataFrame:
     )
     line = 0.2 * table["x"] + 0.5 * np.sin(table["z"]) + 0.1 * table["x"] * (table["soil"] == "loam")
     line += rng.normal(0, 0.5, 12)[pd.factorize(table["farm"])[0]] + 0.4 * (table["crop"] == "rye")
+    table["day"] = pd.date_range("2020-01-01", periods=rows)
     return table.assign(y=table["area"] * np.exp(line + 0.3 * rng.standard_t(5, rows)))
 
 
@@ -124,6 +125,7 @@ def commanding(*commands: str) -> Callable[[int], str]:
 CROSSED = fitting("log(y) ~ x * soil + soil:crop + crop + poly(z, 2) + offset(log(area))")
 RIDGE = fitting("log(y) ~ x * z + I(x**2) + soil + C(crop, Sum)", prior="gaussian", unpenalized=["soil"])
 SPLINES = fitting("log10(y) ~ bs(z, df=5) + scale(x) + I(x > 5)")
+DATED = fitting("log(y) ~ x + day")
 SMOOTH = fitting("log(y) ~ s(z, k=8) + x")
 GROUPED = fitting("log(y) ~ x + (1 | farm)")
 SLOPES = fitting("log(y) ~ x + (1 + center(x) || farm)")
@@ -154,11 +156,12 @@ SLIPS = {
             f"{_ENCODING}._block_values", "products.reshape", "products.mT.reshape", CROSSED
         ),
         "`poly` relearned at prediction": Slip("models.tabular.transforms:apply", "dict(constants)", "{}", CROSSED),
-        "an offset lost in fitting": Slip(
-            f"{_TABLE}._response_and_weights", " - self.encoding_.offset(frame)", "", CROSSED
-        ),
+        "an offset lost in fitting": Slip(f"{_TABLE}._encoded", " - encoding.offset(frame)", "", CROSSED),
         "an offset lost in intervals": Slip(
             f"{_TABLE}.predict_interval", " + self.encoding_.offset(frame)[:, None]", "", CROSSED
+        ),
+        "a trend counted from its last day": Slip(
+            "models.tabular.dates:Clock.learn", "min(column.min() for", "min(column.max() for", DATED
         ),
         "a product's lower terms not found": Slip("models.tabular.products:_is_lower", "any(", "not any(", RIDGE),
         "a new level taken for a known one": Slip(
@@ -188,7 +191,7 @@ SLIPS = {
         ),
         "`--se` as 1/se": Slip("models.tabular.targets:weights_of", "**-2.0", "**-1.0", META),
         "new rows' precisions inverted": Slip(
-            f"{_REGRESSOR}._predictive", "(predictive, precision)", "(predictive, 1 / precision)", PRECISE
+            f"{_REGRESSOR}._predictive", "with_precision(precision)", "with_precision(1 / precision)", PRECISE
         ),
         "new rows' precisions lost by the table": Slip(
             f"{_TABLE}.predict_interval", ", sample_weight=precision", "", PRECISE
@@ -208,6 +211,9 @@ SLIPS = {
         "a discount without its root": Slip(f"{_SUMMARY}.discounted", "factor=np.sqrt(share)", "factor=share", MERGED),
         "a discount applied once for each file": Slip(
             "scripts.commands.training:absorb", "discount = 1.0\n", "pass\n", UPDATED
+        ),
+        "a discount dropped by `update`": Slip(
+            "scripts.commands.fit:update", 'absorb(model, found, flags["discount"])', "absorb(model, found)", UPDATED
         ),
         "levels sorted again": Slip(
             "models.tabular.groups:Group.grown",
@@ -281,13 +287,15 @@ SLIPS = {
         ),
         "leave-one-out R² with the offset": Slip("scripts.quality:errors_of", " - offset[known]", "", COMMAND),
         "Bayesian R² of sds": Slip(
-            "scripts.quality:_bayesian_r2",
+            "scripts.quality:bayesian_r2",
             "return sum_of_squares(",
             "return (lambda v: sum_of_squares(v) ** 0.5)(",
             COMMAND,
         ),
-        "`score` without its weights": Slip(f"{_TABLE}.score", ", self._weights(frame, sample_weight)", "", COUNTED),
-        "`--test` coverage with `or` for `and`": Slip("scripts.commands.training:score", ") & (", ") | (", COMMAND),
+        "`score` without its weights": Slip(f"{_TABLE}.score", "target, weights)", "target)", COUNTED),
+        "`--test` coverage at 50%": Slip(
+            "scripts.commands.training:score", "covers(y, prob)", "covers(y, 0.5)", COMMAND
+        ),
         "`--test` without the root": Slip(
             "scripts.commands.training:score", "np.sqrt(squared_error / count)", "squared_error / count", COMMAND
         ),

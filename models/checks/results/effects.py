@@ -20,6 +20,7 @@ from .predictions import BASES
 _MOST_TESTED = 24
 _MOST_ROWS = 1000
 """Over all the tested effects, where each row takes a pass over the draws."""
+_TOGETHER = "(a joint rise)"
 _MOST_JOINT = 3
 _STEP = 1e-5
 """Of the central difference that stands for a slope, as a share of the column's spread."""
@@ -248,7 +249,7 @@ def effects(held: Held) -> Iterator[Finding]:
     rows = held.known.given
     own = OwnEffects(held, rows, counts)
     sds = dict(zip(own.slopes, (1.0, -2.0), strict=False))
-    together = {"\N{SNOWMAN}": sds} if sds else {}
+    together = {_TOGETHER: sds} if sds else {}
     table = held.model.effects(rows, OTHER_PROB, together=together, **options)
     own.rows |= {name: lambda: (own.rise(sds),) * 2 for name in together}
     yield from effects_table("effects()", table, own, OTHER_PROB)

@@ -186,11 +186,11 @@ def _noise_sd(about: Implied) -> Array:
 def loo(held: Held) -> Iterator[Finding]:
     """Where all the rows would take long, it calls the function behind ``loo`` for the tested ones."""
     rows, twin = held.rows, held.model
-    if not twin.state_.has_exact_loo:
+    if not twin.state_.has_exact_loo and not twin.state_.stated.outcome:
         return
     chosen = reweightable(held, rows) if held.has_rows else np.arange(0)
     found = None
-    if len(chosen) and (len(rows.y) > _MOST_LEFT_OUT or twin.state_.stated.multilevel):
+    if len(chosen) and (len(rows.y) > _MOST_LEFT_OUT or twin.state_.stated.multilevel or twin.state_.stated.outcome):
         found = leave_one_out(twin.state_, rows.take(chosen), most_refits=0).log_density
     elif len(chosen):
         weights = rows.weights if rows.weights is None else rows.weights / held.fitted.data.count_per_weight

@@ -74,6 +74,7 @@ class Table:
         yield same(names, X.iloc[chosen].to_numpy(), own[names].to_numpy())
         found, expected = (np.reshape(1.0 if given is None else given, (-1, 1)) for given in (weights, self.weights))
         yield same(["the row weights"], found, expected)
+        yield differs("the first day of the trends", not self.design.counts_from_the_first_day)
         for what, is_different in structure.differences(self.design, model.state_.arguments, self.design.read(rows)):
             yield differs(what, is_different)
 

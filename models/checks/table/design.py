@@ -87,6 +87,17 @@ class Design:
     def is_category(self, expression: Expression) -> bool:
         return expression.label in self.first.levels
 
+    @property
+    def counts_from_the_first_day(self) -> bool:
+        """Of the rows that were learned from, wherever dates are a trend."""
+        reader, rows = self.encoding.reader, self._training
+        if rows is None or reader.clock is None:
+            return True
+        numeric = [item for item in (*self.expressions, *self.offsets) if not self.is_category(item)]
+        trends = {name for item in numeric for name in item.number_columns if name in reader.styles}
+        first = min(pd.to_datetime(reader.dates(rows[name]), utc=True).min() for name in trends)
+        return bool(reader.clock.origin == first.date().isoformat())
+
     def levels(self, expression: Expression) -> list[str]:
         """The baseline first."""
         levels = self.first.levels[expression.label]
