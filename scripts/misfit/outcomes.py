@@ -79,14 +79,15 @@ def _pile(values: Array, rows: Array) -> Sign | None:
 
 
 def overdispersion(residuals: Residuals, model: Model) -> Sign | None:
-    """Pearson's statistic, from leave-one-out. A yes or no cannot scatter more than its probability allows."""
-    name, mean, trials = model.likelihood.name, residuals.y - residuals.loo.error, residuals.precision
-    used = np.isfinite(mean) & ((trials > 1) | (name == "poisson"))
+    """Pearson's statistic. A yes or no cannot scatter more than its probability allows."""
+    name, mean, trials = model.likelihood.name, residuals.predicted, residuals.precision
+    used = np.isfinite(residuals.loo.error) & ((trials > 1) | (name == "poisson"))
     if name not in ("binomial", "poisson") or not used.any():
         return None
     variance = mean if name == "poisson" else mean * (1 - mean) / trials
-    ratio = np.mean(residuals.loo.error[used] ** 2 / variance[used])
-    # Unlike that ratio, the scores allow for what is not known of the mean, and their spread is known.
+    # A fitted residual is too small by the factor by which a left-out one is too large.
+    ratio = np.mean(((residuals.y - mean) * residuals.loo.error / variance)[used])
+    # Unlike that ratio's, the spread of the scores is known.
     z = (np.mean(residuals.scores[used] ** 2) - 1) * np.sqrt(used.sum() / 2)
     if ratio < _OVERDISPERSED or z < critical_z(1):
         return None
