@@ -293,7 +293,7 @@ def lessons(names: tuple[str, ...], out: Path) -> int:
     """Compute the illustrated lessons: all, or those in NAMES.
 
     They are discriminative, least-squares, lasso, ridge, prior, conjugacy, sequential, predictive,
-    learning and pooling, and the experiments overfitting and uncertainty.
+    learning, pooling and logistic, and the experiments overfitting and uncertainty.
     """
     from .commands import lessons
 

@@ -34,6 +34,7 @@ _RESULTS = (
     "predictive",
     "learning",
     "pooling",
+    "logistic",
 )
 _EXPERIMENTS = ("overfitting", "uncertainty")
 NAMES = _RESULTS + _EXPERIMENTS

@@ -18,7 +18,13 @@ from bayestwin.scripts.lessons import NAMES
 from bayestwin.scripts.lessons.notebook import notebook
 from support import ROOT, regression, run
 
-PYMC_PRIORS = {"lasso": "pm.Laplace(", "ridge": "pm.Normal(", "conjugacy": "pm.MvNormal(", "predictive": "pm.Normal("}
+PYMC_PRIORS = {
+    "lasso": "pm.Laplace(",
+    "ridge": "pm.Normal(",
+    "conjugacy": "pm.MvNormal(",
+    "predictive": "pm.Normal(",
+    "logistic": "pm.Normal(",
+}
 
 lesson = cache(lessons.run)
 
@@ -153,6 +159,15 @@ def test_10_each_school_is_pulled_toward_the_others():
     assert_allclose(partly, mass @ (mu + (y[0] - mu) * tau**2 * precision[:, 0]), atol=error)
     assert_allclose(median, np.interp(0.5, mass.cumsum(), tau), atol=error)
     assert_allclose([sd_of_mean, sd_of_new], np.sqrt([of_mean, of_mean + mass @ tau**2]), atol=error)
+
+
+def test_11_the_logistic_modes_are_scikit_learns_and_the_posterior_adds_intervals():
+    l2_gap, l1_gap, zeros, zero_means, at_the_map, averaged, lower, upper = numbers("logistic")
+    assert max(l2_gap, l1_gap) < 1e-6
+    assert (zeros, zero_means) == (1, 0)
+    assert lower < averaged < upper
+    assert lower < at_the_map < upper
+    assert upper - lower > 0.25
 
 
 def test_least_squares_overfits_and_the_bayesian_fits_do_not():
