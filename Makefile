@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := PYTHONPATH=tests $(BIN)/python -m benchmarks
 
-.PHONY: demo test lint bench bench-accuracy bench-any-model bench-check bench-groups bench-robust bench-sparse
+.PHONY: demo test lint bench bench-accuracy bench-any-model bench-check bench-groups bench-outcomes bench-robust bench-sparse
 
 demo: $(VENV)/.dev
 	$(BIN)/bayestwin demo --out out/demo
@@ -34,6 +34,9 @@ bench-check: $(VENV)/.dev
 
 bench-groups: $(VENV)/.bench
 	$(BENCHMARKS) groups group_speed
+
+bench-outcomes: $(VENV)/.bench
+	$(BENCHMARKS) outcomes
 
 bench-robust: $(VENV)/.dev
 	$(BENCHMARKS) robust

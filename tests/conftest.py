@@ -17,5 +17,5 @@ gc.set_threshold(100_000)  # Compiling models makes millions of objects, and the
 def reference():
     folder = Path(os.environ.get("BAYESTWIN_REFERENCE", ROOT.parent / "shared" / "reference"))
     if not folder.is_dir():
-        pytest.skip(f"there is no outside ground truth at {folder}; docs/accuracy.md says what belongs there")
+        pytest.skip(f"there is no outside ground truth at {folder}; see docs/measurements.md for its contents")
     return folder

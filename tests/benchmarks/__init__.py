@@ -1,1 +1,1 @@
-"""Measurements behind the tables in docs/: ``make bench``, and the other targets of the Makefile."""
+"""Measurements behind docs/measurements.md: ``make bench``, and the other targets of the Makefile."""
