@@ -12,7 +12,7 @@ AUTO = "auto"
 
 @dataclass(frozen=True)
 class Defaults:
-    """What the arguments that were left out stand for. docs/accuracy.md gives the reasons for today's values."""
+    """What the arguments that were left out stand for. docs/priors.md gives the reasons for today's values."""
 
     relative_when_learned: bool
     standardised_when_learned: bool

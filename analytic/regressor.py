@@ -207,7 +207,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
     def map_coef_(self) -> Array:
         """The mode of the weights at ``map_scales_``: ridge, the lasso with exact zeros, or least squares.
 
-        A sparse prior or Student-t noise gives several peaks: docs/sparse.md and docs/robust.md say which this is.
+        A sparse prior or Student-t noise gives several peaks: docs/methods.md says which this is.
         """
         return self.state_.regression.weights(self.state_.mode).copy()
 

@@ -1,4 +1,4 @@
-"""Saved models: a netCDF file that ArviZ opens, and a second for data that give rows away. See docs/reference.md."""
+"""Saved models: a netCDF file that ArviZ opens, and a second for data that give rows away. See docs/saving.md."""
 
 import os
 from pathlib import Path

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from bayestwin import analytic, models
 from bayestwin.analytic.interface import LIKELIHOODS, PRIORS
-from bayestwin.models import MCMCRegressor
+from bayestwin.models import MCMCRegressor, plots
+from benchmarks import __main__ as runner
 from support import ROOT, regression, run
 
 README = ROOT / "README.md"
@@ -18,6 +20,11 @@ PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 
 def blocks(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def runnable(page):
@@ -37,31 +44,45 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         else:
             exec(code, names)
     assert names.get("report") is None or names["report"].verdict == "pass"
-    if page == README:  # A user's own model, and two samplers under two priors.
-        assert re.findall(r"Check: (\w+)", capsys.readouterr().out) == ["pass"] * 5
+    if page == README:  # A user's own model, and our sampler under two priors.
+        assert re.findall(r"Check: (\w+)", capsys.readouterr().out) == ["pass"] * 3
 
 
-def test_the_readmes_line_opens_idata_to_the_installed_arviz():
-    (line,) = re.findall("^idata = .*", README.read_text(encoding="utf-8"), re.MULTILINE)
+def test_the_manuals_line_opens_idata_to_the_installed_arviz():
+    (line,) = re.findall("^idata = .*", (ROOT / "docs/checking.md").read_text(encoding="utf-8"), re.MULTILINE)
     X, y = regression()
-    fast = MCMCRegressor(random_state=0).fit(X, y)
-    names = {"az": az, "fast": fast, "X": X, "y": y}
+    fit = MCMCRegressor(random_state=0).fit(X, y)
+    names = {"az": az, "fit": fit, "X": X, "y": y}
     exec(line, names)
     idata = names["idata"]
 
     means = az.summary(idata, var_names=["weights"], round_to="none")["mean"]
-    assert_allclose(means, np.mean(fast.idata_["posterior/weights"], axis=(0, 1)))
-    assert_allclose(az.rhat(idata)["weights"], fast.diagnostics_.table["r_hat"].filter(like="x"), rtol=1e-4)
-    assert_allclose(az.ess(idata)["weights"], fast.diagnostics_.table["ess_bulk"].filter(like="x"), rtol=1e-4)
+    assert_allclose(means, np.mean(fit.idata_["posterior/weights"], axis=(0, 1)))
+    assert_allclose(az.rhat(idata)["weights"], fit.diagnostics_.table["r_hat"].filter(like="x"), rtol=1e-4)
+    assert_allclose(az.ess(idata)["weights"], fit.diagnostics_.table["ess_bulk"].filter(like="x"), rtol=1e-4)
 
-    exec(line.replace("fast.idata_", "fast.to_arviz(X, y)"), names)
+    exec(line.replace("fit.idata_", "fit.to_arviz(X, y)"), names)
     assert az.loo(names["idata"]).n_data_points == len(y)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_each_measured_table_has_one_block_and_all_are_on_one_page():
+    found = {page.name: re.findall(r"<!-- (?!end )(\S+) -->", page.read_text(encoding="utf-8")) for page in PAGES}
+    names = found.pop(runner.PAGE)
+    assert len(names) == len(set(names))
+    assert not any(found.values())
+
+
+def test_every_public_name_is_in_the_manual():
+    words = set(re.findall(r"\w+", " ".join(page.read_text(encoding="utf-8") for page in PAGES)))
+    assert {*analytic.__all__, *models.__all__, *plots.__all__} - words == set()
 
 
 def test_theory_names_code_that_is_in_the_file_it_links_to():
