@@ -1,11 +1,17 @@
 """How the kernels are compiled by Numba, and kept on disk."""
 
 import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.registry import CPUDispatcher
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,10 +34,41 @@ def entry_point(function: Function) -> Function:
     from another. It files its entries under the function's name, so that name gets a digest of this whole folder.
     """
     function.__qualname__ += f"_{_digest_of_sources()}"
-    try:
-        return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it may write to, so every process compiles for itself.
-        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
+    return function if config.DISABLE_JIT else cast(Function, _Dispatcher(function))
+
+
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    """What ``njit(cache=True)`` gives, but for its cache's files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
+        with suppress(RuntimeError):  # Numba found no folder that it may write to, so each process compiles.
+            self._cache = _Cache(function)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+
+
+class _Files(IndexDataCacheFile):  # type: ignore[misc]
+    """Numba's own would stop at a file that is cut short, and run the machine code in one that is damaged."""
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps(data)
+        with suppress(OSError):  # A full disk costs only the next process's compiling.
+            super().save(key, (content, zlib.crc32(content)))
+
+    def load(self, key: Any) -> Any:
+        """``None`` has the function compiled, and saved anew."""
+        try:
+            content, checksum = super().load(key) or (b"", None)
+            return pickle.loads(content) if zlib.crc32(content) == checksum else None
+        except Exception:  # Unpickling reports damage through many kinds of exception.
+            with suppress(OSError):
+                self.flush()
+            return None
 
 
 def _digest_of_sources() -> str:
