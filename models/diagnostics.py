@@ -18,6 +18,8 @@ LEAST_ESS = 400.0
 """These two are what Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) recommend."""
 _USUAL_CHAINS = 4
 """They assume so many. At the same total ESS, R-hat's excess over 1 grows in proportion to the chains."""
+_AMPLE_ESS = 800.0
+"""The bulk ESS at which a check of thousands of quantities has the power that a pass needs."""
 LEAST_BFMI = 0.3
 """The limit below which ArviZ and Stan warn."""
 MOST_SATURATED = 0.05
@@ -86,6 +88,21 @@ class Diagnostics:
         )
 
     @property
+    def _most_rhat(self) -> float:
+        return 1 + (MOST_RHAT - 1) * max(self.chains / _USUAL_CHAINS, 1)
+
+    @property
+    def shortfall(self) -> float:
+        """How many times as long the chains should be. It is infinite if they have a fault that length cannot cure.
+
+        ESS grows in proportion to their length, and R-hat's excess over 1 shrinks likewise.
+        """
+        if self.divergences or (self.saturated or 0) > MOST_SATURATED or (self.bfmi or 1) < LEAST_BFMI:
+            return np.inf
+        bulk, tail = self.table[["ess_bulk", "ess_tail"]].min().clip(lower=1)
+        return float(max(_AMPLE_ESS / bulk, LEAST_ESS / tail, (self.table["r_hat"].max() - 1) / (self._most_rhat - 1)))
+
+    @property
     def warnings(self) -> list[str]:
         rhat = self.table["r_hat"]
         ess = np.minimum(self.table["ess_bulk"], self.table["ess_tail"])
@@ -95,8 +112,7 @@ class Diagnostics:
                 f"{self.divergences:,} draws ended in a divergence, so the sampler may have missed part of the "
                 f"posterior. {self.remedy}."
             )
-        most_rhat = 1 + (MOST_RHAT - 1) * max(self.chains / _USUAL_CHAINS, 1)
-        if rhat.max() > most_rhat:
+        if rhat.max() > (most_rhat := self._most_rhat):
             messages.append(
                 f"The chains do not agree about {rhat.idxmax()!r} (R-hat {rhat.max():.3f}, above {most_rhat:.4g}), "
                 "so they may not have converged. Raise tune and draws, or try another sampler."

@@ -25,7 +25,8 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     Parameters
     ----------
     draws, tune, chains : int
-        Draws kept and warm-up steps, per chain. ``tune=None`` suits the sampler.
+        Draws kept and warm-up steps, per chain. ``tune=None`` suits the sampler. ``draws=None`` is 1,000, and if R-hat
+        or ESS shows those to be too few, the chains run again with up to 8,000.
     cores : int or None
         Chains that a compiled kernel or NUTS runs at once. The draws do not depend on it.
     sampler : "auto", "gibbs", "nuts" or "textbook"
@@ -47,7 +48,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
         unpenalized: Any = (),
         likelihood: Any = "normal",
         weight_kind: str | None = None,
-        draws: int = 1000,
+        draws: int | None = None,
         tune: int | None = None,
         chains: int = 4,
         cores: int | None = None,

@@ -110,6 +110,7 @@ class Sampled(State):
 
     def _sample(self) -> tuple[Chains, float]:
         """The chains, and the seconds that they took."""
+        self.settings.require_room(self.stated)
         self._require_noise()
         require_resolvable(self.data)
         if self.settings.sampler == "gibbs" and self.plan.sampler is Sampler.JUMPS:
@@ -129,9 +130,15 @@ class Sampled(State):
     @cached_property
     def record(self) -> xr.DataTree:
         """The sampler's run. Results and saved files come from this, and users never hold it."""
-        chains, seconds = self._sample()
-        with progress.if_slow("Diagnosing", self.settings.progress):
-            self.diagnostics = Diagnostics.of(self.regression, chains)
+        seconds = 0.0
+        settings: Settings | None = self.settings
+        while settings:  # Only the diagnostics decide, so a longer run is no second try at the check.
+            self.settings = settings
+            chains, spent = self._sample()
+            seconds += spent
+            with progress.if_slow("Diagnosing", self.settings.progress):
+                self.diagnostics = Diagnostics.of(self.regression, chains)
+            settings = self.settings.lengthened(self.diagnostics.shortfall, self.stated)
         for message in self.diagnostics.warnings:
             warn(message)
         attrs = {

@@ -1,7 +1,8 @@
 """How to sample: the estimator's arguments, checked and with their defaults settled."""
 
+import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +14,12 @@ from ..reading import FEWEST_DRAWS
 
 TUNE = {"gibbs": 200, "nuts": 1000, "textbook": 1000}
 """Each sampler's default warm-up."""
+DRAWS, MOST_DRAWS = 1000, 8000
+"""Per chain, unless the user says how many: at first, and at most."""
+_MOST_CELLS = 250_000_000
+"""Of the group effects' draws. That is two gigabytes, and checking and saving them takes a few times as much."""
+_MOST_UNASKED_CELLS = 50_000_000
+"""Of all draws, in a run that is made longer by itself."""
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
@@ -30,6 +37,7 @@ class Settings:
     cores: int
     seed: int
     progress: bool
+    may_lengthen: bool = False
 
     @classmethod
     def of(cls, estimator: Any, model: Model) -> "Settings":
@@ -43,13 +51,28 @@ class Settings:
             tune = whole_number(estimator.tune, "tune", 0 if sampler == "gibbs" else 1)
         return cls(
             sampler=sampler,
-            draws=whole_number(estimator.draws, "draws", FEWEST_DRAWS),
+            draws=whole_number(DRAWS if estimator.draws is None else estimator.draws, "draws", FEWEST_DRAWS),
             tune=tune,
             chains=chains,
             cores=min(cores, chains),
             seed=_seed(estimator.random_state),
             progress=progress.wanted(estimator.progress),
+            may_lengthen=estimator.draws is None,
         )
+
+    def require_room(self, model: Model) -> None:
+        if (total := self.chains * self.draws) * (effects := model.effect_count) > _MOST_CELLS:
+            raise ValueError(
+                f"{total:,} draws of {effects:,} group effects are over the limit of {_MOST_CELLS:,} numbers. "
+                f"Use the analytic estimator (--method analytic), or at most {_MOST_CELLS // effects:,} draws in all."
+            )
+
+    def lengthened(self, shortfall: float, model: Model) -> "Settings | None":
+        """For a run that is too short by this factor, if the limits leave room for that. It is only an estimate."""
+        most = min(MOST_DRAWS, _MOST_UNASKED_CELLS // (self.chains * (model.effect_count + len(model.names) + 1)))
+        if not (self.may_lengthen and 1 < shortfall <= most / self.draws):
+            return None
+        return replace(self, draws=min(most, self.draws * math.ceil(1.5 * shortfall)))
 
 
 def _sampler(asked: Any, model: Model) -> str:

@@ -24,8 +24,6 @@ from .settings import Settings
 
 _DRAWS_PER_WALK = 100
 """A walk must wait for the last one's result, and so costs as much as some hundreds of jumps, which need not."""
-_MOST_CELLS = 250_000_000
-"""Two gigabytes."""
 
 Report = Callable[[float], None]
 Run = Callable[[Regression, Settings, np.random.Generator, Report], tuple[Draws, Array]]
@@ -114,17 +112,7 @@ def by_the_scales(
 def sample(regression: Regression, settings: Settings, run: Run) -> tuple[Chains, float]:
     """The chains, and the seconds that they took."""
     began = time.perf_counter()
-    _require_room(regression, settings)
     with bar("Sampling", settings.tune + settings.draws, settings.progress) as report, one_thread():
         draws, log_likelihood = run(regression, settings, np.random.default_rng(settings.seed), report)
         log_density = log_likelihood + density.log_prior(regression, draws)
     return Chains.of_gibbs(draws, settings.chains, log_density), time.perf_counter() - began
-
-
-def _require_room(regression: Regression, settings: Settings) -> None:
-    effects = regression.model.effect_count
-    if settings.chains * settings.draws * effects > _MOST_CELLS:
-        raise ValueError(
-            f"{settings.chains * settings.draws:,} draws of {effects:,} group effects are over the limit of "
-            f"{_MOST_CELLS:,} numbers. Use the analytic estimator, or at most {_MOST_CELLS // effects:,} draws in all."
-        )

@@ -7,6 +7,7 @@ from typing import Any
 from ...analytic import AnalyticRegressor
 from ...analytic.interface import interval_levels, listed
 from ...models import progress
+from ...models.samplers.settings import DRAWS
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
 from ...models.tabular.expression import Expression
@@ -113,6 +114,8 @@ def _conclude(model: TableRegressor, found: Survey, notes: list[str], flags: dic
     if not isinstance(model.estimator_, AnalyticRegressor):
         from ..verification import Run
 
+        if (settings := model.state_.settings).may_lengthen and settings.draws > DRAWS:
+            result.notes.append(f"{DRAWS:,} draws a chain were too few, so each was run for {settings.draws:,}.")
         result = replace(result, check=Run(result, assessment, found, test, updated, faults).check())
     if model.state_.data.audit > 1:
         faults.append("The summary of the data does not add up to that of its batches.")
