@@ -14,12 +14,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from .arguments import Grouping
+from .arguments import Grouping, Terms
 from .arrays import Array, blocks
 from .data.cells import Membership, indicators, project_by_level
 
 MOST_OTHER_EFFECTS = 4000
 """Beside the largest grouping's. They share one Cholesky factorisation, which at this size takes about a second."""
+MOST_SCALES = 80
+"""Sds and correlations. Two groupings with all the slopes of a 2 × 2 × 2 design have 72."""
 _MOST_SUMS = 100_000_000
 """Numbers in the classes' sums: about a gigabyte."""
 _SAME = 12
@@ -125,8 +127,13 @@ def _class_sums(products: sparse.csr_array, class_of: Array, width: int) -> Arra
     return np.asarray(sums.toarray()) if sums.nnz > _DENSE * np.prod(sums.shape) else sums.tocsc()
 
 
-def require_few_others(groupings: tuple[Grouping, ...]) -> None:
-    sizes = sorted(grouping.size for grouping in groupings)
+def require_within_limits(terms: Terms) -> None:
+    if (scales := len(terms.smooths) + sum(len(grouping.scale_names) for grouping in terms.groupings)) > MOST_SCALES:
+        raise ValueError(
+            f"The group terms and smooths have {scales:,} sds and correlations, and the limit is {MOST_SCALES}. "
+            "Write || in place of | to leave the correlations out, or use fewer slopes or smooths."
+        )
+    sizes = sorted(grouping.size for grouping in terms.groupings)
     if sum(sizes[:-1]) > MOST_OTHER_EFFECTS:
         raise ValueError(
             f"Beside the largest grouping, the others have {sum(sizes[:-1]):,} effects (levels × terms), and the limit "

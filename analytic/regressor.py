@@ -20,7 +20,7 @@ from .data import audit, leverage, partitions
 from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
 from .errors import listed
-from .levels import require_few_others
+from .levels import require_within_limits
 from .likelihoods.choice import likelihood_of
 from .likelihoods.outcome import ImpossibleTargetError, Observed, Outcome
 from .model import NOISE_SD, PRIOR_SCALE, Model
@@ -126,7 +126,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
         first = earlier is None
         if earlier is not None:
             earlier.data.require_whole()
-        require_few_others(self._terms.groupings)
+        require_within_limits(self._terms)
         rows = None
         arguments, details = self.arguments(), self._terms.details
         likelihood = likelihood_of(arguments)
@@ -139,7 +139,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             if needs_rows:
                 raise ValueError(
                     f"This {likelihood.title} likelihood needs all the rows in memory, so it takes no Dask input. "
-                    "Call compute() on X and y, or use normal noise."
+                    "Call compute() on it first, or use normal noise."
                 )
             check_columns(self, partitions.header(X), reset=first, allow_empty=True)
             data = partitions.summarise_partitions(X, y, sample_weight, self.weight_kind, self._terms.widths)

@@ -1,5 +1,6 @@
 """Writing files so that a kill, Ctrl-C or a full disk leaves the earlier ones whole."""
 
+import errno
 import os
 import shutil
 import stat
@@ -12,6 +13,19 @@ from typing import BinaryIO
 
 _ANYONE = 0o666
 """The permissions of a new file, before the umask."""
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming_if_full(name: object) -> Iterator[None]:
+    """The system's own error names no file, or a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in FULL or error.__cause__:  # One with a cause has been named already.
+            raise
+        message = f"{error.strerror}, so {name} could not be written. Free some space, or write elsewhere."
+        raise OSError(error.errno, message) from error
 
 
 @contextmanager
@@ -23,7 +37,7 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     """
     if path.exists() and not path.is_file():
         try:
-            with path.open("wb") as stream:
+            with naming_if_full(path), path.open("wb") as stream:
                 yield stream
         except BrokenPipeError:
             raise OSError(f"{path} was closed before all was written. Let its reader read to the end.") from None
@@ -33,7 +47,8 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"The folder {path.parent} does not exist. Create it, or choose another path.")
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        with open(temporary, "xb", opener=partial(os.open, mode=_ANYONE if mode is None else mode)) as file:
+        opener = partial(os.open, mode=_ANYONE if mode is None else mode)
+        with naming_if_full(path), open(temporary, "xb", opener=opener) as file:
             yield file
             _flush_to_disk(file)
         if mode is not None:

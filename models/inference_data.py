@@ -121,7 +121,8 @@ def from_arrays(regression: Regression, values: Mapping[str, Array], stats: dict
     if regression.model.intercept:
         coefficients = np.column_stack([values[INTERCEPT].ravel(), coefficients])
     model = regression.model
-    effects = [np.concatenate(values[effect_names(grouping)[0]]) for grouping in model.groupings]
+    effects = [values[effect_names(grouping)[0]] for grouping in model.groupings]
+    effects = [own.reshape(chains * length, *own.shape[2:]) for own in effects]
     if model.bases:
         effects = [own @ np.linalg.inv(matrix).T for own, matrix in zip(effects, model.term_matrices, strict=True)]
     scales = _centred_scales(model, values, chains * length)

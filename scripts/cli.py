@@ -4,6 +4,7 @@ import atexit
 import gc
 import glob
 import os
+import pickle
 import sys
 import warnings
 from collections import Counter
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+
+from . import interrupts
 
 BAD_INPUT, INTERRUPTED = 2, 130
 _OBJECTS_PER_COLLECTION = 50_000
@@ -122,7 +125,7 @@ SAMPLING = _together(
     click.option(
         "--sampler", type=click.Choice(["auto", "gibbs", "nuts", "textbook"]), default="auto", show_default=True
     ),
-    click.option("--draws", type=int, default=1000, show_default=True, help="Per chain."),
+    click.option("--draws", type=int, help="Per chain.  [default: 1000, or up to 8000 if those are too few]"),
     click.option("--tune", type=int, help="Warm-up steps per chain."),
     click.option("--chains", type=int, default=4, show_default=True),
 )
@@ -145,6 +148,14 @@ _INSTEAD = {
     "--re-formula": "pass predict --no-groups",
 }
 """For the arguments of glm and brms."""
+_REMEDIES = {
+    MemoryError: "There is not enough memory. Pass --method analytic or fewer --draws, or fit fewer levels or columns.",
+    **dict.fromkeys(
+        (EOFError, pickle.UnpicklingError),
+        "A file is cut short or damaged, most likely in PyTensor's cache. Run 'pytensor-cache purge', and try again.",
+    ),
+}
+"""For errors whose own words name none."""
 
 
 class _Command(click.Command):
@@ -172,7 +183,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         """Bad input ends in one message, without a traceback."""
         try:
-            with warnings.catch_warnings():
+            with interrupts.insisting(), warnings.catch_warnings():
                 # Our own warnings reach the user as notes, and the libraries' are about their internals.
                 warnings.simplefilter("ignore", UserWarning)
                 status = super().invoke(ctx)
@@ -184,10 +195,11 @@ class _Commands(click.Group):
 
             terminal.discard(sys.stdout)
             status = 0
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, *_REMEDIES) as error:
             from . import terminal
 
-            terminal.note(f"Error: {error}")
+            message = next((text for kind, text in _REMEDIES.items() if isinstance(error, kind)), error)
+            terminal.note(f"Error: {message}")
             status = BAD_INPUT
         ctx.exit(status or 0)
 

@@ -1,11 +1,14 @@
 """Results on the terminal. Users' text is never read as markup or as control codes."""
 
+import errno
 import json
 import math
 import os
 import sys
 import textwrap
-from typing import Any, TextIO
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, TextIO
 
 import pandas as pd
 from rich import box
@@ -13,6 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..models import files
 from .result import Listing, Result
 from .text import printable, subset_table
 
@@ -28,19 +32,30 @@ def discard(stream: TextIO) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
+@contextmanager
+def output() -> Iterator[BinaryIO]:
+    """Around writing to standard output. What cannot be written is dropped, or Python would try again as it exits."""
+    with files.naming_if_full("standard output"):
+        try:
+            yield sys.stdout.buffer
+            sys.stdout.flush()
+        except OSError as error:
+            if error.errno in (errno.EPIPE, *files.FULL):
+                discard(sys.stdout)
+            raise
+
+
 def _print(text: str) -> None:
-    try:
+    # The reader, such as head, may have all that it wants. The command still has its work to do.
+    with suppress(BrokenPipeError), output():
         sys.stdout.write(text)
-        sys.stdout.flush()
-    except BrokenPipeError:  # The reader, such as head, has all that it wants. The command still has its work to do.
-        discard(sys.stdout)
 
 
 def _draw(content: Text | Table, *, soft_wrap: bool = False) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
-    with console.capture() as drawn:  # Left to write for itself, rich exits with status 1 on a closed pipe.
+    with output(), console.capture() as drawn:  # Left to write for itself, rich exits with status 1 on a closed pipe.
         console.print(content, soft_wrap=soft_wrap)
     _print(drawn.get())
 
@@ -61,7 +76,7 @@ def table(cells: pd.DataFrame) -> None:
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     drawn.add_column("", overflow="fold")
     for name in cells.columns:
-        drawn.add_column(Text(name), justify="right", overflow="fold")
+        drawn.add_column(Text(printable(name)), justify="right", overflow="fold")
     for name, row in zip(cells.index, cells.to_numpy(), strict=True):
         drawn.add_row(*(Text(printable(cell)) for cell in (name, *row)))
     _draw(drawn)

@@ -51,6 +51,8 @@ def parsed(content: bytes, path: Path, known: Collection[int]) -> tuple[int, dic
         with xr.open_datatree(io.BytesIO(content), engine="h5netcdf", phony_dims="access") as tree:
             version = tree.attrs.get("bayestwin_format")
             whole = version in known and digest(tree.load()) == tree.attrs["sha256"]
+    except MemoryError:
+        raise
     except Exception as error:  # HDF5 reports damage through many kinds of exception.
         raise ValueError(damaged(path)) from error
     if version is None:
@@ -76,10 +78,13 @@ def data_in(path: Path, checksum: str) -> xr.DataTree | None:
 
 
 def data_from(content: bytes, checksum: str) -> xr.DataTree | None:
-    with suppress(Exception):
+    try:
         tree = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
         return tree if digest(tree) == checksum else None
-    return None
+    except MemoryError:
+        raise
+    except Exception:
+        return None
 
 
 def checksum_of_data(path: Path) -> str | None:
@@ -110,5 +115,6 @@ def digest(tree: xr.DataTree) -> str:
     for group in (SUMMARY, *CHAINS, MEANS):
         if group in tree.children:
             for name in sorted(map(str, tree[group].data_vars)):
-                checksum.update(f"{group}/{name}".encode() + np.asarray(tree[group][name], dtype="<f8").tobytes())
+                checksum.update(f"{group}/{name}".encode())
+                checksum.update(np.asarray(tree[group][name], dtype="<f8").ravel().data)
     return checksum.hexdigest()

@@ -28,7 +28,7 @@ from .products import Product
 
 MOST_FEATURES = 5_000
 MOST_GROUP_TERMS = 20
-"""Effects for each level of one grouping. With their correlations, so many have 210 scales to learn."""
+"""Effects for each level of one grouping."""
 _NEW_LEVELS = ["\N{SNOWMAN} 1", "\N{SNOWMAN} 1", "\N{SNOWMAN} 2"]
 """Two rows share theirs."""
 

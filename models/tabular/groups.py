@@ -13,6 +13,7 @@ from .categories import UNSEEN, canonical, labels, require_exact
 from .formula import Block
 from .frames import place
 
+MOST_LEVELS = 100_000
 _LEADING_ZEROS = r"(^|:)0+(\d)"
 _PART = re.compile(r"((?:\\.|[^\\:])*):", re.DOTALL)
 """One column's label, in a level of several columns, and the colon after it."""
@@ -89,6 +90,7 @@ class Group:
         new = found[self._known_numbers(found, frame) == UNSEEN]
         if new.empty:
             return self
+        require_few_levels(self.name, len(self.levels) + len(new))
         return replace(self, levels=(*self.levels, *sorted(new, key=natural_order)))
 
     @cached_property
@@ -112,6 +114,14 @@ class Group:
             by_bare = pd.Series(np.arange(len(bare)), bare)[~bare.duplicated(keep=False)]
             numbers[unmatched] = by_bare.reindex(found[unmatched], fill_value=UNSEEN)
         return np.asarray(numbers)
+
+
+def require_few_levels(name: str, count: int) -> None:
+    if count > MOST_LEVELS:
+        raise ValueError(
+            f"The grouping {name!r} has more than the limit of {MOST_LEVELS:,} levels. "
+            "Fit the rows of a random sample of its levels, or group by something coarser."
+        )
 
 
 def natural_order(level: str) -> str:

@@ -1,10 +1,8 @@
 """``predict``."""
 
 import io
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -18,12 +16,12 @@ from ...models import files
 from ...models.storage.pair import data_file
 from ...models.tabular.encoding import Encoding
 from ...models.tabular.estimator import TableRegressor
-from .. import terminal
+from .. import interrupts, terminal
 from ..tables.dialect import Dialect
 from ..tables.selection import schema_of
 from ..tables.sources import naming
 from ..tables.table import Table, pieces
-from ..text import counted, spreadsheet_safe
+from ..text import counted, printable, spreadsheet_safe
 from . import ignored
 from .flags import saved_model
 from .store import model_file
@@ -164,18 +162,20 @@ def predict(flags: dict[str, Any]) -> None:
 
     screen = _Screen(encoding)
     written = 0
-    with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as file:
+    with files.replacing(out) if out else terminal.output() as file:
         for path, chunk in table.chunks(schema, "Predicting", every_row=True):
             with naming(path):
                 predicted = predictions(model, screen.passing(chunk[schema.names]), levels, noise, groups)
             result = pd.concat([*_kept(chunk, schema.copied), predicted.reindex(chunk.index)], axis=1)
-            if not written:
-                file.write(result[:0].to_csv(index=False, lineterminator="\n").encode())
-            file.write(_as_csv(result))
+            heading = b"" if written else result[:0].to_csv(index=False, lineterminator="\n").encode()
+            text = heading + _as_csv(result)
+            file.write(printable(text.decode()).encode() if file.isatty() else text)
             written += len(result)
         if not written:
             raise ValueError("There are no rows to predict. Pass a table with data below its header.")
         file.flush()
+        if out:
+            interrupts.ignore()
 
     notes = [*ignored.by_files([table], schema), *table.notes, *screen.notes()]
     if not model.encoding_.groups:

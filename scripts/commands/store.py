@@ -1,20 +1,17 @@
 """Putting a model and its report into a folder, so that no batch of rows is lost or counted twice."""
 
-import signal
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
 import pandas as pd
 
 from ...analytic import BayestwinWarning
 from ...analytic.interface import spaced
 from ...models.tabular.estimator import TableRegressor
-from .. import terminal
+from .. import interrupts, terminal
 
 if TYPE_CHECKING:
     from ...models.storage.pair import Saved
@@ -64,7 +61,7 @@ def store(out: Path, report: str, saved: "Saved") -> None:
     """The model is replaced after the report, so a command that ends in an error has not changed it."""
     from ...models.storage import pair
 
-    _ignore_interrupts()
+    interrupts.ignore()
     out.mkdir(parents=True, exist_ok=True)
     with showing_warnings():
         pair.write(out / MODEL, saved, along_with={out / REPORT: report.encode()})
@@ -83,10 +80,3 @@ def showing_warnings() -> Iterator[None]:
     for warning in caught:
         if warning.category is BayestwinWarning:
             terminal.note(f"Note: {warning.message}")
-
-
-def _ignore_interrupts() -> None:
-    """Until the command ends. Ctrl-C reports that nothing was changed, which is about to be untrue."""
-    if threading.current_thread() is threading.main_thread():  # No other thread is interrupted.
-        earlier = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        click.get_current_context().find_root().call_on_close(lambda: signal.signal(signal.SIGINT, earlier))

@@ -2,12 +2,18 @@
 
 import base64
 import io
+import re
 import warnings
 from typing import Any
 
 import jinja2
 import matplotlib as mpl
 from matplotlib.figure import Figure
+
+from ..text import printable
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""With those that reverse the text after them. Tabs, line breaks, and the joiners that some scripts need, stay."""
 
 
 def image(figure: Figure, kind: str) -> bytes:
@@ -31,4 +37,4 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(**values)
+    return _CONTROLS.sub(lambda found: printable(found[0]), environment.get_template(template).render(**values))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...analytic.interface import Array
 from ...models.tabular.categories import in_order, require_few_categories
+from ...models.tabular.groups import require_few_levels
 from .gaps import about_gaps, blamed
 from .sources import naming, rows_per_chunk
 from .spool import Spool
@@ -99,8 +100,7 @@ def survey(table: Table, schema: Schema, weight: str | None) -> Survey:
             complete = _complete(chunk, weight)
             for name, known in levels.items():
                 known.update(complete[name].unique())
-                if name not in schema.groupings:
-                    require_few_categories(name, len(known))
+                (require_few_levels if name in schema.groupings else require_few_categories)(name, len(known))
         lottery.add(complete)
         spool.add(path, complete)
         rows += len(complete)
