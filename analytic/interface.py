@@ -37,7 +37,7 @@ from .arrays import (
     sum_of_squares,
 )
 from .data.cells import Cells
-from .data.partitions import in_memory
+from .data.partitions import in_memory, is_partitioned, merged_in_a_tree
 from .data.rows import Rows
 from .data.summary import Summary
 from .defaults import DEFAULTS
@@ -105,7 +105,7 @@ __all__ = [  # noqa: RUF022
     # The twin of any density
     "Target", "Variable", "DensityTwin", "Precision",
     # Arrays and messages
-    "side_by_side",
+    "side_by_side", "is_partitioned", "merged_in_a_tree",
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
     "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "SKETCHED_ROWS",
 ]

@@ -4,7 +4,7 @@ A merge, sort or shuffle leaves the rows in a different order each time that it 
 out of one run of it, and where that cannot be arranged, they are refused.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,11 +50,18 @@ def summarise_partitions(
 
     columns = {"y": y} if sample_weight is None else {"y": y, "sample_weight": sample_weight}
     aligned = [_aligned(values, name, X) for name, values in columns.items()]
-    level = [dask.delayed(_summarise_part)(part, weight_kind, widths) for part in _paired_parts([X, *aligned])]
+    parts = [dask.delayed(_summarise_part)(part, weight_kind, widths) for part in _paired_parts([X, *aligned])]
+    summary: Summary | None = merged_in_a_tree(parts, merge)
+    return summary
+
+
+def merged_in_a_tree(level: list[Any], merge: Callable[..., Any]) -> Any:
+    """Compute delayed parts. ``merge`` takes one or two neighbours."""
+    import dask
+
     while len(level) > 1:
         level = [dask.delayed(merge)(*level[i : i + 2]) for i in range(0, len(level), 2)]
-    summary: Summary | None = level[0].compute()
-    return summary
+    return level[0].compute()
 
 
 def in_memory(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from ...analytic.interface import (
     Array,
     BayesianRegressor,
     ImpossibleTargetError,
-    listed,
+    is_partitioned,
     unchanged_on_error,
     warn,
 )
@@ -30,9 +31,10 @@ from .encoding import Encoding
 from .evaluation import State
 from .expression import Expression
 from .formula import term_label
-from .frames import as_frame, place, require_columns
+from .frames import as_frame, place, require_columns, warn_of_gaps
 from .functions import MOST_DEGREE
 from .groups import natural_order
+from .partitioned import Partitioned
 from .roles import Request, learn_from
 from .screening import Screening
 from .shifted import Shifted
@@ -116,15 +118,16 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """``y`` and ``sample_weight`` are each a column's name or a value per row. A formula may name the target.
 
-        Rows with a missing value are dropped, with a warning.
+        Rows with a missing value are dropped, with a warning. X may be a Dask DataFrame, which is read twice.
         """
         with unchanged_on_error(self):
-            frame = as_frame(X)
+            frame, lazy = self._at_hand(X, y, sample_weight, None)
             self._learn(Request(frame, y, sample_weight, Extent.ALL))
             self._warn_of_notes()
             self._require_no_totals(frame, y)
             with self.naming_rows():
-                self.estimator_.fit(*self.admitted_rows(frame, y, sample_weight))
+                rows = self.admitted_rows(frame, y, sample_weight)
+                self.estimator_.fit(*(self._lazily(lazy, y, sample_weight) if lazy else rows))
             self._remember_weights(frame, sample_weight)
         return self
 
@@ -134,18 +137,33 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         A grouping takes on their new levels. From now on, each earlier row counts ``discount`` times as much.
         """
         with unchanged_on_error(self):
-            frame = as_frame(X)
+            frame, lazy = self._at_hand(X, y, sample_weight, vars(self).get("encoding_"))
             if "estimator_" not in vars(self):
                 self._learn(Request(frame, y, sample_weight, Extent.FIRST_BATCH))
                 self._warn_of_notes()
             self._require_no_totals(frame, y)
             with unchanged_on_error(self.estimator_), self.naming_rows():
-                X, y, given = self.admitted_rows(frame, y, sample_weight, is_update=True)
-                weights = np.ones(len(y)) if given is None else given
-                with self.estimator_.adding(int(np.count_nonzero(weights)), weights.sum(), discount):
-                    self.estimator_.partial_fit(X, y, given, discount=discount)
+                rows = self.admitted_rows(frame, y, sample_weight, is_update=True)
+                weights = np.ones(len(rows[1])) if rows[2] is None else rows[2]
+                count, total = int(np.count_nonzero(weights)), weights.sum()
+                if lazy:
+                    rows, count, total = self._lazily(lazy, y, sample_weight), lazy.count, lazy.total
+                with self.estimator_.adding(count, total, discount):
+                    self.estimator_.partial_fit(*rows, discount=discount)
             self._remember_weights(frame, sample_weight)
         return self
+
+    def _at_hand(self, X: Any, y: Any, weight: Any, known: Encoding | None) -> tuple[pd.DataFrame, Partitioned | None]:
+        """The rows to learn from and to screen. Of a Dask DataFrame, those are a sample that has every level."""
+        if not (is_partitioned(X) and hasattr(X, "columns")):
+            return as_frame(X), None
+        lazy = Partitioned(X, y, weight, self.formula, known, self.noise_by)
+        return lazy.sample, lazy
+
+    def _lazily(self, lazy: Partitioned, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        """``training_rows`` of all its partitions, once its sample has been admitted."""
+        _, sources = self._complete(lazy.sample, y, sample_weight)
+        return lazy.encoded(self.encoding_, partial(self._encoded, self.encoding_, sources=sources))
 
     @contextmanager
     def naming_rows(self, source: str = "") -> Iterator[None]:
@@ -576,7 +594,5 @@ def _complete_rows(frame: pd.DataFrame, needed: list[str]) -> Array:
     require_columns(frame, needed)
     gaps = frame[list(dict.fromkeys(needed))].isna()
     incomplete = gaps.any(axis=1).to_numpy()
-    if incomplete.any():
-        blamed = gaps.columns[gaps.any()]
-        warn(f"Dropped {incomplete.sum():,} of {len(frame):,} rows for missing values in {listed(blamed)}.")
+    warn_of_gaps(gaps.any(), incomplete.sum(), len(frame))
     return np.asarray(~incomplete)

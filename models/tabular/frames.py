@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...analytic.interface import listed
+from ...analytic.interface import listed, warn
 
 LONGEST_SHOWN = 60
 """Characters of a cell that a message quotes."""
@@ -19,7 +19,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         library = type(X).__module__.partition(".")[0]
         raise ValueError(
             f"X must be a pandas or polars DataFrame, not {library}'s {type(X).__name__}. "
-            "Collect a lazy table first. For an array, use estimator_ itself."
+            "Collect a lazy table first: only fit and partial_fit take Dask's. "
+            "For an array, use estimator_ itself."
         )
     frame = frame.set_axis(frame.columns.map(str), axis=1)
     if frame.columns.has_duplicates:
@@ -41,6 +42,12 @@ def _sort_categories(frame: pd.DataFrame) -> None:
 def require_columns(frame: pd.DataFrame, needed: Iterable[str]) -> None:
     if missing := [name for name in needed if name not in frame.columns]:
         raise ValueError(f"The table has no column {listed(missing)}. Its columns are {listed(frame.columns, 30)}.")
+
+
+def warn_of_gaps(has_gaps: pd.Series, dropped: int, rows: int) -> None:
+    """``has_gaps`` is by column."""
+    if dropped:
+        warn(f"Dropped {dropped:,} of {rows:,} rows for missing values in {listed(has_gaps.index[has_gaps])}.")
 
 
 def place(index: pd.Index, position: int) -> str:

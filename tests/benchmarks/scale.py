@@ -59,6 +59,33 @@ def streaming() -> Measured:
     return Measured(rows, machine("pandas", "pyarrow"))
 
 
+_DASK = """
+import sys, dask.dataframe as dd, numpy as np, pandas as pd
+from bayestwin.models import TableRegressor
+
+def part(seed, rows):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["a", "b", "y"])
+    table = table.assign(arm=rng.choice(list("pqrst"), rows), site=rng.integers(1000, size=rows))
+    return table.assign(y=table["y"] + table["a"] + np.sin(table["b"]) + np.cos(table["site"]))
+
+count, rows = map(int, sys.argv[1:])
+table = dd.from_map(part, range(count // rows), rows=rows, meta=part(0, 0))
+model = TableRegressor(formula="y ~ a * arm + s(b) + (1 | site)").fit(table)
+assert model.n_samples_seen_ == count
+"""
+
+
+def partitions(counts: tuple[int, ...] = (10**6, 10**7, 10**8), part: int = _PART) -> Measured:
+    """Dask's threads make up each partition as it is needed, in both passes, and that time is included."""
+    rows = []
+    for count in counts:
+        run = process.python(_DASK, count, part)
+        rows.append({"Rows": f"{count:,}", "Seconds": figure(run.seconds), "Peak memory (MB)": f"{run.megabytes:.0f}"})
+        print(*rows[-1].values(), sep=" | ", flush=True)
+    return Measured(rows, machine("pandas", "dask"))
+
+
 def _side_by_side(ours: tuple[Any, ...], theirs: tuple[Any, ...], runs: int) -> tuple[float, float]:
     """Median seconds of two processes that take turns, after a run that fills the caches on disk."""
     process.python(*ours)
@@ -131,4 +158,4 @@ def memory() -> Measured:
     )
 
 
-TABLES = {"commands": commands, "memory": memory, "streaming": streaming}
+TABLES = {"commands": commands, "memory": memory, "partitions": partitions, "streaming": streaming}
