@@ -1,4 +1,4 @@
-"""Bayesian linear regression without a sampler. This package never imports PyMC, ArviZ or Matplotlib."""
+"""Bayesian regression without a sampler. This package never imports PyMC, ArviZ or Matplotlib."""
 
 from .comparison import coverage_score, log_density_score, rank_by_evidence
 from .discrete import conditional_from_joint, conditional_table, joint_from_conditional, joint_table, most_probable

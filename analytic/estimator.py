@@ -16,7 +16,7 @@ from .state import Solved
 
 
 class AnalyticRegressor(BayesianRegressor[Solved]):
-    """Bayesian linear regression by closed forms, quadrature and, for the Laplace prior, corrected EP.
+    """Bayesian regression by closed forms, quadrature and, for the Laplace prior, corrected EP.
 
     Parameters
     ----------

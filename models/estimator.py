@@ -18,7 +18,7 @@ from .state import Sampled
 
 
 class MCMCRegressor(BayesianRegressor[Sampled]):
-    """Bayesian linear regression by MCMC on a PyMC model, with a check against its analytic twin.
+    """Bayesian regression by MCMC on a PyMC model, with a check against its analytic twin.
 
     The first eight parameters are those of ``AnalyticRegressor``.
 

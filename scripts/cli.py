@@ -207,7 +207,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="bayestwin", prog_name="bayestwin")
 def main() -> None:
-    """Bayesian linear regression that verifies its own draws.
+    """Bayesian regression that verifies its own draws.
 
     Exit status: 0 done or passed, 2 bad input, 3 the check failed, 4 the check was inconclusive.
     """

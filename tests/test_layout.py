@@ -10,7 +10,8 @@ from support import ROOT
 MODELS = [
     {"columns", "centring"},
     {"compat", "files", "progress", "families", "inference_data", "sensitivity"},
-    {"priors", "likelihoods", "diagnostics", "reading"},
+    {"priors", "diagnostics", "reading"},
+    {"likelihoods"},
     {"statement", "any_model"},
     {"group_effects"},
     {"plain"},
@@ -86,6 +87,7 @@ def test_no_part_of_models_imports_from_one_above_it():
 def test_the_plain_model_takes_only_records_from_the_analytic_side(name):
     records = {"Arguments", "Defaults", "Rows", "Array", "EVIDENCE", "PRIORS", "LIKELIHOODS"}
     records |= {"Terms", "Coding", "Grouping", "ScalePrior", "Jeffreys", "FlooredJeffreys", "LogNormal"}
+    records |= {"Details", "OFFSET", "CENSORED_AT", "NEVER", "NOISE_LEVEL", "TIME", "UNIT"}
     paths = [path for path in FILES if path.parts[:2] == ("models", name)]
     assert paths
     assert {parts[-1] for path in paths for parts in imports(path) if parts[0] == "analytic"} <= records

@@ -75,7 +75,7 @@ class Law:
             self.family != "normal" or bool((self.parameters["upper"] - self.parameters["lower"] < 2 * NEVER).any())
         )
 
-    def _counts(self, line: Array) -> Any:
+    def counts(self, line: Array) -> Any:
         rate, shape = np.exp(line), self.parameters["shape"]
         if self.family == "binomial":
             return stats.binom, (self.parameters["trials"], expit(line))
@@ -134,7 +134,7 @@ class Law:
                 return np.asarray(law.mean_at(line) <= x)
             if law.family == "normal":
                 return np.where(x >= p["upper"], 1.0, (x >= p["lower"]) * ndtr((x - line) / p["sd"]))
-            counts, arguments = law._counts(line)
+            counts, arguments = law.counts(line)
             return np.asarray(counts.cdf(x * p["trials"] + (-_BETWEEN if strictly else _BETWEEN), *arguments))
 
         return self._average(cdf, x)
@@ -143,7 +143,7 @@ class Law:
         """Of rows whose levels are known."""
         p = self.parameters
         if self.family != "normal":
-            counts, arguments = self._counts(self.line)
+            counts, arguments = self.counts(self.line)
             return np.asarray(counts.logpmf(np.rint(y * p["trials"]), *arguments))
         z = (y - self.line) / p["sd"]
         cut = [stats.norm.logcdf(z), stats.norm.logsf(z)]
@@ -155,7 +155,7 @@ class Law:
             return self.mean_at(line)
         if self.family == "normal":
             return np.asarray(np.clip(rng.normal(line, p["sd"]), p["lower"], p["upper"]))
-        counts, arguments = self._counts(line)
+        counts, arguments = self.counts(line)
         return np.asarray(counts.ppf(rng.uniform(size=line.shape), *arguments) / p["trials"])
 
     def given(self, others: "Law", y: Array, weights: Array, explained: Array) -> "Law":
