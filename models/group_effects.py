@@ -154,7 +154,7 @@ def free_scales(statement: Statement, values: Mapping[str, Array]) -> tuple[dict
             for name, (i, j) in zip(names, combinations(range(len(terms)), 2), strict=True):
                 partial = root[:, j, i] / np.linalg.norm(root[:, j, i:], axis=1)
                 free[label(f"beta|{name}_logodds__")] = 2 * np.arctanh(partial)
-                log_jacobian -= (len(terms) - 2 - i) / 2 * np.log1p(-(partial**2))
+                log_jacobian -= np.log(2) + (len(terms) - 2 - i) / 2 * np.log1p(-(partial**2))
     return free, log_jacobian
 
 

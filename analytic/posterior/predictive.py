@@ -12,6 +12,7 @@ nothing to the mean, and zᵀ·D·C·D·z to the variance.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,14 +74,22 @@ class Prediction(Distribution):
         def rows(part: slice) -> Array:
             return self._functions(part).rows
 
-        def plain(rows: Array) -> Array:
-            few = Prediction(self._components, (len(rows),), Functions(rows).take, noise=True)
-            return np.asarray(Distribution.ppf(few, levels.reshape(-1, 1)))
-
+        plain = partial(self._plain_quantiles, levels)
         quantiles = sketch.quantiles(self._components.sketch, rows, self.shape[0], levels.ravel(), plain)
         if quantiles is None:
             return super().ppf(q)
         return quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))
+
+    def _plain_quantiles(self, levels: Array, rows: Array) -> Array:
+        few = Prediction(self._components, (len(rows),), Functions(rows).take, noise=True)
+        return np.asarray(Distribution.ppf(few, levels.reshape(-1, 1)))
+
+    def sketched(self, levels: Array) -> Array:
+        """Which rows would go by the sketch in a long table."""
+        if self._components.sketch is None:
+            return np.zeros(self.shape, dtype=bool)
+        rows = self._functions(slice(0, self.shape[0])).rows
+        return sketch.serves(self._components.sketch, rows, levels, partial(self._plain_quantiles, levels))
 
     def mean(self) -> Any:
         return self._moment(1, self._means, otherwise=np.nan)

@@ -73,10 +73,10 @@ def quantiles(
     sketch: Sketch, rows: Callable[[slice], Array], count: int, levels: Array, plain: Callable[[Array], Array]
 ) -> Array | None:
     """Of shape (levels, count), or ``None`` if the sketch is not accurate. ``plain`` gives those of a few rows."""
-    standard = ndtri(levels) if math.isinf(sketch.df) else stdtrit(sketch.df, levels)
+    standard = _standard(sketch, levels)
     result = np.empty((len(levels), count))
     parts = list(blocks(count, max(_CELLS_PER_ROW, len(sketch.centre))))
-    tolerance = max(sketch.tolerance, EPSILON**0.75)
+    tolerance = _tolerance(sketch)
 
     def fill(part: slice) -> tuple[Array, Array]:
         """Which rows are doubtful, and the other row whose components differ most."""
@@ -101,6 +101,24 @@ def quantiles(
         if is_doubtful.any():
             result[:, part][:, is_doubtful] = plain(rows(part)[is_doubtful])
     return result
+
+
+def serves(sketch: Sketch, rows: Array, levels: Array, plain: Callable[[Array], Array]) -> Array:
+    """Which of a few rows would get their quantiles from it, if there were many like them."""
+    is_trusted = _estimate(sketch, rows, _standard(sketch, levels)).error <= _tolerance(sketch) / 2
+    trusted = rows[is_trusted]
+    return np.asarray(
+        is_trusted
+        & (is_trusted.any() and quantiles(sketch, trusted.__getitem__, len(trusted), levels, plain) is not None)
+    )
+
+
+def _standard(sketch: Sketch, levels: Array) -> Array:
+    return np.asarray(ndtri(levels) if math.isinf(sketch.df) else stdtrit(sketch.df, levels))
+
+
+def _tolerance(sketch: Sketch) -> float:
+    return max(sketch.tolerance, float(EPSILON**0.75))
 
 
 def _estimate(sketch: Sketch, rows: Array, standard: Array) -> _Estimate:

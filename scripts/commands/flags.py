@@ -157,6 +157,7 @@ def saved_model(path: Path, needs_data: bool = False) -> TableRegressor:
         model,
         Encoding([(Factor(Expression.column(n)),) for n in names], {}, None, None),
     )
+    table.remember_first_fit(model, rows=0)
     return table
 
 

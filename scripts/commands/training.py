@@ -55,6 +55,8 @@ def default_likelihood(data: Data) -> str:
     """Binomial for cbind(), and for a target of two values unless the formulas or the flags speak of its noise."""
     flags, sample = data.flags, data.found.sample
     formulas = [Formula.parse(text, list(sample.columns), dot=[], removable=None) for text in data.chosen if text]
+    if len({item.target.label for item in formulas if item.target}) > 1:  # They transform one column.
+        return "normal"
     target = next((item.target for item in formulas if item.target), None) or Expression.column(flags["target"])
     if target.function == "cbind":
         return "binomial"

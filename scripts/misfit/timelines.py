@@ -99,7 +99,10 @@ def _numbers(column: pd.Series) -> Array | None:
     """Dates count, and so do a category's levels if they are numbers, such as years."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return np.asarray((column - column.min()).dt.total_seconds())
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float)
+    try:
+        values = column.to_numpy(float)
+    except (TypeError, ValueError, OverflowError):
+        return None
     return np.asarray(values) if np.isfinite(values).all() else None
 
 

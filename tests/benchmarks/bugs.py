@@ -157,7 +157,9 @@ BUGS = {
     "`return_std` without the noise": Bug(f"{_REGRESSOR}.predict", _sd_of_the_line),
     "an interval that takes the variance as the sd": Bug(f"{_REGRESSOR}.predict_interval", _variance_as_sd),
     "90% limits for 95% in `predict_interval`": Bug("bayestwin.analytic.regressor:interval_levels", _one_sided),
-    "90% limits for 95% in `summary`": Bug("bayestwin.analytic.state:interval_levels", _one_sided),
+    "90% limits for 95% in `summary`": Bug(
+        "bayestwin.analytic.posterior.distributions.frozen:interval_levels", _one_sided
+    ),
     "`noise=False` ignored": Bug(
         f"{_REGRESSOR}.predict_interval", lambda right, estimator, X, prob=0.95, noise=True: right(estimator, X, prob)
     ),

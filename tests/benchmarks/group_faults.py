@@ -105,8 +105,8 @@ def _doubled_ratios(right: Callable[..., Any], levels: Any, ratios: dict[str, Ar
     return right(levels, {name: 2 * values for name, values in ratios.items()}, count)
 
 
-def _as_counts(right: Callable[..., Any], rows: Any, widths: tuple[int, ...]) -> Any:
-    return right(rows._replace(counts=rows.precision, precision=None), widths)
+def _as_counts(right: Callable[..., Any], rows: Any, *layout: Any) -> Any:
+    return right(rows._replace(counts=rows.precision, precision=None), *layout)
 
 
 BUGS = {

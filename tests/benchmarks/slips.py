@@ -230,7 +230,7 @@ SLIPS = {
             "models.tabular.effects:Effects._effects_of", "variable.levels[0]", "variable.levels[-1]", CROSSED
         ),
         "`effects` without the product rule": Slip(
-            "models.tabular.averages:Averages.slope", "in variable.blocks:", "in variable.blocks[:1]:", CROSSED
+            "models.tabular.averages:Averages.slope", "in variable.blocks\n", "in variable.blocks[:1]\n", CROSSED
         ),
         "`together` ignores its sds": Slip("models.tabular.effects:Effects._rise", "= sds * self", "= self", RIDGE),
         "`joint_effects` without its root": Slip(
@@ -257,7 +257,7 @@ SLIPS = {
             "analytic.posterior.predictive:Prediction.given", "draws(values.shape,", "draws((len(values), 1),", RIDGE
         ),
         "`rvs` with new effects for each row": Slip(
-            "analytic.posterior.predictive:Prediction.given",
+            "analytic.regression:Regression.of_new_levels",
             "level[new], return",
             "np.arange(new.sum()), return",
             GROUPED,

@@ -145,7 +145,7 @@ def leaves(content, path=()):
     if isinstance(content, dict):
         for key, value in content.items():
             yield from leaves(value, (*path, key))
-    elif isinstance(content, int | float):
+    elif isinstance(content, int | float) and not np.isnan(content):
         yield path
 
 

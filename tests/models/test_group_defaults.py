@@ -48,7 +48,7 @@ def variance_components(df):
     table["y"] = rng.normal(0, 2, 8)[table["g"]] + 3 * rng.standard_t(2, 40)
     estimator = MCMCRegressor(noise=3.0, likelihood=StudentT(df), draws=200, tune=100, chains=2, random_state=0)
     model = TableRegressor(estimator, "y ~ (1 | g)", group_scale=2.0).fit(table)
-    return model, components.of(SimpleNamespace(model=model, prob=0.95, target="y"))
+    return model, components.of(SimpleNamespace(model=model, prob=0.95, line="y", ratio=None))
 
 
 @pytest.mark.filterwarnings("ignore::bayestwin.analytic.BayestwinWarning")

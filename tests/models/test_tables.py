@@ -70,7 +70,7 @@ def test_missing_values_weights_and_an_unpenalized_category():
         "__import__('os').system('touch {path}')",
         "I(open('{path}', 'w'))",
         "{{area.to_csv('{path}')}}",
-        "center(area == 'x')",
+        "center(area + 'x')",
         "I([x for x in area])",
         "np.load(area)",
         "poly(area, 1000000000)",

@@ -97,9 +97,15 @@ FORMULA = ["--formula", "`the y` ~ a + `b's size`"]
         (labelled, [*TARGET, "--degree", "2", "--unpenalized", "plot"], "clustered", "a label", "(1 | plot)"),
         (labelled, ["--formula", "`the y` ~ log(a) + plot"], "clustered", "by plot", "- plot + (1 | plot)"),
         (labelled, [*TARGET, "--drop", "plot"], "clustered", "by plot", "(1 | plot)"),
-        (drifting, TARGET, "serial", "along day", "s(day)"),
-        (drifting, FORMULA, "serial", "the intervals are too narrow", "s(day)"),
-        (diverging, [*TARGET, "--drop", "the unit"], "serial", "within each the unit, along year", "| `the unit`)"),
+        (drifting, TARGET, "serial", "along day", "ar(day)"),
+        (drifting, FORMULA, "serial", "the intervals are too narrow", "ar(day)"),
+        (
+            diverging,
+            [*TARGET, "--drop", "the unit"],
+            "serial",
+            "within each the unit, along year",
+            "ar(year, `the unit`)",
+        ),
     ],
 )
 def test_each_remedy_runs_and_removes_its_sign(change, flags, kind, words, remedy):
@@ -168,7 +174,7 @@ def test_a_long_tables_sample_does_not_depend_on_its_order(monkeypatch):
 
 
 def test_a_remedy_says_when_it_changes_what_is_estimated():
-    earnings = signs(published("MatchIt/lalonde"), "--formula", "re78 ~ treat + educ")
+    earnings = signs(published("MatchIt/lalonde").query("re78 > 0"), "--formula", "re78 ~ treat + educ")
     assert "no longer on the mean" in earnings["outliers"]["text"]
     assert "not differences of means" in signs(table_with(multiplied), *TARGET)["uneven"]["text"]
     assert "what is estimated" not in signs(table_with(mistyped), *TARGET)["outliers"]["text"]

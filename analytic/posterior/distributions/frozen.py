@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...arrays import Array, Seed, blocks, generator
+from ...arrays import EPSILON, Array, Seed, blocks, generator
 from .batch import Batch
 from .scales import ScaleBatch
 
 Pieces = Iterator[tuple[Array, Batch]]
 """Batches, each with the positions of the quantities that it covers."""
-_MOST_DESCRIBED = 5000
+_MOST_DESCRIBED = 500
 """Quantities whose quantiles a ``repr`` works out. More would keep a notebook waiting."""
 
 
@@ -28,9 +28,11 @@ def describe(distribution: Any, prob: float) -> pd.DataFrame:
     """A row for each of a distribution's quantities, with the columns of ``summary()``."""
     low, high = interval_levels(prob)
     lower, median, upper = distribution.ppf([[low], [0.5], [high]])
+    mean = distribution.mean()
+    inside = np.clip(mean, lower, upper)  # After an exact fit, rounding alone can put the mean outside.
     return pd.DataFrame(
         {
-            "mean": distribution.mean(),
+            "mean": np.where(np.isclose(mean, inside, rtol=2 * EPSILON, atol=0), inside, mean),
             "sd": distribution.std(),
             "lower": lower,
             "median": median,

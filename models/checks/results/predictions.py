@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ....analytic.interface import BLOCK_CELLS, SKETCHED_ROWS, Array
+from ....analytic.interface import BLOCK_CELLS, SKETCHED_ROWS, Array, interval_levels
 from ..table import Table
 from .claims import Claim, Finding, equal, holds, quantile
 from .held import Held, Probes
@@ -109,6 +109,11 @@ def predictive(held: Held) -> Iterator[Finding]:
     yield Claim("predictive().cdf", "prob below", probes.y, about, distribution.cdf(probes.y))
     yield Claim("predictive().sf", "prob above", probes.y, about, 1 - distribution.sf(probes.y))
     yield equal("predictive().logpdf", "density", np.exp(distribution.logpdf(upper)), distribution.pdf(upper))
+    is_inside = (lower <= probes.y) & (probes.y <= upper)
+    is_clear = np.minimum(np.abs(probes.y - lower), np.abs(probes.y - upper)) > _STEP * width + rounding
+    yield equal(
+        "predictive().covers", "rows", (distribution.covers(probes.y, 0.8) * 1.0)[is_clear], is_inside[is_clear]
+    )
     yield equal("predictive().median", "median", distribution.median() - lower, median - lower, rounding)
     yield equal("predictive().interval", "limits", distribution.interval(0.8) - median, limits[::2] - median, rounding)
 
@@ -144,7 +149,12 @@ def long_tables(held: Held) -> Iterator[Finding]:
     found = model.predict(long.given, return_std=True, **held.precisions(long))
     rounding = held.line(probes).blur.max(axis=0)[index]
     yield equal("predict() of a long table", "mean and sd", found, (mean[index], sd[index]), rounding)
-    if has_sketch:
+    # Other rows go the way of a short table, at a cost that grows with their number.
+    if (
+        has_sketch
+        and (is_sketched := model.state_.posterior.predictive(probes.X).sketched(interval_levels(0.95))).any()
+    ):
+        probes = probes.take(np.flatnonzero(is_sketched))
         short = model.predict_interval(probes.given)
         index, long = _repeated(probes, SKETCHED_ROWS)
         errors = model.predict_interval(long.given) - short[index]
