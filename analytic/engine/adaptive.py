@@ -23,7 +23,7 @@ _BROAD_STRETCH = 2.0
 """Of the scales alone, whose tails are the longest. A chain sticks wherever the proposal's are much the lighter."""
 _LEAST_SHARE = 0.03
 """Of the points, for any mode. A light mode that lies far off still shows in the sds."""
-_ROUND = 2048
+ROUND = 2048
 _GOOD = 0.75
 """Adapting ends once this share of the points is effective."""
 _DOUBT = 20.0
@@ -102,12 +102,17 @@ class Proposal:
     """The share of its points that were effective when it was last tried."""
 
     def __init__(
-        self, parts: list[Part], log_posterior: Callable[[Points], Array], rng: np.random.Generator, rounds: int
+        self,
+        parts: list[Part],
+        log_posterior: Callable[[Points], Array],
+        rng: np.random.Generator,
+        rounds: int,
+        count: int = ROUND,
     ) -> None:
         self.dimensions = len(parts[0].centre)
         self._set([replace(part, share=max(part.share, _LEAST_SHARE)) for part in parts])
         for _ in range(rounds):
-            points = self.place(rng.uniform(size=_ROUND), rng.standard_normal((_ROUND, self.dimensions)), rng)
+            points = self.place(rng.uniform(size=count), rng.standard_normal((count, self.dimensions)), rng)
             with np.errstate(all="ignore"):
                 own = self._log_densities(points)
                 log_weight = finite(log_posterior(points) - log_sum_exp(own))

@@ -107,10 +107,8 @@ def serves(sketch: Sketch, rows: Array, levels: Array, plain: Callable[[Array], 
     """Which of a few rows would get their quantiles from it, if there were many like them."""
     is_trusted = _estimate(sketch, rows, _standard(sketch, levels)).error <= _tolerance(sketch) / 2
     trusted = rows[is_trusted]
-    return np.asarray(
-        is_trusted
-        & (is_trusted.any() and quantiles(sketch, trusted.__getitem__, len(trusted), levels, plain) is not None)
-    )
+    is_accurate = len(trusted) > 0 and quantiles(sketch, trusted.__getitem__, len(trusted), levels, plain) is not None
+    return np.asarray(is_trusted & is_accurate)
 
 
 def _standard(sketch: Sketch, levels: Array) -> Array:

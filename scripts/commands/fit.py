@@ -34,9 +34,7 @@ def fit(flags: dict[str, Any]) -> int:
     notes = data.notes
     if flags["likelihood"] is None and training.default_likelihood(data) == "binomial":
         estimator.set_params(likelihood="binomial")
-        notes.append(
-            "The target has two outcomes, so this is a logistic regression. --likelihood chooses another model."
-        )
+        notes.append("The target has two outcomes, so this is a logistic regression. --likelihood can change that.")
     model = TableRegressor(estimator, flags["formula"], degree=flags["degree"], group_scale=group_scale)
     training.learn(model, data)
     contrasts.require_possible(model.encoding_, data.flags["contrast"], data.flags["by"])

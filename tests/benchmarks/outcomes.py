@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from bayestwin.analytic import AnalyticRegressor
+from bayestwin.analytic.errors import NoTwinError
 
 from . import outcome_problems as problems
 from . import slips
@@ -96,6 +97,13 @@ def _covered(kind: str, rows: int, size: float, slope: float, seed: int) -> bool
     return bool(row["lower"] <= slope <= row["upper"])
 
 
+def _covered_if_solved(*design: Any) -> float:
+    try:
+        return _covered(*design)
+    except NoTwinError:
+        return np.nan
+
+
 def coverage() -> Measured:
     sizes = [(30, 1), (30, 5), (30, 10), (100, 10)]
     designs = [("binomial", *size, slope) for size in sizes for slope in (1, 3)]
@@ -108,12 +116,24 @@ def coverage() -> Measured:
     ]
     rows = []
     for kind, count, size, slope in designs:
-        share = np.mean(each(_covered, ((kind, count, size, slope, seed) for seed in range(_DATA_SETS))))
+        covered = np.array(each(_covered_if_solved, ((kind, count, size, slope, seed) for seed in range(_DATA_SETS))))
         design = {"noise by level": f"{size} levels", "AR(1)": f"ρ = {size}"}.get(
             kind, f"{size} columns, slope {slope}"
         )
-        rows.append({"Outcome": kind, "Rows": str(count), "Design": design, "Covered": f"{share:.1%}"})
-    return Measured(rows, f"Each share is of {_DATA_SETS} data sets, so its standard error is about 2 points.")
+        rows.append(
+            {
+                "Outcome": kind,
+                "Rows": str(count),
+                "Design": design,
+                "Covered": f"{np.nanmean(covered):.1%}",
+                "No twin": str(np.isnan(covered).sum()),
+            }
+        )
+        print(*rows[-1].values(), sep=" | ", flush=True)
+    return Measured(
+        rows,
+        f"Each share is of {_DATA_SETS} data sets, so its standard error is about 2 points. Those with no twin are left out.",
+    )
 
 
 def check() -> Measured:

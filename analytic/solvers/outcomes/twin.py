@@ -15,7 +15,7 @@ from ... import stacks
 from ...arrays import Array, blocks, one_thread, side_by_side
 from ...conjugate import Dense
 from ...engine import sobol
-from ...engine.adaptive import MOST_MODES, Part, Proposal, finite
+from ...engine.adaptive import MOST_MODES, ROUND, Part, Proposal, finite
 from ...engine.coordinates import Points
 from ...engine.modes import Mode
 from ...engine.sobol import LEAST_EFFICIENCY, REPLICATES, Sample
@@ -45,6 +45,8 @@ _HOPELESS = 15.0
 _CACHE_SHARE = 16
 """Lines are worked on in blocks this much smaller than usual, which stay in the processor's cache."""
 _ROUNDS = 8
+_POINTS_PER_DIMENSION = 32
+"""The fewest in a round of adapting."""
 _SEED = 19720301
 _REMEDY = "Use MCMCRegressor, or --method mcmc, which samples it and checks the draws"
 
@@ -134,7 +136,9 @@ class Jumps:
             )
             for mode in found
         ]
-        self.proposal = Proposal(parts, lambda points: self._evaluated(points, rng)[1], rng, _ROUNDS)
+        affordable = _WORK / (_ROUNDS * len(problem.A) * levels.node_count(problem))
+        count = int(min(max(affordable, _POINTS_PER_DIMENSION * len(parts[0].centre)), ROUND))
+        self.proposal = Proposal(parts, lambda points: self._evaluated(points, rng)[1], rng, _ROUNDS, count)
 
     def _evaluated(self, points: Points, rng: np.random.Generator) -> tuple[Draws, Array]:
         """With the inner effects drawn, and the log density with them integrated out."""
