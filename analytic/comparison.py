@@ -89,6 +89,8 @@ def _difference(first: AnalyticRegressor, second: AnalyticRegressor) -> str | No
     """What keeps the arbitrary constants of two evidences from cancelling, if anything does."""
     if not _same_target(first, second):
         return "y or the sample weights"
+    if _atoms(first) != _atoms(second):
+        return "which values of y have a probability, and which a density"
     if first.prior_.flat_intercept != second.prior_.flat_intercept:
         return "the flat intercept"
     if not _same_flat_columns(first, second):
@@ -99,6 +101,12 @@ def _difference(first: AnalyticRegressor, second: AnalyticRegressor) -> str | No
     if _improper_power(first, PRIOR_SCALE) is not None:
         return _difference_of_scales(first, second)
     return None
+
+
+def _atoms(model: AnalyticRegressor) -> tuple[object, ...]:
+    """What decides that."""
+    outcome, details = model.prior_.outcome, model.prior_.details
+    return bool(outcome and outcome.link), details.lower, details.upper, details.events
 
 
 def _same_target(first: AnalyticRegressor, second: AnalyticRegressor) -> bool:

@@ -25,6 +25,7 @@ LEAST_BFMI = 0.3
 MOST_SATURATED = 0.05
 """The share of NUTS trajectories that may be cut short by the tree depth."""
 _USE_GIBBS = "Use the Gibbs sampler, which cannot diverge, or give the scales tighter priors"
+_SIMPLIFY = "Raise tune, give the scales tighter priors, or drop a term that the rows cannot tell from another"
 _TAILS = (0.05, 0.95)
 """The quantiles of the tail ESS. ArviZ's default would follow its global setting for intervals."""
 _BLOM = 3 / 8
@@ -55,7 +56,8 @@ class Diagnostics:
             [regression.coefficients(chains.draws.theta), *(reported[name] for name in model.sampled)]
         )
         names = [*model.names, *model.sampled]
-        return cls.of_series(names, values, chains.number, chains.stats, _USE_GIBBS, selects=model.selects)
+        remedy = _SIMPLIFY if model.outcome else _USE_GIBBS  # For an outcome, NUTS is already the last resort.
+        return cls.of_series(names, values, chains.number, chains.stats, remedy, selects=model.selects)
 
     @classmethod
     def of_series(

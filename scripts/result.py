@@ -129,6 +129,16 @@ class Result:
         return outcome.ratio if outcome else None
 
     @property
+    def typical_level(self) -> str:
+        """A sentence on what group effects count as, if there are any."""
+        if not (groups := self.model.encoding_.groups):
+            return ""
+        text = f"These hold for a typical {in_words([group.name for group in groups])}, whose group effects are 0."
+        if self.kind == "logistic":
+            return f"{text} Averaged over all levels, as by GEE, odds ratios are nearer to 1, and probabilities differ."
+        return text + " They are no average over all levels." * (self.kind != "linear")
+
+    @property
     def kind(self) -> str:
         """Of regression."""
         title = self.model.prior_.likelihood.title
@@ -225,7 +235,7 @@ class Result:
 
     @property
     def contrast_sections(self) -> Iterator[Section]:
-        typical = " Group effects count as 0." * bool(self.model.encoding_.groups)
+        typical = f" {self.typical_level}".rstrip()
         for item in self.contrasts:
             held = in_words([item.column, *filter(None, [item.by])])
             text = f"Each is the average prediction if every row had that {held}, and kept its other values.{typical}"

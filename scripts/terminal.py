@@ -100,7 +100,7 @@ def _assessment(result: Result, every_row: bool) -> None:
         subject = "" if assessment.effects.is_linear else f" on {result.mean}"
         say(f"Effects{subject}, on average over the rows", "bold")
         _listing(effects, every_row)
-        for text in assessment.effects.notes:
+        for text in filter(None, [result.typical_level * (result.kind != "linear"), *assessment.effects.notes]):
             _paragraph(text)
     for title, listing, text in (*result.interaction_sections, *result.contrast_sections):
         say(title, "bold")

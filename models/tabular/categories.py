@@ -45,6 +45,8 @@ def canonical(text: pd.Series, known: Collection[str] = ()) -> pd.Series:
 
     The ``known`` levels stay as they are, since a saved model may have them in any spelling.
     """
+    if not text.str.contains("[.+:]").any():  # Each such spelling has one of these.
+        return text
     plain = text.str.replace(_IDLE_ENDING, r"\1\2", regex=True)
     respelled = {label: _float_label(float(label)) for label in text[text.str.fullmatch(_EXPONENT)]}
     respelled |= {label: _as_float32(label) for label in text[text.str.fullmatch(_LONG_FRACTION)]}

@@ -60,7 +60,8 @@ class Steps(NamedTuple):
 
 def _times(column: pd.Series, reader: Reader, in_months: bool) -> Array:
     if column.name not in reader.styles:
-        return reader.numbers(column)
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype)  # Years may be a grouping too.
+        return reader.numbers(column.astype(column.cat.categories.dtype) if is_declared else column)
     dates = reader.dates(column)
     if in_months:
         return np.asarray(12 * dates.dt.year + dates.dt.month, dtype=float)

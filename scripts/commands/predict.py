@@ -150,6 +150,14 @@ def predict(flags: dict[str, Any]) -> None:
     schema = schema_of(encoding, training=False, copied=list(dict.fromkeys(flags["keep"])))
     table = Table(flags["data"], Dialect.of(flags), [*schema.names, *schema.copied])
     model.set_params(as_written=table.as_written)
+    first = table.sources[0]
+    if absent := [
+        name for group in encoding.groups for name in group.columns if first.spelling(name) not in first.names
+    ]:
+        raise ValueError(
+            f"{first.path} has no column {listed(absent)}. Add it, with any unused label for a new level. "
+            "Or pass --no-groups, for a typical level whose group effects are 0."
+        )
     out = flags["out"]
     if out and out.resolve() in [
         path.resolve() for path in (*flags["data"], model_file(flags["model"]), data_file(model_file(flags["model"])))
@@ -180,6 +188,8 @@ def predict(flags: dict[str, Any]) -> None:
     notes = [*ignored.by_files([table], schema), *table.notes, *screen.notes()]
     if not model.encoding_.groups:
         notes += ignored.note(["no_groups"], "the model has no group terms")
+    elif not groups and model.encoding_.details.holds_offset:
+        notes.append("these are for a typical level, and no mean over levels. For that, give the rows a new label.")
     if noise.note:
         notes.append(noise.note)
     target = model.encoding_.target

@@ -84,7 +84,7 @@ def between_rows(model: TableRegressor, rows: pd.DataFrame, errors: Array) -> tu
     modelled = {*dates, *(name for group in encoding.groups for name in group.columns)}
     modelled |= {name for item in encoding.expressions if encoding.is_category(item) for name in item.columns}
     modelled |= {name for smooth in encoding.smooths for name in smooth.columns}
-    if clustered := clustering.sign(errors, rows.drop(columns=list(modelled)), encoding.columns, order):
+    if clustered := clustering.sign(errors, rows.drop(columns=list(modelled)), encoding.term_columns, order):
         return [clustered], [str(clustered.column)]
     if found is None:
         return [], []

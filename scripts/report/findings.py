@@ -133,9 +133,7 @@ def _caveat(result: Result, variables: list[Variable]) -> str:
     is_linear = result.assessment is None or result.assessment.effects.is_linear
     if not (is_linear and all(variable.is_plain for variable in variables)):
         caveat += " Where an effect differs from row to row, this is its average over the data."
-    if result.model.encoding_.groups:
-        caveat += " They hold for a typical level of each grouping."
-    return caveat
+    return f"{caveat} {result.typical_level}".strip()
 
 
 class _Writer:

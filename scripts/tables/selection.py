@@ -98,6 +98,8 @@ def _roles(table: Table, flags: dict[str, Any], text: str | None) -> _Roles:
             raise ValueError("--noise-by names the target, the weight or a dropped column. Name a category.")
         labels.append(noise_by)
     settled |= {name: Content.GROUPING for name in labels if name not in in_terms}
+    if formula.serial:  # Its time may be a category or a grouping too, which any number or date can be.
+        settled.pop(formula.serial.arguments["time"].label, None)
     settled |= {name: Content.DATE for item in formula.expressions for name in item.date_columns}
     settled |= dict.fromkeys(formula.target.columns if formula.target else (), Content.NUMBER)
     target = flags["target"] or (formula.target.label if formula.target and formula.target.is_column else None)
@@ -150,7 +152,8 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
 
 def _holds_labels(target: pd.Series, notation: Notation, likelihoods: Any) -> bool:
     """Whether a binomial target is written in words."""
-    is_binomial = "binomial" in likelihoods if likelihoods else notation.text(target).nunique() <= 2
+    asked = [likelihoods] if isinstance(likelihoods, str) else likelihoods
+    is_binomial = "binomial" in asked if asked else notation.text(target).nunique() <= 2
     return is_binomial and content_of(target, notation) in (Content.CATEGORY, Content.NUMBERED_CATEGORY)
 
 

@@ -137,11 +137,8 @@ def _use(name: str) -> Any:
 
 
 FAULTS = {
-    "a wrong link: the probit's slope": Slip(
-        "analytic.likelihoods.counts:Binomial.log_density",
-        "BinomialLaw(line,",
-        "BinomialLaw(1.6 * line,",
-        _use("binomial"),
+    "a wrong link": Slip(
+        "models.likelihoods.counts:binomial", "logit_p=line", "p=pm.math.invprobit(line)", _use("binomial")
     ),
     "censoring at the wrong end": Slip(
         "models.likelihoods.structured:structured",

@@ -132,7 +132,7 @@ def coverage() -> Measured:
         print(*rows[-1].values(), sep=" | ", flush=True)
     return Measured(
         rows,
-        f"Each share is of {_DATA_SETS} data sets, so its standard error is about 2 points. Those with no twin are left out.",
+        f"Each share is of {_DATA_SETS} data sets, less any with no twin. Its standard error is about 2 points.",
     )
 
 
@@ -141,6 +141,7 @@ def check() -> Measured:
     for name in problems.DRAWN:
         counts = Counter(each(problems.verdict, ((name, seed) for seed in range(15))))
         rows.append({"Run": name} | {verdict: str(counts[verdict]) for verdict in ("pass", "inconclusive", "fail")})
+        print(*rows[-1].values(), sep=" | ", flush=True)
     for name in problems.FAULTS:
         counts = Counter(each(_verdict_under, ((name, seed) for seed in range(4))))
         rows.append(

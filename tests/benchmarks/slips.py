@@ -207,7 +207,7 @@ SLIPS = {
         ),
         "the levels' origin not shifted": Slip(f"{_SUMMARY}.merge", "cells.moved(shift)", "cells", MERGED_GROUPS),
         "a discount dropped": Slip(f"{_REGRESSOR}._absorb", ".discounted(discount)", "", MERGED),
-        "a discount dropped by the table": Slip(f"{_TABLE}.partial_fit", "given, discount=discount", "given", MERGED),
+        "a discount dropped by the table": Slip(f"{_TABLE}.partial_fit", "*rows, discount=discount", "*rows", MERGED),
         "a discount without its root": Slip(f"{_SUMMARY}.discounted", "factor=np.sqrt(share)", "factor=share", MERGED),
         "a discount applied once for each file": Slip(
             "scripts.commands.training:absorb", "discount = 1.0\n", "pass\n", UPDATED

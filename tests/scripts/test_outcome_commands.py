@@ -72,6 +72,14 @@ def test_a_sign_has_a_command_that_clears_it(kind, flags):
     assert kind not in [sign["kind"] for sign in after["misfit"]]
 
 
+def test_a_time_may_be_a_grouping_too_and_a_missing_grouping_is_explained(monkeypatch):
+    monkeypatch.setattr("bayestwin.scripts.report.page.render", lambda *_: "")
+    formula = "drifting ~ x + (1 | visit) + ar(visit, unit)"
+    assert "noise_cor" in run("fit", "first.csv", "--formula", formula, "--method", "analytic", "--out", "m").stdout
+    TABLE.drop(columns="visit").to_csv("new.csv", index=False)
+    assert "any unused label for a new level" in run("predict", "m", "new.csv", status=2).stderr
+
+
 def test_compare_ranks_counts_and_refuses_densities_beside_them():
     flags = ("all.csv", "--formula", "scattered ~ x", "--prior", "auto", "--likelihood", "poisson", "--likelihood")
     best, other = json.loads(run("compare", *flags, "negative-binomial", "--json").stdout)["models"]

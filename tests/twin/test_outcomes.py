@@ -9,7 +9,14 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
-from bayestwin.analytic import AnalyticRegressor, Gaussian, ImproperPosteriorError, Laplace, log_density_score
+from bayestwin.analytic import (
+    AnalyticRegressor,
+    Gaussian,
+    ImproperPosteriorError,
+    Laplace,
+    log_density_score,
+    rank_by_evidence,
+)
 from bayestwin.models import TableRegressor, load, save
 from benchmarks import slips
 from benchmarks.outcome_problems import DRAWN, FAULTS, Problem, drawn
@@ -180,6 +187,11 @@ def test_intervals_stay_in_range(name, low, high):
 def test_a_censored_row_is_scored_by_its_survival():
     model, row = solved("survival"), TABLE[~TABLE["died"]][:1]
     assert_allclose(log_density_score(model, row), np.log(model.predictive(row).sf(np.log(row["days"]))))
+
+
+def test_evidences_of_probabilities_and_of_densities_are_not_ranked():
+    with pytest.raises(ValueError, match="have a probability"):
+        rank_by_evidence({"tobit": solved("tobit"), "plain": Problem("clipped ~ x + z").model().fit(TABLE)})
 
 
 def test_separation_gets_a_finite_answer_or_a_reason():

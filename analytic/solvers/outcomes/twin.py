@@ -127,6 +127,8 @@ class Jumps:
         rng = np.random.default_rng(_SEED)
         best = problem.modes[0].log_mass
         found = [mode for mode in problem.modes[:MOST_MODES] if mode.log_mass > best - _HOPELESS]
+        if not found:
+            raise NoTwinError("no mode of its posterior was found", _REMEDY)
         parts = [
             Part(
                 _Whitening(problem, mode),

@@ -216,7 +216,6 @@ def statistically(claim: Claim, chains: Chains, twin: Twin) -> Iterator[pd.DataF
     testable = claim.is_light if claim.level is None else (claim.level > 0.01) & (claim.level < 0.99)
     if claim.is_quantile:
         testable = testable & (claim.value != 0)  # A spike at 0 is the quantile of many levels.
-        testable = testable & (claim.about.law is None or not claim.about.law.has_atoms)
     is_clear = claim.about.blur.max(axis=0) < rounding.EXACT**0.5 * claim.about.sd
     claim = claim.take(np.flatnonzero(testable & is_clear & claim.is_number))
     if not len(claim.value):

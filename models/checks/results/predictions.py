@@ -7,7 +7,7 @@ import numpy as np
 
 from ....analytic.interface import BLOCK_CELLS, SKETCHED_ROWS, Array, interval_levels
 from ..table import Table
-from .claims import Claim, Finding, equal, holds, quantile
+from .claims import Claim, Finding, Implied, equal, holds, quantile
 from .held import Held, Probes
 from .parameters import JOINT_DRAWS, OTHER_PROB
 
@@ -26,12 +26,13 @@ def predict(held: Held) -> Iterator[Finding]:
     model, probes = held.model, held.new
     line, observation = held.line(probes), held.observation(probes, weighted=True)
     precisions = held.precisions(probes)
-    lower, upper = model.predict_interval(probes.given, **precisions).T
-    yield quantile("predict_interval()", "lower", lower, observation, 0.025)
-    yield quantile("predict_interval()", "upper", upper, observation, 0.975)
-    is_light = held.is_light(partial(model.predictive, probes.given, **precisions), lower, upper)
     mean, sd = model.predict(probes.given, return_std=True, **precisions)
-    yield Claim("predict()", "sd", sd, observation, is_light=is_light)
+    if not _has_untestable_quantiles(held, observation):
+        lower, upper = model.predict_interval(probes.given, **precisions).T
+        yield quantile("predict_interval()", "lower", lower, observation, 0.025)
+        yield quantile("predict_interval()", "upper", upper, observation, 0.975)
+        is_light = held.is_light(partial(model.predictive, probes.given, **precisions), lower, upper)
+        yield Claim("predict()", "sd", sd, observation, is_light=is_light)
 
     prob = 0.95 if held.is_twin else OTHER_PROB
     lower, upper = model.predict_interval(probes.given, prob, noise=False).T
@@ -40,6 +41,11 @@ def predict(held: Held) -> Iterator[Finding]:
     is_light = held.is_light(partial(model.predictive, probes.given, noise=False), lower, upper)
     yield Claim("predict()", "mean", mean, observation if observation.law else line, is_light=is_light)
     yield equal("predict()", "mean alone", model.predict(probes.given, **precisions if observation.law else {}), mean)
+
+
+def _has_untestable_quantiles(held: Held, about: Implied) -> bool:
+    """A count is the quantile of many levels, so a twin's cdf is tested. The code that inverts it is the sampler's."""
+    return held.is_twin and about.law is not None and about.law.has_atoms
 
 
 def without_groups(held: Held) -> Iterator[Finding]:
@@ -86,16 +92,17 @@ def predictive(held: Held) -> Iterator[Finding]:
     probes = held.known.few
     distribution = held.model.predictive(probes.given, **held.precisions(probes))
     about = held.observation(probes, weighted=True)
+    if _has_untestable_quantiles(held, about):
+        yield Claim("predictive().cdf", "prob below", probes.y, about, distribution.cdf(probes.y))
+        return
     lower, median, upper = limits = distribution.ppf([[0.1], [0.5], [0.9]])
     width = upper - lower
     rounding = about.blur.max(axis=0)
     step = _STEP * width
     rise = np.subtract(*distribution.cdf([upper + step, upper - step]))
     if about.law and about.law.has_atoms:
-        yield Claim("predictive().cdf", "prob at most", median, about, distribution.cdf(median))
-        if not held.is_twin:
-            expected = np.exp(held.draws.log_likelihood(about, median)).mean(axis=0)
-            yield equal("predictive().pdf", "probability", distribution.pdf(median), expected, _OF_POOLING * expected)
+        expected = np.exp(held.draws.log_likelihood(about, median)).mean(axis=0)
+        yield equal("predictive().pdf", "probability", distribution.pdf(median), expected, _OF_POOLING * expected)
     elif (rounding < _STEP * step).all():
         yield equal("predictive().pdf", "density", 2 * step * distribution.pdf(upper), rise, 10 * _STEP * rise)
     if held.is_twin:  # The rest is the same code for both.

@@ -190,7 +190,8 @@ class Design:
         """Its columns; or for a category, the place of each row's level."""
         if self.is_category(expression):
             (name,) = expression.numbers
-            return np.asarray(pd.Index(self.levels(expression)).get_indexer(values.labels[name]))
+            levels, labels = (pd.Index(text, dtype=object) for text in (self.levels(expression), values.labels[name]))
+            return np.asarray(levels.get_indexer(labels))
         if expression.is_step and expression.label in values.numbers:
             return values.numbers[expression.label][:, None]
         return self.value(expression, values).reshape(values.rows, -1)

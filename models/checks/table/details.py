@@ -54,7 +54,7 @@ class OwnDetails:
             time, unit = self._serial.arguments["time"], self._serial.arguments.get("unit")
             origin, length, in_months = recorded.steps
             if time.label not in self._reader.styles:
-                found[TIME] = np.rint((evaluate(time, frame) - origin) / length)
+                found[TIME] = np.rint((np.asarray(frame[time.label], dtype=float) - origin) / length)
             elif in_months:
                 months = self._reader.dates(frame[time.label]).dt.tz_localize(None).to_numpy("datetime64[M]")
                 found[TIME] = (months - np.datetime64("0000-01")).astype(float) / length + (1 - origin) / length
