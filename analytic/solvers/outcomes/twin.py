@@ -5,6 +5,7 @@ working rows come from the nearest of some anchors among the scales, and its pri
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -44,6 +45,8 @@ _HOPELESS = 15.0
 """A mode whose log mass is this far below the best one's is dropped."""
 _CACHE_SHARE = 16
 """Lines are worked on in blocks this much smaller than usual, which stay in the processor's cache."""
+_SHOULDER, _SHOULDER_SHARE = 1.5, 0.2
+"""How far beyond the mode it starts, in artanh ρ, and its mass beside the mode's. Both are then adapted."""
 _ROUNDS = 8
 _POINTS_PER_DIMENSION = 32
 """The fewest in a round of adapting."""
@@ -119,6 +122,18 @@ class _Whitening:
         return np.hstack([z, points.logs - self._bend(points.logs)]), log_determinant
 
 
+def _near_a_unit_root(mode: Mode, names: Sequence[str]) -> Mode:
+    """As ρ nears 1 the likelihood levels off, so the posterior has a shoulder as wide as the prior. This covers it."""
+    k, is_sd = names.index(NOISE_COR), np.array([name.startswith(NOISE_SD) for name in names])
+    at, x = mode.point[k], max(mode.point[k], 0.0) + _SHOULDER
+    is_cor = np.arange(len(names)) == k
+    point = mode.point + is_cor * (x - at) + is_sd * (np.logaddexp(x, -x) - np.logaddexp(at, -at))
+    given_cor = mode.covariance - np.outer(mode.covariance[k], mode.covariance[k]) / mode.covariance[k, k]
+    ridge = is_cor + is_sd * np.tanh(x)
+    shoulder = Mode(point, np.linalg.inv(given_cor + np.outer(ridge, ridge)), 0.0)
+    return shoulder._replace(log_density=mode.log_mass - shoulder.log_mass + math.log(_SHOULDER_SHARE))
+
+
 class Jumps:
     """A distribution that is close to the posterior. The twin weighs its points, and the sampler jumps to them."""
 
@@ -129,6 +144,8 @@ class Jumps:
         found = [mode for mode in problem.modes[:MOST_MODES] if mode.log_mass > best - _HOPELESS]
         if not found:
             raise NoTwinError("no mode of its posterior was found", _REMEDY)
+        if NOISE_COR in problem.space.names:
+            found.append(_near_a_unit_root(found[0], problem.space.names))
         parts = [
             Part(
                 _Whitening(problem, mode),
