@@ -19,7 +19,7 @@ from bayestwin.analytic import (
 )
 from bayestwin.models import TableRegressor, load, save
 from benchmarks import slips
-from benchmarks.outcome_problems import DRAWN, FAULTS, Problem, drawn
+from benchmarks.outcome_problems import DRAWN, FAULTS, Problem, drawn, verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestwin.analytic.BayestwinWarning")
 TABLE = drawn(0)
@@ -39,6 +39,10 @@ def test_the_default_fit_passes_and_is_saved_whole(name, tmp_path):
     loaded = load(tmp_path / "model.nc")
     assert loaded.get_params()["noise_by"] == DRAWN[name].noise_by
     assert_allclose(loaded.predict_interval(TABLE[:3]), model.predict_interval(TABLE[:3]))
+
+
+def test_the_checks_jacobian_is_not_misled_by_two_steps_that_round_alike():
+    assert verdict("survival", 6) == "pass"
 
 
 def test_nuts_on_the_plain_model_samples_the_same_posterior():

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ....analytic import coverage_score, log_density_score
-from ....analytic.interface import NOISE_SD, Array, Draws, Rows, density, leave_one_out, repeated, spaced
+from ....analytic.interface import EPSILON, NOISE_SD, Array, Draws, Rows, density, leave_one_out, repeated, spaced
 from .. import statistics
 from ..report import REPORTED
 from .claims import Finding, Implied, equal
@@ -143,8 +143,11 @@ def _log_jacobian(held: Held, probes: Probes) -> tuple[Array | float, Array | fl
         return np.asarray((design.value(target, high) - design.value(target, low)) / ((y + step) - (y - step)))
 
     # At each row, the step at which the estimate has settled best.
-    slopes = np.array([slope(step) for step in (np.abs(y).max() or 1.0) * _STEPS])
-    gaps = np.nan_to_num(np.abs(np.diff(np.log(np.abs(slopes)), axis=0)), nan=np.inf, posinf=np.inf)
+    steps = (np.abs(y).max() or 1.0) * _STEPS
+    slopes = np.array([slope(step) for step in steps])
+    rounding = EPSILON * np.abs(probes.y / (slopes * steps[:, None]))  # Two short steps can agree by chance.
+    gaps = np.abs(np.diff(np.log(np.abs(slopes)), axis=0)) + rounding[:-1]
+    gaps = np.nan_to_num(gaps, nan=np.inf, posinf=np.inf)
     best, error = slopes[gaps.argmin(axis=0), np.arange(len(y))], gaps.min(axis=0)
     if not np.isfinite(error).all() or np.ptp(np.sign(best)):
         return 0.0, 0.0
