@@ -28,14 +28,14 @@ exact = AnalyticRegressor(Gaussian(scale=tau), likelihood="binomial").fit(X, y)
 sparse = AnalyticRegressor(Laplace(scale=b), likelihood="binomial").fit(X, y)
 
 
-def penalised(C, l1_ratio):
+def penalised(C: float, l1_ratio: float) -> np.ndarray:
     """scikit-learn's fit. Its later releases drop `penalty`, and take alpha = 1 / C."""
     known = LogisticRegression().get_params()
-    options = {"alpha": 1 / C} if "alpha" in known else {"C": C}
+    options: dict[str, object] = {"alpha": 1 / C} if "alpha" in known else {"C": C}
     if known.get("penalty") == "l2":
         options["penalty"] = "elasticnet"
     fit = LogisticRegression(l1_ratio=l1_ratio, solver="saga", tol=1e-12, max_iter=100_000, random_state=0, **options)
-    return fit.fit(X, y).coef_[0]
+    return np.asarray(fit.fit(X, y).coef_[0])
 
 
 l2, l1 = penalised(C=tau**2, l1_ratio=0), penalised(C=b, l1_ratio=1)
