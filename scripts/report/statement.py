@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...analytic.interface import NOISE_SD, PRIOR_SCALE, Model, Normal
 from ...models.tabular.estimator import TableRegressor
-from ..misfit.commands import typed_terms
+from ..misfit.commands import typed_target, typed_terms
 from ..result import Result
 from ..tables.survey import Survey
 from ..text import counted, in_words
@@ -35,7 +35,8 @@ def one_line(result: Result) -> str:
     if model.features:
         name = model.block.prior.name if model.block.columns.any() else "flat"
         parts.append(f"the {'weak' if model.choice and model.choice.weak else name} prior")
-    return f"{result.target} ~ {right or 1}, with {in_words(parts)}"
+    left = typed_target(result.model) if encoding.details.censoring else result.target
+    return f"{left} ~ {right or 1}, with {in_words(parts)}"
 
 
 def words(result: Result) -> str:
