@@ -193,7 +193,7 @@ def test_each_wrong_merge_leaves_its_mark_on_the_summary(name, tmp_path):
         model = TableRegressor(AnalyticRegressor(weight_kind="sampling"), "y ~ x + (1 | farm)")
         return model.partial_fit(first, None, "area").partial_fit(later, discount=0.5).state_.data.audit
 
-    if "each file" in name:
+    if SLIPS[name].use is slips.UPDATED:  # It lies in the command.
         assert slips.verdict(SLIPS[name], seed=0) == "fail"
         return
     assert audit() < 1
