@@ -69,7 +69,7 @@ def resolve(arguments: Arguments, data: Summary, features: Sequence[str]) -> Mod
     if not features and not arguments.fit_intercept and not arguments.terms.groupings:
         raise ValueError("The model has no columns and no intercept. Give it one or the other.")
     likelihood, defaults = likelihood_of(arguments), arguments.defaults or DEFAULTS
-    if isinstance(likelihood, Outcome) and likelihood.link:  # Each trial counts as a row.
+    if likelihood.link:  # Each trial counts as a row.
         data = replace(data, count=data.weight, mean_precision=1.0, log_precision=0.0)
     curved = [name for names in arguments.terms.smooths.values() for name in names]
     penalised = ~_chosen_columns(arguments.unpenalized, features) & ~_chosen_columns(curved, features)
@@ -200,7 +200,7 @@ def _sizes(columns: Columns) -> Array:
 
 def _spread_of_y(arguments: Arguments, data: Summary) -> float:
     """On the scale of a link, 1 stands in."""
-    if getattr(likelihood_of(arguments), "link", None):
+    if likelihood_of(arguments).link:
         return 1.0
     return float(data.spread(centred=bool(arguments.fit_intercept))[-1]) or 1.0
 

@@ -37,6 +37,8 @@ class Family(ABC):
     name: ClassVar[str]
     """Setting it registers the family, for ``likelihood=``, the commands' flags and saved models."""
     shape_names: ClassVar[tuple[str, ...]] = ()
+    link: ClassVar[str | None] = None
+    """Under a link the line has no units, and there is no noise sd."""
     is_gaussian: ClassVar[bool] = False
     """For any other the data's summary is not enough, and a model keeps its rows."""
 

@@ -66,8 +66,6 @@ class Working(NamedTuple):
 class Outcome(Family):
     """The last axis of a line runs over the rows, and ``scales`` holds arrays that match its other axes."""
 
-    link: ClassVar[str | None] = None
-    """Under a link the line has no units, and there is no noise sd."""
     ratio: ClassVar[str | None] = None
     """What the exponential of a coefficient is."""
     is_quadratic: ClassVar[bool] = False

@@ -214,7 +214,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         request = replace(
             request,
             as_written=self._as_written(),
-            link=getattr(LIKELIHOODS.instance(estimator.likelihood), "link", None),
+            link=LIKELIHOODS.instance(estimator.likelihood).link,
             noise_by=self.noise_by,
             has_precisions=estimator.weight_kind == "precision",
         )

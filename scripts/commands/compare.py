@@ -107,7 +107,7 @@ def compare(flags: dict[str, Any]) -> None:
 
 
 def _has_link(likelihood: str) -> bool:
-    return getattr(LIKELIHOODS.kinds[likelihood], "link", None) is not None
+    return LIKELIHOODS.kinds[likelihood].link is not None
 
 
 def _common_outcome(data: training.Data) -> str | None:

@@ -131,7 +131,7 @@ def _log_jacobian(held: Held, probes: Probes) -> tuple[Array | float, Array | fl
     if held.table is None or (target := held.table.design.target) is None or not held.table.has_target:
         return 0.0, 0.0
     design = held.table.design
-    if getattr(held.draws.model.outcome, "link", None):
+    if held.draws.model.likelihood.link:
         return 0.0, 0.0
     free = [node for name, node in target.numbers.items() if name not in design.encoding.columns]
     outcome = target.column_at(min(free, key=lambda node: node.col_offset))

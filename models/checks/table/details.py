@@ -34,7 +34,7 @@ class OwnDetails:
             self.event = target.arguments.get("event")
             given = functions.by_name(target.tree)
             limits = {end: float(ast.unparse(given[end])) for end in given.keys() & {"lower", "upper"}}
-        has_link = getattr(LIKELIHOODS.instance(model.first_fit.estimator.likelihood), "link", None)
+        has_link = LIKELIHOODS.instance(model.first_fit.estimator.likelihood).link
         self.holds_offset = has_offset and bool(has_link or limits or self.event)
         levels = self._recorded.noise_by.levels if self._noise_by and self._recorded.noise_by else ()
         self.stated = Details(
