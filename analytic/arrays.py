@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -27,14 +27,17 @@ GOLDEN = (5**0.5 - 1) / 2
 """Its multiples, modulo 1, fill the unit interval as evenly as any number's."""
 BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
+CACHED_CELLS = 2**16
+"""The same for work that passes over its arrays many times. These stay in the processor's cache."""
 _MOST_THREADS = 4
 """Each holds a block's temporary arrays, and a few already use all of the memory's bandwidth."""
+_IS_IN_A_POOL = ContextVar("is_in_a_pool", default=False)
 Result = TypeVar("Result")
 
 
-def blocks(count: int, cells_each: int) -> Iterator[slice]:
-    """Cut ``count`` items into runs that need about ``BLOCK_CELLS`` numbers each."""
-    step = max(1, BLOCK_CELLS // max(1, cells_each))
+def blocks(count: int, cells_each: int, cells: int | None = None) -> Iterator[slice]:
+    """Cut ``count`` items into runs that each need about so many ``cells``, or ``BLOCK_CELLS``."""
+    step = max(1, (cells or BLOCK_CELLS) // max(1, cells_each))
     for start in range(0, count, step):
         yield slice(start, min(start + step, count))
 
@@ -104,13 +107,18 @@ def one_thread() -> _OneThread:
 def side_by_side(work: Callable[[slice], Result], parts: Iterable[slice]) -> list[Result]:
     """The results in order. The parts share the cores in place of BLAS, which leaves NumPy's own loops on one."""
     parts = list(parts)
-    if len(parts) < 2:
+    if len(parts) < 2 or _IS_IN_A_POOL.get():
         return list(map(work, parts))
+
+    def in_the_pool(part: slice) -> Result:
+        _IS_IN_A_POOL.set(True)
+        return work(part)
+
     with one_thread():
         pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
         try:
             # Each part runs in a copy of the caller's context, which holds np.errstate.
-            running = [pool.submit(copy_context().run, work, part) for part in parts]
+            running = [pool.submit(copy_context().run, in_the_pool, part) for part in parts]
             return [future.result() for future in running]
         finally:
             pool.shutdown(cancel_futures=True)

@@ -103,7 +103,7 @@ class Dense:
     @property
     def covariance_root(self) -> Array:
         """F = P⁻¹, so that S = FᵀF."""
-        return stacks.solve(self.root, np.eye(self.root.shape[-1]))
+        return stacks.inverted(self.root)
 
     def lost_precision(self, subtracted: Array | float = 0.0) -> Array:
         """The relative error of each squared pivot. So much was ``subtracted`` from the diagonal to make ``gram``."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from . import stacks
-from .arrays import LOG_2PI, Array, Scales, blocks, sum_of_squares
+from .arrays import CACHED_CELLS, LOG_2PI, Array, Scales, blocks, sum_of_squares
 from .data.cells import indicators
 from .data.rows import Rows
 from .likelihoods import counts
@@ -18,9 +18,6 @@ from .posterior.response import law_of
 from .priors import groups
 from .priors.groups import LKJ
 from .regression import Compact, Draws, Functions, Regression
-
-_CACHE_SHARE = 16
-"""An outcome's lines are worked on in blocks this much smaller than usual, which stay in the processor's cache."""
 
 
 def log_likelihood(regression: Regression, draws: Draws) -> Array:
@@ -43,7 +40,7 @@ def _summed(regression: Regression, draws: Draws, term: Callable[[Observed, Arra
     """Over the rows of an outcome, at each draw."""
     rows = regression.kept_rows.take(regression.kept_rows.each_count > 0)
     observed, functions = regression.observed(rows), regression.functions(rows.X)
-    parts = (draws.take(part) for part in blocks(len(draws.theta), _CACHE_SHARE * len(rows.y)))
+    parts = (draws.take(part) for part in blocks(len(draws.theta), len(rows.y), CACHED_CELLS))
     return np.concatenate(
         [term(observed, regression.line(own, functions), own.scales) @ rows.each_count for own in parts]
     )

@@ -23,6 +23,7 @@ from .arguments import (
 )
 from .arrays import (
     BLOCK_CELLS,
+    CACHED_CELLS,
     EPSILON,
     Array,
     Scales,
@@ -107,6 +108,6 @@ __all__ = [  # noqa: RUF022
     # Arrays and messages
     "side_by_side", "is_partitioned", "merged_in_a_tree",
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
-    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "SKETCHED_ROWS",
+    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "CACHED_CELLS", "SKETCHED_ROWS",
 ]
 # fmt: on

@@ -1,16 +1,19 @@
 """Linear algebra on stacks of matrices, of shape (..., n, n): thousands of tiny ones, or a few large ones."""
 
+import math
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, lapack
 
 from .arrays import EPSILON, Array
 
 _TINY = 4
 """Up to this size, a loop over the entries of all the matrices at once beats a call to LAPACK for each."""
-_LARGE = 48
-"""From this size, a call to SciPy for each matrix costs little beside the work."""
+_LARGE = 200
+"""From this size, factoring in place saves more than a call to SciPy for each matrix costs."""
+_WORTH_A_CALL = 700
+"""The multiplications from which a triangular system is solved faster by a call to BLAS of its own."""
 
 
 def diagonal(matrices: Array) -> Array:
@@ -64,11 +67,11 @@ def solve(lower: Array, right: Array, *, transposed: bool = False) -> Array:
     size = lower.shape[-1]
     stack = np.broadcast_shapes(lower.shape[:-2], right.shape[:-2])
     result = np.array(np.broadcast_to(right, (*stack, *right.shape[-2:])), dtype=float, order="C")
-    if size >= _LARGE:
-        for index in np.ndindex(stack):
-            result[index] = solve_triangular(
-                lower[index], result[index], lower=True, trans=int(transposed), check_finite=False
-            )
+    count, work = math.prod(stack), size**2 * right.shape[-1]
+    if work and (work >= _WORTH_A_CALL or count < _TINY * size):
+        factors = np.broadcast_to(lower, (*stack, size, size)).reshape(count, size, size)
+        for upper, own in zip(factors.mT, result.reshape(count, *right.shape[-2:]).mT, strict=True):
+            blas.dtrsm(1.0, upper, own, side=1, trans_a=transposed, overwrite_b=True)  # In BLAS's order: Xᵀ·Lᵀ = Bᵀ.
         return result
     triangle = lower.mT if transposed else lower
     for i in reversed(range(size)) if transposed else range(size):
@@ -81,13 +84,7 @@ def solve(lower: Array, right: Array, *, transposed: bool = False) -> Array:
 
 def inverted(lower: Array) -> Array:
     """L⁻¹."""
-    size = lower.shape[-1]
-    if size <= _TINY**2:
-        return solve(lower, np.eye(size))
-    result = np.array(lower, order="C")
-    for index in np.ndindex(lower.shape[:-2]):
-        lapack.dtrtri(result[index].T, overwrite_c=True)
-    return result
+    return solve(lower, np.eye(lower.shape[-1]))
 
 
 def inverse(lower: Array) -> Array:

@@ -12,9 +12,9 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..arrays import EPSILON, TINY, Array, log_sum_exp, sum_of_squares
+from ..arrays import EPSILON, Array, log_sum_exp, sum_of_squares
 from .coordinates import Points
-from .sobol import efficiency, flattened
+from .sobol import GOOD, efficiency, flattened, refitted
 
 MOST_MODES = 8
 _BROAD_DF = 3.0
@@ -24,8 +24,6 @@ _BROAD_STRETCH = 2.0
 _LEAST_SHARE = 0.03
 """Of the points, for any mode. A light mode that lies far off still shows in the sds."""
 ROUND = 2048
-_GOOD = 0.75
-"""Adapting ends once this share of the points is effective."""
 _DOUBT = 20.0
 """In adapting, the old values count for at least so many effective points."""
 
@@ -73,28 +71,12 @@ class Part:
         if not share > EPSILON or mass.max() > share / 2:  # One point has no moments.
             return replace(self, share=_LEAST_SHARE)
         used = mass > 0
-        mass = mass[used] / share
-        effective = 1 / float(mass @ mass)
-        standard = self._standard(self.whitening.coordinates(points.take(used))[0])
-        shift = mass @ standard
-        covariance = (standard - shift).T * mass @ (standard - shift)
-        sds = np.sqrt(np.maximum(covariance.diagonal(), TINY))
-        identity = np.eye(len(sds))
-
-        correlations = identity + _shrunk(covariance / np.outer(sds, sds) - identity, effective)
-        root = np.exp(_shrunk(np.log(sds), 2 * effective))[:, None] * np.linalg.cholesky(correlations)
-        centre = self.centre + self.root @ _shrunk(shift, effective)
-        return Part(self.whitening, centre, self.root @ root, max(share, _LEAST_SHARE))
+        coordinates, _ = self.whitening.coordinates(points.take(used))
+        centre, root = refitted(self.centre, self.root, coordinates, mass[used] / share, _DOUBT)
+        return Part(self.whitening, centre, root, max(share, _LEAST_SHARE))
 
     def _standard(self, coordinates: Array) -> Array:
         return np.asarray(solve_triangular(self.root, (coordinates - self.centre).T, lower=True, check_finite=False).T)
-
-
-def _shrunk(estimates: Array, effective: float) -> Array:
-    """James and Stein's rule, for estimates whose variance is 1 / effective. In many dimensions most of it is noise."""
-    noise = estimates.size / effective
-    trust = max(0.0, 1 - noise / max(float(np.sum(estimates**2)), TINY))
-    return np.asarray(estimates * trust * effective / (effective + _DOUBT))
 
 
 class Proposal:
@@ -120,7 +102,7 @@ class Proposal:
             self.efficiency = efficiency(log_weight)
             mass = flattened(log_weight)
             self._set([part.adapted(points, mass * belonging[:, k]) for k, part in enumerate(self._parts)])
-            if self.efficiency > _GOOD:
+            if self.efficiency > GOOD:
                 break
 
     def _set(self, parts: list[Part]) -> None:

@@ -140,6 +140,16 @@ class Collapsed:
         faster.modes = self.modes
         return faster
 
+    def integrate(self) -> tuple[rule.Rule, Evaluated]:
+        """A rule for the scales, and the values at its points."""
+        if self.budget.has_a_grid_for(self.modes[0]):
+            grid = rule.integrate(self.integrand, self.modes, self.budget)
+            return grid, self.evaluate(grid.points)
+        points, log_proposal = rule.proposed(self.integrand, self.modes[0], self.budget)
+        values = self.evaluate(points)
+        sample = rule.SobolRule(points, values.log_density - log_proposal)
+        return sample, Evaluated(*(own[sample.kept] for own in values))
+
     def proposal(self) -> Proposal:
         """Roughly the posterior of the scales."""
         return rule.proposal(lambda points: self.log_density(points)[:, None], self.modes[0], self.budget)

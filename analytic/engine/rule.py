@@ -12,7 +12,7 @@ from .modes import Mode, evaluate
 from .sobol import Proposal, Sample
 
 _PILOT = 64
-_PILOT_SHARE = 32
+_PILOT_SHARE = 16
 """A pilot sample doubles its points with each dimension, up to this fraction of the importance sample."""
 
 
@@ -22,11 +22,15 @@ class Budget(NamedTuple):
     points: int
     """Of an importance sample: a power of two."""
 
+    def has_a_grid_for(self, mode: Mode) -> bool:
+        return self.effort is not None and len(mode.point) <= grid.MOST_DIMENSIONS
+
 
 class SobolRule(Sample):
     def __init__(self, points: Array, log_weight: Array) -> None:
         super().__init__(log_weight)
         self.points = points[self.kept]
+        self.count = len(points)
 
 
 Rule = Grid | SobolRule
@@ -39,10 +43,15 @@ def proposal(integrand: Integrand, mode: Mode, budget: Budget) -> Proposal:
     return sobol.adapted(integrand, mode, min(_PILOT * 2 ** len(mode.point), budget.points // _PILOT_SHARE))
 
 
+def proposed(integrand: Integrand, mode: Mode, budget: Budget) -> tuple[Array, Array]:
+    """Sobol points, and the log density of the proposal that they come from."""
+    adapted = proposal(integrand, mode, budget)
+    points = adapted.points(sobol.uniforms(budget.points, len(mode.point)))
+    return points, adapted.log_density(points)
+
+
 def integrate(integrand: Integrand, modes: Sequence[Mode], budget: Budget) -> Rule:
-    dimensions = len(modes[0].point)
-    if budget.effort and dimensions <= grid.MOST_DIMENSIONS:
+    if budget.effort and budget.has_a_grid_for(modes[0]):
         return grid.integrate(integrand, modes, budget.effort)
-    adapted = proposal(integrand, modes[0], budget)
-    points = adapted.points(sobol.uniforms(budget.points, dimensions))
-    return SobolRule(points, evaluate(integrand, points)[:, 0] - adapted.log_density(points))
+    points, log_proposal = proposed(integrand, modes[0], budget)
+    return SobolRule(points, evaluate(integrand, points)[:, 0] - log_proposal)

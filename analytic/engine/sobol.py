@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # It loads scipy.stats, which is slow, only if that is used.
 from scipy.linalg import solve_triangular
-from scipy.special import softmax
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import ndtr, softmax
 
 from ..arrays import EPSILON, TINY, Array, log_sum_exp, weighted_mean
 from ..posterior.distributions.empirical import Empirical
@@ -29,20 +30,28 @@ SDS_BETWEEN_LEVELS = 3.92
 """For a Gaussian. It gives a stand-in for an sd that does not exist."""
 TRUST = 10.0
 """In an adaptation, the earlier values count for this many points, so that a poor sample cannot collapse them."""
+GOOD = 0.75
+"""Adapting ends once this share of the points is effective."""
 
 _SEED = 19820301
 _HALF_CELL = 2.0**-31
 """Sobol points have 30 bits, and may be 0. This moves each to the middle of its cell."""
 _FLATTENED_EFFICIENCY = 0.05
-_ADAPTATIONS = 3
+_MOST_ADAPTATIONS = 5
 _WIDTH = 0.9
 """Of the proposal's t's, in the posterior's sds. Their own sd is √2 times that."""
+_EDGES = np.concatenate([[0.0], ndtr(np.linspace(-3.0, 3.0, 121)), [1.0]])
+_SMOOTHING = 6.0
+"""In bins. That leaves each axis's shape about eight degrees of freedom."""
+_DOUBT = 40.0
+_LEAST_KEPT = 0.15
+"""The t's own shares count for so many points, and for at least this much, so that its tails stay heavy."""
 
 
-def uniforms(count: int, dimensions: int, replicates: int = REPLICATES) -> Array:
-    """So many points in all, with the replicates end to end."""
+def uniforms(count: int, dimensions: int, replicates: int = REPLICATES, turn: int = 0) -> Array:
+    """So many points in all, with the replicates end to end. Each ``turn`` has other points."""
     each = count // replicates
-    generators = np.random.default_rng([_SEED, count]).spawn(replicates)
+    generators = np.random.default_rng([_SEED + turn, count]).spawn(replicates)
     sequences = [scipy.stats.qmc.Sobol(dimensions, rng=rng).random_base2((each - 1).bit_length()) for rng in generators]
     return np.asarray(np.vstack([sequence[:each] for sequence in sequences]) + _HALF_CELL)
 
@@ -63,40 +72,89 @@ def flattened(log_weight: Array) -> Array:
     return np.asarray(weight / weight.sum())
 
 
+def refitted(centre: Array, root: Array, points: Array, mass: Array, trust: float) -> tuple[Array, Array]:
+    """A mean and a covariance's lower factor, moved toward the points' own as far as their effective number warrants.
+
+    In many dimensions most of a change is noise, which James and Stein's rule takes out.
+    """
+    effective = 1 / float(mass @ mass)
+
+    def shrunk(changes: Array, precision: float = effective) -> Array:
+        signal = max(0.0, 1 - changes.size / precision / max(float(np.sum(changes**2)), TINY))
+        return np.asarray(changes * signal * effective / (effective + trust))
+
+    standard = solve_triangular(root, (points[mass > 0] - centre).T, lower=True, check_finite=False).T
+    mass = mass[mass > 0]
+    shift = mass @ standard
+    covariance = (standard - shift).T * mass @ (standard - shift)
+    sds = np.sqrt(np.maximum(covariance.diagonal(), EPSILON))
+    identity = np.eye(len(sds))
+    correlations = identity + shrunk(covariance / np.outer(sds, sds) - identity)
+    stretch = np.exp(shrunk(np.log(sds), 2 * effective))[:, None] * np.linalg.cholesky(correlations)
+    return centre + root @ shrunk(shift), root @ stretch
+
+
 class Proposal(NamedTuple):
     """A product of Student-t's with four degrees of freedom, turned and stretched to a covariance.
 
-    A Gaussian's tails would be too light: the posterior of a log sd falls slowly toward 0.
+    A Gaussian's tails would be too light: the posterior of a log sd falls slowly toward 0. But each t that does not fit
+    its axis wastes a tenth of the points, so as in Lepage's VEGAS, their bins can be given other shares.
     """
 
     centre: Array
     root: Array
+    shares: Array | None = None
+    """Of each axis's bins, which lie between the t's quantiles at ``_EDGES``: shape (axes, bins)."""
 
     @classmethod
     def of(cls, centre: Array, covariance: Array) -> "Proposal":
         return cls(centre, _WIDTH * np.linalg.cholesky(covariance))
 
     def points(self, uniforms: Array) -> Array:
-        """The quantile function of this t has a closed form (Shaw, 2006)."""
-        root = np.sqrt(4 * uniforms * (1 - uniforms))
-        size = 2 * np.sqrt(np.maximum(np.cos(np.arccos(root) / 3) / root - 1, 0.0))
-        return np.asarray(self.centre + np.copysign(size, uniforms - 0.5) @ self.root.T)
+        if self.shares is not None:
+            below = np.pad(np.cumsum(self.shares, axis=1), ((0, 0), (1, 0)))
+            levels = [np.interp(own, knots, _EDGES) for own, knots in zip(uniforms.T, below, strict=True)]
+            uniforms = np.reshape(levels, uniforms.T.shape).T.clip(EPSILON, 1 - EPSILON)
+        return np.asarray(self.centre + _t_quantiles(uniforms) @ self.root.T)
+
+    def _standard(self, points: Array) -> Array:
+        """The t's, an axis to a row."""
+        return np.asarray(solve_triangular(self.root, (points - self.centre).T, lower=True, check_finite=False))
 
     def log_density(self, points: Array) -> Array:
-        t = solve_triangular(self.root, (points - self.centre).T, lower=True, check_finite=False)
-        return np.asarray((np.log(3 / 8) - 5 / 2 * np.log1p(t**2 / 4)).sum(axis=0) - np.log(self.root.diagonal()).sum())
+        t = self._standard(points)
+        terms = np.log(3 / 8) - 5 / 2 * np.log1p(t**2 / 4)
+        if self.shares is not None:
+            terms += np.take_along_axis(np.log(self.shares / np.diff(_EDGES)), _bins(t), axis=1)
+        return np.asarray(terms.sum(axis=0) - np.log(self.root.diagonal()).sum())
 
     def marginal(self, kept: Array) -> "Proposal":
         """For the coordinates in this mask."""
-        return Proposal(self.centre[kept], np.linalg.cholesky(self.root[kept] @ self.root[kept].T))
+        root = np.linalg.cholesky(self.root[kept] @ self.root[kept].T)
+        return Proposal(self.centre[kept], root, None if self.shares is None else self.shares[kept])
 
     def moved_toward(self, points: Array, mass: Array, trust: float = TRUST) -> "Proposal":
-        """To their mean, and toward their covariance as far as their effective number warrants."""
-        effective = 1 / float(mass @ mass)
-        deviations = points - mass @ points
-        found = (mass * deviations.T) @ deviations
-        earlier = self.root @ self.root.T / _WIDTH**2
-        return Proposal.of(mass @ points, (effective * found + trust * earlier) / (effective + trust))
+        centre, root = refitted(self.centre, self.root / _WIDTH, points, mass, trust)
+        return Proposal(centre, _WIDTH * root)
+
+    def shaped_like(self, points: Array, mass: Array) -> "Proposal":
+        """With their smoothed shares in the bins, as far as their effective number warrants."""
+        own = np.diff(_EDGES)
+        found = np.array([np.bincount(bins, mass, len(own)) for bins in _bins(self._standard(points))])
+        found = own * gaussian_filter1d(found, _SMOOTHING) / gaussian_filter1d(own, _SMOOTHING)
+        kept = max(_LEAST_KEPT, _DOUBT / (_DOUBT + 1 / float(mass @ mass)))
+        return self._replace(shares=kept * own + (1 - kept) * found / found.sum(axis=1, keepdims=True))
+
+
+def _t_quantiles(levels: Array) -> Array:
+    """With four degrees of freedom they have a closed form (Shaw, 2006)."""
+    root = np.sqrt(4 * levels * (1 - levels))
+    size = 2 * np.sqrt(np.maximum(np.cos(np.arccos(root) / 3) / root - 1, 0.0))
+    return np.asarray(np.copysign(size, levels - 0.5))
+
+
+def _bins(t: Array) -> Array:
+    return np.searchsorted(_t_quantiles(_EDGES[1:-1]), t)
 
 
 def adapted(integrand: Integrand, mode: Mode, count: int) -> Proposal:
@@ -106,15 +164,16 @@ def adapted(integrand: Integrand, mode: Mode, count: int) -> Proposal:
     integrand's further factors, for which the proposal must serve as well.
     """
     proposal = Proposal.of(mode.point, mode.covariance)
-    pilot = uniforms(count, len(mode.point), replicates=1)
-    for _ in range(_ADAPTATIONS):
-        points = proposal.points(pilot)
+    for turn in range(_MOST_ADAPTATIONS):
+        points = proposal.points(uniforms(count, len(mode.point), replicates=1, turn=turn))
         values = evaluate(integrand, points)
         log_weight = values[:, 0] - proposal.log_density(points)
-        tilted = np.vstack([log_weight, log_weight + np.where(np.isfinite(log_weight), values[:, 1:].T, 0.0)])
-        shares = np.exp(tilted - log_sum_exp(tilted)[:, None])
-        mass = shares[0] + shares[1:].max(axis=0, initial=0.0)
-        proposal = proposal.moved_toward(points, mass / mass.sum())
+        tilted = [flattened(log_weight + np.where(np.isfinite(log_weight), own, 0.0)) for own in values[:, 1:].T]
+        mass = flattened(log_weight) + np.max([np.zeros(count), *tilted], axis=0)
+        mass /= mass.sum()
+        proposal = proposal.moved_toward(points, mass).shaped_like(points, mass)
+        if turn and efficiency(log_weight) > GOOD:
+            break
     return proposal
 
 
@@ -144,11 +203,15 @@ class Sample:
         unseen = 1 / len(self.mass)  # A region that no point reached shows no scatter.
         return np.asarray(STANDARD_ERRORS * (shares.std(axis=-1, ddof=1) * math.sqrt(REPLICATES) + unseen))
 
+    @property
+    def by_replicate(self) -> Array:
+        """Each replicate's share of the masses: shape (points, replicates)."""
+        return np.where(self.replicate[:, None] == np.arange(REPLICATES), self.mass[:, None], 0.0)
+
     def margin(self, values: Array) -> Array:
         """The same for each quantity's mean."""
         deviations = values - (values @ self.mass)[:, None]
-        by_replicate = np.where(self.replicate[:, None] == np.arange(REPLICATES), self.mass[:, None], 0.0)
-        margin = self.margin_of_sum(deviations @ by_replicate)
+        margin = self.margin_of_sum(deviations @ self.by_replicate)
         if self._inherited_error:
             margin += STANDARD_ERRORS * self._inherited_error * np.sqrt(deviations**2 @ self.mass)
         return margin

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from ..arrays import GOLDEN, Array, blocks, one_thread
+from ..arrays import CACHED_CELLS, GOLDEN, Array, blocks, one_thread
 from ..regression import Functions, Regression
 from . import probing
 from .conditioning import condition
@@ -28,14 +28,18 @@ class _Tolerance(NamedTuple):
     moment: float
     """In sds. It is well below the rule's own error."""
     cdf: float
+    candidates: int
+    """The nodes among which a few are chosen."""
+    margin: float
+    """The choice aims this many times inside the tolerance, since what had no part in it fares worse."""
 
 
-_FOR_A_GRID = _Tolerance(moment=3e-6, cdf=2e-3)
-_FOR_SOBOL_POINTS = _Tolerance(moment=3e-4, cdf=5e-3)
+_FOR_A_GRID = _Tolerance(moment=3e-6, cdf=2e-3, candidates=1200, margin=100.0)
+_FOR_SOBOL_POINTS = _Tolerance(moment=1e-3, cdf=5e-3, candidates=600, margin=15.0)
+_USUAL_ERROR = 5e-3
+"""Of Sobol points. Where theirs is greater, the tolerances for the moments and for the summary grow with it."""
 _FOR_THE_SUMMARY = 10.0
 """The coefficients' cdfs are smoother than the effects', and are held this many times closer."""
-_MARGIN = 100.0
-"""The choice aims this far inside the tolerance, since what had no part in it fares worse."""
 
 _LEAST_MASS = 1e-13
 """Beside the heaviest node's. Lighter ones carry no probability, and are there for the tails of the moments."""
@@ -44,9 +48,9 @@ _FEW = 64
 _CHEAP = 2_000_000
 """Up to this many nodes × effects, summing over them all is faster than choosing a few."""
 _PROBES = (64, 160)
-"""The second number is tried if the first fails."""
-_CANDIDATES = 1200
-_MOST_STEPS = 5 * _CANDIDATES
+_WORTH_A_SECOND_TRY = 2500
+"""The second number is tried if the first fails, and the nodes are more than these."""
+_MOST_STEPS = 6000
 
 _POINTS_PER_CDF = 6
 _POINTS_IN_ALL = 640
@@ -55,8 +59,6 @@ _REACH = 2.5
 """Of those points from a probe's mean, in its typical spreads."""
 _LOGISTIC = 0.85
 """With this slope the logistic cdf has nearly the shape of the Gaussian one, and is several times faster."""
-_CACHE_SHARE = 16
-"""Integrands are summed in blocks this much smaller than usual, which stay in the processor's cache."""
 _OWN_SPREAD = 5.0
 """An effect's sd at given scales, over how far one sd of a scale moves it. Tabulated scales are known to 7%."""
 
@@ -88,7 +90,7 @@ class _Integrands:
         # These two are masks of the integrals. Every second point of a cdf is held out.
         self.is_cdf = np.repeat(np.arange(2 + count) >= 2, len(sd))
         self.is_fitted = np.outer(np.append([True, True], np.arange(count) % 2 == 0), ~held_out).ravel()
-        parts = blocks(len(mass), _CACHE_SHARE * len(self.is_cdf))
+        parts = blocks(len(mass), len(self.is_cdf), CACHED_CELLS)
         self.integrals = np.sum([mass[part] @ self.at(part) for part in parts], axis=0)
 
     def at(self, nodes: Array | slice) -> Array:
@@ -102,10 +104,13 @@ class _Integrands:
 class Thinning:
     """Coefficients, group effects and predictions each get nodes of their own, when they are first asked for."""
 
-    def __init__(self, regression: Regression, nodes: Nodes, is_grid: bool) -> None:
+    def __init__(self, regression: Regression, nodes: Nodes, error: float, is_grid: bool) -> None:
+        """``error`` is that of the nodes themselves, in sds."""
         self._regression = regression
         self._nodes = nodes
-        self._tolerance = _FOR_A_GRID if is_grid else _FOR_SOBOL_POINTS
+        self._looseness = 1.0 if is_grid else float(np.clip(error / _USUAL_ERROR, 1.0, _FOR_THE_SUMMARY))
+        tolerance = _FOR_A_GRID if is_grid else _FOR_SOBOL_POINTS
+        self._tolerance = tolerance._replace(moment=self._looseness * tolerance.moment)
         self._is_tabulated = regression.model.multilevel and regression.levels.table is not None
 
     def nodes_for(self, functions: Functions) -> Nodes:
@@ -119,7 +124,8 @@ class Thinning:
             mass = self._nodes.mass
             heavy = np.flatnonzero(mass > _LEAST_MASS * mass.max())
             return self._nodes.take(heavy, mass[heavy])
-        return self._thinned(probing.coefficients, self._tolerance._replace(cdf=self._tolerance.cdf / _FOR_THE_SUMMARY))
+        cdf = self._tolerance.cdf * self._looseness / _FOR_THE_SUMMARY
+        return self._thinned(probing.coefficients, self._tolerance._replace(cdf=cdf))
 
     @property
     def for_mean_effects(self) -> Nodes:
@@ -147,7 +153,7 @@ class Thinning:
             cdf_error = float(errors[integrands.is_cdf].max())
             if errors[~integrands.is_cdf].max() <= tolerance.moment and cdf_error <= tolerance.cdf:
                 return self._nodes.take(chosen, shares, cdf_error)
-            if not at_nodes.held_out.any():  # There are no more probes to take.
+            if len(mass) < _WORTH_A_SECOND_TRY or not at_nodes.held_out.any():  # Or there are no more probes to take.
                 break
         return self._nodes
 
@@ -180,7 +186,8 @@ def _choose(mass: Array, integrands: _Integrands, tolerance: _Tolerance) -> tupl
     """Nodes, and masses for them, that keep the fitted integrals. Failing that, the candidates with equal masses."""
     # The tails get more than their share of candidates, as the moments need them.
     chance = np.cumsum(np.sqrt(mass))
-    candidates = np.unique(np.searchsorted(chance, (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES * chance[-1]))
+    levels = (np.arange(tolerance.candidates) + 0.5) / tolerance.candidates
+    candidates = np.unique(np.searchsorted(chance, levels * chance[-1]))
 
     # There is an equation for the total mass, and one for each integral, weighted by how closely it must hold.
     values, is_fitted = integrands.at(candidates), integrands.is_fitted
@@ -191,7 +198,7 @@ def _choose(mass: Array, integrands: _Integrands, tolerance: _Tolerance) -> tupl
 
     # Most of the equations nearly follow from others. Each that is dropped spares a node.
     left, singular, right = np.linalg.svd(equations * unit, full_matrices=False)
-    matters = singular > tolerance.moment * np.sqrt(len(candidates)) / _MARGIN
+    matters = singular > tolerance.moment * np.sqrt(len(candidates)) / tolerance.margin
     try:
         shares = unit * nnls((singular[:, None] * right)[matters], target @ left[:, matters], maxiter=_MOST_STEPS)[0]
     except RuntimeError:  # It ran out of steps.

@@ -7,6 +7,7 @@ closed form, a Student-t takes each Gaussian's place. A model with no other scal
 """
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -22,17 +23,22 @@ from ..posterior.distributions.scales import ScaleBatch
 from ..posterior.moments import Moments
 from ..posterior.sketch import Sketch, gauss_nodes
 from ..regression import Draws, Functions, Regression
-from . import rule
+from . import calibration, probing
 from .collapsed import Collapsed
 from .conditioning import condition
 from .grid import SDS_PER_ERROR, Grid
 from .marginals import SPLINE_ERROR, ScaleMarginals
 from .nodes import Nodes
-from .sobol import STANDARD_ERRORS
+from .sobol import STANDARD_ERRORS, Sample
 from .spectral import Spectral
 from .thinning import Thinning
 
 _POINTS_FOR_DRAWS = 2**12
+_PROBES = 32
+"""Of the group effects, and of the lines."""
+_ALLOWED = 0.01
+_BESIDE_THE_SCALES = 2.0
+"""A part of a rule serves if it errs by at most so many sds, or by so many times as much as the scales do."""
 _QUANTILES = 3.0
 """A 95% limit is the mean and two sds, so it can have three times their error."""
 _DENSITY_AT_THE_LIMITS = 0.03
@@ -43,8 +49,7 @@ class Conjugates(Twin):
     def __init__(self, regression: Regression) -> None:
         with one_thread():
             self.collapsed = collapsed = Collapsed(regression).accelerated()
-            self.rule = rule.integrate(collapsed.integrand, collapsed.modes, collapsed.budget)
-            _, noise, rounding = collapsed.evaluate(self.rule.points)
+            self.rule, (_, noise, rounding) = collapsed.integrate()
         self.regression = collapsed.regression
         self.nodes = Nodes(collapsed.given(self.rule.points), noise, self.rule.mass)
         self.df = collapsed.noise.df
@@ -56,15 +61,41 @@ class Conjugates(Twin):
         if isinstance(self.rule, Grid):
             require_resolved(self.rule.rounding)
 
-    @cached_property
-    def _noise_variances(self) -> Array:
+    def _noise_variances(self, nodes: Nodes) -> Array:
         """E[σ² | node]."""
-        return np.asarray(self.nodes.noise**2 * self.collapsed.noise.moments[1])
+        return np.asarray(nodes.noise**2 * self.collapsed.noise.moments[1])
+
+    @cached_property
+    def _enough(self) -> tuple[Nodes, float]:
+        """Nodes for the coefficients and the effects; and the error of those and the scales, in any mean or sd."""
+        rule, regression = self.rule, self.regression
+        if isinstance(rule, Grid):
+            return self.nodes, SDS_PER_ERROR * rule.error
+        if not rule.is_bounded:
+            return self.nodes, math.inf
+        of_scales = self._marginals.moment_error(rule)
+        probes = [Functions(regression.coefficient_rows)]
+        if regression.model.groupings:
+            probes += [kind(regression, _PROBES).functions for kind in (probing.effects, probing.lines)]
+
+        def errors(sample: Sample, nodes: Nodes) -> Iterator[float]:
+            for functions in probes:
+                with one_thread():
+                    mean, variance = condition(regression, nodes.given).moments(functions)
+                yield sample.moment_error(mean.T, variance.T * self._noise_variances(nodes))
+
+        factors = self.collapsed.space.log_moments(rule.points, np.log(self.nodes.noise))
+        for part in calibration.parts(rule, factors):
+            nodes = self.nodes.take(part.kept, part.mass)
+            if (error := max(errors(part, nodes))) <= max(_ALLOWED, _BESIDE_THE_SCALES * of_scales):
+                return nodes, max(error, of_scales)
+        return self.nodes, max(next(errors(rule, self.nodes)), of_scales)
 
     @cached_property
     def moments(self) -> Moments:
+        nodes, _ = self._enough
         with one_thread():
-            return condition(self.regression, self.nodes.given).pooled(self.nodes.mass, self._noise_variances)
+            return condition(self.regression, nodes.given).pooled(nodes.mass, self._noise_variances(nodes))
 
     def pieces(self, functions: Functions, noise: bool) -> Pieces:
         """At each node, x·θ has the centre xᵀm and the variance σ²·xᵀSx. A new observation adds σ²."""
@@ -78,7 +109,7 @@ class Conjugates(Twin):
 
     @cached_property
     def _thinning(self) -> Thinning:
-        return Thinning(self.regression, self.nodes, is_grid=isinstance(self.rule, Grid))
+        return Thinning(self.regression, *self._enough, is_grid=isinstance(self.rule, Grid))
 
     @cached_property
     def mean_effects(self) -> tuple[Array, ...]:
@@ -144,15 +175,9 @@ class Conjugates(Twin):
 
     # Accuracy
 
-    @cached_property
+    @property
     def _error(self) -> float:
-        """Of the means and sds of the coefficients and the scales, in sds."""
-        if isinstance(self.rule, Grid):
-            return self._rounding + SDS_PER_ERROR * self.rule.error
-        functions = Functions(self.regression.coefficient_rows)
-        mean, variance = condition(self.regression, self.nodes.given).moments(functions)
-        of_coefficients = self.rule.moment_error(mean.T, variance.T * self._noise_variances)
-        return self._rounding + max(of_coefficients, self._marginals.moment_error(self.rule))
+        return self._rounding + self._enough[1]
 
     @cached_property
     def accuracy(self) -> Accuracy:

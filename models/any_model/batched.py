@@ -49,11 +49,15 @@ class Batched(NamedTuple):
     is_compiled: bool = False
 
 
-def interpreted(inputs: Sequence[Any], outputs: Sequence[Any], columns: Sequence[Iterable[Any]]) -> list[Array]:
-    """Each output at a few points. Each input has a column, with its value at every point."""
+def interpreted(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[Array]]:
+    """A function for each output at a few points. It takes a column for each input, with its value at every point."""
     function = pytensor.function(list(inputs), list(outputs), mode=INTERPRETED, on_unused_input="ignore")
-    results = [function(*point) for point in zip(*columns, strict=True)]
-    return [np.array(values) for values in zip(*results, strict=True)]
+
+    def at(*columns: Iterable[Any]) -> list[Array]:
+        results = [function(*point) for point in zip(*columns, strict=True)]
+        return [np.array(values) for values in zip(*results, strict=True)]
+
+    return at
 
 
 def batched(point: Any, outputs: Sequence[Any], example: Array, *, is_dear: bool = False) -> Batched:

@@ -123,7 +123,7 @@ class ModelTarget(Target):
 
     def _at_a_few(self, graphs: Sequence[Any], points: Array) -> list[Array]:
         with np.errstate(all="ignore"):
-            return interpreted([self._point], graphs, [points])
+            return interpreted([self._point], graphs)(points)
 
     @cached_property
     def _log_density(self) -> Batched:

@@ -1,6 +1,7 @@
 """Evaluating the plain PyMC model at given points."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,13 @@ from ..group_effects import free_effects, free_scales
 from ..inference_data import label
 from ..state import Sampled
 
+Evaluator = Callable[[Mapping[str, Array]], list[Array]]
+"""From a model's free variables, a point to a row, to each output at each point."""
 
-def evaluate(model: Any, outputs: list[Any], points: Mapping[str, Array]) -> list[Array]:
-    """Each output at each point. ``points`` has the model's free variables, a point to a row."""
-    return interpreted(model.value_vars, outputs, [points[variable.name] for variable in model.value_vars])
+
+def evaluator(model: Any, outputs: list[Any]) -> Evaluator:
+    function = interpreted(model.value_vars, outputs)
+    return lambda points: function(*(points[variable.name] for variable in model.value_vars))
 
 
 class PlainModel:
@@ -31,6 +35,25 @@ class PlainModel:
         self.blur = 0.0
         self.statement = fitted.statement(rows)
         self._model = plain.build(self.statement, rows)
+
+    @cached_property
+    def _log_density(self) -> Any:
+        """Its graph takes longer to build than to evaluate, so it is built once."""
+        return self._model.logp(jacobian=False)
+
+    @cached_property
+    def _transforms(self) -> dict[str, Any]:
+        """The log Jacobian of each free variable that is transformed, by the name of its value."""
+        model, found = self._model, {}
+        for variable in model.free_RVs:
+            if transform := model.rvs_to_transforms[variable]:
+                value = model.rvs_to_values[variable]
+                found[value.name] = transform.log_jac_det(value, *variable.owner.inputs).sum()
+        return dict(zip(found, model.replace_rvs_by_values(list(found.values())), strict=True))
+
+    @cached_property
+    def _density(self) -> Evaluator:
+        return evaluator(self._model, [self._log_density, *self._transforms.values()])
 
     def _with_constants(self, variables: Mapping[str, Array]) -> dict[str, Array]:
         """A scale that the statement fixes has its value from there. The others are those of the centred terms."""
@@ -45,7 +68,7 @@ class PlainModel:
         if not names:
             return {}
         outputs = self._model.replace_rvs_by_values([self._model[label(name)] for name in names])
-        return dict(zip(names, evaluate(self._model, outputs, self.free_values(variables)), strict=True))
+        return dict(zip(names, evaluator(self._model, outputs)(self.free_values(variables)), strict=True))
 
     def free_values(self, variables: Mapping[str, Array]) -> dict[str, Array]:
         values = self._with_constants(variables)
@@ -67,12 +90,10 @@ class PlainModel:
         values = self._with_constants(variables)
         free = self.free_values(variables)
         latents = plain.latents(self.statement, free)
-        model = self._model
-        own = [variable for variable in model.free_RVs if model.rvs_to_values[variable].name in latents.values]
-        total = model.logp(jacobian=of_logs)
-        if own and of_logs:  # ``log_conditional`` is of the latent variables as they stand, and not of their logs.
-            total += model.logp(own, jacobian=False) - model.logp(own)
-        (log_density,) = evaluate(model, [total], free | latents.values)
+        log_density, *log_jacobians = self._density(free | latents.values)
+        for name, log_jacobian in zip(self._transforms, log_jacobians, strict=True):
+            if of_logs and name not in latents.values:  # ``log_conditional`` is of those as they stand.
+                log_density += log_jacobian
         log_density -= latents.log_conditional
         if (shrinkage := self.statement.shrinkage) is not None and shrinkage.products is not None:
             log_density -= np.linalg.slogdet(shrinkage.even_products).logabsdet
@@ -86,5 +107,5 @@ class PlainModel:
     def slopes(self, points: Mapping[str, Array]) -> dict[str, Array]:
         """The gradient of the log density at ``free_values``, by the name of each free variable."""
         free = self._model.value_vars
-        values = evaluate(self._model, pytensor.grad(self._model.logp(jacobian=False), free), points)
+        values = evaluator(self._model, pytensor.grad(self._log_density, free))(points)
         return {variable.name: slope for variable, slope in zip(free, values, strict=True)}

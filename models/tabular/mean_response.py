@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...analytic.interface import Array, Draws, OfDraws, Particles, State, blocks, side_by_side
+from ...analytic.interface import CACHED_CELLS, Array, Draws, OfDraws, Particles, State, blocks, side_by_side
 from .averages import Average, Lines, Source
 
 MOST_ROWS = 2000
@@ -12,7 +12,6 @@ MOST_ROWS = 2000
 The error is then a few hundredths of a posterior sd."""
 _ROUGH = 200, 1000
 """The rows and the draws that are enough for a figure."""
-_CACHE_SHARE = 32
 
 
 class MeanResponse:
@@ -65,7 +64,7 @@ class MeanResponse:
                 return np.asarray(outcome.mean(line, own.scales) @ lines.shares)
             return np.asarray((outcome.slope(line, own.scales) * self._line(own, lines.slopes, 0.0)) @ lines.shares)
 
-        return np.concatenate(side_by_side(of_a_block, blocks(len(draws.theta), _CACHE_SHARE * len(lines.shares))))
+        return np.concatenate(side_by_side(of_a_block, blocks(len(draws.theta), len(lines.shares), CACHED_CELLS)))
 
 
 def _distinct(lines: Lines) -> Lines:

@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 from bayestwin.analytic import AnalyticRegressor, Gaussian, Laplace, LogNormal
 from bayestwin.models import MCMCRegressor, TableRegressor, pymc_model
-from bayestwin.models.checks.plain_model import evaluate
+from bayestwin.models.checks.plain_model import evaluator
 from support import homes, regression, scale_log_density, scale_priors
 
 X, Y = regression(30, 3)
@@ -23,7 +23,7 @@ LIKELIHOOD = stats.norm(POINTS["intercept"] + X @ WEIGHTS.T, NOISE).logpdf(Y[:, 
 
 
 def log_density(model):
-    return evaluate(model, [model.logp(jacobian=False)], POINTS)[0]
+    return evaluator(model, [model.logp(jacobian=False)])(POINTS)[0]
 
 
 @pytest.mark.parametrize(("prior", "family"), [("gaussian", stats.norm), ("laplace", stats.laplace)])

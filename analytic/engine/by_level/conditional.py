@@ -1,12 +1,13 @@
 """analytic/conjugate.py, on the Gram matrix that the group effects leave. Without any, it is the data's own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from ... import stacks
-from ...arrays import LOG_2PI, Array, blocks, sum_of_squares
+from ...arrays import LOG_2PI, Array, Result, blocks, side_by_side, sum_of_squares
 from ...conjugate import Dense, GaussianPrior, eliminated
+from ...data.cells import Membership
 from ...data.rows import Rows
 from ...posterior.moments import Moments
 from ...priors.groups import new_level_variance
@@ -14,7 +15,7 @@ from ...regression import Functions, Regression
 from ..conditional import Coefficients, Evidence, Given, Residuals
 from ..noise import residual_of
 from . import iterative
-from .elimination import Elimination, distinct, eliminate, in_blocks
+from .elimination import STACK_CELLS, Eliminated, Elimination, distinct, eliminate, in_blocks
 
 _MANY_OTHERS = 100
 _MANY_DRAWS = 32
@@ -34,29 +35,27 @@ class ByLevel:
     def _prior(self, index: Array | slice) -> GaussianPrior:
         return self._given.take(index).prior(self._regression)
 
-    def _blocks(self, cells: int = 0) -> Iterator[slice]:
-        """``cells`` is how many numbers the caller needs for each set of scales."""
-        return blocks(self._given.size, cells + (self._regression.size + 1) ** 2)
+    def _in_blocks(self, work: Callable[[slice, Eliminated, Dense], Result], cells: int = 0) -> list[Result]:
+        """The work's result on each block of the sets of scales. It needs so many ``cells`` for each set."""
 
-    def _of_theta(self, cells: int = 0) -> Iterator[tuple[slice, Dense]]:
-        for part in self._blocks(cells):
+        def of_a_block(part: slice) -> Result:
             own = self._given.take(part)
-            yield part, Dense(eliminate(self._levels, own.ratios, own.size).gram, self._prior(part))
+            groups = eliminate(self._levels, own.ratios, own.size)
+            return work(part, groups, Dense(groups.gram, own.prior(self._regression)))
+
+        return side_by_side(of_a_block, blocks(self._given.size, cells + (self._regression.size + 1) ** 2, STACK_CELLS))
 
     def evidence(self) -> Evidence:
         regression, levels = self._regression, self._levels
         # The other groupings' effects were subtracted from G, so its rounding goes with what it held before that.
         subtracted = levels.within.diagonal()[levels.other_effects :] if levels.other_effects else 0.0
-        squares, log_volume, rounding = np.empty((3, self._given.size))
-        for part in self._blocks():
-            own = self._given.take(part)
-            groups = eliminate(levels, own.ratios, own.size)
-            dense = Dense(groups.gram, self._prior(part))
+
+        def work(_: slice, groups: Eliminated, dense: Dense) -> Evidence:
             lost = dense.lost_precision(subtracted)
-            squares[part] = dense.squares - residual_of(regression)
-            log_volume[part] = groups.log_volume + dense.log_volume
-            rounding[part] = groups.rounding + lost[:, :-1].sum(axis=1) + lost[:, -1] * np.sqrt(regression.data.count)
-        return Evidence(squares, log_volume, rounding)
+            rounding = groups.rounding + lost[:, :-1].sum(axis=1) + lost[:, -1] * np.sqrt(regression.data.count)
+            return Evidence(dense.squares - residual_of(regression), groups.log_volume + dense.log_volume, rounding)
+
+        return Evidence(*np.hstack([np.empty((3, 0)), *self._in_blocks(work)]))
 
     def coefficients(self, errors: Array) -> Coefficients:
         regression, levels, given = self._regression, self._levels, self._given
@@ -66,14 +65,17 @@ class ByLevel:
 
         xi = np.empty(of_theta.shape)
         effects = tuple(np.empty((given.size, len(g.levels), len(g.terms))) for g in levels.groupings)
-        for part, elimination in in_blocks(levels, given.ratios, given.size, levels.factors.size):
+
+        def fill(part: slice, elimination: Elimination) -> None:
             xi[part] = Dense(elimination.result.gram, self._prior(part)).draw(of_theta[part])
             for whole, values in zip(effects, elimination.effects(_residual(xi[part]), of_effects[part]), strict=True):
                 whole[part] = values
+
+        in_blocks(fill, levels, given.ratios, given.size, levels.factors.size)
         return Coefficients(regression.theta_of(xi), effects)
 
     def _xi(self, errors: Array) -> Array:
-        return np.vstack([dense.draw(errors[part]) for part, dense in self._of_theta()])
+        return np.vstack(self._in_blocks(lambda part, _, dense: dense.draw(errors[part])))
 
     @property
     def is_faster_iteratively(self) -> bool:
@@ -88,11 +90,10 @@ class ByLevel:
     def log_density(self, noise_sd: Array, z: Array) -> Array:
         """log p(ξ, b | y, scales) at the draw that ``coefficients`` makes from the errors σ × z."""
         levels, given = self._levels, self._given
-        log_peak = np.concatenate([stacks.log_determinant(dense.root) for _, dense in self._of_theta()])
+        log_peak = np.concatenate(self._in_blocks(lambda _, __, dense: stacks.log_determinant(dense.root)))
         log_peak -= self._regression.size * LOG_2PI / 2
         if levels.groupings:
-            eliminations = in_blocks(levels, given.ratios, given.size, levels.factors.size)
-            log_peak += np.concatenate([elimination.log_peak() for _, elimination in eliminations])
+            log_peak += np.concatenate(in_blocks(lambda _, own: own.log_peak(), levels, given.ratios, given.size))
         return np.asarray(log_peak - z.shape[1] * np.log(noise_sd) - sum_of_squares(z) / 2)
 
     def left_to_the_prior(self) -> Array:
@@ -104,42 +105,39 @@ class ByLevel:
     def moments(self, functions: Functions) -> tuple[Array, Array]:
         regression = self._regression
         constant, slopes = regression.slopes(functions.rows)
-        mean, variance = np.empty((2, self._given.size, len(slopes)))
-        if not functions.members:
-            for part, dense in self._of_theta(slopes.size):
-                mean[part], variance[part] = dense.moments(slopes)
-            return constant + mean, variance
+        if functions.members:
+            mean, variance = self._with_effects(slopes, regression.known(functions.members))
+            variance += new_level_variance(regression.model.groupings, self._given.ratios, functions.members)
+        else:
+            mean, variance = np.hstack(self._in_blocks(lambda _, __, dense: dense.moments(slopes), slopes.size))
+        return constant + mean, variance
 
-        known = regression.known(functions.members)
-        for index, elimination, copies in self._eliminations(len(slopes)):
-            through, spread = elimination.regress(known)
-            dense = Dense(elimination.result.gram[copies], self._prior(index))
-            mean[index], variance[index] = dense.moments(slopes - through[copies, :, :-1])
-            mean[index] += through[copies, :, -1]
-            variance[index] += spread[copies]
-        of_new_levels = new_level_variance(regression.model.groupings, self._given.ratios, functions.members)
-        return constant + mean, variance + of_new_levels
-
-    def _eliminations(self, rows: int) -> Iterator[tuple[Array, Elimination, Array]]:
-        """Blocks of the sets of scales, each with its elimination, and with the place in that of each of its sets."""
+    def _with_effects(self, slopes: Array, members: tuple[Membership, ...]) -> Array:
+        """The means and variances. Sets of scales that differ in no group's share an elimination."""
         levels, size = self._levels, self._regression.size
         names = [name for grouping in levels.groupings for name in grouping.scale_names]
         first, run = distinct(np.column_stack([self._given.ratios[name] for name in names]))
-        longest = int(np.bincount(run).max())
-        cells = rows * (len(levels.within) + longest * size) + longest * size**2
-        for part, elimination in in_blocks(levels, self._given.take(first).ratios, len(first), cells):
+
+        def work(part: slice, elimination: Elimination) -> tuple[Array, Array]:
             index = np.arange(*np.searchsorted(run, [part.start, part.stop]))
-            yield index, elimination, run[index] - part.start
+            copies = run[index] - part.start
+            through, spread = elimination.regress(members)
+            dense = Dense(elimination.result.gram[copies], self._prior(index))
+            mean, variance = dense.moments(slopes - through[copies, :, :-1])
+            return mean + through[copies, :, -1], variance + spread[copies]
+
+        longest = int(np.bincount(run).max())
+        cells = len(slopes) * (len(levels.within) + longest * size) + longest * size**2
+        return np.hstack(in_blocks(work, levels, self._given.take(first).ratios, len(first), cells))
 
     def pooled(self, mass: Array, noise_variances: Array) -> Moments:
-        regression = self._regression
-        means = np.empty((len(mass), regression.size))
-        within = np.zeros((regression.size, regression.size))
-        for part, dense in self._of_theta():
-            means[part] = dense.draw()
-            roots = np.sqrt(mass * noise_variances)[part, None, None] * dense.covariance_root
-            within += np.tensordot(roots, roots, axes=([0, 1], [0, 1]))
-        return Moments.of_mixture(regression, mass, means, within, float(mass @ noise_variances))
+        def work(part: slice, _: Eliminated, dense: Dense) -> tuple[Array, Array]:
+            roots = np.concatenate(np.sqrt(mass * noise_variances)[part, None, None] * dense.covariance_root)
+            return dense.draw(), roots.T @ roots
+
+        means, within = zip(*self._in_blocks(work), strict=True)
+        noise_variance = float(mass @ noise_variances)
+        return Moments.of_mixture(self._regression, mass, np.vstack(means), np.sum(within, axis=0), noise_variance)
 
     def residuals(self, rows: Rows) -> Residuals:
         line, variance = self.moments(self._regression.functions(rows.X))

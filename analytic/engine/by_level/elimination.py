@@ -15,17 +15,19 @@ For a single (1 | g) whose sd is τ, and a level j of n_j rows over which [X y] 
     R_j = √n_j,   M_j = 1 + n_j·τ²/σ²,   G = the scatter within the levels + Σ n_j·a_j·a_jᵀ / M_j.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import stacks
-from ...arrays import LOG_2PI, Array, Scales, blocks, sum_of_squares
+from ...arrays import LOG_2PI, Array, Result, Scales, blocks, side_by_side, sum_of_squares
 from ...data.cells import Membership
 from ...levels import Levels, spread_out
 from ...priors.groups import covariance_root
 
+STACK_CELLS = 2**18
+"""In a block of matrices: few enough to stay near the cache, and enough to spread the cost of some hundred calls."""
 DEAR = 1e6
 """With this much ``work``, an elimination costs far more than looking up an earlier one."""
 
@@ -46,13 +48,13 @@ class Eliminated(NamedTuple):
 def eliminate(levels: Levels, ratios: Scales, count: int) -> Eliminated:
     """``ratios`` holds so many values of each sd over σ, and of each correlation."""
     if levels.largest is None:
-        return Eliminated(np.tile(levels.within, (count, 1, 1)), np.zeros(count), np.zeros(count))
+        return Eliminated(np.broadcast_to(levels.within, (count, *levels.within.shape)), *np.zeros((2, count)))
     names = [name for grouping in levels.groupings for name in grouping.scale_names]
     table = np.column_stack([ratios[name] for name in names])
     first, copies = distinct(table)
     own = {name: table[first, k] for k, name in enumerate(names)}
     if levels.work < DEAR:
-        parts = [elimination.result for _, elimination in in_blocks(levels, own, len(first))]
+        parts = in_blocks(lambda _, elimination: elimination.result, levels, own, len(first))
         return Eliminated(*(np.concatenate(values)[copies] for values in zip(*parts, strict=True)))
 
     points = table[first]
@@ -77,10 +79,15 @@ def distinct(table: Array) -> tuple[Array, Array]:
     return np.flatnonzero(is_new), np.cumsum(is_new) - 1
 
 
-def in_blocks(levels: Levels, ratios: Scales, count: int, cells: int = 0) -> Iterator[tuple[slice, "Elimination"]]:
-    """``cells`` is how many numbers the caller needs for each set of ratios."""
-    for part in blocks(count, cells + levels.within.size + levels.class_factors.size):
-        yield part, Elimination(levels, {name: values[part] for name, values in ratios.items()})
+def in_blocks(
+    work: Callable[[slice, "Elimination"], Result], levels: Levels, ratios: Scales, count: int, cells: int = 0
+) -> list[Result]:
+    """The work's result on each block of the sets of ratios. It needs so many ``cells`` for each set."""
+
+    def of_a_block(part: slice) -> Result:
+        return work(part, Elimination(levels, {name: values[part] for name, values in ratios.items()}))
+
+    return side_by_side(of_a_block, blocks(count, cells + levels.within.size + levels.class_factors.size, STACK_CELLS))
 
 
 class Elimination:
@@ -123,7 +130,8 @@ class Elimination:
         levels = self.levels
         level, values = members[self.largest]
         width = values.shape[1]
-        roots = _level_roots(levels.factors[level], self.root)
+        classes, which = np.unique(levels.class_of[level], return_inverse=True)
+        roots = _level_roots(levels.class_factors[classes], self.root)[:, which]
         own = np.matvec(roots, values)
         gains = np.matvec(levels.factors[level], np.vecmat(own, roots))
         products = levels.products[(level[:, None] * width + np.arange(width)).ravel()].toarray()

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from ... import stacks
-from ...arrays import Array, blocks, one_thread, side_by_side
+from ...arrays import CACHED_CELLS, Array, blocks, one_thread, side_by_side
 from ...conjugate import Dense
 from ...engine import sobol
 from ...engine.adaptive import MOST_MODES, ROUND, Part, Proposal, finite
@@ -43,8 +43,6 @@ _ANCHOR_WORK = 2e8
 """They are as many, between those limits, as take so many multiplications for one step."""
 _HOPELESS = 15.0
 """A mode whose log mass is this far below the best one's is dropped."""
-_CACHE_SHARE = 16
-"""Lines are worked on in blocks this much smaller than usual, which stay in the processor's cache."""
 _SHOULDER, _SHOULDER_SHARE = 1.5, 0.2
 """How far beyond the mode it starts, in artanh ρ, and its mass beside the mode's. Both are then adapted."""
 _ROUNDS = 8
@@ -176,7 +174,7 @@ class Jumps:
 
         with np.errstate(all="ignore"):
             scales = problem.space.scales(points.logs)
-            found = side_by_side(of_a_block, blocks(len(points.xi), _CACHE_SHARE * len(problem.A)))
+            found = side_by_side(of_a_block, blocks(len(points.xi), len(problem.A), CACHED_CELLS))
             log_likelihood, inner = map(np.concatenate, zip(*found, strict=True))
             total = log_likelihood + problem.space.log_prior(points.logs) + problem.log_prior(points.xi, scales)
             return problem.draws(Point(points.xi, inner), scales), finite(total)

@@ -6,7 +6,7 @@ engine takes over.
 
 import numpy as np
 
-from ...arrays import Array, Scales, blocks, side_by_side
+from ...arrays import CACHED_CELLS, Array, Scales, blocks, side_by_side
 from ...conjugate import Dense, GaussianPrior, eliminated
 from ...engine.collapsed import Collapsed
 from ...engine.conditional import Coefficients, Evidence, Given
@@ -18,8 +18,6 @@ from ...regression import Draws, Regression
 
 MOST_EFFECTS = 300
 """Each group effect is a dense column here. Beyond so many, NUTS on the plain model is the cheaper."""
-_CACHE_SHARE = 8
-"""Residuals are worked on in place, in blocks this much smaller than usual, which stay in the processor's cache."""
 
 
 def fits_densely(model: Model) -> bool:
@@ -60,7 +58,7 @@ class Rowwise(Coordinates):
         def of(part: slice) -> Array:
             return self.log_likelihood(self.residuals(xi[part]), {name: own[part] for name, own in scales.items()})
 
-        return np.concatenate(side_by_side(of, blocks(len(xi), _CACHE_SHARE * len(self.y))))
+        return np.concatenate(side_by_side(of, blocks(len(xi), len(self.y), CACHED_CELLS)))
 
     def log_likelihood(self, residuals: Array, scales: Scales) -> Array:
         """The residuals are overwritten."""
