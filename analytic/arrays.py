@@ -29,6 +29,8 @@ BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
 CACHED_CELLS = 2**16
 """The same for work that passes over its arrays many times. These stay in the processor's cache."""
+_TILE = 2048
+"""Rows. A tile then has enough points to make the most of reading them."""
 _MOST_THREADS = 4
 """Each holds a block's temporary arrays, and a few already use all of the memory's bandwidth."""
 _IS_IN_A_POOL = ContextVar("is_in_a_pool", default=False)
@@ -122,6 +124,16 @@ def side_by_side(work: Callable[[slice], Result], parts: Iterable[slice]) -> lis
             return [future.result() for future in running]
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def summed_over_rows(term: Callable[[slice, slice], Array], count: int, rows: int) -> Array:
+    """For each of so many points. ``term`` gives the sums for some points over some rows, a tile at a time."""
+    runs = list(blocks(rows, 1, _TILE))
+
+    def total(points: slice) -> Array:
+        return np.sum([term(points, run) for run in runs], axis=0)
+
+    return np.concatenate(side_by_side(total, blocks(count, min(rows, _TILE), CACHED_CELLS)))
 
 
 def generator(seed: Seed) -> np.random.Generator:

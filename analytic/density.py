@@ -4,12 +4,12 @@ Nothing here uses the spectrum, so these functions can check whatever does. The 
 plain PyMC model.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from . import stacks
-from .arrays import CACHED_CELLS, LOG_2PI, Array, Scales, blocks, sum_of_squares
+from .arrays import CACHED_CELLS, LOG_2PI, Array, Scales, blocks, side_by_side, summed_over_rows
 from .data.cells import indicators
 from .data.rows import Rows
 from .likelihoods import counts
@@ -29,21 +29,41 @@ def log_likelihood(regression: Regression, draws: Draws) -> Array:
     if outcome := regression.model.outcome:
         return _summed(regression, draws, outcome.log_density)
     if not regression.model.likelihood.is_gaussian:
-        rows = regression.kept_rows
-        parts = [draws.take(part) for part in blocks(len(draws.theta), len(rows.y))]
-        return np.concatenate([pointwise_log_likelihood(regression, own, rows) @ rows.each_count for own in parts])
-    log_normaliser = data.count * (np.log(draws.noise_sd) + LOG_2PI / 2) - data.log_precision / 2
-    return np.asarray(-log_normaliser - residual_squares(regression, draws) / (2 * draws.noise_sd**2))
+        of_z = _of_the_residuals(regression, draws)
+    else:
+        of_z = -residual_squares(regression, draws) / (2 * draws.noise_sd**2) - data.count * LOG_2PI / 2
+    return np.asarray(of_z - data.count * np.log(draws.noise_sd) + data.log_precision / 2)
+
+
+def _of_the_residuals(regression: Regression, draws: Draws) -> Array:
+    """Σ count × log p(z), where z is a row's residual over its noise sd."""
+    rows = regression.kept_rows
+    functions, counts, root_precision = regression.functions(rows.X), rows.each_count, np.sqrt(rows.each_precision)
+
+    def term(part: slice, run: slice) -> Array:
+        own = draws.take(part)
+        z = regression.line(own, functions.take(run))
+        z -= rows.y[run]
+        z *= root_precision[run] / -own.noise_sd[:, None]
+        return regression.model.additive.total_log_density(z, counts[run], own.scales)
+
+    return summed_over_rows(term, len(draws.theta), len(rows.y))
+
+
+def _in_blocks(work: Callable[[Draws], Array], draws: Draws, cells: int, block: int | None = None) -> Array:
+    """A row for each draw, which needs so many ``cells``."""
+    return np.concatenate(side_by_side(lambda part: work(draws.take(part)), blocks(len(draws.theta), cells, block)))
 
 
 def _summed(regression: Regression, draws: Draws, term: Callable[[Observed, Array, Scales], Array]) -> Array:
     """Over the rows of an outcome, at each draw."""
     rows = regression.kept_rows.take(regression.kept_rows.each_count > 0)
     observed, functions = regression.observed(rows), regression.functions(rows.X)
-    parts = (draws.take(part) for part in blocks(len(draws.theta), len(rows.y), CACHED_CELLS))
-    return np.concatenate(
-        [term(observed, regression.line(own, functions), own.scales) @ rows.each_count for own in parts]
-    )
+
+    def total(own: Draws) -> Array:
+        return np.asarray(term(observed, regression.line(own, functions), own.scales) @ rows.each_count)
+
+    return _in_blocks(total, draws, len(rows.y), CACHED_CELLS)
 
 
 def log_added_trials(regression: Regression, draws: Draws) -> Array | float:
@@ -56,10 +76,7 @@ def log_added_trials(regression: Regression, draws: Draws) -> Array | float:
 def residual_squares(regression: Regression, draws: Draws) -> Array:
     """Σ weight × residual², so that the log likelihood's slope in log σ is this over σ², less n, under any noise."""
     compact = _compact(regression)
-    parts = (_residuals(regression, draws.take(part), compact) for part in blocks(len(draws.theta), len(compact.y)))
-    if regression.model.likelihood.is_gaussian:
-        return np.concatenate([sum_of_squares(residuals) for residuals, _ in parts])
-    return np.concatenate([np.vecdot(residuals, weighted) for residuals, weighted in parts])
+    return _in_blocks(lambda own: np.vecdot(*_residuals(regression, own, compact)), draws, len(compact.y))
 
 
 def _compact(regression: Regression) -> Compact:
@@ -178,7 +195,12 @@ def log_hyperpriors(regression: Regression, draws: Draws) -> dict[str, Array]:
 
 def log_prior(regression: Regression, draws: Draws) -> Array:
     total = log_coefficient_priors(regression, draws) + sum(log_hyperpriors(regression, draws).values())
-    return np.asarray(total + sum(terms.sum(axis=1) for terms in log_effect_priors(regression, draws)))
+
+    def of_the_effects(own: Draws) -> Array:
+        return np.sum([terms.sum(axis=1) for terms in log_effect_priors(regression, own)], axis=0)
+
+    count = regression.model.effect_count
+    return np.asarray(total + _in_blocks(of_the_effects, draws, count) if count else total)
 
 
 def log_joint(regression: Regression, draws: Draws) -> Array:
@@ -186,21 +208,24 @@ def log_joint(regression: Regression, draws: Draws) -> Array:
     return np.asarray(log_likelihood(regression, draws) + log_prior(regression, draws))
 
 
-def gradient(regression: Regression, draws: Draws) -> Draws:
-    """Of ``log_joint``, with respect to θ and the group effects."""
+def gradient(regression: Regression, draws: Draws, chosen: Sequence[Array] = ()) -> Array:
+    """Of ``log_joint``: a column for each entry of θ, and then for the ``chosen`` effects of each grouping."""
     model = regression.model
     rows, y, members = compact = _compact(regression)
-    columns = [indicators(member, len(g.levels)) for g, member in zip(model.groupings, members, strict=True)]
-    by_theta = np.empty(draws.theta.shape)
-    by_effects = tuple(np.empty(effects.shape) for effects in draws.effects)
-    for part in blocks(len(draws.theta), len(y)):
-        pull = _slopes(regression, draws.take(part), compact)
-        by_theta[part] = pull @ rows
-        for slopes, Z in zip(by_effects, columns, strict=True):
-            slopes[part] = (pull @ Z).reshape(slopes[part].shape)
+    groupings = list(zip(model.groupings, members, chosen, strict=False))
+    columns = [indicators(member, len(grouping.levels)).tocsc()[:, own] for grouping, member, own in groupings]
 
-    for grouping, slopes, effects in zip(model.groupings, by_effects, draws.effects, strict=True):
-        slopes -= effects @ stacks.inverse(groups.covariance_root(grouping, draws.scales))
+    def slopes(own: Draws) -> Array:
+        pull = _slopes(regression, own, compact)
+        found = [pull @ rows]
+        for (grouping, _, index), Z, effects in zip(groupings, columns, own.effects, strict=False):
+            level, term = np.divmod(index, len(grouping.terms))
+            precision = stacks.inverse(groups.covariance_root(grouping, own.scales))
+            found.append(pull @ Z - np.vecdot(effects[:, level], precision[:, term]))
+        return np.hstack(found)
+
+    result = _in_blocks(slopes, draws, len(y))
+    by_theta = result[:, : regression.size]
     scale = model.absolute_scales(draws.scales)
     x = regression.units(draws.theta) / scale
     score = np.empty(x.shape)
@@ -211,4 +236,4 @@ def gradient(regression: Regression, draws: Draws) -> Draws:
     if (prior := model.intercept_prior) is not None:
         slope = (prior.mean - regression.coefficients(draws.theta)[:, :1]) / prior.sd**2
         by_theta += slope * regression.contrasts(np.eye(1, regression.coefficient_count))
-    return Draws(by_theta, {}, by_effects)
+    return result

@@ -285,8 +285,8 @@ class Regression:
         if isinstance(functions.offset, np.ndarray):
             line += functions.offset
         if functions.members:
-            for effects, (level, values) in zip(draws.effects, self.known(functions.members), strict=True):
-                line += np.einsum("drt,rt->dr", effects[:, level], values)
+            for effects, member in zip(draws.effects, self.known(functions.members), strict=True):
+                line += member.line(effects)
         return np.asarray(line)
 
     def of_new_levels(self, draws: Draws, members: Sequence[Membership], rng: np.random.Generator) -> Array | float:

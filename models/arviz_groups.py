@@ -43,7 +43,7 @@ def extended(fitted: Sampled, rows: Rows, groups: Sequence[str], log_jacobian: A
             f"per group. Pass a sample of at most {_MOST_CELLS // draws:,} rows."
         )
     nodes = {**fitted.tree.children, **fitted.record.children}  # With any groups that the user has added.
-    datasets = {str(name): node.to_dataset().copy(deep=True) for name, node in nodes.items()}
+    datasets = {str(name): inference_data.copied(node.to_dataset()) for name, node in nodes.items()}
     maker = _Groups(fitted, *_unweighted(rows, log_jacobian))
     for name in ("observed_data", "constant_data", *groups):
         datasets[name] = getattr(maker, name)()
@@ -69,7 +69,10 @@ class _Groups:
         self.row = np.arange(len(rows.y))
         self.features = np.array(self.regression.model.features, dtype=object)
         self.posterior_rng, self.prior_rng = np.random.default_rng([fitted.settings.seed, 1]).spawn(2)
-        self.prior_draws = prior_draws(self.regression, self.chains.draws, self.prior_rng)
+
+    @cached_property
+    def prior_draws(self) -> Draws:
+        return prior_draws(self.regression, self.chains.draws, self.prior_rng)
 
     def _simulated(self, draws: Draws, rng: np.random.Generator) -> Array:
         if not isinstance(self.predictive, Prediction):

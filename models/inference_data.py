@@ -11,6 +11,7 @@ from ..analytic.interface import BASELINES, INTERCEPT, WEIGHTS, Array, Draws, Gr
 FEATURE = "feature"
 BASELINE = "baseline"
 SAMPLE_DIMS = ("chain", "draw")
+_MOST_COPIED = 10_000_000
 _SAME = 1e-7
 """Two sides that each work out the centred terms agree on a scale to this, up to 10⁸ sds from the origin."""
 
@@ -112,6 +113,19 @@ def as_tree(regression: Regression, chains: Chains, attrs: dict[str, Any]) -> xr
     if chains.stats:
         groups["sample_stats"] = dataset({name: v.ravel() for name, v in chains.stats.items()}, chains.number)
     return xr.DataTree.from_dict(groups)
+
+
+def copied(data: xr.Dataset) -> xr.Dataset:
+    """For a user, who may change it. Variables that are too large to hold twice are shared, and read-only."""
+
+    def own(values: Array) -> Array:
+        if values.size <= _MOST_COPIED:
+            return values.copy()
+        shared = values.view()
+        shared.flags.writeable = False
+        return shared
+
+    return data.copy(deep=True, data={name: own(variable.values) for name, variable in data.data_vars.items()})
 
 
 def from_arrays(regression: Regression, values: Mapping[str, Array], stats: dict[str, Array]) -> Chains:

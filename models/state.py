@@ -153,7 +153,8 @@ class Sampled(State):
     @cached_property
     def tree(self) -> xr.DataTree:
         """The user's copy of the record, which ArviZ may add groups to. The check reads this one."""
-        return self.record.copy(deep=True)
+        groups = {name: inference_data.copied(node.to_dataset()) for name, node in self.record.children.items()}
+        return xr.DataTree.from_dict(groups)
 
     @cached_property
     def chains(self) -> Chains:

@@ -156,14 +156,14 @@ def sketch_error(model, X, farthest, monkeypatch):
     plain = predictive.ppf(levels)
     results = []
 
-    def recorded(*arguments, quantiles=sketch.quantiles):
+    def recorded(*arguments, quantiles=sketch.Sketch.quantiles):
         results.append(quantiles(*arguments))
         return results[-1]
 
     with monkeypatch.context() as patch:
         patch.setattr(sketch, "FEWEST_ROWS", 1)
         patch.setattr(sketch, "_PROBES", 8)
-        patch.setattr(sketch, "quantiles", recorded)
+        patch.setattr(sketch.Sketch, "quantiles", recorded)
         found = predictive.ppf(levels)
     return np.max(np.abs(found - plain) / predictive.std()), any(result is not None for result in results)
 

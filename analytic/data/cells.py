@@ -6,6 +6,7 @@ QR on those leaves the cell a row for each. What is left over owes nothing to an
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,12 @@ class Membership(NamedTuple):
 
     level: Array
     values: Array
+
+    def line(self, effects: Array) -> Array:
+        """Z·b at each draw of the effects: shape (draws, rows)."""
+        flat, width = effects.reshape(len(effects), -1), self.values.shape[1]
+        terms = (flat.take(self.level * width + k, axis=1) * self.values[:, k] for k in range(width))
+        return np.asarray(reduce(np.add, terms))
 
     def take(self, index: Array | slice) -> "Membership":
         return Membership(self.level[index], self.values[index])

@@ -87,8 +87,9 @@ class Collapsed:
         if effects and isinstance(conditional, ByLevel) and conditional.is_faster_iteratively:
             theta, drawn = conditional.drawn_iteratively(noise_sd, rng)
         else:
-            z = rng.standard_normal((given.size, regression.size + effects * regression.model.effect_count))
-            theta, drawn = conditional.coefficients(noise_sd[:, None] * z)
+            errors = rng.standard_normal((given.size, regression.size + effects * regression.model.effect_count))
+            errors *= noise_sd[:, None]
+            theta, drawn = conditional.coefficients(errors)
         return Draws(theta, from_ratios(regression.model, given.ratios, noise_sd), drawn)
 
     def left_to_the_prior(self, scales: Scales) -> Array:

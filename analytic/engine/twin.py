@@ -20,8 +20,9 @@ from ..posterior.components import Twin
 from ..posterior.distributions.frozen import Pieces
 from ..posterior.distributions.mixture import Mixture
 from ..posterior.distributions.scales import ScaleBatch
+from ..posterior.few_nodes import FewNodes, gauss_nodes
 from ..posterior.moments import Moments
-from ..posterior.sketch import Sketch, gauss_nodes
+from ..posterior.sketch import Sketch
 from ..regression import Draws, Functions, Regression
 from . import calibration, probing
 from .collapsed import Collapsed
@@ -143,7 +144,7 @@ class Conjugates(Twin):
         mean, variance = Spectral(regression, self.collapsed.given(points)).directions
         _, penalised, flat = regression.project(np.eye(regression.size))
         seen = penalised @ regression.spectrum.basis
-        return Sketch(
+        return FewNodes(
             mass=mass,
             centre=regression.expand(regression.spectrum.basis @ (mass @ mean)),
             shifts=(mean - mass @ mean) @ seen.T,

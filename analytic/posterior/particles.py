@@ -13,14 +13,16 @@ from ..model import NOISE_SD
 from ..priors.groups import new_level_variance
 from ..regression import Draws, Functions, Regression
 from .components import Components
+from .cumulants import Cumulants
 from .distributions.batch import Batch
 from .distributions.empirical import Empirical, EmpiricalScale
 from .distributions.frozen import Pieces
 from .distributions.mixture import Mixture
 from .distributions.noise import NoiseMixture, WithGaussian
 from .distributions.scales import ScaleBatch
+from .few_nodes import FewNodes, gauss_nodes
 from .moments import Moments
-from .sketch import Sketch, gauss_nodes
+from .sketch import Sketch
 from .subsets import Subsets
 
 _POOLS = 24
@@ -176,9 +178,13 @@ class Particles(Components):
 
     @cached_property
     def sketch(self) -> Sketch | None:
-        """Gauss nodes of log σ, along which θ has a straight mean and a covariance in proportion to σ²."""
-        if not self._likelihood.is_gaussian or self.regression.model.groupings:
+        """Without groups: Gauss nodes of log σ, along which θ's mean is straight and its covariance goes with σ²."""
+        if not self._likelihood.is_gaussian:
             return None
+        tolerance = _SKETCH_SHARE / np.sqrt(self.effective_draws)
+        if self.regression.model.groupings:
+            mean = Draws(self.centre[None], {}, tuple(own[None] for own in self.mean_effects))
+            return Cumulants(tolerance, self.regression, self.draws, self.mass, mean)
         log_noise = np.log(self.draws.noise_sd)
         middle = weighted_mean(self.mass, log_noise)
         x = log_noise - middle
@@ -186,7 +192,7 @@ class Particles(Components):
         slope = (self.mass * x) @ deviations / (self.mass @ x**2 or 1.0)
         root = _root(deviations - np.outer(x, slope), self.mass) / np.sqrt(self.moments.noise_variance)
         nodes, mass = gauss_nodes(x, self.mass)
-        return Sketch(
+        return FewNodes(
             mass=mass,
             centre=self.moments.theta,
             shifts=np.outer(nodes, slope),
@@ -194,7 +200,7 @@ class Particles(Components):
             variances=np.ones((len(mass), len(root))),
             noise=np.exp(middle + nodes),
             df=np.inf,
-            tolerance=_SKETCH_SHARE / np.sqrt(self.effective_draws),
+            tolerance=tolerance,
         )
 
     # Under a prior with a spike

@@ -11,6 +11,7 @@ A level that was not among the fitted ones has an effect from the group's distri
 nothing to the mean, and zᵀ·D·C·D·z to the variance.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -21,23 +22,26 @@ from numpy.typing import ArrayLike
 from ..arrays import Array, blocks
 from ..data.cells import Membership
 from ..regression import Draws, Functions
-from . import sketch
 from .components import Components
 from .distributions.batch import Batch
 from .distributions.frozen import Distribution, Pieces
 
+_MOST_EFFECTS_DRAWN = 2**24
 _LEAST_CELLS = 64
 """The temporary numbers that a row needs, however few its columns."""
 
 
 class Prediction(Distribution):
-    """The functions are made a block at a time, so memory does not grow with their number."""
+    """The functions are made a block at a time, so memory does not grow with their number.
+
+    ``functions`` takes a slice of them; and with ``noise``, any index.
+    """
 
     def __init__(
         self,
         components: Components,
         shape: tuple[int, ...],
-        functions: Callable[[slice], Functions],
+        functions: Callable[[Any], Functions],
         noise: bool = False,
     ) -> None:
         self.shape = shape
@@ -68,28 +72,29 @@ class Prediction(Distribution):
         """Many new observations at the same few levels go by the posterior's sketch, as far as that is accurate."""
         levels = np.asarray(q, dtype=float)
         is_shared = levels.ndim < 3 and levels.shape[-1:] in ((), (1,)) and bool(((levels > 0) & (levels < 1)).all())
-        if not (self._noise and is_shared and np.prod(self.shape) >= sketch.FEWEST_ROWS and self._components.sketch):
-            return super().ppf(q)
+        quantiles = None
+        sketch = self._components.sketch if self._noise and is_shared and self.shape else None
+        if sketch and self.shape[0] >= sketch.fewest_rows:
+            plain = partial(self._plain_quantiles, levels)
+            quantiles = sketch.quantiles(self._functions, self.shape[0], levels.ravel(), plain)
+        return super().ppf(q) if quantiles is None else quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))
 
-        def rows(part: slice) -> Array:
-            return self._functions(part).rows
-
-        plain = partial(self._plain_quantiles, levels)
-        quantiles = sketch.quantiles(self._components.sketch, rows, self.shape[0], levels.ravel(), plain)
-        if quantiles is None:
-            return super().ppf(q)
-        return quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))
+    def _of(self, rows: Array) -> "Prediction":
+        return Prediction(self._components, (len(rows),), self._functions(rows).take, self._noise)
 
     def _plain_quantiles(self, levels: Array, rows: Array) -> Array:
-        few = Prediction(self._components, (len(rows),), Functions(rows).take, noise=True)
-        return np.asarray(Distribution.ppf(few, levels.reshape(-1, 1)))
+        return np.asarray(Distribution.ppf(self._of(rows), levels.reshape(-1, 1)))
 
     def sketched(self, levels: Array) -> Array:
         """Which rows would go by the sketch in a long table."""
-        if self._components.sketch is None:
+        if (sketch := self._components.sketch) is None:
             return np.zeros(self.shape, dtype=bool)
-        rows = self._functions(slice(0, self.shape[0])).rows
-        return sketch.serves(self._components.sketch, rows, levels, partial(self._plain_quantiles, levels))
+        is_trusted = sketch.trusts(sketch.estimate(self._functions(slice(0, self.shape[0])), levels))
+        if not len(trusted := np.flatnonzero(is_trusted)):
+            return is_trusted
+        few = self._of(trusted)
+        found = sketch.quantiles(few._functions, len(trusted), levels, partial(few._plain_quantiles, levels))
+        return is_trusted & (found is not None)
 
     def mean(self) -> Any:
         return self._moment(1, self._means, otherwise=np.nan)
@@ -120,7 +125,9 @@ class Prediction(Distribution):
 
     def _draws(self, count: int, rng: np.random.Generator) -> Array:
         has_effects = bool(self._functions(slice(0, 1)).members)
-        return self.given(self._components.sample(count, rng, effects=has_effects), rng)
+        parts = blocks(count, has_effects * self._regression.model.effect_count, _MOST_EFFECTS_DRAWN)
+        samples = (self._components.sample(part.stop - part.start, rng, effects=has_effects) for part in parts)
+        return np.vstack([np.empty((0, math.prod(self.shape))), *(self.given(draws, rng) for draws in samples)])
 
     def given(self, draws: Draws, rng: np.random.Generator) -> Array:
         """One value of each quantity for each of these draws of the parameters."""

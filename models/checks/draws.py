@@ -78,8 +78,9 @@ def posterior(reference: Solution, chains: Chains, least_noise: float) -> list[p
     names = [*model.names, *labels.values()]
     for place, (grouping, effects) in enumerate(zip(model.groupings, draws.effects, strict=True)):
         chosen = spaced(grouping.size, _MOST_EFFECTS)
-        reported = (effects @ model.term_matrices[place].T).reshape(len(effects), -1)
-        scales.append(normal_scores(reported[:, chosen], reference.effects(place, chosen)))
+        level, term = np.divmod(chosen, len(grouping.terms))
+        reported = np.vecdot(effects[:, level], model.term_matrices[place][term])
+        scales.append(normal_scores(reported, reference.effects(place, chosen)))
         names += effect_labels(grouping, chosen)
     tables = [standard_normal(POSTERIOR, names, np.hstack([coefficients, *scales]), chains, reference.components)]
 

@@ -13,11 +13,12 @@ from ...analytic.interface import (
     Model,
     Modes,
     Regression,
+    Rows,
     Rowwise,
-    blocks,
     density,
     fits_densely,
     search,
+    spaced,
     squared_distances,
 )
 from ..inference_data import Chains
@@ -32,6 +33,8 @@ _FAR = 10.0
 """A draw's squared distance from its mode, in sds, is 1 or 2 for each coefficient. At this many it is elsewhere."""
 _LEAST_TAIL = 1e-15
 _SEED = 1
+_MOST_RESIDUALS = 2_000_000
+_FEWEST_DRAWS = 50
 
 
 def for_the_identities(regression: Regression, chains: Chains) -> tuple[Regression, Chains]:
@@ -39,7 +42,7 @@ def for_the_identities(regression: Regression, chains: Chains) -> tuple[Regressi
 
     They hold at each draw's own shapes, so those count as known there, and have ``shape_identities`` to themselves.
     """
-    weighted = regression.reweighted(density.row_weights(regression, chains.draws, regression.kept_rows))
+    weighted = regression.reweighted(_typical_weights(regression, chains.draws, regression.kept_rows))
     known = {name: float(np.median(chains.draws.scales[name])) for name in regression.model.shapes}
     weighted = replace(weighted, model=replace(weighted.model, scales={**weighted.model.scales, **known}))
     theta = weighted.theta_from(regression, chains.draws.theta)
@@ -68,12 +71,19 @@ def normal_scores(model: Model, z: Array, draws: Draws) -> Array:
     return np.asarray(ndtri(np.clip(model.additive.cdf(z, draws.scales), _LEAST_TAIL, 1 - _LEAST_TAIL)))
 
 
-def _modes_visited(rowwise: Rowwise, modes: Modes, residuals: Array, noise_sd: Array) -> Array:
-    """The nearest mode to each draw that is near any."""
-    distances = squared_distances(rowwise, modes, residuals)
+def _typical_weights(regression: Regression, draws: Draws, rows: Rows) -> Array:
+    """They only guide, so where the rows are many, a few of the draws will do."""
+    count = max(_FEWEST_DRAWS, _MOST_RESIDUALS // len(rows.y))
+    return density.row_weights(regression, draws.take(spaced(len(draws.theta), count)), rows)
+
+
+def _visits(rowwise: Rowwise, modes: Modes, draws: Draws) -> Array:
+    """For each mode, the share of the draws that are near it, and nearer than to any other."""
+    distances = squared_distances(rowwise, modes, rowwise.xi_of(draws))
     nearest = distances.argmin(axis=0)
-    widening = np.maximum(noise_sd / rowwise.draws(modes.points).noise_sd[nearest], 1.0)
-    return np.asarray(nearest[distances.min(axis=0) / widening**2 < _FAR * rowwise.size])
+    widening = np.maximum(draws.noise_sd / rowwise.draws(modes.points).noise_sd[nearest], 1.0)
+    is_near = distances.min(axis=0) / widening**2 < _FAR * rowwise.size
+    return np.bincount(nearest[is_near], minlength=len(modes.hits)) / len(nearest)
 
 
 def doubts(regression: Regression, chains: Chains, has_reference: bool) -> list[str]:
@@ -85,17 +95,10 @@ def doubts(regression: Regression, chains: Chains, has_reference: bool) -> list[
         ]
     rowwise = Rowwise(regression)
     by_chain = [chains.draws.take(own) for own in np.arange(len(chains.draws.theta)).reshape(chains.number, -1)]
-    visited = np.array([rowwise.counts * density.row_weights(regression, draws, rowwise.rows) for draws in by_chain])
+    visited = np.array([rowwise.counts * _typical_weights(regression, draws, rowwise.rows) for draws in by_chain])
     modes = search(rowwise, np.random.default_rng(_SEED), visited)
 
-    visits = np.zeros((chains.number, len(modes.hits)))
-    for chain, draws in enumerate(by_chain):
-        for part in blocks(len(draws.theta), len(rowwise.y)):
-            own = draws.take(part)
-            residuals = density.standard_residuals(regression, own, rowwise.rows) * own.noise_sd[:, None]
-            visited_modes = _modes_visited(rowwise, modes, residuals, own.noise_sd)
-            visits[chain] += np.bincount(visited_modes, minlength=len(modes.hits)) / len(draws.theta)
-
+    visits = np.array([_visits(rowwise, modes, draws) for draws in by_chain])
     notable = modes.shares >= NOTABLE
     missed = notable & (visits.mean(axis=0) < _TOO_FEW * modes.shares)
     remedy = "The rows support more than one line: look at row_weights, and consider a larger df."

@@ -13,7 +13,7 @@ Target = Callable[[Array], Array]
 
 _FIRST_JUMPS = 2
 _MOST_JUMPS = 16
-_STAYING = 0.1
+_STAYING = 0.03
 """Warm-up sets the jumps for each draw, so that they are all refused about this often."""
 _WALK_SIZES = (-2.0, 1.0)
 """The range of the log of a step's size, in the proposal's sds."""

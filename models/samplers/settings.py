@@ -16,6 +16,9 @@ TUNE = {"gibbs": 200, "nuts": 1000, "textbook": 1000}
 """Each sampler's default warm-up."""
 DRAWS, MOST_DRAWS = 1000, 8000
 """Per chain, unless the user says how many: at first, and at most."""
+_MOST_USUAL_CELLS = 120_000_000
+_FEWEST_USUAL_DRAWS = 300
+"""Those first draws are cut down toward so many, where the group effects' would take over a gigabyte."""
 _MOST_CELLS = 250_000_000
 """Of the group effects' draws. That is two gigabytes, and checking and saving them takes a few times as much."""
 _MOST_UNASKED_CELLS = 50_000_000
@@ -49,9 +52,10 @@ class Settings:
         tune = TUNE[sampler]
         if estimator.tune is not None:
             tune = whole_number(estimator.tune, "tune", 0 if sampler == "gibbs" else 1)
+        usual = min(DRAWS, max(_FEWEST_USUAL_DRAWS, _MOST_USUAL_CELLS // (chains * model.effect_count or 1)))
         return cls(
             sampler=sampler,
-            draws=whole_number(DRAWS if estimator.draws is None else estimator.draws, "draws", FEWEST_DRAWS),
+            draws=whole_number(usual if estimator.draws is None else estimator.draws, "draws", FEWEST_DRAWS),
             tune=tune,
             chains=chains,
             cores=min(cores, chains),

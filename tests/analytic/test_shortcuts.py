@@ -8,7 +8,7 @@ from scipy import linalg, stats
 from bayestwin.analytic import AnalyticRegressor, Gaussian
 from bayestwin.analytic.data import gram
 from bayestwin.analytic.engine.marginals import SPLINE_ERROR
-from bayestwin.analytic.posterior import sketch
+from bayestwin.analytic.posterior import few_nodes
 from support import regression, sketch_error
 
 ROWS = 70_000
@@ -58,7 +58,7 @@ def test_squares_beyond_floating_point_go_the_plain_way(size):
 def test_gauss_nodes_keep_eleven_moments(distinct):
     rng = np.random.default_rng(0)
     x, mass = rng.gumbel(size=distinct), rng.dirichlet(np.ones(distinct))
-    nodes, node_mass = sketch.gauss_nodes(x, mass)
+    nodes, node_mass = few_nodes.gauss_nodes(x, mass)
     assert len(nodes) == min(distinct, 6)
     assert_allclose(node_mass @ np.vander(nodes, 12), mass @ np.vander(x, 12), rtol=1e-8)
 
@@ -67,7 +67,7 @@ def test_gauss_nodes_keep_eleven_moments(distinct):
 @pytest.mark.parametrize("z", [-2.5, 0.7])
 def test_the_series_leaves_out_only_the_sixth_power(z, df):
     t, d = stats.t(df), 0.01
-    series = d + sketch._series(z, df) @ d ** np.arange(2, 6)
+    series = d + few_nodes._series(z, df) @ d ** np.arange(2, 6)
     assert abs(series - (t.cdf(z + d) - t.cdf(z)) / t.pdf(z)) < d**6
 
 

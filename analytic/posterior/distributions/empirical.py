@@ -1,5 +1,7 @@
 """Distributions read from weighted draws."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
@@ -30,21 +32,29 @@ class Empirical(Batch):
         self.values = values
         self.mass = mass
         self.cells = len(mass)
-        order = np.argsort(values, axis=1)
-        self.sorted = np.take_along_axis(values, order, axis=1)
-        self.levels = np.cumsum(mass[order], axis=1) - mass[order] / 2
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """The values in order, and the level of each."""
+        if np.ptp(self.mass) == 0:  # Sorting alone is several times faster than finding the order.
+            levels = np.cumsum(self.mass) - self.mass / 2
+            return np.sort(self.values, axis=1), np.broadcast_to(levels, self.values.shape)
+        order = np.argsort(self.values, axis=1)
+        mass = self.mass[order]
+        return np.take_along_axis(self.values, order, axis=1), np.cumsum(mass, axis=1) - mass / 2
 
     @property
     def variances(self) -> Array:
         return np.asarray((self.values - weighted_mean(self.mass, self.values.T)[:, None]) ** 2 @ self.mass)
 
     def cdf(self, x: Array) -> Array:
-        tables = zip(x.T, self.sorted, self.levels, strict=True)
-        levels = np.column_stack([np.interp(*table, left=0.0) for table in tables])
-        return np.where(x >= self.sorted[:, -1], 1.0, levels)
+        ascending, levels = self._table
+        found = np.column_stack([np.interp(*table, left=0.0) for table in zip(x.T, ascending, levels, strict=True)])
+        return np.where(x >= ascending[:, -1], 1.0, found)
 
     def ppf(self, q: Array) -> Array:
-        return np.column_stack([np.interp(*table) for table in zip(q.T, self.levels, self.sorted, strict=True)])
+        ascending, levels = self._table
+        return np.column_stack([np.interp(*table) for table in zip(q.T, levels, ascending, strict=True)])
 
     def logpdf(self, x: Array) -> Array:
         if not self.values.all():

@@ -6,7 +6,7 @@ engine takes over.
 
 import numpy as np
 
-from ...arrays import CACHED_CELLS, Array, Scales, blocks, side_by_side
+from ...arrays import Array, Scales, blocks, summed_over_rows
 from ...conjugate import Dense, GaussianPrior, eliminated
 from ...engine.collapsed import Collapsed
 from ...engine.conditional import Coefficients, Evidence, Given
@@ -32,6 +32,8 @@ class Rowwise(Coordinates):
         self.A *= root_precision[:, None]
         self.y = (self.rows.y - self.constant) * root_precision
         self.count = float(self.counts.sum())
+        self._both = np.column_stack([self.A, self.y])
+        self.A = self._both[:, :-1]
 
     def draws(self, points: Points) -> Draws:
         theta, effects = self.coefficients(points.xi)
@@ -55,10 +57,13 @@ class Rowwise(Coordinates):
         return np.where(np.isnan(total), -np.inf, total)
 
     def log_likelihood_at(self, xi: Array, scales: Scales) -> Array:
-        def of(part: slice) -> Array:
-            return self.log_likelihood(self.residuals(xi[part]), {name: own[part] for name, own in scales.items()})
+        weighted = np.column_stack([-xi, np.ones(len(xi))]) / scales[NOISE_SD][:, None]
 
-        return np.concatenate(side_by_side(of, blocks(len(xi), len(self.y), CACHED_CELLS)))
+        def term(part: slice, rows: slice) -> Array:
+            shapes = {name: scales[name][part] for name in self.model.shapes}
+            return self.model.additive.total_log_density(weighted[part] @ self._both[rows].T, self.counts[rows], shapes)
+
+        return np.asarray(summed_over_rows(term, len(xi), len(self.y)) - self.count * np.log(scales[NOISE_SD]))
 
     def log_likelihood(self, residuals: Array, scales: Scales) -> Array:
         """The residuals are overwritten."""

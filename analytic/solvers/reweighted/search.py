@@ -87,11 +87,12 @@ def search(rowwise: Rowwise, rng: np.random.Generator, further: Array | None = N
     return modes.take(modes.log_mass >= modes.log_mass[0] - _NEGLIGIBLE)
 
 
-def squared_distances(rowwise: Rowwise, modes: Modes, residuals: Array) -> Array:
-    """From each mode, in its own sds, to the fits that have these residuals: shape (modes, fits)."""
+def squared_distances(rowwise: Rowwise, modes: Modes, xi: Array) -> Array:
+    """From each mode, in its own sds, to each of these fits: shape (modes, fits)."""
+    moves = xi - modes.points.xi[:, None]
     variances = rowwise.space.scales(modes.points.logs)[NOISE_SD] ** 2
-    own = zip(rowwise.residuals(modes.points.xi), modes.weights, variances, strict=True)
-    return np.array([(residuals - centre) ** 2 @ weights / variance for centre, weights, variance in own])
+    information = rowwise.grams(modes.weights, modes.points.xi)[:, :-1, :-1] / variances[:, None, None]
+    return np.asarray(np.vecdot(moves @ information, moves))
 
 
 def _first_fits(rowwise: Rowwise, weights: Array) -> Modes:
@@ -191,7 +192,7 @@ def _merged(rowwise: Rowwise, modes: Modes) -> Modes:
         title = rowwise.model.likelihood.title
         raise ValueError(f"The posterior under {title} noise is lost in rounding. Pass a known noise sd.")
     modes = modes.take(sound[np.argsort(-modes.log_mass[sound])])
-    distances = squared_distances(rowwise, modes, rowwise.residuals(modes.points.xi))
+    distances = squared_distances(rowwise, modes, modes.points.xi)
     have_met = np.maximum(distances, distances.T) < _SAME + _SAME_PER_DIMENSION * rowwise.size
 
     leader = np.arange(len(have_met))

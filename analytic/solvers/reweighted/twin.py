@@ -1,6 +1,7 @@
 """The twin under noise that is not Gaussian: importance sampling around every mode that the search finds."""
 
 import math
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,11 +20,14 @@ _POWERS = (9, 12)
 _WORK = 4e8
 """Each replicate has a power of two of points, between those limits, so that at most this many residuals are taken."""
 _SEED = 19080301
+_FOUND: WeakKeyDictionary[Regression, Modes] = WeakKeyDictionary()
 
 
 def modes_of(rowwise: Rowwise) -> Modes:
-    """The same each time."""
-    return search(rowwise, np.random.default_rng(_SEED))
+    """The same each time, so the twin and the MAP share one search."""
+    if rowwise.regression not in _FOUND:
+        _FOUND[rowwise.regression] = search(rowwise, np.random.default_rng(_SEED))
+    return _FOUND[rowwise.regression]
 
 
 def solve(regression: Regression) -> Weighted:

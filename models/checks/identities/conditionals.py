@@ -139,7 +139,7 @@ def _site(regression: Regression, rest: Regression, design: Array, draws: Draws)
         if (row := regression.intercept_row) is not None:
             slope += np.outer((row.mean - draws.theta @ row.of_theta) / row.sd, _intercept_row(regression))
     else:
-        slope, information = _in_units(rest, density.gradient(rest, draws).theta), sum_of_squares(design.T)
+        slope, information = _in_units(rest, density.gradient(rest, draws)), sum_of_squares(design.T)
     scale = model.block.absolute_scale(draws.scales)[:, None]
     x = regression.units(draws.theta)[:, model.places(model.block)] / scale
     curvature = information * (scale / draws.noise_sd[:, None]) ** 2 + (scale * _intercept_row(regression)) ** 2

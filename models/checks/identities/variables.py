@@ -50,15 +50,14 @@ def coefficients(regression: Regression, chains: Chains, chosen: Array) -> tuple
     """The names, draws and scores of the ``chosen`` entries of θ, and of the group effects."""
     model = regression.model
     draws = chains.draws
-    gradient = density.gradient(regression, draws)
+    tested = [spaced(grouping.size, _MOST_EFFECTS) for grouping in model.groupings]
     names = [name for name, is_chosen in zip([*model.names, *model.baselines], chosen, strict=True) if is_chosen]
-    values, scores = [draws.theta[:, chosen]], [gradient.theta[:, chosen]]
-    for grouping, effects, slopes in zip(model.groupings, draws.effects, gradient.effects, strict=True):
-        tested = spaced(grouping.size, _MOST_EFFECTS)
-        names += effect_labels(grouping, tested)
-        values.append(effects.reshape(len(effects), -1)[:, tested])
-        scores.append(slopes.reshape(len(slopes), -1)[:, tested])
-    return names, np.hstack(values), np.hstack(scores)
+    values = [draws.theta[:, chosen]]
+    for grouping, effects, index in zip(model.groupings, draws.effects, tested, strict=True):
+        names += effect_labels(grouping, index)
+        values.append(effects.reshape(len(effects), -1)[:, index])
+    scores = np.delete(density.gradient(regression, draws, tested), np.flatnonzero(~chosen), axis=1)
+    return names, np.hstack(values), scores
 
 
 def scales(regression: Regression, chains: Chains) -> Iterator[tuple[str, Array, Array]]:

@@ -40,7 +40,7 @@ def _of_coefficients(regression: Regression, chains: Chains, least_noise: float)
     draws = chains.draws
     clear = draws.noise_sd >= least_noise
     whitening = Whitening(regression, draws.scales)
-    gradient = np.where(clear[:, None], density.gradient(regression, draws).theta, 0.0)
+    gradient = np.where(clear[:, None], density.gradient(regression, draws), 0.0)
     z = np.where(clear[:, None], whitening.z(draws.theta), 0.0)
     score = whitening.gradient(gradient)
 

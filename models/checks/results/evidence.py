@@ -33,6 +33,9 @@ def compare(held: Held) -> Iterator[Finding]:
     claimed, regression = held.model.log_evidence_, held.fitted.regression
     if np.isnan(claimed):
         return
+    if held.draws.count < 2 * _DRAWS_PER_UNKNOWN * regression.model.effect_count:  # Before they are all copied.
+        yield _CALL
+        return
     space = _Space(held)
     fitting, tested = space.points[::2], space.points[1::2]
     if len(fitting) < _DRAWS_PER_UNKNOWN * space.points.shape[1]:

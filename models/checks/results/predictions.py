@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ....analytic.interface import BLOCK_CELLS, SKETCHED_ROWS, Array, interval_levels
+from ....analytic.interface import BLOCK_CELLS, Array, interval_levels
 from ..table import Table
 from .claims import Claim, Finding, Implied, equal, holds, quantile
 from .held import Held, Probes
@@ -148,7 +148,7 @@ def long_tables(held: Held) -> Iterator[Finding]:
     width = max(len(held.draws.parameters.names), _LEAST_CELLS)
     is_by_draws = (held.draws.effects or held.draws.model.outcome) and not held.is_twin
     block = BLOCK_CELLS // (held.draws.count if is_by_draws else width)
-    has_sketch = not held.draws.effects and held.draws.model.likelihood.is_gaussian
+    has_sketch = held.draws.model.likelihood.is_gaussian and not (held.draws.effects and held.is_twin)
     if held.is_twin and not has_sketch:
         return
     index, long = _repeated(probes, block + block // 8)
@@ -163,7 +163,7 @@ def long_tables(held: Held) -> Iterator[Finding]:
     ):
         probes = probes.take(np.flatnonzero(is_sketched))
         short = model.predict_interval(probes.given)
-        index, long = _repeated(probes, SKETCHED_ROWS)
+        index, long = _repeated(probes, model.state_.posterior.components.sketch.fewest_rows)
         errors = model.predict_interval(long.given) - short[index]
         allowed = _SKETCH_ERROR * np.diff(short)[index] + rounding.max()
         yield holds("predict_interval() of a long table", "limits", (np.abs(errors) <= allowed).all())
