@@ -29,6 +29,8 @@ BLOCK_CELLS = 2**20
 """Numbers in the largest temporary array of a computation that runs block by block."""
 CACHED_CELLS = 2**16
 """The same for work that passes over its arrays many times. These stay in the processor's cache."""
+STACK_CELLS = 2**18
+"""In a block of matrices: few enough to stay near the cache, and enough to spread the cost of some hundred calls."""
 _TILE = 2048
 """Rows. A tile then has enough points to make the most of reading them."""
 _MOST_THREADS = 4

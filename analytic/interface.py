@@ -68,6 +68,7 @@ from .posterior.loo import LeaveOneOut
 from .posterior.particles import Particles
 from .posterior.predictive import Prediction
 from .posterior.response import OfDraws, law_of, simulated
+from .posterior.sketch import fewest_rows as fewest_sketched_rows
 from .preparation import Prepared
 from .priors.base import PRIORS
 from .priors.scales import EVIDENCE, SCALE_PRIORS, FlooredJeffreys, ScalePrior
@@ -107,6 +108,6 @@ __all__ = [  # noqa: RUF022
     # Arrays and messages
     "side_by_side", "is_partitioned", "merged_in_a_tree",
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
-    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "CACHED_CELLS",
+    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "CACHED_CELLS", "fewest_sketched_rows",
 ]
 # fmt: on

@@ -153,8 +153,8 @@ def _t_quantiles(levels: Array) -> Array:
     return np.asarray(np.copysign(size, levels - 0.5))
 
 
-def _bins(t: Array) -> Array:
-    return np.searchsorted(_t_quantiles(_EDGES[1:-1]), t)
+_bins = _t_quantiles(_EDGES[1:-1]).searchsorted
+"""The bin of each t."""
 
 
 def adapted(integrand: Integrand, mode: Mode, count: int) -> Proposal:

@@ -45,7 +45,7 @@ class Weighted(Particles, Twin):
     def parameters(self) -> Array:
         """The draws of the coefficients, and then of the learned scales, a parameter to a row."""
         scales = [self.draws.scales[name] for name in self.regression.model.sampled]
-        return np.vstack([self.regression.coefficients(self.draws.theta).T, *scales])
+        return np.ascontiguousarray(np.vstack([self.regression.coefficients(self.draws.theta).T, *scales]))
 
     @cached_property
     def have_sds(self) -> Array:

@@ -21,8 +21,6 @@ from ..regression import Draws, Functions, Regression
 from .sketch import Estimate, Sketch
 
 _HIGHEST = 6
-_FEWER_ROWS = 20
-"""The plain way is so slow here that this many times fewer rows repay the probes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +29,6 @@ class Cumulants(Sketch):
     draws: Draws
     mass: Array
     mean: Draws
-
-    @property
-    def fewest_rows(self) -> int:
-        return super().fewest_rows // _FEWER_ROWS
 
     @np.errstate(all="ignore")
     def estimate(self, functions: Functions, levels: Array) -> Estimate:

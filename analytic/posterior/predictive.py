@@ -25,6 +25,7 @@ from ..regression import Draws, Functions
 from .components import Components
 from .distributions.batch import Batch
 from .distributions.frozen import Distribution, Pieces
+from .sketch import fewest_rows
 
 _MOST_EFFECTS_DRAWN = 2**24
 _LEAST_CELLS = 64
@@ -73,8 +74,8 @@ class Prediction(Distribution):
         levels = np.asarray(q, dtype=float)
         is_shared = levels.ndim < 3 and levels.shape[-1:] in ((), (1,)) and bool(((levels > 0) & (levels < 1)).all())
         quantiles = None
-        sketch = self._components.sketch if self._noise and is_shared and self.shape else None
-        if sketch and self.shape[0] >= sketch.fewest_rows:
+        is_long = self.shape and self.shape[0] >= fewest_rows(self._regression.model)
+        if self._noise and is_shared and is_long and (sketch := self._components.sketch):
             plain = partial(self._plain_quantiles, levels)
             quantiles = sketch.quantiles(self._functions, self.shape[0], levels.ravel(), plain)
         return super().ppf(q) if quantiles is None else quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))

@@ -13,15 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import EPSILON, Array, blocks, side_by_side
+from ..model import Model
 from ..regression import Functions
 
 FEWEST_ROWS = 5000
 """With fewer, the probes would cost a good part of what a sketch saves."""
+_FEWER_WITH_GROUPS = 20
+"""The plain way is then so slow that this many times fewer repay them."""
 _CELLS_PER_ROW = 256
 """For sizing blocks: these then stay in the processor's cache."""
 _PROBES = 64
 _MARGIN = 2.0
 """Another row may err by this many times as much as the worst probe."""
+
+
+def fewest_rows(model: Model) -> int:
+    return FEWEST_ROWS // _FEWER_WITH_GROUPS if model.groupings else FEWEST_ROWS
 
 
 class Estimate(NamedTuple):
@@ -42,10 +49,6 @@ class Sketch(ABC):
 
     @abstractmethod
     def estimate(self, functions: Functions, levels: Array) -> Estimate: ...
-
-    @property
-    def fewest_rows(self) -> int:
-        return FEWEST_ROWS
 
     def trusts(self, estimate: Estimate) -> Array:
         return np.asarray(estimate.error <= self._allowed / 2)

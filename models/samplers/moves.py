@@ -11,9 +11,9 @@ from ...analytic.interface import Array, ScaleProposal
 Target = Callable[[Array], Array]
 """It takes an equal run of points for each chain. For each, it gives the log density and whatever else goes with it."""
 
-_FIRST_JUMPS = 2
+_FEWEST_JUMPS = 2
 _MOST_JUMPS = 16
-_STAYING = 0.03
+_STAYING = 0.05
 """Warm-up sets the jumps for each draw, so that they are all refused about this often."""
 _WALK_SIZES = (-2.0, 1.0)
 """The range of the log of a step's size, in the proposal's sds."""
@@ -65,7 +65,7 @@ class Jumps:
         self._is_expensive = is_expensive
         self._rng = rng
         self._acceptances: list[float] = []
-        self.per_draw = _FIRST_JUMPS
+        self.per_draw = _FEWEST_JUMPS
 
     def __call__(self, target: Target, points: Array, tuning: bool) -> Moved:
         path = self.path(target, points, self.per_draw, tuning)
@@ -95,7 +95,7 @@ class Jumps:
         self._acceptances.append(acceptance)
         refusal = 1 - np.clip(np.mean(self._acceptances), 1 / _MOST_JUMPS, 1 - _STAYING)
         needed = round(math.log(_STAYING) / math.log(refusal))
-        self.per_draw = 1 if self._is_expensive else min(needed, _MOST_JUMPS)
+        self.per_draw = 1 if self._is_expensive else min(max(needed, _FEWEST_JUMPS), _MOST_JUMPS)
 
 
 class Scans:

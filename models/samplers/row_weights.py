@@ -33,10 +33,10 @@ _MOST_FITTED = 128
 """With more coefficients than this, no proposal for leaps is tried."""
 _WORTH_LEAPING = 0.3
 """The proposal's efficiency. Below this, a chain can stay for long at a point that the proposal seldom reaches."""
-_OFFERS = 1.5
+_OFFERS = 2.2
 """For each draw, at an efficiency of 1."""
 _DRAWS_PER_SWEEP = 100
-_DRAWS_PER_SWEEP_IN_DOUBT = 3
+_DRAWS_PER_SWEEP_IN_DOUBT = 10
 _TRUSTED = 0.65
 """A sweep costs as much as some hundreds of leaps. Below this efficiency, it is needed to free a chain from a tail."""
 

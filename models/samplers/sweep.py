@@ -22,7 +22,7 @@ from .position import Position
 from .row_weights import NormalNoise, noise_of
 from .settings import Settings
 
-_DRAWS_PER_WALK = 100
+_DRAWS_PER_WALK = 250
 """A walk must wait for the last one's result, and so costs as much as some hundreds of jumps, which need not."""
 
 Report = Callable[[float], None]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ... import stacks
-from ...arrays import LOG_2PI, Array, Result, blocks, side_by_side, sum_of_squares
+from ...arrays import LOG_2PI, STACK_CELLS, Array, Result, blocks, side_by_side, sum_of_squares
 from ...conjugate import Dense, GaussianPrior, eliminated
 from ...data.cells import Membership
 from ...data.rows import Rows
@@ -15,7 +15,7 @@ from ...regression import Functions, Regression
 from ..conditional import Coefficients, Evidence, Given, Residuals
 from ..noise import residual_of
 from . import iterative
-from .elimination import STACK_CELLS, Eliminated, Elimination, distinct, eliminate, in_blocks
+from .elimination import Eliminated, Elimination, distinct, eliminate, in_blocks
 
 _MANY_OTHERS = 100
 _MANY_DRAWS = 32

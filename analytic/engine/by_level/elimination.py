@@ -21,13 +21,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import stacks
-from ...arrays import LOG_2PI, Array, Result, Scales, blocks, side_by_side, sum_of_squares
+from ...arrays import LOG_2PI, STACK_CELLS, Array, Result, Scales, blocks, side_by_side, sum_of_squares
 from ...data.cells import Membership
 from ...levels import Levels, spread_out
 from ...priors.groups import covariance_root
 
-STACK_CELLS = 2**18
-"""In a block of matrices: few enough to stay near the cache, and enough to spread the cost of some hundred calls."""
 DEAR = 1e6
 """With this much ``work``, an elimination costs far more than looking up an earlier one."""
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
-from ...arrays import Array, weighted_mean
+from ...arrays import CACHED_CELLS, Array, blocks, side_by_side, weighted_mean
 from .batch import Batch
 from .mixture import Mixture
 from .scales import ScaleBatch
@@ -39,9 +39,17 @@ class Empirical(Batch):
         if np.ptp(self.mass) == 0:  # Sorting alone is several times faster than finding the order.
             levels = np.cumsum(self.mass) - self.mass / 2
             return np.sort(self.values, axis=1), np.broadcast_to(levels, self.values.shape)
-        order = np.argsort(self.values, axis=1)
-        mass = self.mass[order]
-        return np.take_along_axis(self.values, order, axis=1), np.cumsum(mass, axis=1) - mass / 2
+        ascending, levels = np.empty((2, *self.values.shape))
+
+        def fill(part: slice) -> None:
+            values = np.ascontiguousarray(self.values[part])
+            order = np.argsort(values, axis=1)
+            mass = self.mass.take(order)
+            ascending[part] = values.take(order + len(self.mass) * np.arange(len(values))[:, None])
+            levels[part] = np.cumsum(mass, axis=1) - mass / 2
+
+        side_by_side(fill, blocks(len(self.values), len(self.mass), CACHED_CELLS))
+        return ascending, levels
 
     @property
     def variances(self) -> Array:

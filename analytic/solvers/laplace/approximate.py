@@ -41,6 +41,8 @@ _ROUGHLY = 0.05
 """In log density. A climb by EP is dear, and ends this near to its peak."""
 _ORTHOGONAL = 1e-12
 """A correlation that is rounding."""
+_MOST_KEPT = 10_000_000
+"""Numbers in the nodes' factors."""
 _MOST_CHECKED = 64
 """Beyond this width, columns that outnumber the rank twice over are taken as correlated, to spare a square matrix."""
 
@@ -121,6 +123,7 @@ class Propagated(Twin):
 
         logs = self.space.logs(self.grid.points)
         self.solved = propagation.solve(logs.absolute, logs.noise)
+        self._kept: dict[int, Approximation] = {}
         self.t = np.exp(logs.absolute)
         self.noise = np.exp(logs.noise)
         self.prior_scale = np.exp(logs.scale)
@@ -136,9 +139,12 @@ class Propagated(Twin):
         return f" on a grid over {' and '.join(self.space.names)} ({len(self.mass)} nodes)"
 
     def _approximations(self) -> Iterator[tuple[slice, Approximation]]:
-        """Made afresh each time: a factor per node is too much to keep for wide data."""
+        """On wide data they are made afresh each time, since a factor per node is too much to keep."""
         for part in self.approximator.parts(len(self.mass)):
-            yield part, self.approximator.approximate(self.solved.nodes.take(part))
+            q = self._kept.get(part.start) or self.approximator.approximate(self.solved.nodes.take(part))
+            if len(self.mass) * self.approximator.basis.size <= _MOST_KEPT:
+                self._kept[part.start] = q
+            yield part, q
 
     @cached_property
     def _marginals(self) -> _Marginals:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ...arrays import Array, blocks
+from ...arrays import Array, blocks, side_by_side
 from ...engine import sobol
 from ...engine.sobol import LEAST_EFFICIENCY, REPLICATES, Sample
 from ...model import NOISE_SD, PRIOR_SCALE
@@ -22,6 +22,8 @@ _PACKET = REPLICATES * _RUN
 """A packet is a run of consecutive points from every replicate, all at one node of the grid."""
 _PACKETS = 512
 """With a few more from rounding up. Some 33,000 points give errors of about 0.01 sd."""
+_PACKETS_AT_ONCE = 80
+"""Each weight takes some hundred calls to NumPy, which so many points repay."""
 MOST_COLUMNS = 256
 """Each node costs a dense factorisation, which beyond this width takes ten times as long as EP itself."""
 _PILOT_COLUMNS = 16
@@ -51,10 +53,10 @@ def importance_sample(regression: Regression, solved: Converged, mass: Array) ->
     packets = np.ceil(mass * _PACKETS).astype(int)
     node = np.repeat(np.arange(len(mass)), packets)
     uniforms = _uniforms(len(node), regression.size)
-    parts = [
-        propose(approximator, solved.nodes, node[part], uniforms[part, :, :width])
-        for part in blocks(len(node), width * max(width, _PACKET))
-    ]
+    parts = side_by_side(
+        lambda part: propose(approximator, solved.nodes, node[part], uniforms[part, :, :width]),
+        blocks(len(node), 1, _PACKETS_AT_ONCE),
+    )
     x = np.concatenate([part.x for part in parts])
     log_weight = np.concatenate([part.log_weight for part in parts]) - solved.log_likelihood[node, None]
     if not np.abs(log_weight.max()) < _LARGEST_LOG_WEIGHT:

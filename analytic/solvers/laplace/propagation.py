@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, sum_of_squares
+from ...arrays import Array, side_by_side, sum_of_squares
 from ...posterior.distributions.tilted import Tilted
 from ...regression import Regression
 from .sites import Approximator, Nodes, cavity, log_site_ratio
@@ -70,8 +70,8 @@ class Propagation:
             index = np.zeros(count, dtype=int)
             new = np.ones(count, dtype=bool)
 
-        starts = starts.take(new)
-        found = [converge(self.approximator, starts.take(part)) for part in self.approximator.parts(int(new.sum()))]
+        starts, parts = starts.take(new), self.approximator.parts(int(new.sum()))
+        found = side_by_side(lambda part: converge(self.approximator, starts.take(part)), parts)
         index[new] = len(known.log_scale) + np.arange(new.sum())
         self._known = _joined([self._known, *found])
         return self._known.take(index)

@@ -9,9 +9,10 @@ the data are target ~ Normal(G·Bᵀx, I), where G = diag(singular × t/σ) and 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, null_space
+from scipy.linalg import null_space
 
-from ...arrays import LOG_2PI, Array, blocks, sum_of_squares
+from ... import stacks
+from ...arrays import LOG_2PI, STACK_CELLS, Array, blocks, sum_of_squares
 from ...engine.noise import Noise
 from ...posterior.distributions.tilted import WIDEST, Tilted
 from ...regression import Regression
@@ -83,7 +84,7 @@ class Approximator:
 
     def parts(self, count: int) -> list[slice]:
         """Runs of nodes that are few enough to approximate at once."""
-        return list(blocks(count, self.basis.size))
+        return list(blocks(count, self.basis.size, STACK_CELLS))
 
     def approximate(self, nodes: Nodes) -> Approximation:
         return self._by_covariance(nodes) if self.wide else self._by_precision(nodes)
@@ -106,25 +107,21 @@ class Approximator:
         return gain, target
 
     def _factor(self, per_weight: Array, per_direction: Array) -> tuple[Array, Array]:
-        """L⁻¹ and log |L| at each node, where L·Lᵀ = Bᵀ·diag(per_weight)·B + diag(per_direction)."""
+        """L and log |L| at each node, where L·Lᵀ = Bᵀ·diag(per_weight)·B + diag(per_direction)."""
         seen = range(self.spectrum.rank)
         matrices = self.basis.T @ (per_weight[:, :, None] * self.basis)
         matrices[:, seen, seen] += per_direction
         factors = np.linalg.cholesky(matrices)
-        log_det = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
-        if factors.size:
-            for factor in factors:
-                lapack.dtrtri(factor.T, overwrite_c=True)  # Inverts it in place.
-        return factors, log_det
+        return factors, stacks.log_determinant(factors)
 
     def _by_precision(self, nodes: Nodes) -> Approximation:
         """The formulas as they stand, with B completed to a square."""
         gain, target = self._data(nodes)
-        inverse, log_det = self._factor(nodes.precision, gain**2)
-        root = inverse @ self.basis.T
+        lower, log_det = self._factor(nodes.precision, gain**2)
+        root = stacks.solve(lower, self.basis.T)
         pull = nodes.shift @ self.basis
         pull[:, : self.spectrum.rank] += gain * target
-        mean = np.vecmat(np.matvec(inverse, pull), root)
+        mean = np.vecmat(stacks.solve(lower, pull[..., None])[..., 0], root)
         variance = sum_of_squares(root.mT)
         return Approximation(mean, variance, 1 / variance - nodes.precision, Covariance(root), log_det)
 
@@ -135,12 +132,13 @@ class Approximator:
         """
         gain, target = self._data(nodes)
         free = 1 / nodes.precision
-        inverse, log_det = self._factor(free, gain**-2.0)
-        root = inverse @ self.basis.T
+        lower, log_det = self._factor(free, gain**-2.0)
+        root = stacks.solve(lower, self.basis.T)
         seen = sum_of_squares(root.mT)  # The diagonal of B·K⁻¹·Bᵀ.
         root *= free[:, None]
         prior_mean = free * nodes.shift
-        mean = prior_mean + np.vecmat(np.matvec(inverse, target / gain - prior_mean @ self.basis), root)
+        surprise = target / gain - prior_mean @ self.basis
+        mean = prior_mean + np.vecmat(stacks.solve(lower, surprise[..., None])[..., 0], root)
         left = np.maximum(1 - free * seen, _LEAST_LEFT)
         log_det += np.log(gain).sum(axis=1) + np.log(nodes.precision).sum(axis=1) / 2
         return Approximation(mean, free * left, seen / left, Covariance(root, free), log_det)

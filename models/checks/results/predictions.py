@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ....analytic.interface import BLOCK_CELLS, Array, interval_levels
+from ....analytic.interface import BLOCK_CELLS, Array, fewest_sketched_rows, interval_levels
 from ..table import Table
 from .claims import Claim, Finding, Implied, equal, holds, quantile
 from .held import Held, Probes
@@ -163,7 +163,7 @@ def long_tables(held: Held) -> Iterator[Finding]:
     ):
         probes = probes.take(np.flatnonzero(is_sketched))
         short = model.predict_interval(probes.given)
-        index, long = _repeated(probes, model.state_.posterior.components.sketch.fewest_rows)
+        index, long = _repeated(probes, fewest_sketched_rows(held.draws.model))
         errors = model.predict_interval(long.given) - short[index]
         allowed = _SKETCH_ERROR * np.diff(short)[index] + rounding.max()
         yield holds("predict_interval() of a long table", "limits", (np.abs(errors) <= allowed).all())
