@@ -2,7 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy  # It loads scipy.stats, which is slow, only if that is used.
+from scipy import special
 
 from ...analytic.interface import Array, Model
 from ...models.tabular.encoding import Encoding
@@ -111,7 +112,7 @@ def noise_by_level(residuals: Residuals, categories: pd.DataFrame) -> Sign | Non
             continue
         sds = pd.Series({level: own.std() for level, own in levels.items()})
         if sds.min() > 0 and sds.max() > _UNEQUAL * sds.min():
-            found.append((stats.fligner(*levels.values()).pvalue, str(name), sds))
+            found.append((scipy.stats.fligner(*levels.values()).pvalue, str(name), sds))
     if not found or (strongest := min(found, key=lambda test: test[:2]))[0] > LEVEL / len(categories.columns):
         return None
     _, name, sds = strongest

@@ -179,7 +179,8 @@ def test_predict_in_a_new_process_with_the_training_file_gone(saved, data):
 
 def imported_by(*arguments):
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return modules | {name.rpartition(".")[0] for name in modules}  # A package that is loaded lazily has no line.
 
 
 @pytest.mark.parametrize("command", ["fit", "predict"])
