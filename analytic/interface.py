@@ -25,6 +25,7 @@ from .arrays import (
     BLOCK_CELLS,
     CACHED_CELLS,
     EPSILON,
+    GOLDEN,
     Array,
     Scales,
     Seed,
@@ -108,6 +109,6 @@ __all__ = [  # noqa: RUF022
     # Arrays and messages
     "side_by_side", "is_partitioned", "merged_in_a_tree",
     "Array", "Scales", "Seed", "EPSILON", "blocks", "dense", "generator", "log_sum_exp", "one_thread", "sum_of_squares",
-    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "CACHED_CELLS", "fewest_sketched_rows",
+    "spaced", "listed", "warn", "in_memory", "BLOCK_CELLS", "CACHED_CELLS", "GOLDEN", "fewest_sketched_rows",
 ]
 # fmt: on

@@ -26,7 +26,7 @@ class MCMCRegressor(BayesianRegressor[Sampled]):
     ----------
     draws, tune, chains : int
         Draws kept and warm-up steps, per chain. ``tune=None`` suits the sampler. ``draws=None`` is 1,000, and if R-hat
-        or ESS shows those to be too few, the chains run again with up to 8,000.
+        or ESS shows those to be too few, the chains run again with up to 8,000. Very many group effects get fewer.
     cores : int or None
         Chains that a compiled kernel or NUTS runs at once. The draws do not depend on it.
     sampler : "auto", "gibbs", "nuts" or "textbook"

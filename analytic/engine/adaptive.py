@@ -11,10 +11,11 @@ from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.special import ndtri
 
 from ..arrays import EPSILON, Array, log_sum_exp, sum_of_squares
 from .coordinates import Points
-from .sobol import GOOD, efficiency, flattened, refitted
+from .sobol import GOOD, efficiency, flattened, refitted, uniforms
 
 MOST_MODES = 8
 _BROAD_DF = 3.0
@@ -94,7 +95,7 @@ class Proposal:
         self.dimensions = len(parts[0].centre)
         self._set([replace(part, share=max(part.share, _LEAST_SHARE)) for part in parts])
         for _ in range(rounds):
-            points = self.place(rng.uniform(size=count), rng.standard_normal((count, self.dimensions)), rng)
+            points = self.draw(count, rng)
             with np.errstate(all="ignore"):
                 own = self._log_densities(points)
                 log_weight = finite(log_posterior(points) - log_sum_exp(own))
@@ -116,7 +117,15 @@ class Proposal:
         with np.errstate(all="ignore"):
             return log_sum_exp(self._log_densities(points))
 
-    def place(self, choices: Array, normals: Array, rng: np.random.Generator) -> Points:
+    def draw(self, count: int, rng: np.random.Generator) -> Points:
+        return self._place(rng.uniform(size=count), rng.standard_normal((count, self.dimensions)), rng)
+
+    def evenly(self, count: int, rng: np.random.Generator) -> Points:
+        """From Sobol points. The scales shape all else, so they get the first dimensions, which are the most even."""
+        levels = uniforms(count, 1 + self.dimensions)
+        return self._place(levels[:, 0], np.roll(ndtri(levels[:, 1:]), self._parts[0].whitening.size, axis=1), rng)
+
+    def _place(self, choices: Array, normals: Array, rng: np.random.Generator) -> Points:
         """Points from standard normals, each in the t that its uniform choice falls on."""
         kinds = [(part, part.share * share, df, stretch) for part in self._parts for share, df, stretch in part.kinds]
         chosen = np.searchsorted(np.cumsum([share for _, share, *_ in kinds])[:-1], choices)

@@ -21,6 +21,8 @@ from ..regression import Draws, Functions, Regression
 from .sketch import Estimate, Sketch
 
 _HIGHEST = 6
+_SAFETY = 2.0
+"""The expansion is only asymptotic, so its remainder can exceed the next terms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ class Cumulants(Sketch):
         third = g3 * he4 / 120 - g1 * g2 * (he4 + he2) / 24 + g1**3 * (12 * he4 + 19 * he2) / 324
         fourth = np.abs(g4 * he5) / 720 + g2**2 * np.abs(3 * he5 + 6 * he3 + 2 * he1) / 384
         scale = unit * np.sqrt(m2)
-        error = (np.abs(third) + fourth).max(axis=0) + np.abs(m1)
+        error = _SAFETY * (np.abs(third) + fourth).max(axis=0) + np.abs(m1)
         return Estimate(centre + scale * z, scale, error, np.abs(g1) + np.abs(g2))
 
     def _moments(self, functions: Functions, unit: float) -> Array:

@@ -80,11 +80,9 @@ class Prediction(Distribution):
             quantiles = sketch.quantiles(self._functions, self.shape[0], levels.ravel(), plain)
         return super().ppf(q) if quantiles is None else quantiles.reshape(np.broadcast_shapes(levels.shape, self.shape))
 
-    def _of(self, rows: Array) -> "Prediction":
-        return Prediction(self._components, (len(rows),), self._functions(rows).take, self._noise)
-
     def _plain_quantiles(self, levels: Array, rows: Array) -> Array:
-        return np.asarray(Distribution.ppf(self._of(rows), levels.reshape(-1, 1)))
+        few = Prediction(self._components, (len(rows),), self._functions(rows).take, self._noise)
+        return np.asarray(Distribution.ppf(few, levels.reshape(-1, 1)))
 
     def sketched(self, levels: Array) -> Array:
         """Which rows would go by the sketch in a long table."""
@@ -93,8 +91,8 @@ class Prediction(Distribution):
         is_trusted = sketch.trusts(sketch.estimate(self._functions(slice(0, self.shape[0])), levels))
         if not len(trusted := np.flatnonzero(is_trusted)):
             return is_trusted
-        few = self._of(trusted)
-        found = sketch.quantiles(few._functions, len(trusted), levels, partial(few._plain_quantiles, levels))
+        few = self._functions(trusted).take
+        found = sketch.quantiles(few, len(trusted), levels, lambda rows: self._plain_quantiles(levels, trusted[rows]))
         return is_trusted & (found is not None)
 
     def mean(self) -> Any:

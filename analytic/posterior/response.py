@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arguments import TIME
-from ..arrays import Array, Scales, blocks, dense, log_sum_exp
+from ..arrays import GOLDEN, Array, Scales, blocks, dense, log_sum_exp
 from ..data.rows import Rows
 from ..likelihoods.laws import CountLaw, Law, NormalLaw
 from ..likelihoods.outcome import Observed
@@ -24,8 +24,6 @@ from .distributions.mixture import Mixture
 from .particles import GAUSS_MASS, GAUSS_NODES, Particles
 
 _NODES = np.arange(-7.0, 7.0)
-_GOLDEN = (np.sqrt(5) - 1) / 2
-"""Its multiples, modulo 1, are the shifts."""
 _NEAR = 0.05
 """Where the line's variance is below this, and below this share of a new row's own, three nodes stand for its draws."""
 _POOLS = 8
@@ -83,7 +81,7 @@ class Response(Distribution):
 
     def _of_new_levels(self, columns: Array, line: Array, sds: Array) -> Iterator[_Components]:
         draw = np.tile(np.arange(len(line)), len(_NODES))
-        z = np.repeat(_NODES, len(line)) + draw * _GOLDEN % 1
+        z = np.repeat(_NODES, len(line)) + draw * GOLDEN % 1
         mass = self._particles.mass[draw] * np.exp(-(z**2) / 2)
         scales = {name: values[draw] for name, values in self._particles.draws.scales.items()}
         for part in blocks(len(columns), len(draw)):

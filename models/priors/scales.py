@@ -1,6 +1,6 @@
 """Priors on a scale. Their analytic forms are in analytic/priors/scales.py."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,19 +48,15 @@ _VARIABLES: dict[str, Callable[..., Any]] = {
 }
 
 
-def _variable(name: str, prior: Any, parameters: Mapping[str, Any]) -> Any:
-    kind = type(prior).__name__
-    if kind not in _VARIABLES:
-        raise ValueError(f"The scale prior {kind} has no PyMC form. Use one of {', '.join(_VARIABLES)}.")
-    return _VARIABLES[kind](name, **parameters)
-
-
 def scale_variable(name: str, scale: Any) -> Any:
     """Add a scale with this prior to the model in context. A number stays a constant."""
     if isinstance(scale, float):
         return pt.constant(scale, dtype="float64")
+    if (kind := type(scale).__name__) not in _VARIABLES:
+        raise ValueError(f"The scale prior {kind} has no PyMC form. Use one of {', '.join(_VARIABLES)}.")
     # Left to itself, PyTensor would store a number such as 300.0 in single precision, and take its log in that.
-    return _variable(name, scale, {key: pt.constant(value, dtype="float64") for key, value in scale.parameters.items()})
+    parameters = {key: pt.constant(value, dtype="float64") for key, value in scale.parameters.items()}
+    return _VARIABLES[kind](name, **parameters)
 
 
 def free_scale(name: str, prior: Any, values: Any) -> dict[str, Any]:
@@ -68,10 +64,3 @@ def free_scale(name: str, prior: Any, values: Any) -> dict[str, Any]:
     if type(prior).__name__ == "Uniform":
         return {f"{name}_interval__": np.log(values - prior.lower) - np.log(prior.upper - values)}
     return {f"{name}_log__": np.log(values)}
-
-
-def scale_log_density(prior: Any, value: Any, parameters: Mapping[str, Any]) -> Any:
-    """Of a prior of this kind, with other ``parameters``, which may be tensors."""
-    with pm.Model(model=None):
-        variable = _variable("detached", prior, parameters)
-    return pm.logp(variable, value)

@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from ...analytic.interface import Array, Draws, OutcomeTwin, Regression, density
+from .moves import visited_by
 from .settings import Settings
-from .sweep import Report
+from .sweep import Report, chain_after_chain
 
 LEAST_EFFICIENCY = 0.2
 """Of the proposal. Below this a chain can stick, and NUTS is the safer."""
@@ -30,14 +31,9 @@ def by_jumps(
     for count, steps in [(1, settings.tune + 1), *((count, each) for count in batches)]:
         offered, theirs = twin.jumps.draw(chains * count * steps, rng)
         log_weights = np.append(log_weight, theirs)
-        thresholds = np.reshape(theirs + rng.standard_exponential(len(theirs)), (-1, chains))
-        places, path = np.arange(chains), []
-        for step, threshold in enumerate(thresholds, 1):
-            places = np.where(threshold > log_weights[places], step * chains + np.arange(chains), places)
-            path.append(places)
-        kept.append(Draws.joined([state, offered]).take(np.concatenate(path[steps - 1 :: steps])))
-        state, log_weight = kept[-1].take(slice(-chains, None)), log_weights[places]
+        visited = visited_by(chains, log_weights, steps, rng)
+        kept.append(Draws.joined([state, offered]).take(visited))
+        state, log_weight = kept[-1].take(slice(-chains, None)), log_weights[visited[-chains:]]
         report(settings.tune if len(kept) == 1 else count)
-    by_chain = np.arange(settings.draws * chains).reshape(settings.draws, -1).T.ravel()
-    draws = Draws.joined(kept[1:]).take(by_chain)
+    draws = chain_after_chain(kept[1:], chains)
     return draws, density.log_likelihood(regression, draws)

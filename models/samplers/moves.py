@@ -51,6 +51,12 @@ def independence_path(log_weights: Array, rng: np.random.Generator) -> Array:
     return path[:, 1:]
 
 
+def visited_by(chains: int, log_weights: Array, each: int, rng: np.random.Generator) -> Array:
+    """The same for candidates that lie step after step: the places of those held after every so many offers."""
+    path = independence_path(log_weights.reshape(-1, chains).T, rng)[:, each - 1 :: each]
+    return np.asarray((chains * path.T + np.arange(chains)).ravel())
+
+
 class Jumps:
     """For scales whose posterior a proposal has been fitted to. They take two kinds of Metropolis move:
 

@@ -19,7 +19,7 @@ from ...analytic.interface import (
     density,
     search,
 )
-from .moves import Jumps, Move, Scans, independence_path
+from .moves import Jumps, Move, Scans, visited_by
 from .position import Position
 
 _DISPERSION = 2.0
@@ -164,11 +164,8 @@ class RowWeights:
         steps = min(most, _DRAWS_PER_SWEEP if proposal.efficiency >= _TRUSTED else _DRAWS_PER_SWEEP_IN_DOUBT)
         each = math.floor(_OFFERS / proposal.efficiency)
         start = Points(rowwise.xi_of(position.draws), position.points)
-        offered, log_weight = proposal.draw(chains * steps * each, self._rng)
-
-        log_weights = np.append(proposal.log_weight(start), log_weight).reshape(-1, chains).T
-        path = independence_path(log_weights, self._rng)[:, each - 1 :: each]
-        visited = Points.joined([start, offered]).take((chains * path.T + np.arange(chains)).ravel())
+        candidates = Points.joined([start, proposal.draw(chains * steps * each, self._rng)])
+        visited = candidates.take(visited_by(chains, proposal.log_weight(candidates), each, self._rng))
         draws, last = rowwise.draws(visited), slice(-chains, None)
         return draws, Position(visited.logs[last], draws.take(last))
 

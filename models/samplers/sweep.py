@@ -65,6 +65,12 @@ def _target(collapsed: Collapsed, local: Array | None, points: Array) -> Array:
     return np.column_stack([log_density, noise])
 
 
+def chain_after_chain(parts: list[Draws], chains: int) -> Draws:
+    """From draws that lie step after step."""
+    draws = Draws.joined(parts)
+    return draws.take(np.arange(len(draws.theta)).reshape(-1, chains).T.ravel())
+
+
 def by_sweeps(
     regression: Regression, settings: Settings, rng: np.random.Generator, report: Report
 ) -> tuple[Draws, Array]:
@@ -80,8 +86,7 @@ def by_sweeps(
             report(steps)
             if not tuning:
                 kept.append(draws)
-    by_chain = np.arange(settings.draws * settings.chains).reshape(settings.draws, -1).T.ravel()
-    draws = Draws.joined(kept).take(by_chain)
+    draws = chain_after_chain(kept, settings.chains)
     return draws, sweep.noise.log_likelihood(draws)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...analytic.interface import Array, LeaveOneOut
+from ...analytic.interface import GOLDEN, Array, LeaveOneOut
 
 LEVEL = 0.005
 """The chance of naming each kind of sign in a right model, over all the rows or columns that are searched for it."""
@@ -16,7 +16,6 @@ TREND_DEGREE = 3
 """Of the polynomial that stands for any gentle curve."""
 FEWEST_FOR_A_SMOOTH = 10
 """Distinct values. With fewer, a square bends enough."""
-_GOLDEN = (5**0.5 - 1) / 2
 _SKEWED = 0.1
 """The gap between the residuals' mean and their median, in sds, from which the two are different questions."""
 
@@ -94,7 +93,7 @@ def quantile_residuals(middles: Array, steps: Array) -> Array:
     """
     within = np.empty(len(middles))
     shuffled = np.random.default_rng(0).permutation(len(middles))  # Tied rows must not get theirs in a pattern.
-    within[shuffled[np.argsort(middles[shuffled])]] = (0.5 + np.arange(len(middles)) * _GOLDEN) % 1 - 0.5
+    within[shuffled[np.argsort(middles[shuffled])]] = (0.5 + np.arange(len(middles)) * GOLDEN) % 1 - 0.5
     return np.asarray(special.ndtri(np.clip(np.nan_to_num(middles + within * steps, nan=0.5), 1e-15, 1 - 1e-15)))
 
 

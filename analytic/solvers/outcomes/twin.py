@@ -10,7 +10,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial import KDTree
-from scipy.special import ndtri
 
 from ... import stacks
 from ...arrays import CACHED_CELLS, Array, blocks, one_thread, side_by_side
@@ -179,16 +178,16 @@ class Jumps:
             total = log_likelihood + problem.space.log_prior(points.logs) + problem.log_prior(points.xi, scales)
             return problem.draws(Point(points.xi, inner), scales), finite(total)
 
-    def weighed(self, choices: Array, normals: Array, rng: np.random.Generator) -> tuple[Draws, Array]:
+    def weighed(self, points: Points, rng: np.random.Generator) -> tuple[Draws, Array]:
         """Draws, and the log of the posterior's density over that of their distribution."""
         with one_thread(), np.errstate(all="ignore"):
-            points = self.proposal.place(choices, normals, rng)
             draws, log_density = self._evaluated(points, rng)
             log_weight = log_density - self.proposal.log_density(points)
         return draws, finite(log_weight)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Draws, Array]:
-        return self.weighed(rng.uniform(size=count), rng.standard_normal((count, self.proposal.dimensions)), rng)
+        with one_thread():
+            return self.weighed(self.proposal.draw(count, rng), rng)
 
 
 class OutcomeTwin(Weighted):
@@ -206,10 +205,9 @@ class OutcomeTwin(Weighted):
             raise _too_far(jumps.proposal.efficiency)
 
         power = int(np.clip(math.log2(_WORK / (REPLICATES * each * jumps.proposal.efficiency)), *_POWERS))
-        uniforms = sobol.uniforms(REPLICATES * 2**power, 1 + jumps.proposal.dimensions)
-        # The scales shape all else, so they get the first dimensions, which are the most even.
-        normals = np.roll(ndtri(uniforms[:, 1:]), problem.size, axis=1)
-        draws, log_weight = jumps.weighed(uniforms[:, 0], normals, np.random.default_rng([_SEED, 1]))
+        rng = np.random.default_rng([_SEED, 1])
+        with one_thread():
+            draws, log_weight = jumps.weighed(jumps.proposal.evenly(REPLICATES * 2**power, rng), rng)
         sample = Sample(log_weight)
         self.efficiency = sobol.efficiency(log_weight)
         if not sample.is_bounded:

@@ -4,7 +4,6 @@ Near a mode the likelihood is about Gaussian in ξ, which gives the whitening th
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -79,13 +78,7 @@ class _Whitening:
         return np.hstack([z, points.logs]), self._log_determinant - np.log(sd).sum(axis=1)
 
 
-class Weighed(NamedTuple):
-    points: Points
-    log_weight: Array
-    """The log of the posterior's density over the proposal's."""
-
-
-class Proposal:
+class Proposal(adaptive.Proposal):
     def __init__(self, rowwise: Rowwise, modes: Modes, rng: np.random.Generator) -> None:
         self.rowwise = rowwise
         parts = []
@@ -94,17 +87,9 @@ class Proposal:
             centre = np.append(np.zeros(rowwise.size), mode.points.logs[0])
             root = block_diag(np.eye(rowwise.size), np.diag(_INFLATION * mode.widths[0]))[: len(centre)]
             parts.append(adaptive.Part(_Whitening(rowwise, mode), centre, root, share))
-        self._adapted = adaptive.Proposal(parts, rowwise.log_density, rng, _MOST_ROUNDS)
-        self.dimensions = self._adapted.dimensions
-        self.efficiency = self._adapted.efficiency
+        super().__init__(parts, rowwise.log_density, rng, _MOST_ROUNDS)
 
     def log_weight(self, points: Points) -> Array:
+        """The log of the posterior's density over the proposal's."""
         with np.errstate(all="ignore"):
-            return adaptive.finite(self.rowwise.log_density(points) - self._adapted.log_density(points))
-
-    def draw(self, count: int, rng: np.random.Generator) -> Weighed:
-        return self.place(rng.uniform(size=count), rng.standard_normal((count, self.dimensions)), rng)
-
-    def place(self, choices: Array, normals: Array, rng: np.random.Generator) -> Weighed:
-        points = self._adapted.place(choices, normals, rng)
-        return Weighed(points, self.log_weight(points))
+            return adaptive.finite(self.rowwise.log_density(points) - self.log_density(points))

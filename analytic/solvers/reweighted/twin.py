@@ -4,15 +4,14 @@ import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import ndtri
 
-from ...arrays import one_thread
-from ...engine import sobol
+from ...arrays import Array, one_thread
 from ...engine.adaptive import MOST_MODES
+from ...engine.coordinates import Points
 from ...engine.sobol import LEAST_EFFICIENCY, REPLICATES, Sample
 from ...engine.weighted import Weighted
 from ...regression import Regression
-from .proposal import Proposal, Weighed
+from .proposal import Proposal
 from .rowwise import Rowwise
 from .search import Modes, search
 
@@ -47,13 +46,11 @@ def solve(regression: Regression) -> Weighted:
     return Weighted(regression, draws, sample, f"{method}, with signs of more", log_evidence, further_error=math.inf)
 
 
-def _weighed(rowwise: Rowwise, modes: Modes) -> Weighed:
+def _weighed(rowwise: Rowwise, modes: Modes) -> tuple[Points, Array]:
     rng = np.random.default_rng([_SEED, 1])
     proposal = Proposal(rowwise, modes, rng)
     power = int(np.clip(math.log2(_WORK / (REPLICATES * len(rowwise.y))), *_POWERS))
     if proposal.efficiency < LEAST_EFFICIENCY / 4:  # More points would not earn a bound.
         power = _POWERS[0]
-    uniforms = sobol.uniforms(REPLICATES * 2**power, 1 + proposal.dimensions)
-    # The scales shape all else, so they get the first dimensions, which are the most even.
-    normals = np.roll(ndtri(uniforms[:, 1:]), rowwise.size, axis=1)
-    return proposal.place(uniforms[:, 0], normals, rng)
+    points = proposal.evenly(REPLICATES * 2**power, rng)
+    return points, proposal.log_weight(points)
