@@ -9,8 +9,9 @@ BENCHMARKS := PYTHONPATH=tests $(BIN)/python -m benchmarks
 demo: $(VENV)/.dev
 	$(BIN)/bayestwin demo --out out/demo
 
+# Many tests start Python anew, so it must be allowed to keep its bytecode.
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # mypy finds the three folders under their installed names through links.
 lint: $(VENV)/.dev
@@ -21,7 +22,7 @@ lint: $(VENV)/.dev
 	MYPYPATH=build/typing $(BIN)/mypy --strict -p bayestwin
 
 bench: $(VENV)/.bench
-	$(BENCHMARKS) speed bglr scale
+	$(BENCHMARKS) speed bglr scale costs
 
 bench-accuracy: $(VENV)/.dev
 	$(BENCHMARKS) defaults accuracy misfit

@@ -125,7 +125,7 @@ SAMPLING = _together(
     click.option(
         "--sampler", type=click.Choice(["auto", "gibbs", "nuts", "textbook"]), default="auto", show_default=True
     ),
-    click.option("--draws", type=int, help="Per chain.  [default: 1000, or up to 8000 if those are too few]"),
+    click.option("--draws", type=int, help="Per chain.  [default: 1000, or 300 to 8000 as the model needs]"),
     click.option("--tune", type=int, help="Warm-up steps per chain."),
     click.option("--chains", type=int, default=4, show_default=True),
 )

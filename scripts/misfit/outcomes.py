@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import scipy  # It loads scipy.stats, which is slow, only if that is used.
 from scipy import special
 
 from ...analytic.interface import Array, Model
@@ -103,16 +102,24 @@ def overdispersion(residuals: Residuals, model: Model) -> Sign | None:
     return Sign("overdispersed", text, undermines=True)
 
 
+def fligner_killeen(errors: Array, levels: Array) -> float:
+    """The p-value of equal spreads, which outliers do not mislead. scipy.stats has it, but is slow to import."""
+    distances = (errors - pd.Series(errors).groupby(levels).transform("median")).abs()
+    scores = special.ndtri((1 + distances.rank() / (distances.count() + 1)) / 2)
+    groups = scores.groupby(levels)
+    statistic = (groups.size() * (groups.mean() - scores.mean()) ** 2).sum() / scores.var()
+    return float(special.chdtrc(groups.ngroups - 1, statistic))
+
+
 def noise_by_level(residuals: Residuals, categories: pd.DataFrame) -> Sign | None:
-    """Fligner and Killeen's test, which outliers do not mislead, for each of these columns."""
     found = []
     for name, column in categories.items():
-        levels = dict(iter(pd.Series(residuals.errors).groupby(column.to_numpy())))
-        if not 1 < len(levels) <= _MOST_LEVELS or min(map(len, levels.values())) < _FEWEST_IN_A_LEVEL:
+        levels = pd.Series(residuals.errors).groupby(column.to_numpy())
+        if not 1 < levels.ngroups <= _MOST_LEVELS or levels.size().min() < _FEWEST_IN_A_LEVEL:
             continue
-        sds = pd.Series({level: own.std() for level, own in levels.items()})
+        sds = levels.std()
         if sds.min() > 0 and sds.max() > _UNEQUAL * sds.min():
-            found.append((scipy.stats.fligner(*levels.values()).pvalue, str(name), sds))
+            found.append((fligner_killeen(residuals.errors, column.to_numpy()), str(name), sds))
     if not found or (strongest := min(found, key=lambda test: test[:2]))[0] > LEVEL / len(categories.columns):
         return None
     _, name, sds = strongest

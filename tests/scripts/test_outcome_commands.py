@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
+from bayestwin.scripts.misfit.outcomes import fligner_killeen
 from benchmarks.outcome_problems import drawn
 from support import fitted_json, run
 
@@ -94,3 +96,12 @@ def test_an_impossible_target_is_refused_with_its_line():
     message = run("fit", "all.csv", "--formula", "hours ~ x", "--likelihood", "poisson", status=2).stderr
     assert "all.csv" in message
     assert "at line 2" in message
+
+
+@pytest.mark.parametrize("decimals", [0, 8], ids=["tied", "distinct"])
+def test_the_test_of_equal_spreads_is_scipys(decimals):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(4, size=90)
+    errors = (rng.normal(size=90) * (2 + levels)).round(decimals)
+    expected = stats.fligner(*(errors[levels == level] for level in range(4))).pvalue
+    assert_allclose(fligner_killeen(errors, levels), expected)
