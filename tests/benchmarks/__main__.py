@@ -11,6 +11,7 @@ SUITES = (
     "any_model",
     "bglr",
     "check",
+    "costs",
     "defaults",
     "group_speed",
     "groups",

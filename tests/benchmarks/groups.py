@@ -29,6 +29,8 @@ _FAR_FINER = {
     "collapsed._MOST_POINTS": 2**20,
     "collapsed._WORK": 1e15,
     "sobol._SEED": 1,
+    "twin._ALLOWED": 0.0,
+    "twin._BESIDE_THE_SCALES": 0.0,
 }
 _MORE_SCALES = ("y ~ x + (1 | g) + (1 | h)", "y ~ x + (x | g) + (1 | h)", "y ~ x + s(t) + (x | g) + (1 | h)")
 """Models with numbers of scales that no published table has."""
