@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Lock
@@ -35,6 +35,7 @@ _TILE = 2048
 """Rows. A tile then has enough points to make the most of reading them."""
 _MOST_THREADS = 4
 """Each holds a block's temporary arrays, and a few already use all of the memory's bandwidth."""
+_BLAS_LIMIT = Lock()
 _IS_IN_A_POOL = ContextVar("is_in_a_pool", default=False)
 Result = TypeVar("Result")
 
@@ -79,33 +80,17 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class _OneThread:
-    """BLAS's limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For runs of small matrix products, where waking BLAS's threads costs more than they save.
 
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._holders = 0
-        self._limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._holders == 0:
-                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._limit.close()
-
-
-_ONE_THREAD = _OneThread()
-
-
-def one_thread() -> _OneThread:
-    """For runs of small matrix products, where waking BLAS's threads costs more than they save."""
-    return _ONE_THREAD
+    The limit is the whole process's, and only the thread that set it can lift it. So it has one holder at a time.
+    """
+    with ExitStack() as held:
+        if _BLAS_LIMIT.acquire(blocking=False):
+            held.callback(_BLAS_LIMIT.release)
+            held.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield
 
 
 def side_by_side(work: Callable[[slice], Result], parts: Iterable[slice]) -> list[Result]:

@@ -1,5 +1,6 @@
 """The summary of rows that span several blocks."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -30,10 +31,12 @@ def test_overlapping_holders_give_blas_its_threads_back():
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    with threadpool_limits(2, "blas"), ExitStack() as first, ExitStack() as second:
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other, ExitStack() as first, ExitStack() as second:
         first.enter_context(one_thread())
-        second.enter_context(one_thread())
-        first.close()
+        other.submit(second.enter_context, one_thread()).result()
+        with one_thread():
+            assert threads() == {1}
         assert threads() == {1}
-        second.close()
+        first.close()
+        other.submit(second.close).result()
         assert threads() == {2}
