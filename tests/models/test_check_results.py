@@ -15,8 +15,10 @@ from bayestwin.analytic.interface import Distribution
 from bayestwin.models import MCMCRegressor, TableRegressor
 from bayestwin.models.checks import results
 from bayestwin.models.checks.table import Table
+from bayestwin.models.samplers.gibbs import chains as gibbs
 from bayestwin.scripts import terminal, verification
 from benchmarks import slips
+from benchmarks.problems import correlated
 from support import ROOT, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayestwin.analytic.BayestwinWarning", "ignore::RuntimeWarning")
@@ -250,3 +252,15 @@ def test_a_saved_formula_is_not_run_by_the_check(tmp_path):
     with pytest.raises(ValueError, match="not allowed"):
         hostile.check(TABLE)
     assert not (tmp_path / "made").exists()
+
+
+def test_the_evidence_is_verified_from_many_coefficients_whose_draws_repeat(monkeypatch):
+    def stuttering(guide, settings, sample=gibbs.sample):
+        chains, seconds = sample(guide, settings)
+        return chains._replace(draws=chains.draws.take(np.arange(len(chains.draws.theta)) // 2 * 2)), seconds
+
+    monkeypatch.setattr(gibbs, "sample", stuttering)
+    X, y = correlated(442, 64)
+    report = MCMCRegressor("gaussian", draws=1000, random_state=0).fit(X, y).check(X, y)
+    assert report.verdict == "pass", report
+    assert "twin_.log_evidence_" in set(report.table["quantity"])

@@ -37,8 +37,9 @@ def compare(held: Held) -> Iterator[Finding]:
         yield _CALL
         return
     space = _Space(held)
-    fitting, tested = space.points[::2], space.points[1::2]
-    if len(fitting) < _DRAWS_PER_UNKNOWN * space.points.shape[1]:
+    # q is fitted to each chain's first half. Fitted to the tested draws' neighbours, it would be too high at them.
+    fitting, tested = space.points[space.is_early], space.points[~space.is_early]
+    if min(len(fitting), len(tested)) < _DRAWS_PER_UNKNOWN * space.points.shape[1]:
         yield _CALL
         return
     kept = regression.data.rows
@@ -88,6 +89,8 @@ class _Space:
             self._is_free, self.is_used = subsets[counts.argmax()], which == counts.argmax()
             self.is_used &= self._model.unit.diagonal  # Otherwise a subset is no set of coordinates.
         self.points = points[self.is_used][:, self._is_free]
+        length = len(points) // held.chains.number
+        self.is_early = np.flatnonzero(self.is_used) % length < length // 2
 
     def _unbounded(self, name: str, values: Array) -> Array:
         return np.asarray(np.arctanh(values) if name in self._model.signed else np.log(values))
