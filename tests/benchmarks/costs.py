@@ -1,7 +1,6 @@
 """What the dearer models cost beside the simple ones, and how that grows with their size."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,16 +16,12 @@ from . import process
 from .group_problems import Problem
 from .hard_problems import heavy_tails, levels, maximal, smooths
 from .problems import correlated
+from .process import timed
 from .tables import Measured, figure, machine
 
 _LEAST_FIT = 0.7
 """In seconds. A check has fixed costs, which a faster fit than this would only magnify."""
 _NEW_ROWS = 100_000
-
-
-def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return call(), time.perf_counter() - began
 
 
 def _sampled(problem: Problem, **options: Any) -> Any:
@@ -48,8 +43,8 @@ def check_cost() -> Measured:
         _sampled(small).check(*small.rows)
     rows = []
     for name, problem in problems.items():
-        model, fit = _timed(partial(_sampled, problem))
-        report, check = _timed(partial(model.check, *problem.rows))
+        model, fit = timed(partial(_sampled, problem))
+        report, check = timed(partial(model.check, *problem.rows))
         row = {"Model": name, "Fit (s)": figure(fit), "Twin and check (s)": figure(check)}
         rows.append(row | {"Ratio": figure(check / max(fit, _LEAST_FIT)), "Verdict": report.verdict})
         print(*rows[-1].values(), sep=" | ", flush=True)
@@ -66,7 +61,7 @@ def group_intervals() -> Measured:
         models = problem.model(AnalyticRegressor).fit(*problem.rows), _sampled(problem)
         for model in models:
             model.predict_interval(new[:10])
-        (_, twin), (limits, sampled) = (_timed(partial(model.predict_interval, new)) for model in models)
+        (_, twin), (limits, sampled) = (timed(partial(model.predict_interval, new)) for model in models)
         few = models[1].predictive(new[:200])
         error = np.abs(limits[:200].T - few.interval()) / few.std()
         row = {"Model": name, "Twin (s)": figure(twin), "Sampled (s)": figure(sampled), "Ratio": figure(sampled / twin)}
@@ -112,7 +107,7 @@ def refusals() -> Measured:
 
     rows = []
     for name, case in cases.items():
-        message, seconds = _timed(partial(refusal, case))
+        message, seconds = timed(partial(refusal, case))
         print(message)
         rows.append({"Input": name, "Refused after (s)": figure(seconds)})
     return Measured(rows)

@@ -1,6 +1,5 @@
 """Yes-or-no, counts, censoring and structured noise: their accuracy, coverage, check and speed."""
 
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from . import outcome_problems as problems
 from . import slips
 from .outcome_problems import Problem
 from .parallel import each
+from .process import timed
 from .tables import Measured, figure, machine
 
 _LONG = 10_000
@@ -37,15 +37,10 @@ def references(reference: Path) -> Measured:
     )
 
 
-def _timed(work: Any) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
-
-
 def _twin(name: str) -> dict[str, str]:
     """Each error is the largest over the coefficients and the scales."""
     table, problem = problems.published(name)
-    twin, seconds = _timed(lambda: (model := problem.model().fit(table), model.summary())[0])
+    twin, seconds = timed(lambda: (model := problem.model().fit(table), model.summary())[0])
     ours, nuts = (
         twin.summary(),
         problem.sampled(table, 0, sampler="nuts", draws=_LONG // (1 + 3 * ("(1 | id)" in problem.formula))),
@@ -72,7 +67,7 @@ def twins() -> Measured:
     X = rng.standard_normal((10_000, 30))
     line = X[:, 0] - X[:, 1] / 2
     targets = {"binomial": rng.binomial(1, expit(line)), "poisson": rng.poisson(np.exp(line))}
-    times = [f"{figure(_timed(partial(_summary, name, X, y))[1])} s ({name})" for name, y in targets.items()]
+    times = [f"{figure(timed(partial(_summary, name, X, y))[1])} s ({name})" for name, y in targets.items()]
     rows = [_twin(name) for name in problems.PUBLISHED if name not in ("binomial_trials", "lme_varident")]
     return Measured(rows, f"At 10,000 × 30 the twin takes {' and '.join(times)}. {machine('nutpie')}")
 
@@ -174,10 +169,10 @@ def speed() -> Measured:
     for name, (formula, family) in _IN_BAMBI.items():
         table, problem = problems.published(name)
         for _ in range(2):
-            model, to_sample = _timed(lambda: problem.sampled(table, 0))  # noqa: B023
-            report, to_check = _timed(lambda: model.check(table))  # noqa: B023
-            _, theirs = _timed(lambda: bambi.Model(formula, table, family=family).fit(progressbar=False))  # noqa: B023
-        nuts, by_nuts = _timed(lambda: problem.sampled(table, 0, sampler="nuts"))  # noqa: B023
+            model, to_sample = timed(lambda: problem.sampled(table, 0))  # noqa: B023
+            report, to_check = timed(lambda: model.check(table))  # noqa: B023
+            _, theirs = timed(lambda: bambi.Model(formula, table, family=family).fit(progressbar=False))  # noqa: B023
+        nuts, by_nuts = timed(lambda: problem.sampled(table, 0, sampler="nuts"))  # noqa: B023
         rows.append(
             {
                 "Table": problems.PUBLISHED[name][0],

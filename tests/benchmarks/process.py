@@ -1,10 +1,11 @@
-"""Timing a command in a process of its own."""
+"""Timing a call, or a command in a process of its own."""
 
 import os
 import subprocess
 import sys
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,11 @@ class Run(NamedTuple):
     megabytes: float
     """Peak resident memory, where Linux reports it."""
     output: str
+
+
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return call(), time.perf_counter() - began
 
 
 def python(code: str, *arguments: object) -> Run:

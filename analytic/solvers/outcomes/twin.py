@@ -180,7 +180,7 @@ class Jumps:
 
     def weighed(self, points: Points, rng: np.random.Generator) -> tuple[Draws, Array]:
         """Draws, and the log of the posterior's density over that of their distribution."""
-        with one_thread(), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             draws, log_density = self._evaluated(points, rng)
             log_weight = log_density - self.proposal.log_density(points)
         return draws, finite(log_weight)
