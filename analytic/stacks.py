@@ -21,12 +21,46 @@ def diagonal(matrices: Array) -> Array:
     return np.asarray(np.einsum("...ii->...i", matrices))
 
 
+def _by_entry(shape: tuple[int, ...]) -> Array:
+    """Zeros, with each entry's values side by side in memory. NumPy's inner loops then run along the stack."""
+    stack = range(2, len(shape))
+    return np.zeros(shape[-2:] + shape[:-2]).transpose(*stack, 0, 1)
+
+
+def _copied_by_entry(matrices: Array) -> Array:
+    if matrices[..., :1, :1].flags.c_contiguous:
+        return matrices
+    copy = _by_entry(matrices.shape)
+    copy[:] = matrices
+    return copy
+
+
+def product(left: Array, right: Array) -> Array:
+    """``left @ right``, which makes a call to BLAS for each matrix, however small."""
+    if max(*left.shape[-2:], right.shape[-1]) > _TINY:
+        return np.asarray(left @ right)
+    result = _by_entry((*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]))
+    return np.asarray(np.einsum("...ik,...kj->...ij", _copied_by_entry(left), _copied_by_entry(right), out=result))
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    """``np.matvec``, by ``product``."""
+    return product(matrices, vectors[..., None])[..., 0]
+
+
+def taken(matrices: Array, index: Array) -> Array:
+    """``matrices[..., index, :, :]``, laid out as ``product`` works fastest."""
+    if matrices.shape[-1] > _TINY:
+        return matrices.take(index, axis=-3)
+    return np.moveaxis(np.moveaxis(matrices, (-2, -1), (0, 1)).take(index, axis=-1), (0, 1), (-2, -1))
+
+
 def cholesky(matrices: Array) -> Array:
     """The lower factors, with NaN where a pivot is not positive. ``padded`` keeps rounding from causing that."""
     size = matrices.shape[-1]
     if _TINY < size < _LARGE:
         with suppress(np.linalg.LinAlgError):  # NumPy does not say which failed.
-            return np.linalg.cholesky(matrices)
+            return np.linalg.cholesky(matrices.mT)  # They are symmetric, and this is LAPACK's own order.
     if size > _TINY:
         lower = np.array(matrices, dtype=float, order="C")
         for index in np.ndindex(matrices.shape[:-2]):
@@ -34,7 +68,7 @@ def cholesky(matrices: Array) -> Array:
             if failed:
                 lower[index] = np.nan
         return lower
-    lower = np.zeros(matrices.shape)
+    lower = _by_entry(matrices.shape)
     for j in range(size):
         for i in range(j, size):
             rest = matrices[..., i, j] - sum(lower[..., i, k] * lower[..., j, k] for k in range(j))
@@ -66,9 +100,11 @@ def solve(lower: Array, right: Array, *, transposed: bool = False) -> Array:
     """L⁻¹B, or L⁻ᵀB, for B of shape (..., n, columns)."""
     size = lower.shape[-1]
     stack = np.broadcast_shapes(lower.shape[:-2], right.shape[:-2])
-    result = np.array(np.broadcast_to(right, (*stack, *right.shape[-2:])), dtype=float, order="C")
     count, work = math.prod(stack), size**2 * right.shape[-1]
-    if work and (work >= _WORTH_A_CALL or count < _TINY * size):
+    is_for_blas = work and (count < _TINY * size or (size > _TINY and work >= _WORTH_A_CALL))
+    result = (np.empty if is_for_blas or max(right.shape[-2:]) > _TINY else _by_entry)((*stack, *right.shape[-2:]))
+    result[:] = right
+    if is_for_blas:
         factors = np.broadcast_to(lower, (*stack, size, size)).reshape(count, size, size)
         for upper, own in zip(factors.mT, result.reshape(count, *right.shape[-2:]).mT, strict=True):
             blas.dtrsm(1.0, upper, own, side=1, trans_a=transposed, overwrite_b=True)  # In BLAS's order: Xᵀ·Lᵀ = Bᵀ.
@@ -90,4 +126,4 @@ def inverted(lower: Array) -> Array:
 def inverse(lower: Array) -> Array:
     """Of L·Lᵀ."""
     root = inverted(lower)
-    return np.asarray(root.mT @ root)
+    return product(root.mT, root)

@@ -73,7 +73,7 @@ def correlations(partial: Array, size: int) -> Array:
         root[:, j, i] = partial[:, k] * np.sqrt(unexplained[:, j])
         unexplained[:, j] *= 1 - partial[:, k] ** 2
     stacks.diagonal(root)[:] = np.sqrt(unexplained)
-    return np.asarray((root @ root.mT)[:, first, second])
+    return stacks.product(root, root.mT)[:, first, second]
 
 
 def correlation_root(grouping: Grouping, scales: Scales) -> Array:

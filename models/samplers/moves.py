@@ -41,14 +41,15 @@ def independence_path(log_weights: Array, rng: np.random.Generator) -> Array:
     """
     # An offer is accepted with probability min(1, ratio): that is, if log ratio > −Exponential(1).
     lifted = log_weights + rng.standard_exponential(log_weights.shape)
-    path = np.empty(log_weights.shape, dtype=int)
-    for chain, (own, offers) in enumerate(zip(log_weights.tolist(), lifted.tolist(), strict=True)):
-        at = 0
+    is_accepted = np.ones(log_weights.shape, dtype=bool)
+    for accepted, own, offers in zip(is_accepted, log_weights.tolist(), lifted.tolist(), strict=True):
+        held = own[0]
         for k, offer in enumerate(offers):
-            if offer > own[at]:
-                at = k
-            path[chain, k] = at
-    return path[:, 1:]
+            if offer > held:
+                held = own[k]
+            else:
+                accepted[k] = False
+    return np.maximum.accumulate(is_accepted * np.arange(log_weights.shape[1]), axis=1)[:, 1:]
 
 
 def visited_by(chains: int, log_weights: Array, each: int, rng: np.random.Generator) -> Array:

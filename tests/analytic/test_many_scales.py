@@ -80,6 +80,21 @@ def test_stacked_triangular_systems_are_solved_alike_by_either_way(count, size, 
     assert_allclose(stacks.solve(lower, right, transposed=transposed), expected, atol=1e-14)
 
 
+@pytest.mark.parametrize("size", [1, 2, 4, 5, 9])
+@pytest.mark.parametrize("stack", [(), (1,), (30, 7)])
+def test_a_stack_of_small_matrices_gives_numpys_results_in_either_layout(size, stack):
+    rng = np.random.default_rng(size)
+    left, right = rng.normal(size=(*stack, size, size)), rng.normal(size=(*stack[1:], size, size))
+    product = stacks.product(left, right)
+    assert_allclose(product, left @ right, atol=1e-13)
+    assert_allclose(stacks.times(product, right[..., 0]), np.matvec(left @ right, right[..., 0]), atol=1e-12)
+    square = stacks.product(product, product.mT) + np.eye(size)
+    assert_allclose(stacks.inverse(stacks.cholesky(square)), np.linalg.inv(square), atol=1e-12)
+    if stack:
+        index = rng.integers(stack[-1], size=5)
+        assert_allclose(stacks.taken(product, index), product[..., index, :, :])
+
+
 def test_a_density_that_is_summed_in_tiles_is_scipys():
     problem = heavy_tails(5000, 3)
     X, y = problem.table.drop(columns="y").to_numpy(), problem.table["y"].to_numpy()

@@ -98,9 +98,7 @@ class Elimination:
         self.root = covariance_root(levels.groupings[levels.largest], ratios)
         self.other_roots = [covariance_root(grouping, ratios) for grouping in levels.others]
 
-        spread = levels.class_factors @ self.root[:, None]
-        mixing = spread @ spread.mT + np.eye(self.root.shape[1])
-        stacks.diagonal(mixing)[:] = stacks.padded(stacks.diagonal(mixing))
+        mixing = _identity_plus_square(stacks.product(levels.class_factors, self.root[:, None]))
         mixing_root = stacks.cholesky(mixing)
         weights = stacks.inverse(mixing_root).reshape(len(mixing), -1)
         sums = (weights @ levels.class_sums).reshape(len(mixing), *levels.within.shape)
@@ -129,9 +127,9 @@ class Elimination:
         level, values = members[self.largest]
         width = values.shape[1]
         classes, which = np.unique(levels.class_of[level], return_inverse=True)
-        roots = _level_roots(levels.class_factors[classes], self.root)[:, which]
-        own = np.matvec(roots, values)
-        gains = np.matvec(levels.factors[level], np.vecmat(own, roots))
+        roots = stacks.taken(_level_roots(levels.class_factors[classes], self.root), which)
+        own = stacks.times(roots, values)
+        gains = stacks.times(levels.factors[level], stacks.times(roots.mT, own))
         products = levels.products[(level[:, None] * width + np.arange(width)).ravel()].toarray()
         through = np.einsum("nka,kam->nkm", gains, products.reshape(len(level), width, -1))
 
@@ -154,11 +152,16 @@ class Elimination:
         return np.asarray(stacks.log_determinant(self.lower) - own - count * LOG_2PI / 2)
 
 
+def _identity_plus_square(matrices: Array) -> Array:
+    """I + A·Aᵀ, ready to be factored."""
+    total = stacks.product(matrices, matrices.mT)
+    stacks.diagonal(total)[:] = stacks.padded(stacks.diagonal(total) + 1)
+    return total
+
+
 def _level_roots(factors: Array, root: Array) -> Array:
     """F_j, with FᵀF = T·(I + TᵀR_jᵀR_jT)⁻¹·Tᵀ the covariance of level j's effects over σ², given all else."""
-    spread = factors @ root[:, None]
-    precision = spread.mT @ spread + np.eye(root.shape[1])
-    stacks.diagonal(precision)[:] = stacks.padded(stacks.diagonal(precision))
+    precision = _identity_plus_square(stacks.product(factors, root[:, None]).mT)
     return stacks.solve(stacks.cholesky(precision), root.mT[:, None])
 
 
@@ -169,11 +172,11 @@ def effects_given_the_others(
     assert levels.largest is not None
     count = len(residual)
     shape = (count, *levels.factors.shape[:2])
-    roots = _level_roots(levels.class_factors, root)[:, levels.class_of]
+    roots = stacks.taken(_level_roots(levels.class_factors, root), levels.class_of)
     left_over = (levels.products @ np.hstack([-shared, residual]).T).T.reshape(shape)
-    pull = np.matvec(roots, np.vecmat(left_over, levels.factors))
+    pull = stacks.times(roots, stacks.times(levels.factors.mT, left_over))
 
     parts = np.split(shared, np.cumsum([grouping.size for grouping in levels.others]), axis=1)
     effects = [part.reshape(count, len(g.levels), -1) for g, part in zip(levels.others, parts, strict=False)]
-    effects.insert(levels.largest, np.vecmat(pull + errors.reshape(shape), roots))
+    effects.insert(levels.largest, np.ascontiguousarray(stacks.times(roots.mT, pull + errors.reshape(shape))))
     return tuple(effects)

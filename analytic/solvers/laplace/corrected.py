@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import EPSILON, blocks, one_thread
+from ...arrays import EPSILON, Array, blocks, one_thread
 from ...engine.grid import SDS_PER_ERROR
 from ...engine.marginals import ScaleMarginals
 from ...engine.weighted import Weighted
 from ...posterior.accuracy import Accuracy
 from ...posterior.components import Twin
+from ...posterior.distributions.batch import Batch
 from ...posterior.distributions.empirical import Empirical, Recalibrated
 from ...posterior.distributions.frozen import Pieces
 from ...posterior.distributions.scales import ScaleBatch
@@ -54,19 +55,28 @@ class Corrected(Weighted):
     def pieces(self, functions: Functions, noise: bool) -> Pieces:
         """Without noise they are EP's smooth distributions, bent to the draws' quantiles."""
         if noise:
-            yield from super().pieces(functions, noise)
-            return
+            return super().pieces(functions, noise)
+        if np.array_equal(functions.rows, self.regression.coefficient_rows):
+            return iter(self._of_the_coefficients)
+        return self._bent(functions)
+
+    @cached_property
+    def _of_the_coefficients(self) -> list[tuple[Array, Batch]]:
+        """These are asked for again and again, and each bend sorts all the draws."""
+        return list(self._bent(Functions(self.regression.coefficient_rows)))
+
+    def _bent(self, functions: Functions) -> Pieces:
         rows = functions.rows
         # A row of zeros is a point mass, and after an exact fit the draws of others may differ only by rounding.
         known = np.sqrt(self.moments.variances(rows)) <= _LEAST_RELATIVE_SD * np.abs(rows @ self.moments.theta)
         if self.exact:
             known |= self.approximate.single_weights(rows)
         as_they_are = np.flatnonzero(known)
-        for columns, batch in self.approximate.pieces(functions.take(as_they_are), noise):
+        for columns, batch in self.approximate.pieces(functions.take(as_they_are), noise=False):
             yield as_they_are[columns], batch
         others = np.flatnonzero(~known)
         for part in blocks(len(others), len(self.mass)):
-            for columns, base in self.approximate.pieces(functions.take(others[part]), noise):
+            for columns, base in self.approximate.pieces(functions.take(others[part]), noise=False):
                 chosen = others[part][columns]
                 yield chosen, Recalibrated(base, Empirical(rows[chosen] @ self.draws.theta.T, self.mass))
 
