@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from ...analytic.interface import (
     EPSILON,
@@ -21,7 +20,7 @@ from ..inference_data import Chains, variables_of
 from ..state import Sampled
 from . import noise, rounding
 from .plain_model import PlainModel
-from .report import DENSITY, exact_row
+from .report import DENSITY, Exact
 
 _POINTS = 12
 """A wrong density differs almost everywhere, so a few draws are enough."""
@@ -32,7 +31,7 @@ _ROUNDINGS_IN_A_SUM = 64
 
 def compare(
     fitted: Sampled, plain: PlainModel, variables: Mapping[str, Array], chains: Chains, rows: Rows | None
-) -> list[pd.DataFrame]:
+) -> list[Exact]:
     regression = fitted.regression
     index = _clear_draws(regression, chains.draws)
     draws = chains.draws.take(index)
@@ -40,20 +39,20 @@ def compare(
     definition = plain.log_density(chosen)
     limit = _limit(regression, draws, definition)
 
-    def against_the_definition(quantity: str, log_density: Array) -> pd.DataFrame:
-        return exact_row(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)
+    def against_the_definition(quantity: str, log_density: Array) -> Exact:
+        return Exact(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)
 
     analytic = density.log_joint(regression, draws)
     made_up = regression.data.log_precision - plain.rows.each_count @ np.log(plain.rows.each_precision)
     plain.constant, plain.blur = float(np.median(definition - analytic) + made_up / 2), limit
     audit = max(regression.data.audit, regression.data.mismatch(rows) if rows else 0.0)
     tables = [
-        exact_row(DENSITY, "summary", "residuals of the rows", audit, 1.0),
+        Exact(DENSITY, "summary", "residuals of the rows", audit, 1.0),
         against_the_definition("the analytic model", analytic),
     ]
     for name, values in plain.formula_scales(chosen).items():
         errors = np.abs(chosen[name] - values) / (1.0 if name in regression.model.correlations else values)
-        tables.append(exact_row(DENSITY, name, "from the centred terms", errors.max(), rounding.EXACT))
+        tables.append(Exact(DENSITY, name, "from the centred terms", errors.max(), rounding.EXACT))
     model = regression.model
     if model.outcome:
         return tables
@@ -68,7 +67,7 @@ def compare(
     return tables
 
 
-def _of_the_solvers(fitted: Sampled, plain: PlainModel, quantity: str) -> list[pd.DataFrame]:
+def _of_the_solvers(fitted: Sampled, plain: PlainModel, quantity: str) -> list[Exact]:
     """The twin and the sweep share one form of the posterior, which this tries at arbitrary points."""
     regression, rng = fitted.regression, np.random.default_rng([fitted.settings.seed, 3])
     if regression.model.likelihood.is_gaussian:
@@ -79,7 +78,7 @@ def _of_the_solvers(fitted: Sampled, plain: PlainModel, quantity: str) -> list[p
         return []
     definition = plain.log_density(variables_of(regression, draws), of_logs=True)
     limit = rounding.usable(_limit(regression, draws, definition) + error)
-    return [exact_row(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)]
+    return [Exact(DENSITY, quantity, "log density", np.ptp(log_density - definition), limit)]
 
 
 def _clear_draws(regression: Regression, draws: Draws) -> Array:

@@ -12,7 +12,7 @@ from ..tabular.estimator import TableRegressor, unwrapped
 from .draws import Predicted
 from .of_regression import Evidence, judge
 from .order import Order
-from .report import DENSITY, CheckReport, exact_row
+from .report import DENSITY, CheckReport, Exact
 
 
 def check_draws(
@@ -117,7 +117,7 @@ def _of_estimator(
             )
         predicted = Predicted([f"row {i}" for i in range(len(rows))], rows, np.concatenate(array)[order.places.ravel()])
     solution = reference.state_.solution if reference.state_.has_twin else None
-    audit = exact_row(DENSITY, "summary", "residuals of the rows", regression.data.audit, 1.0)
+    audit = Exact(DENSITY, "summary", "residuals of the rows", regression.data.audit, 1.0)
     return judge(regression, solution, chains, Evidence([audit], [], predicted, skipped), tolerance)
 
 

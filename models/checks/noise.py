@@ -1,12 +1,11 @@
 """A likelihood's other methods must follow from its density, which density.py holds to the plain model."""
 
 import numpy as np
-import pandas as pd
 from scipy.integrate import cumulative_simpson
 from scipy.special import ndtr
 
 from ...analytic.interface import Draws, Model
-from .report import REPORTED, exact_row
+from .report import REPORTED, Exact
 
 _V = np.linspace(-25.0, 25.0, 5001)
 """For quadrature in v, where z = sinh v. Even Cauchy's noise has under 1e-10 of its mass beyond."""
@@ -18,7 +17,7 @@ _CLEARLY_FINITE = 2.5
 """With heavier tails than this, the quadrature misses a part of the variance."""
 
 
-def compare(model: Model, draws: Draws) -> list[pd.DataFrame]:
+def compare(model: Model, draws: Draws) -> list[Exact]:
     likelihood, scales = model.additive, draws.scales
     z = np.tile(np.sinh(_V), (len(draws.theta), 1))
     density = np.exp(likelihood.log_density(z, scales)) * np.cosh(_V)
@@ -32,4 +31,4 @@ def compare(model: Model, draws: Draws) -> list[pd.DataFrame]:
     }
     if model.tail_power >= _CLEARLY_FINITE:
         errors["variance"] = likelihood.variance(scales) / np.trapezoid(z**2 * density, _V) - 1
-    return [exact_row(REPORTED, "the noise", name, np.abs(error).max(), _TOLERANCE) for name, error in errors.items()]
+    return [Exact(REPORTED, "the noise", name, np.abs(error).max(), _TOLERANCE) for name, error in errors.items()]

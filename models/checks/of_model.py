@@ -15,7 +15,7 @@ from ..diagnostics import Diagnostics
 from . import causes, recorded
 from .identities import general
 from .order import Order
-from .report import DENSITY, IDENTITIES, POSTERIOR, RECORDED_DENSITY, SUPPORT, CheckReport, exact_row
+from .report import DENSITY, IDENTITIES, POSTERIOR, RECORDED_DENSITY, SUPPORT, CheckReport, Exact
 from .statistics import normal_scores, standard_normal
 from .verdict import Basis, Case, weigh
 
@@ -126,21 +126,20 @@ def _outside_the_support(target: ModelTarget, run: _Run, diagnostics: Diagnostic
         "If they were rounded or clipped, pass them as they were drawn."
     )
     cause = f"draws of {names} are out of bounds: pass them on the model's own scale" if names else causes.ANOTHER_MODEL
-    row = exact_row(DENSITY, SUPPORT, "draws outside", outside.sum(), 0.5)
+    row = Exact(DENSITY, SUPPORT, "draws outside", outside.sum(), 0.5)
     return Case([row], [], diagnostics, Basis("none", ()), ["all else."], lambda _: cause, lambda: [doubt])
 
 
 def _recorded(
     target: ModelTarget, run: _Run, score: Array, tolerance: float | None
-) -> tuple[list[pd.DataFrame], list[str], bool | None]:
+) -> tuple[list[Exact], list[str], bool | None]:
     """The exact comparisons, those that were skipped, and whether the sampler had this density, if that is known."""
     exact = recorded.deterministics(target, run.points, run.deterministics)
     row = recorded.density(target, run.points, score, run.stats)
     if row is None:
         return exact, [f"{RECORDED_DENSITY}, as the draws have none."], None
-    is_same = bool((row["score"] <= row["limit"]).all())
-    if is_same or not (run.foreign or tolerance):
-        return [row, *exact], [], is_same
+    if row.passed or not (run.foreign or tolerance):
+        return [row, *exact], [], row.passed
     why = f"with {listed(run.foreign)}, which may be this one reparameterised" if run.foreign else "which may be near"
     return exact, [f"{RECORDED_DENSITY}, as it is that of another model, {why}."], False
 

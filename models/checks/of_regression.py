@@ -10,7 +10,7 @@ from ..diagnostics import Diagnostics
 from ..inference_data import Chains
 from . import causes, draws, identities, robust, rounding
 from .identities import modes
-from .report import IDENTITIES, POSTERIOR, CheckReport
+from .report import IDENTITIES, POSTERIOR, CheckReport, Exact
 from .verdict import Basis, Case, weigh
 
 _GROSS = 3.0
@@ -24,7 +24,7 @@ _BLURRED = (
 class Evidence(NamedTuple):
     """What a caller has found or can offer, beside the draws."""
 
-    exact: list[pd.DataFrame]
+    exact: list[Exact]
     statistical: list[pd.DataFrame]
     predicted: draws.Predicted | None
     skipped: list[str]
@@ -62,7 +62,7 @@ def judge(
         statistical["score"] = statistical["score"].where(statistical["error"].abs() > _GROSS, 0.0)
 
     def doubts() -> list[str]:
-        found = [_BLURRED] if blurred or any(np.isinf(rows["limit"]).any() for rows in evidence.exact) else []
+        found = [_BLURRED] if blurred or any(np.isinf(row.limit) for row in evidence.exact) else []
         if reference is None:
             found += modes.doubts(regression, chains)
         if is_robust:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ...analytic import AnalyticRegressor, BayestwinWarning
 from ...analytic.interface import BayesianRegressor, Rows, in_memory, one_thread
@@ -17,7 +16,7 @@ from . import density, mode, results
 from .draws import Predicted, probe_rows
 from .of_regression import Evidence, judge
 from .plain_model import PlainModel
-from .report import CheckReport
+from .report import CheckReport, Exact
 from .results.claims import Finding
 from .results.held import Held, array_probes, table_probes
 from .results.labelled import Labelled
@@ -75,7 +74,7 @@ def check(estimator: BayesianRegressor[Sampled], request: Request) -> CheckRepor
 
 def _rows(
     estimator: BayesianRegressor[Sampled], request: Request, draws: Labelled
-) -> tuple[Rows | None, Table | None, list[pd.DataFrame]]:
+) -> tuple[Rows | None, Table | None, list[Exact]]:
     """The fitted rows, if all are given; the table, if it has the model's shape; and the comparisons on the way."""
     model, given = request.model, (request.X, request.y, request.sample_weight)
     if request.X is None:
@@ -93,7 +92,7 @@ def _rows(
         own = own._replace(counts=own.each_count * theirs.each_count.sum() / own.each_count.sum())
     found, expected = (np.column_stack([rows.y, rows.each_count, rows.each_precision]) for rows in (theirs, own))
     exact.append(same(["y", "the counts", "the precisions"], found, expected))
-    is_usable = all((rows["score"] <= rows["limit"]).all() for rows in exact)
+    is_usable = all(row.passed for row in exact)
     return own if request.is_whole else None, table if is_usable else None, exact
 
 

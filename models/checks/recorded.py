@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from ...analytic.interface import Array, spaced
 from ..any_model.target import ModelTarget
 from ..reading import LOG_DENSITIES
-from .report import DENSITY, RECORDED_DENSITY, exact_row
+from .report import DENSITY, RECORDED_DENSITY, Exact
 
 _DRAWS = 32
 _OTHER_STEPS = ("accepted", "nstep_in")
@@ -24,7 +23,7 @@ def _precision(target: ModelTarget, values: Array) -> float:
     return _SHORTENED if is_single or all(float(f"{x:.{_SHORT_DIGITS}g}") == x for x in some) else _DOUBLE
 
 
-def density(target: ModelTarget, points: Array, score: Array, stats: Mapping[str, Array]) -> pd.DataFrame | None:
+def density(target: ModelTarget, points: Array, score: Array, stats: Mapping[str, Array]) -> Exact | None:
     """It may differ by a constant, leave out the Jacobians, or have the sign of an energy. None, if there is none."""
     name = next((name for name in LOG_DENSITIES if name in stats), None)
     if name is None or any(step in stats for step in _OTHER_STEPS):
@@ -37,10 +36,10 @@ def density(target: ModelTarget, points: Array, score: Array, stats: Mapping[str
     # The quartiles leave out draws so near a bound that their stored values have lost digits.
     stray = min(np.ptp(np.quantile(gap, [0.25, 0.75])) for gap in gaps)
     size = np.median(1 + np.abs(theirs) + np.vecdot(np.abs(score[chosen]), np.abs(points[chosen])))
-    return exact_row(DENSITY, RECORDED_DENSITY, name, stray, _precision(target, theirs) * size)
+    return Exact(DENSITY, RECORDED_DENSITY, name, stray, _precision(target, theirs) * size)
 
 
-def deterministics(target: ModelTarget, points: Array, recorded: Mapping[str, Array]) -> list[pd.DataFrame]:
+def deterministics(target: ModelTarget, points: Array, recorded: Mapping[str, Array]) -> list[Exact]:
     """``recorded`` has a draw to a row. The errors are in each number's own sd."""
     if not recorded:
         return []
@@ -53,5 +52,5 @@ def deterministics(target: ModelTarget, points: Array, recorded: Mapping[str, Ar
         allowed = 1e3 * _SHORTENED * theirs.std(axis=0) + 10 * _precision(target, theirs) * (
             np.abs(theirs).max() + _DOUBLE
         )
-        rows.append(exact_row(DENSITY, name, "deterministic", (np.abs(ours - theirs) / allowed).max(initial=0.0), 1.0))
+        rows.append(Exact(DENSITY, name, "deterministic", (np.abs(ours - theirs) / allowed).max(initial=0.0), 1.0))
     return rows

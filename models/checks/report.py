@@ -2,8 +2,8 @@
 
 import textwrap
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ..diagnostics import Diagnostics
@@ -15,11 +15,18 @@ SUPPORT, RECORDED_DENSITY = "the support", "the recorded log density"
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 
 
-def exact_row(part: str, quantity: str, statistic: str, value: float, limit: float) -> pd.DataFrame:
+class Exact(NamedTuple):
     """A comparison that has no Monte Carlo error."""
-    score = float(np.nan_to_num(value, nan=np.inf, posinf=np.inf))
-    row = {"part": part, "quantity": quantity, "statistic": statistic, "error": score, "score": score, "limit": limit}
-    return pd.DataFrame([row])
+
+    part: str
+    quantity: str
+    statistic: str
+    error: float
+    limit: float
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.error <= self.limit)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

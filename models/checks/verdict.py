@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from ..diagnostics import Diagnostics
 from . import causes
-from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, PREDICTIVE, CheckReport, exact_row
+from .report import DIAGNOSTICS, FAIL, IDENTITIES, INCONCLUSIVE, PASS, PREDICTIVE, CheckReport, Exact
 
 LEVEL = 0.002
 """The chance that right draws fail any of the statistical comparisons."""
@@ -37,7 +37,7 @@ class Basis(NamedTuple):
 
 
 class Case(NamedTuple):
-    exact: list[pd.DataFrame]
+    exact: list[Exact]
     statistical: list[pd.DataFrame]
     diagnostics: Diagnostics
     basis: Basis
@@ -63,7 +63,9 @@ def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
     limit = bonferroni(len(statistical)) * float(np.sqrt(1 + _UNSEEN_LAGS / diagnostics.effective_length))
     statistical["limit"] = limit
 
-    exact = pd.concat([*case.exact, _agreement(diagnostics)]).assign(joint=False)
+    exact = pd.DataFrame([*case.exact, _agreement(diagnostics)]).astype({"error": float, "limit": float})
+    errors = exact["error"].fillna(np.inf)
+    exact = exact.assign(error=errors, score=errors, joint=False)
     table = pd.concat([exact[:-1], *[statistical] * bool(len(statistical)), exact[-1:]], ignore_index=True)
     table = table.reindex(columns=[*_COLUMNS, "joint"])
     table["passed"] = table["score"] <= table["limit"]
@@ -85,10 +87,10 @@ def weigh(case: Case, tolerance: float | None = None) -> CheckReport:
     )
 
 
-def _agreement(diagnostics: Diagnostics) -> pd.DataFrame:
+def _agreement(diagnostics: Diagnostics) -> Exact:
     rhat = diagnostics.table["r_hat"]
     limit = max(_DISAGREEMENT, 1 + _SHORT_CHAINS / diagnostics.effective_length)
-    return exact_row(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), limit)
+    return Exact(DIAGNOSTICS, rhat.idxmax(), "R-hat", rhat.max(), limit)
 
 
 def _beyond(table: pd.DataFrame, basis: Basis, tolerance: float) -> pd.DataFrame:

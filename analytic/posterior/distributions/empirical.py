@@ -31,7 +31,6 @@ class Empirical(Batch):
     def __init__(self, values: Array, mass: Array) -> None:
         self.values = values
         self.mass = mass
-        self.cells = len(mass)
 
     @cached_property
     def _table(self) -> tuple[Array, Array]:
@@ -70,7 +69,8 @@ class Empirical(Batch):
         lower, upper = self.ppf(np.tile([[0.25], [0.75]], len(self.values)))
         effective_draws = 1 / float(self.mass @ self.mass)
         bandwidth = _SILVERMAN * (upper - lower) * effective_draws ** (-1 / 5)
-        return Mixture(self.mass, self.values, bandwidth[:, None]).logpdf(x)
+        kernels = Mixture(self.mass, self.values, bandwidth[:, None])
+        return np.vstack([kernels.logpdf(x[part]) for part in blocks(len(x), self.values.size)])
 
     def _beside_zero(self, values: Array, x: Array) -> Array:
         """Draws that are exactly 0 are a spike, which has no density. This is the density of the others."""

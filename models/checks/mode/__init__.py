@@ -6,16 +6,15 @@ Near a peak, the density's slope times the posterior's sd is the distance to tha
     differences.py   differences of its density, under a sparse prior, whose gradient is in latent variables
 """
 
-import pandas as pd
-
 from ....analytic.interface import BayesianRegressor
 from ...state import Sampled
 from ..plain_model import PlainModel
+from ..report import Exact
 from . import differences, gradients
 from .peak import claimed_by
 
 
-def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> pd.DataFrame:
+def compare(estimator: BayesianRegressor[Sampled], plain: PlainModel) -> Exact:
     fitted, peak = estimator.state_, claimed_by(estimator)
     if fitted.stated.sparse:
         return differences.compare(fitted.regression, plain, peak)

@@ -1,12 +1,11 @@
 """The MAP under a sparse prior. There 0 is always a peak, so only the other coefficients have a slope to try."""
 
 import numpy as np
-import pandas as pd
 
 from ....analytic.interface import BASELINES, EPSILON, INTERCEPT, WEIGHTS, Array, Regression, repeated
 from .. import rounding
 from ..plain_model import PlainModel
-from ..report import MAP, exact_row
+from ..report import MAP, Exact
 from .peak import Peak
 
 _STEP = 1e-2
@@ -17,17 +16,17 @@ _ZERO = 1e-8
 _MOST_TRIED = 32
 
 
-def compare(regression: Regression, plain: PlainModel, peak: Peak) -> pd.DataFrame:
+def compare(regression: Regression, plain: PlainModel, peak: Peak) -> Exact:
     steps = _STEP * _sds(regression, peak)[:_MOST_TRIED]
     if not len(steps):
-        return exact_row(MAP, "mode", "slope", 0.0, _LIMIT)
+        return Exact(MAP, "mode", "slope", 0.0, _LIMIT)
     above = _log_density(regression, plain, peak, peak.theta + steps)
     below = _log_density(regression, plain, peak, peak.theta - steps)
     slope = np.abs(above - below).max() / (2 * _STEP)
 
     in_the_residuals = float(rounding.of_residuals(regression, peak.theta, peak.noise_sd))
     in_the_sum = rounding.OPERATIONS * EPSILON * abs(above[0])
-    return exact_row(MAP, "mode", "slope", slope, rounding.usable(_LIMIT + (in_the_residuals + in_the_sum) / _STEP))
+    return Exact(MAP, "mode", "slope", slope, rounding.usable(_LIMIT + (in_the_residuals + in_the_sum) / _STEP))
 
 
 def _sds(regression: Regression, peak: Peak) -> Array:

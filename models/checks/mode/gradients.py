@@ -7,14 +7,13 @@ below must enclose 0. So the plain model's gradient is taken on both sides, and 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ....analytic.interface import INTERCEPT, WEIGHTS, Array, Regression, Whitening, repeated
 from ...state import Sampled
 from ...statement import Statement
 from .. import rounding
 from ..plain_model import PlainModel
-from ..report import MAP, exact_row
+from ..report import MAP, Exact
 from .peak import Peak
 
 _SOLVED = 1e-5
@@ -29,7 +28,7 @@ class _Distance(NamedTuple):
     """Of the residuals' rounding, by the way in which this was measured."""
 
 
-def compare(fitted: Sampled, plain: PlainModel, peak: Peak) -> pd.DataFrame:
+def compare(fitted: Sampled, plain: PlainModel, peak: Peak) -> Exact:
     regression = fitted.regression
     sides, has_kinks = _on_both_sides(plain, peak)
     slopes = plain.slopes(sides)
@@ -41,7 +40,7 @@ def compare(fitted: Sampled, plain: PlainModel, peak: Peak) -> pd.DataFrame:
 
     error = float(rounding.of_residuals(regression, peak.theta, peak.noise_sd) * np.sqrt(regression.size))
     limit = rounding.usable(_SOLVED + error * distance.magnification)
-    return exact_row(MAP, "mode", "subgradient", distance.sds, limit)
+    return Exact(MAP, "mode", "subgradient", distance.sds, limit)
 
 
 def _on_both_sides(plain: PlainModel, peak: Peak) -> tuple[dict[str, Array], bool]:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from ..report import Exact
 from . import claims, effects, evidence, means, parameters, predictions, scores
-from .claims import Claim, Finding
+from .claims import Finding
 from .held import Held
 
 Examiner = Callable[[Held], Iterator[Finding]]
@@ -73,7 +74,7 @@ NO_RESULTS = {
 
 
 class Outcome(NamedTuple):
-    exact: list[pd.DataFrame]
+    exact: list[Exact]
     statistical: list[pd.DataFrame]
     unchecked: list[str]
 
@@ -81,9 +82,10 @@ class Outcome(NamedTuple):
         for finding in findings:
             if isinstance(finding, str):
                 self.unchecked.append(held.name + finding)
-            elif not isinstance(finding, Claim):
-                named = finding.assign(quantity=held.name + finding["quantity"].astype(str)) if held.name else finding
-                (self.exact if "limit" in finding else self.statistical).append(named)
+            elif isinstance(finding, Exact):
+                self.exact.append(finding._replace(quantity=held.name + finding.quantity))
+            elif isinstance(finding, pd.DataFrame):
+                self.statistical.append(finding.assign(quantity=[f"{held.name}{name}" for name in finding["quantity"]]))
             elif held.is_twin:
                 self.add(held, claims.statistically(finding, held.chains, held.model.state_.solution.components))
             else:

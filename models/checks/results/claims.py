@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from ....analytic.interface import EPSILON, Array, Model, Scales, Twin
 from ...inference_data import Chains
 from .. import rounding, statistics
-from ..report import REPORTED, exact_row
+from ..report import REPORTED, Exact
 from .outcomes import Law
 
 POOLING = 1e-3
@@ -125,8 +125,8 @@ class Claim(NamedTuple):
         return self.level is not None and not self.statistic.startswith("prob")
 
 
-Finding: TypeAlias = Claim | pd.DataFrame | str
-"""A claim; comparisons that have been made already; or the name of a result that could not be checked."""
+Finding: TypeAlias = Claim | Exact | pd.DataFrame | str
+"""A claim; an exact comparison; a table of statistical ones; or the name of a result that could not be checked."""
 
 
 def quantile(call: str, statistic: str, value: Any, about: Implied, level: float) -> Claim:
@@ -164,31 +164,31 @@ def described(
             yield f"{call}[{name!r}]"
 
 
-def equal(call: str, statistic: str, value: Any, expected: Any, allowed: Any = 0.0) -> pd.DataFrame:
+def equal(call: str, statistic: str, value: Any, expected: Any, allowed: Any = 0.0) -> Exact:
     """Numbers that follow from others with no Monte Carlo error: to rounding, and to whatever more is ``allowed``."""
     value, expected = np.asarray(value, dtype=float), np.asarray(expected, dtype=float)
     if value.shape != expected.shape:
         return holds(call, statistic, False)
     is_same = (value == expected) | (np.isnan(value) & np.isnan(expected))
     errors = np.where(is_same, 0.0, np.abs(value - expected) / (rounding.EXACT * np.abs(expected) + allowed))
-    return exact_row(REPORTED, call, statistic, errors.max(initial=0.0), 1.0)
+    return Exact(REPORTED, call, statistic, errors.max(initial=0.0), 1.0)
 
 
-def holds(call: str, statistic: str, is_true: Any) -> pd.DataFrame:
-    return exact_row(REPORTED, call, statistic, 0.0 if is_true else np.inf, 1.0)
+def holds(call: str, statistic: str, is_true: Any) -> Exact:
+    return Exact(REPORTED, call, statistic, 0.0 if is_true else np.inf, 1.0)
 
 
 # Comparisons
 
 
-def exactly(claim: Claim) -> Iterator[pd.DataFrame]:
+def exactly(claim: Claim) -> Iterator[Exact]:
     """The worst of its quantities."""
     claim = claim.take(np.flatnonzero(claim.is_number))
     if len(claim.value):
         error, limit = _of_a_moment(claim) if claim.level is None else _of_a_level(claim, claim.level)
         worst = int(np.argmax(np.nan_to_num(error / limit, nan=np.inf)))
         quantity = f"{claim.call} at {claim.about.names[worst]}"
-        yield exact_row(REPORTED, quantity, claim.statistic, error[worst], limit[worst])
+        yield Exact(REPORTED, quantity, claim.statistic, error[worst], limit[worst])
 
 
 def _of_a_moment(claim: Claim) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from arviz_stats.base import array_stats
 
 from ....analytic.interface import INTERCEPT, Array, spaced
 from ...inference_data import by_chain
+from ..report import Exact
 from .claims import Claim, Finding, Implied, described, equal, holds, probability, quantile
 from .held import Held
 from .labelled import blur
@@ -52,7 +53,7 @@ def summary_table(held: Held, call: str, table: pd.DataFrame, prob: float, *, wh
     yield from described(call, table, about, prob, np.array(is_light).ravel(), line=about)
 
 
-def _per_sd(held: Held, call: str, table: pd.DataFrame, sds: Array, X: Array, labels: list[str]) -> pd.DataFrame:
+def _per_sd(held: Held, call: str, table: pd.DataFrame, sds: Array, X: Array, labels: list[str]) -> Exact:
     """``sds`` has one for each row of the table. Rounding leaves a constant column one, in proportion to its size."""
     sizes = pd.Series(np.abs(X).max(axis=0), labels).reindex(table.index.get_level_values(-1)).to_numpy()
     rounding = blur(np.sqrt(len(X)) * sizes * np.abs(table["mean"].to_numpy()))

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ....analytic.interface import NEVER, Array, spaced
 from ...tabular import targets
 from ...tabular.expression import Expression
 from ...tabular.frames import as_frame
 from .. import rounding
-from ..report import TABLE, exact_row
+from ..report import TABLE, Exact
 from . import structure
 from .design import Design
 
@@ -57,7 +56,7 @@ class Table:
 
     def compare(
         self, model: "TableRegressor", encoded: tuple[Any, Array, Any], levels: Mapping[str, Sequence[str]]
-    ) -> Iterator[pd.DataFrame]:
+    ) -> Iterator[Exact]:
         """``encoded`` is what the model makes of these rows for its estimator. A first difference of shape ends it."""
         X, y, weights = encoded
         names = model.estimator_.feature_names()
@@ -79,14 +78,14 @@ class Table:
             yield differs(what, is_different)
 
 
-def differs(what: str, is_different: bool) -> pd.DataFrame:
-    return exact_row(TABLE, what, "differs", float(is_different), 0.5)
+def differs(what: str, is_different: bool) -> Exact:
+    return Exact(TABLE, what, "differs", float(is_different), 0.5)
 
 
-def same(names: Sequence[str], found: Array, expected: Array) -> pd.DataFrame:
+def same(names: Sequence[str], found: Array, expected: Array) -> Exact:
     """The worst column, whose error is a share of its range."""
     found, expected = (np.where(values == NEVER, -np.pi, values) for values in (found, expected))  # It has no size.
     size = np.ptp(expected, axis=0) + rounding.EXACT * np.abs(expected).max(axis=0)
     errors = np.nan_to_num(np.abs(found - expected).max(axis=0) / np.where(size > 0, size, 1.0), nan=np.inf)
     worst = names[int(errors.argmax())] if names else "no columns"
-    return exact_row(TABLE, worst, "values", errors.max(initial=0.0), rounding.EXACT)
+    return Exact(TABLE, worst, "values", errors.max(initial=0.0), rounding.EXACT)
