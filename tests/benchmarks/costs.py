@@ -22,6 +22,7 @@ from .tables import Measured, figure, machine
 _LEAST_FIT = 0.7
 """In seconds. A check has fixed costs, which a faster fit than this would only magnify."""
 _NEW_ROWS = 100_000
+_SPARE_MEGABYTES = 500
 
 
 def _sampled(problem: Problem, **options: Any) -> Any:
@@ -107,7 +108,8 @@ def refusals() -> Measured:
 
     rows = []
     for name, case in cases.items():
-        message, seconds = timed(partial(refusal, case))
+        with process.memory_capped(_SPARE_MEGABYTES):
+            message, seconds = timed(partial(refusal, case))
         print(message)
         rows.append({"Input": name, "Refused after (s)": figure(seconds)})
     return Measured(rows)

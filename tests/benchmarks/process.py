@@ -1,10 +1,13 @@
 """Timing a call, or a command in a process of its own."""
 
 import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +31,20 @@ class Run(NamedTuple):
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     began = time.perf_counter()
     return call(), time.perf_counter() - began
+
+
+@contextmanager
+def memory_capped(spare_megabytes: int) -> Iterator[None]:
+    """On Linux, with so much beyond what this process holds now."""
+    import resource
+
+    held = re.findall(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text(encoding="ascii"))[0]
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (1024 * (int(held) + 1024 * spare_megabytes), before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def python(code: str, *arguments: object) -> Run:

@@ -50,8 +50,7 @@ def admitted():
 def fails(held, findings):
     found = results.Outcome([], [], [])
     found.add(held, findings)
-    table = pd.concat(found.exact + found.statistical).reindex(columns=["score", "limit"]).fillna({"limit": 5.0})
-    return bool((table["score"] > table["limit"]).any())
+    return not all(row.passed for row in found.exact) or any((rows["score"] > 5).any() for rows in found.statistical)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -236,8 +235,8 @@ def test_both_readings_of_a_formula_agree_and_a_changed_cell_shows(formula):
     levels = {group.name: group.levels for group in model.encoding_.groups}
 
     def differences(rows):
-        found = pd.concat(Table(model, table, None, None).compare(model, rows, levels))
-        return list(found.loc[found["score"] > found["limit"], "quantity"])
+        found = Table(model, table, None, None).compare(model, rows, levels)
+        return [row.quantity for row in found if not row.passed]
 
     X, y, weights = model.training_rows(table, None, None)
     assert differences((X, y, weights)) == []
