@@ -269,7 +269,7 @@ SLIPS = {
             "analytic.posterior.predictive:Prediction.ppf", "quantiles.reshape", "quantiles[::-1].reshape", RIDGE
         ),
         "a long table's blocks all the first": Slip(
-            "analytic.posterior.joint:Posterior.predictive", "X[part]", "X[: part.stop - part.start]", RIDGE
+            "analytic.posterior.joint:Posterior.predictive", "X[part]", "X[: X[part].shape[0]]", RIDGE
         ),
         "original units by the wrong inverse": Slip(
             f"{_TABLE}._to_original_units", "target.inverse(q", "np.exp(q", SPLINES
