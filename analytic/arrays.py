@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Lock
@@ -35,6 +35,8 @@ _TILE = 2048
 """Rows. A tile then has enough points to make the most of reading them."""
 _MOST_THREADS = 4
 """Each holds a block's temporary arrays, and a few already use all of the memory's bandwidth."""
+_WORTH_THREADS = 1e8
+"""Multiplications. Once woken, BLAS's threads spin for a tenth of a second, on cores that the chains need next."""
 _BLAS_LIMIT = Lock()
 _IS_IN_A_POOL = ContextVar("is_in_a_pool", default=False)
 Result = TypeVar("Result")
@@ -91,6 +93,11 @@ def one_thread() -> Iterator[None]:
             held.callback(_BLAS_LIMIT.release)
             held.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
+
+
+def threads_for(multiplications: float) -> AbstractContextManager[None]:
+    """BLAS's own number of threads for so much work, or one if the work is little."""
+    return one_thread() if multiplications < _WORTH_THREADS else nullcontext()
 
 
 def side_by_side(work: Callable[[slice], Result], parts: Iterable[slice]) -> list[Result]:

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from . import density
 from .arguments import AUTO, Arguments, Terms
-from .arrays import Array
+from .arrays import Array, threads_for
 from .data import audit, leverage, partitions
 from .data.rows import Rows, check_columns, check_rows, feature_names, per_row
 from .data.summary import Summary
@@ -158,7 +158,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator, ABC, Generic[StateT]):  #
             raise ValueError("There are no rows to fit: X is empty or every sample_weight is zero. Pass at least one.")
         # Partitions are not at hand for a second look, and cells or kept rows give rows away as they stand.
         can_hide = data.cells is None and not needs_rows and (earlier is None or earlier.data.hides_rows)
-        data = replace(data, hides_rows=can_hide and rows is not None and leverage.hides(data, rows))
+        with threads_for(len(data.factor) ** 3):
+            data = replace(data, hides_rows=can_hide and rows is not None and leverage.hides(data, rows))
         if self.weight_kind == "sampling":
             data = data.at_effective_size()
         if earlier is not None or self.weight_kind == "sampling":

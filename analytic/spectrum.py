@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from .arrays import EPSILON, LOG_2PI, Array, sum_of_squares
+from .arrays import EPSILON, LOG_2PI, Array, sum_of_squares, threads_for
 from .data.summary import Summary, triangular_factor
 from .errors import ImproperPosteriorError, listed, samples
 from .model import Model
@@ -146,7 +146,8 @@ def _decompose(design: Array, norms: Array) -> _SVD:
 
 def _ordinary_svd(matrix: Array) -> _SVD:
     """Of columns whose norms were at most 1 before the flat ones were taken out of them."""
-    left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+    with threads_for(matrix.size * min(matrix.shape)):
+        left, singular, right = np.linalg.svd(matrix, full_matrices=False)
     rank = int((singular > _tolerance(matrix.shape[1]) * max(singular[0], 1.0)).sum())
     return _SVD(left[:, :rank], singular[:rank], right[:rank].T)
 

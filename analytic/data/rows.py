@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from ..arrays import Array, blocks, dense
+from ..arrays import Array, blocks, dense, threads_for
 from ..errors import listed
 
 LARGEST = 1e100
@@ -154,7 +154,7 @@ def _as_vector(values: Any, name: str) -> Array:
 def _require_finite(values: Array, name: str, columns: list[str] | None) -> None:
     if not issparse(values) and values.flags.forc:
         flat = values.ravel(order="K")
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), threads_for(len(flat)):
             if float(flat @ flat) < LARGEST**2:  # One quick pass. Any NaN, infinity or larger value would show.
                 return
     for part in blocks(values.shape[0], 8 * values.shape[1]):

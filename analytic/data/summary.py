@@ -1,13 +1,12 @@
 """All that a Gaussian likelihood needs from the rows, in a form that merges."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from ..arrays import Array, dense, one_thread, sum_of_squares
+from ..arrays import Array, dense, one_thread, sum_of_squares, threads_for
 from . import audit, gram
 from .cells import Cells
 from .rows import Rows
@@ -104,7 +103,7 @@ class Summary:
         first = 0 if counts is None else int(np.argmax(counts > 0))
         width = X.shape[1] - details - len(widths) - sum(widths)
         origin = np.append(dense(X[first : first + 1])[0, :width], y[first]).astype(float)
-        with one_thread() if len(origin) < _NARROW else nullcontext():
+        with one_thread() if len(origin) < _NARROW else threads_for(len(y) * len(origin) ** 2):
             factor = gram.factor(X, y, rows.weights, origin)
             if factor is None:
                 factor = _factor_of_rows(X, y, rows.weights, origin)

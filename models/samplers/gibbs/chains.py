@@ -9,7 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ....analytic.interface import Array, Draws, Guide, Whitening, blocks, density, one_thread, repeated, sparse_search
+from ....analytic.interface import (
+    CACHED_CELLS,
+    Array,
+    Draws,
+    Guide,
+    Whitening,
+    blocks,
+    density,
+    one_thread,
+    repeated,
+    sparse_search,
+)
 from ...inference_data import Chains
 from ...progress import bar
 from ..settings import Settings
@@ -70,7 +81,7 @@ def _run_chains(
 
     def run(start: Any, rng: np.random.Generator) -> list[tuple[Draws, Array]]:
         trace = _run_chain(kernel, start, settings, rng, report, stop)
-        parts = [kernel.complete(trace[part], rng) for part in blocks(len(trace), guide.regression.size)]
+        parts = [kernel.complete(trace[part], rng) for part in blocks(len(trace), guide.regression.size, CACHED_CELLS)]
         return [(draws, density.log_joint(guide.regression, draws)) for draws in parts]
 
     with bar("Sampling", total, settings.progress) as report, ThreadPoolExecutor(settings.cores) as pool:
