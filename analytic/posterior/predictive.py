@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Array, blocks
+from ..arrays import Array, blocks, one_thread, side_by_side
 from ..data.cells import Membership
 from ..regression import Draws, Functions
 from .components import Components
@@ -51,8 +51,11 @@ class Prediction(Distribution):
         self._functions = functions
         self._noise = noise
 
+    def _parts(self) -> Iterator[slice]:
+        return blocks(int(np.prod(self.shape)), max(self._regression.size, _LEAST_CELLS))
+
     def _blocks(self) -> Iterator[tuple[slice, Functions]]:
-        for part in blocks(int(np.prod(self.shape)), max(self._regression.size, _LEAST_CELLS)):
+        for part in self._parts():
             yield part, self._functions(part)
 
     def scaled(self, factors: Array) -> "Prediction":
@@ -103,11 +106,17 @@ class Prediction(Distribution):
         return self._moment(2, self._line_variances, otherwise=np.inf) + noise
 
     def _moment(self, order: int, compute: Callable[[Functions], Array], otherwise: float) -> Any:
-        result = np.empty(int(np.prod(self.shape)))
-        for part, functions in self._blocks():
+        def of_a_part(part: slice) -> Array:
+            functions = self._functions(part)
             exists = self._components.order(functions.rows, self._noise) >= order
-            result[part] = np.where(exists, compute(functions), otherwise)
-        return result.reshape(self.shape)[()]
+            return np.where(exists, compute(functions), otherwise)
+
+        # The first part fills the posterior's caches. Group effects need too much memory for several parts at once.
+        parts = list(self._parts())
+        alone = len(parts) if self._regression.model.groupings else 1
+        with one_thread():
+            results = [*map(of_a_part, parts[:alone]), *side_by_side(of_a_part, parts[alone:])]
+        return np.concatenate([[], *results]).reshape(self.shape)[()]
 
     def _means(self, functions: Functions) -> Array:
         effects = self._components.mean_effects if functions.members else ()

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from bayestwin.analytic.arrays import one_thread
+from bayestwin.analytic.arrays import one_thread, threads_for
 from bayestwin.analytic.data.rows import Rows
 from bayestwin.analytic.data.summary import Summary
 
@@ -27,10 +27,17 @@ def test_blocks_give_the_factor_of_one_dense_qr_whichever_rows_have_no_weight(wi
     assert_allclose(summary.root(centred=True) / units, np.sign(dense.diagonal())[:, None] * dense / units, atol=1e-10)
 
 
-def test_overlapping_holders_give_blas_its_threads_back():
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
+
+@pytest.mark.parametrize(("multiplications", "expected"), [(442 * 64**2, 1), (5000**3, 2)])
+def test_only_much_work_gets_the_threads_of_blas(multiplications, expected):
+    with threadpool_limits(2, "blas"), threads_for(multiplications):
+        assert threads() == {expected}
+
+
+def test_overlapping_holders_give_blas_its_threads_back():
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other, ExitStack() as first, ExitStack() as second:
         first.enter_context(one_thread())
         other.submit(second.enter_context, one_thread()).result()
