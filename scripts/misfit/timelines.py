@@ -111,7 +111,7 @@ def slope_columns(group: Group) -> list[str]:
 
 
 def _mean_size(codes: Array) -> float:
-    return len(codes) / len(np.unique(codes))
+    return len(codes) / len(pd.unique(codes))
 
 
 def _most_balanced(rows: pd.DataFrame) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...analytic.interface import listed
-from ...models.tabular.contents import Content, content_of
+from ...models.tabular.contents import Content, content_of, holds_numbers
 from ...models.tabular.encoding import MOST_FEATURES, Encoding
 from ...models.tabular.formula import Formula, target_of
 from ...models.tabular.notation import MISSING, Notation
@@ -152,6 +152,8 @@ def choose(table: Table, flags: dict[str, Any], formula: str | None) -> Selectio
 
 def _holds_labels(target: pd.Series, notation: Notation, likelihoods: Any) -> bool:
     """Whether a binomial target is written in words."""
+    if holds_numbers(target):
+        return False
     asked = [likelihoods] if isinstance(likelihoods, str) else likelihoods
     is_binomial = "binomial" in asked if asked else notation.text(target).nunique() <= 2
     return is_binomial and content_of(target, notation) in (Content.CATEGORY, Content.NUMBERED_CATEGORY)
