@@ -102,7 +102,9 @@ def solve(lower: Array, right: Array, *, transposed: bool = False) -> Array:
     stack = np.broadcast_shapes(lower.shape[:-2], right.shape[:-2])
     count, work = math.prod(stack), size**2 * right.shape[-1]
     is_for_blas = work and (count < _TINY * size or (size > _TINY and work >= _WORTH_A_CALL))
-    result = (np.empty if is_for_blas or max(right.shape[-2:]) > _TINY else _by_entry)((*stack, *right.shape[-2:]))
+    is_tiny = max(right.shape[-2:]) <= _TINY
+    shape = (*stack, *right.shape[-2:])
+    result = _by_entry(shape) if is_tiny and not is_for_blas else np.empty(shape)
     result[:] = right
     if is_for_blas:
         factors = np.broadcast_to(lower, (*stack, size, size)).reshape(count, size, size)
