@@ -21,13 +21,10 @@ def sample():
     )
 
 
-@pytest.mark.parametrize(
-    "twin",
-    [AnalyticRegressor(Laplace(5.0, 15.0), noise=300.0), AnalyticRegressor("gaussian")],
-    ids=["fixed", "learned"],
-)
-def test_its_draws_and_its_predictions_for_other_rows_match_the_twin(twin):
-    """The next test has a fixed Gaussian scale, and test_nuts.py a learned Laplace one."""
+@pytest.mark.parametrize("family", [Gaussian, Laplace])
+@pytest.mark.parametrize("scales", ["fixed", "learned"])
+def test_its_draws_and_its_predictions_for_other_rows_match_the_twin(family, scales):
+    twin = AnalyticRegressor(family(5.0, 15.0), noise=300.0) if scales == "fixed" else AnalyticRegressor(family())
     with pymc_model(twin, X, Y):
         draws = sample()
         pm.set_data({"X": NEW}, coords={"row": range(len(NEW))})
